@@ -1,0 +1,1 @@
+"""A compiler from ONNX networks to crossbar processing-in-memory chips."""

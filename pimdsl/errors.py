@@ -1,0 +1,5 @@
+"""The error that users see."""
+
+
+class PimError(Exception):
+    """Bad or unsupported input. The message names the cause, the place and the way out."""

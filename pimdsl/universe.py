@@ -1,0 +1,47 @@
+"""What stock `xdsl-opt` finds through the `xdsl.universe` entry point.
+
+Everything is named by its import path and loaded on first use, so that installing pimdsl does not
+slow down a tool that never asks for it.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from xdsl.universe import Universe
+
+
+def _lazy(path: str) -> Callable[[], Any]:
+    module, name = path.split(":")
+    return lambda: getattr(import_module(f"pimdsl.{module}"), name)
+
+
+def _pass(name: str, class_name: str) -> tuple[str, Callable[[], Any]]:
+    return name, _lazy(f"transforms.{name.replace('-', '_')}:{class_name}")
+
+
+UNIVERSE = Universe(
+    all_dialects={
+        "onnx": _lazy("dialects.onnx:ONNX"),
+        "spat": _lazy("dialects.spatial:Spatial"),
+        "pim": _lazy("dialects.pim:PIM"),
+    },
+    all_passes=dict(
+        [
+            _pass("onnx-simplify", "OnnxSimplifyPass"),
+            _pass("convert-onnx-to-spatial", "ConvertOnnxToSpatialPass"),
+            _pass("spatial-layout-planning", "SpatialLayoutPlanningPass"),
+            _pass("spatial-combine-layouts", "SpatialCombineLayoutsPass"),
+            _pass("spatial-plan-resources", "SpatialPlanResourcesPass"),
+            _pass("lower-spatial-plans", "LowerSpatialPlansPass"),
+            _pass("spatial-fuse-computes", "SpatialFuseComputesPass"),
+            _pass("pim-merge-compute-nodes", "PimMergeComputeNodesPass"),
+            _pass("spatial-realize-communication", "SpatialRealizeCommunicationPass"),
+            _pass("convert-spatial-to-pim", "ConvertSpatialToPimPass"),
+            _pass("bufferize-pim", "BufferizePimPass"),
+            _pass("pim-fold-host-constants", "PimFoldHostConstantsPass"),
+            _pass("pim-coalesce-memory", "PimCoalesceMemoryPass"),
+            _pass("pim-verify", "PimVerifyPass"),
+        ]
+    ),
+)
