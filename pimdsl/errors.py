@@ -3,3 +3,7 @@
 
 class PimError(Exception):
     """Bad or unsupported input. The message names the cause, the place and the way out."""
+
+
+class PimNote(UserWarning):
+    """Something the user should know, though the work goes on. Emit it with `warnings.warn`."""

@@ -1,0 +1,1 @@
+"""The chip: its description, costs, instruction set and program files."""

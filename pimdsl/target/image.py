@@ -1,0 +1,65 @@
+"""A compiled program in memory: everything that a program directory holds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pimdsl.target.chip import Chip
+from pimdsl.target.isa import EXTENSIONS, Opcode
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output. It lies at byte `address` of global memory as `transpose(order)`."""
+
+    name: str
+    shape: tuple[int, ...]
+    address: int
+    order: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class CoreImage:
+    code: NDArray[np.void]
+    """Records of dtype `INSTRUCTION`."""
+    groups: tuple[int, ...]
+    """For each array group, its index in `ProgramImage.matrices`."""
+    layers: NDArray[np.int32]
+    """For each instruction, its index in `ProgramImage.layer_names`, or -1 for none."""
+
+
+@dataclass(frozen=True, eq=False)
+class ProgramImage:
+    chip: Chip
+    cores: tuple[CoreImage, ...]
+    """The chip's first cores; any further ones are unused."""
+    matrices: tuple[NDArray[np.float32], ...]
+    constants: NDArray[np.float32]
+    """The start of global memory, one value per element."""
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    global_memory_bytes: int
+    layer_names: tuple[str, ...] = ()
+    peak_local_bytes: tuple[int, ...] = ()
+    """For each core; empty if unknown."""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    """JSON that the manifest keeps for reports."""
+
+    @property
+    def instruction_count(self) -> int:
+        return sum(len(core.code) for core in self.cores)
+
+    @property
+    def extensions(self) -> tuple[str, ...]:
+        """The names of the extension instructions in use, sorted."""
+        counts = np.zeros(256, np.int64)
+        for core in self.cores:
+            counts += np.bincount(core.code["opcode"], minlength=256)
+        return tuple(sorted(Opcode(op).name.lower() for op in EXTENSIONS if counts[op]))
+
+    def group_crossbars(self, core: int) -> tuple[int, ...]:
+        """The number of crossbars in each array group of a core."""
+        columns = self.chip.crossbar_columns
+        return tuple(-(-self.matrices[m].shape[1] // columns) for m in self.cores[core].groups)

@@ -1,0 +1,36 @@
+"""Reading JSON that a person may have written."""
+
+import gzip
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+from pimdsl.errors import PimError
+
+MAX_JSON_BYTES = 2**30
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+def read_json(path: Path, what: str, limit: int = MAX_JSON_BYTES) -> Any:
+    """The contents of a JSON file, plain or gzipped. `what` names the file's role in errors."""
+    try:
+        with path.open("rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
+            data = bytearray()
+            while len(data) <= limit and (chunk := stream.read(2**22)):
+                data += chunk
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise PimError(f"cannot read {what} {path}: {reason}") from None
+    if len(data) > limit:
+        raise PimError(f"{what} {path} is larger than the limit of {limit} bytes")
+    if data.startswith(b"version https://git-lfs"):
+        raise PimError(f"{what} {path} is a Git LFS pointer; fetch it with `git lfs pull`")
+    try:
+        return json.loads(data)
+    except RecursionError:
+        raise PimError(f"{what} {path} is nested too deeply") from None
+    except ValueError as error:
+        reason = "it is empty" if not data.strip() else str(error)[:120]
+        raise PimError(f"{what} {path} is not valid JSON: {reason}") from None
