@@ -62,7 +62,7 @@ def _parse_fields(parser: AttrParser) -> dict[str, object]:
     fields: dict[str, object] = {}
 
     def parse_field() -> None:
-        name = parser.parse_identifier(" for a chip field")
+        name = parser.parse_identifier()
         if full_key(name) in map(full_key, fields):
             raise PimError(f"chip field {name!r} is given twice")
         parser.parse_punctuation("=")
