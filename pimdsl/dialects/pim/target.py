@@ -39,7 +39,7 @@ class TargetAttr(Data[Chip]):
     def parse_parameter(cls, parser: AttrParser) -> Chip:
         with parser.in_angle_brackets():
             start = parser.pos
-            name = parser.parse_optional_str_literal()
+            name = _parse_optional_text(parser)
             try:
                 base = Chip() if name is None else preset(name)
                 has_fields = name is None or parser.parse_optional_punctuation(",")
@@ -72,9 +72,15 @@ def _parse_fields(parser: AttrParser) -> dict[str, object]:
     return fields
 
 
+def _parse_optional_text(parser: AttrParser) -> str | None:
+    # xDSL lexes a string with escapes beyond ASCII as bytes.
+    encoded = parser.parse_optional_bytes_literal()
+    return None if encoded is None else encoded.decode(errors="replace")
+
+
 def _parse_value(parser: AttrParser) -> object:
     alternatives = (
-        parser.parse_optional_str_literal,
+        lambda: _parse_optional_text(parser),
         parser.parse_optional_boolean,
         lambda: parser.parse_optional_comma_separated_list(
             parser.Delimiter.SQUARE, parser.parse_number
