@@ -75,7 +75,9 @@ def _parse_fields(parser: AttrParser) -> dict[str, object]:
 def _parse_optional_text(parser: AttrParser) -> str | None:
     # xDSL lexes a string with escapes beyond ASCII as bytes.
     encoded = parser.parse_optional_bytes_literal()
-    return parser.parse_optional_str_literal() if encoded is None else encoded.decode(errors="replace")
+    return (
+        parser.parse_optional_str_literal() if encoded is None else encoded.decode(errors="replace")
+    )
 
 
 def _parse_value(parser: AttrParser) -> object:

@@ -1,0 +1,1 @@
+"""The `onnx`, `spat` and `pim` dialects: ops, attributes, syntax and verifiers."""

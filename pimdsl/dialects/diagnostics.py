@@ -1,0 +1,76 @@
+"""Errors that point at one op, by its place in a file or by the network layer behind it."""
+
+from io import StringIO
+
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ArrayAttr, FileLineColLoc, StringAttr
+from xdsl.ir import Operation
+from xdsl.printer import Printer
+from xdsl.utils.exceptions import DiagnosticException
+
+from pimdsl.errors import PimError
+
+LAYER = "layer"
+"""The attribute that names the network layer that an op, and all inside it, comes from."""
+
+CASE_LAYERS = "layers"
+"""On an `scf.index_switch`: the layer of each case."""
+
+_LONGEST_LINE = 200
+
+
+def layer_of(op: Operation | None) -> str | None:
+    while op is not None:
+        if isinstance(name := op.attributes.get(LAYER), StringAttr):
+            return name.data
+        region, op = op.parent_region(), op.parent_op()
+        if isinstance(op, scf.IndexSwitchOp):
+            names = op.attributes.get(CASE_LAYERS)
+            for case, name in zip(op.case_regions, _strings(names), strict=False):
+                if case is region:
+                    return name
+    return None
+
+
+def _strings(attribute: object) -> list[str]:
+    if not isinstance(attribute, ArrayAttr):
+        return []
+    return [item.data for item in attribute if isinstance(item, StringAttr)]
+
+
+def place_of(op: Operation) -> str:
+    """Such as `net.mlir:12:3: layer 'conv1': spat.vmm`, with the parts that are known."""
+    parts = [op.name]
+    if (layer := layer_of(op)) is not None:
+        parts.insert(0, f"layer {layer!r}")
+    located: Operation | None = op
+    while located is not None and not isinstance(located.location, FileLineColLoc):
+        located = located.parent_op()
+    if located is not None and isinstance(at := located.location, FileLineColLoc):
+        parts.insert(0, f"{at.filename.data}:{at.line.data}:{at.column.data}")
+    return ": ".join(parts)
+
+
+class _HeadPrinter(Printer):
+    def print_region(self, *args: object, **kwargs: object) -> None:
+        self.print_string("{...}")
+
+
+def one_line(op: Operation) -> str:
+    """The op without its regions. One that is too broken for its own syntax prints generically."""
+    text = StringIO()
+    try:
+        _HeadPrinter(text).print_op(op)
+    except Exception:
+        text = StringIO()
+        _HeadPrinter(text, print_generic_format=True).print_op(op)
+    line = " ".join(text.getvalue().split())
+    return line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 3] + "..."
+
+
+class IRError(PimError, DiagnosticException):
+    """A fault in the IR, or something in it that cannot be compiled for this chip."""
+
+    def __init__(self, op: Operation, cause: str):
+        super().__init__(f"{place_of(op)}: {cause}\n  {one_line(op)}")
+        self.op, self.cause = op, cause

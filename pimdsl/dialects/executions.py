@@ -1,0 +1,274 @@
+"""Static evaluation of indices, for all lanes and loop iterations at once.
+
+A core has no branches, so every offset, bound and condition must follow from the lane and the loop
+indices. A `Frame` stands for all executions of one block, and gives an index as a numpy array with
+an element for each. Verifiers, the scheduler and codegen all read rolled IR this way.
+"""
+
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from xdsl.dialects import affine, arith, scf, tensor
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    DenseIntOrFPElementsAttr,
+    IntegerAttr,
+    IntegerType,
+)
+from xdsl.dialects.utils import get_dynamic_index_list
+from xdsl.ir import Block, Operation, OpResult, SSAValue
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineBinaryOpKind,
+    AffineConstantExpr,
+    AffineDimExpr,
+    AffineExpr,
+    AffineSymExpr,
+)
+
+from pimdsl.dialects.boxes import first_outside, ranks_within
+from pimdsl.dialects.diagnostics import IRError
+from pimdsl.dialects.pim.constants import LookupOp, table_of
+from pimdsl.dialects.shapes import is_static, shape_of
+from pimdsl.dialects.syntax import Ints
+
+Index = SSAValue | int
+
+MOST_EXECUTIONS = 100_000_000
+
+
+class Frame:
+    """All executions of one block, lane by lane and within a lane in program order."""
+
+    def __init__(
+        self,
+        block: Block,
+        parent: "Frame | None",
+        parent_rows: Ints,
+        known: dict[SSAValue, Ints] | None = None,
+    ):
+        self.block, self.parent, self.parent_rows = block, parent, parent_rows
+        self.count = len(parent_rows)
+        self._known = known or {}
+        self._children: dict[Operation, list[Frame]] = {}
+
+    @staticmethod
+    def of_lanes(block: Block, lane: SSAValue | None, count: int) -> "Frame":
+        lanes = np.arange(count)
+        return Frame(block, None, lanes, {} if lane is None else {lane: lanes})
+
+    @cached_property
+    def lanes(self) -> Ints:
+        """The lane of each execution."""
+        return self.parent_rows if self.parent is None else self.parent.lanes[self.parent_rows]
+
+    def __call__(self, index: Index) -> Ints:
+        """The value of `index` in each execution."""
+        if isinstance(index, int):
+            return np.broadcast_to(np.int64(index), self.count)
+        if index not in self._known:
+            self._known[index] = self._evaluate(index)
+        return self._known[index]
+
+    def stacked(self, indices: Sequence[Index]) -> Ints:
+        """A row for each execution, and a column for each index."""
+        columns = np.array([self(index) for index in indices], np.int64)
+        return columns.reshape(len(indices), self.count).T
+
+    def _evaluate(self, value: SSAValue) -> Ints:
+        op = value.owner
+        if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
+            number = op.value.value.data
+            return self(number & 1 if op.value.type == IntegerType(1) else number)
+        block = op if isinstance(op, Block) else op.parent_block()
+        if block is not self.block and self.parent is not None:
+            return self.parent(value)[self.parent_rows]
+        if isinstance(value, OpResult) and (result := self._apply(value)) is not None:
+            return np.broadcast_to(np.asarray(result, np.int64), self.count)
+        culprit = op if isinstance(op, Operation) else op.parent_op()
+        assert culprit is not None
+        raise IRError(culprit, "gives an index that does not follow from the lane and the loops")
+
+    def _apply(self, value: OpResult) -> Any:
+        op = value.op
+        if isinstance(op, LookupOp):
+            return self._element(op, table_of(op.table)[:, value.index], [op.row])
+        if isinstance(op, tensor.ExtractOp):
+            table = getattr(op.tensor.owner, "value", None)
+            if isinstance(table, DenseIntOrFPElementsAttr):
+                values = np.array(table.get_values()).reshape(table.get_shape())
+                return self._element(op, values, op.indices)
+        if isinstance(op, affine.ApplyOp):
+            operands = [self(operand) for operand in op.mapOperands]
+            dims = op.map.data.num_dims
+            return _affine(op, op.map.data.results[0], operands[:dims], operands[dims:])
+        if isinstance(op, arith.CmpiOp):
+            return _COMPARISONS[op.predicate.value.data](self(op.lhs), self(op.rhs))
+        if type(op) in _DIVISIONS and not self(op.operands[1]).all():
+            raise IRError(op, "divides by zero")
+        if function := _ARITHMETIC.get(type(op)):
+            return function(*map(self, op.operands))
+        return None
+
+    def _element(self, op: Operation, table: Any, indices: Sequence[SSAValue]) -> Ints:
+        positions = self.stacked(indices)
+        if (bad := first_outside(table.shape, positions, np.ones_like(positions))) is not None:
+            raise IRError(op, f"reads {positions[bad].tolist()}, which is outside its table")
+        return table[tuple(positions.T)]
+
+    def children(self, op: Operation) -> list["Frame"]:
+        """The frames of the blocks directly inside `op`."""
+        if op not in self._children:
+            self._children[op] = self._enter(op) if op.regions else []
+        return self._children[op]
+
+    def _enter(self, op: Operation) -> list["Frame"]:
+        if isinstance(op, scf.ForOp):
+            return [self._enter_loop(op)]
+        if isinstance(op, scf.IfOp):
+            taken = self(op.cond) != 0
+            masks = [taken, ~taken]
+        elif isinstance(op, scf.IndexSwitchOp):
+            cases = op.cases.get_values()
+            masks = [~np.isin(self(op.arg), cases), *(self(op.arg) == case for case in cases)]
+        else:
+            masks = [np.ones(self.count, bool)] * len(op.regions)
+        return [
+            Frame(block, self, np.flatnonzero(mask))
+            for region, mask in zip(op.regions, masks, strict=True)
+            for block in region.blocks
+        ]
+
+    def _enter_loop(self, loop: scf.ForOp) -> "Frame":
+        first, step = self(loop.lb), self(loop.step)
+        if (step <= 0).any():
+            raise IRError(loop, "needs a positive step")
+        trips = np.maximum(-((first - self(loop.ub)) // step), 0)
+        if trips.sum(dtype=float) > MOST_EXECUTIONS:
+            raise IRError(loop, f"runs more than {MOST_EXECUTIONS:,} times, which is the limit")
+        rows = np.repeat(np.arange(self.count), trips)
+        counter = first[rows] + ranks_within(trips) * step[rows]
+        return Frame(loop.body.block, self, rows, {loop.body.block.args[0]: counter})
+
+    def walk(self) -> Iterator[tuple[Operation, "Frame"]]:
+        """Each op in the block, at any depth, with the frame that it runs in."""
+        for op in self.block.ops:
+            yield op, self
+            for child in self.children(op):
+                yield from child.walk()
+
+    def sizes(self, value: SSAValue) -> Ints:
+        """The number of elements of a tensor or memref in each execution."""
+        return self.stacked(sizes_of(value)).prod(axis=1)
+
+
+def _truncated(a: Ints, b: Ints) -> Ints:
+    return (a - np.fmod(a, b)) // b
+
+
+_DIVISIONS: dict[type[Operation], Callable[..., Any]] = {
+    arith.DivSIOp: _truncated,
+    arith.DivUIOp: operator.floordiv,
+    arith.FloorDivSIOp: operator.floordiv,
+    arith.CeilDivSIOp: lambda a, b: -(-a // b),
+    arith.CeilDivUIOp: lambda a, b: -(-a // b),
+    arith.RemSIOp: np.fmod,
+    arith.RemUIOp: operator.mod,
+}
+_ARITHMETIC: dict[type[Operation], Callable[..., Any]] = _DIVISIONS | {
+    arith.AddiOp: operator.add,
+    arith.SubiOp: operator.sub,
+    arith.MuliOp: operator.mul,
+    arith.MinSIOp: np.minimum,
+    arith.MaxSIOp: np.maximum,
+    arith.AndIOp: operator.and_,
+    arith.OrIOp: operator.or_,
+    arith.XOrIOp: operator.xor,
+    arith.SelectOp: np.where,
+    arith.IndexCastOp: operator.pos,
+}
+
+
+def _unsigned(compare: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda a, b: compare(a.astype(np.uint64), b.astype(np.uint64))
+
+
+_ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
+_COMPARISONS = (operator.eq, operator.ne, *_ORDERINGS, *map(_unsigned, _ORDERINGS))
+
+_AFFINE: dict[AffineBinaryOpKind, Callable[..., Any]] = {
+    AffineBinaryOpKind.Add: operator.add,
+    AffineBinaryOpKind.Mul: operator.mul,
+    AffineBinaryOpKind.Mod: operator.mod,
+    AffineBinaryOpKind.FloorDiv: operator.floordiv,
+    AffineBinaryOpKind.CeilDiv: lambda a, b: -(-a // b),
+}
+
+
+def _affine(op: Operation, expression: AffineExpr, dims: list[Ints], symbols: list[Ints]) -> Any:
+    if isinstance(expression, AffineConstantExpr):
+        return expression.value
+    if isinstance(expression, AffineDimExpr | AffineSymExpr):
+        return (dims if isinstance(expression, AffineDimExpr) else symbols)[expression.position]
+    assert isinstance(expression, AffineBinaryOpExpr)
+    lhs, rhs = (_affine(op, side, dims, symbols) for side in (expression.lhs, expression.rhs))
+    divides = expression.kind not in (AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul)
+    if divides and not np.all(rhs):
+        raise IRError(op, "divides by zero")
+    return _AFFINE[expression.kind](lhs, rhs)
+
+
+class Box(NamedTuple):
+    offsets: list[Index]
+    sizes: list[Index]
+    strides: list[Index]
+
+
+def box_of(op: Operation) -> Box:
+    """The box of a slice, a subview or a `parallel_insert_slice`."""
+    return Box(
+        *(
+            get_dynamic_index_list(
+                getattr(op, f"static_{name}").get_values(), getattr(op, name), DYNAMIC_INDEX
+            )
+            for name in Box._fields
+        )
+    )
+
+
+def require_box_inside(op: Operation, frame: Frame, whole: SSAValue) -> None:
+    offsets, sizes, strides = (frame.stacked(indices) for indices in box_of(op))
+    limits = frame.stacked(sizes_of(whole))
+    if not offsets.shape == sizes.shape == strides.shape == limits.shape:
+        raise IRError(op, f"needs {limits.shape[1]} offsets, sizes and strides")
+    last = offsets + (sizes - 1) * strides
+    outside = (sizes < 0) | (strides < 1) | (offsets < 0) | ((last >= limits) & (sizes > 0))
+    for bad in np.flatnonzero(outside.any(axis=1))[:1]:
+        raise IRError(
+            op,
+            f"the box of sizes {sizes[bad].tolist()} at {offsets[bad].tolist()} "
+            f"is out of the bounds {limits[bad].tolist()}",
+        )
+
+
+def sizes_of(value: SSAValue) -> list[Index]:
+    """The size of each axis: a number, or the index that an op was given for it."""
+    if is_static(value):
+        return list(shape_of(value))
+    op = value.owner
+    if isinstance(op, Operation):
+        if hasattr(op, "static_sizes") and not isinstance(op, tensor.InsertSliceOp):
+            dynamic = list(getattr(op, "sizes"))  # noqa: B009
+        else:
+            dynamic = list(getattr(op, "dynamic_sizes", getattr(op, "dynamicSizes", ())))
+        if dynamic:
+            return get_dynamic_index_list(shape_of(value), dynamic, DYNAMIC_INDEX)
+        for operand in reversed(op.operands):
+            if operand.type == value.type:
+                return sizes_of(operand)
+    culprit = op if isinstance(op, Operation) else op.parent_op()
+    assert culprit is not None
+    raise IRError(culprit, f"the size of its {value.type} is not known; give it a static shape")

@@ -1,0 +1,197 @@
+"""What a module says about its own compilation: chip, options, entry function and ports."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from math import prod
+from typing import Any, Self
+
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    IntegerAttr,
+    ModuleOp,
+    StringAttr,
+    i1,
+    i64,
+)
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, Data, Operation
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+
+from pimdsl.dialects.diagnostics import IRError
+from pimdsl.dialects.pim.target import TargetAttr
+from pimdsl.dialects.shapes import Shape, require, require_permutation, shape_of
+from pimdsl.dialects.syntax import parse_ints
+from pimdsl.errors import PimError
+from pimdsl.target.chip import Chip
+from pimdsl.target.resolve import resolve_target
+
+TARGET = "pim.target"
+OPTIONS = "pim.options"
+ENTRY = "pim.entry"
+INPUTS = "pim.inputs"
+OUTPUTS = "pim.outputs"
+
+OBJECTIVES = ("latency", "throughput")
+
+
+def _inherited(op: Operation | None, name: str) -> Attribute | None:
+    while op is not None and name not in op.attributes:
+        op = op.parent_op()
+    return None if op is None else op.attributes[name]
+
+
+def chip_of(op: Operation) -> Chip:
+    """The chip of the module around `op`: the default one where it names none."""
+    target = _inherited(op, TARGET)
+    if target is None:
+        return resolve_target()
+    if not isinstance(target, TargetAttr):
+        raise PimError(f'{TARGET} must be a target, such as #pim.target<"rram144">')
+    return target.chip
+
+
+def set_chip(module: ModuleOp, chip: Chip) -> None:
+    module.attributes[TARGET] = TargetAttr.from_chip(chip)
+
+
+@dataclass(frozen=True)
+class Options:
+    """The choices that steer the mapping. They travel in the module, as `pim.options`."""
+
+    objective: str = "latency"
+    conv_lowering: str = "auto"
+    conv_stream_chunk_positions: int = 1024
+    conv_im2col_max_elements: int = 1 << 20
+    auto_cores: bool = False
+
+    def __post_init__(self) -> None:
+        if self.objective not in OBJECTIVES:
+            raise PimError(f"unknown objective {self.objective!r}; use {' or '.join(OBJECTIVES)}")
+        for name in ("conv_stream_chunk_positions", "conv_im2col_max_elements"):
+            if getattr(self, name) < 1:
+                raise PimError(f"{name.replace('_', '-')} must be at least 1")
+
+    def overridden(self, **changes: Any) -> Self:
+        """These options, with each change that is not None."""
+        return replace(self, **{key: new for key, new in changes.items() if new is not None})
+
+
+def options_of(op: Operation) -> Options:
+    stored = _inherited(op, OPTIONS) or DictionaryAttr({})
+    if not isinstance(stored, DictionaryAttr):
+        raise PimError(f"{OPTIONS} must be a dictionary")
+    kinds = {field.name: type(field.default) for field in fields(Options)}
+    values: dict[str, Any] = {}
+    for key, value in stored.data.items():
+        if key not in kinds:
+            raise PimError(f"{OPTIONS} has no option {key!r}; it has {', '.join(kinds)}")
+        if isinstance(value, StringAttr) and kinds[key] is str:
+            values[key] = value.data
+        elif isinstance(value, IntegerAttr) and kinds[key] is not str:
+            values[key] = kinds[key](value.value.data)
+        else:
+            raise PimError(f"{OPTIONS}: {key} must be of type {kinds[key].__name__}, not {value}")
+    return Options(**values)
+
+
+def set_options(module: ModuleOp, options: Options) -> None:
+    stored: dict[str, Attribute] = {}
+    for field in fields(options):
+        value = getattr(options, field.name)
+        if value != field.default and isinstance(value, str):
+            stored[field.name] = StringAttr(value)
+        elif value != field.default:
+            stored[field.name] = IntegerAttr(value, i1 if isinstance(value, bool) else i64)
+    module.attributes.pop(OPTIONS, None)
+    if stored:
+        module.attributes[OPTIONS] = DictionaryAttr(stored)
+
+
+def entry_function(module: ModuleOp) -> FuncOp:
+    """The function to compile: the one marked `pim.entry`, else `@main`, else the only one."""
+    functions = [op for op in module.ops if isinstance(op, FuncOp) and not op.is_declaration]
+    marked = [function for function in functions if ENTRY in function.attributes]
+    named = [function for function in functions if function.sym_name.data == "main"]
+    found = marked or named or functions
+    if len(found) != 1:
+        raise PimError(
+            f"the module has {len(found)} functions that could be the entry; "
+            f"name one @main, or give exactly one the attribute {ENTRY}"
+        )
+    if len(found[0].body.blocks) != 1:
+        raise IRError(found[0], "the entry function must be a single block")
+    return found[0]
+
+
+@dataclass(frozen=True)
+class PortInfo:
+    """An input or output as its user sees it, and the order of its axes in host memory."""
+
+    name: str
+    shape: Shape
+    order: Shape
+
+    @classmethod
+    def dense(cls, name: str, shape: Sequence[int]) -> Self:
+        return cls(name, tuple(shape), tuple(range(len(shape))))
+
+
+@irdl_attr_definition
+class PortAttr(Data[PortInfo]):
+    """`#pim.port<"x", [1, 3, 8, 8], order [0, 2, 3, 1]>`; the order is left out when dense."""
+
+    name = "pim.port"
+
+    def verify(self) -> None:
+        require(min(self.data.shape, default=0) >= 0, "a port's sizes cannot be negative")
+        require_permutation(self.data.order, len(self.data.shape))
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> PortInfo:
+        with parser.in_angle_brackets():
+            name = parser.parse_str_literal()
+            parser.parse_punctuation(",")
+            port = PortInfo.dense(name, parse_ints(parser))
+            if parser.parse_optional_punctuation(","):
+                parser.parse_keyword("order")
+                port = replace(port, order=tuple(parse_ints(parser)))
+            return port
+
+    def print_parameter(self, printer: Printer) -> None:
+        port = self.data
+        with printer.in_angle_brackets():
+            printer.print_attribute(StringAttr(port.name))
+            printer.print_string(f", {list(port.shape)}")
+            if port != PortInfo.dense(port.name, port.shape):
+                printer.print_string(f", order {list(port.order)}")
+
+
+def ports_of(function: FuncOp) -> tuple[list[PortInfo], list[PortInfo]]:
+    """The inputs and the outputs. Where the function names none, they are numbered."""
+
+    def read(key: str, stem: str, types: Sequence[Attribute]) -> list[PortInfo]:
+        stored = function.attributes.get(key)
+        if stored is None:
+            return [PortInfo.dense(f"{stem}{i}", shape_of(each)) for i, each in enumerate(types)]
+        if not isinstance(stored, ArrayAttr) or not all(isinstance(p, PortAttr) for p in stored):
+            raise IRError(function, f"{key} must be a list of #pim.port")
+        return [port.data for port in stored]
+
+    signature = function.function_type
+    outputs = read(OUTPUTS, "output", signature.outputs.data)
+    # From the `pim` stage on, the results are written to trailing arguments.
+    count = len(signature.inputs) + len(signature.outputs) - len(outputs)
+    inputs = read(INPUTS, "input", signature.inputs.data[: max(count, 0)])
+    types = [*signature.inputs, *signature.outputs]
+    sizes = [prod(port.shape) for port in inputs + outputs]
+    if sizes != [prod(shape_of(each)) for each in types]:
+        raise IRError(function, f"{INPUTS} and {OUTPUTS} do not match its arguments and results")
+    return inputs, outputs
+
+
+def set_ports(function: FuncOp, inputs: Sequence[PortInfo], outputs: Sequence[PortInfo]) -> None:
+    function.attributes[INPUTS] = ArrayAttr(PortAttr(port) for port in inputs)
+    function.attributes[OUTPUTS] = ArrayAttr(PortAttr(port) for port in outputs)

@@ -1,0 +1,59 @@
+"""Shorthands for the static float32 tensors that all three dialects work on."""
+
+from collections.abc import Sequence
+from math import prod
+
+from xdsl.dialects.builtin import Float32Type, ShapedType, TensorType, f32
+from xdsl.ir import Attribute, SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+Shape = tuple[int, ...]
+
+
+def shape_of(value: SSAValue | Attribute) -> Shape:
+    shaped = value.type if isinstance(value, SSAValue) else value
+    assert isinstance(shaped, ShapedType)
+    return shaped.get_shape()
+
+
+def size_of(value: SSAValue | Attribute) -> int:
+    return prod(shape_of(value))
+
+
+def is_static(value: SSAValue | Attribute) -> bool:
+    return all(size >= 0 for size in shape_of(value))
+
+
+def tensor_of(shape: Sequence[int]) -> TensorType[Float32Type]:
+    return TensorType(f32, [int(size) for size in shape])
+
+
+def dense_strides(shape: Sequence[int]) -> Shape:
+    return tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def permuted(values: Sequence[int], order: Sequence[int]) -> Shape:
+    return tuple(values[axis] for axis in order)
+
+
+def inverse(order: Sequence[int]) -> Shape:
+    return tuple(order.index(axis) for axis in range(len(order)))
+
+
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def require(condition: object, message: str) -> None:
+    """One verifier rule."""
+    if not condition:
+        raise VerifyException(message)
+
+
+def require_shape(what: str, value: SSAValue, expected: Sequence[int]) -> None:
+    actual = shape_of(value)
+    require(actual == tuple(expected), f"{what} has shape {list(actual)}, not {list(expected)}")
+
+
+def require_permutation(order: Sequence[int], rank: int) -> None:
+    require(sorted(order) == list(range(rank)), f"{list(order)} is no permutation of {rank} axes")

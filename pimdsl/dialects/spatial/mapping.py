@@ -1,0 +1,77 @@
+"""How a layer is spread over the chip: what resource planning decides, and lowering carries out."""
+
+from dataclasses import dataclass, fields
+
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Data
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+
+from pimdsl.dialects.shapes import require
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """A strategy and its parameters. A strategy reads those that apply to it."""
+
+    strategy: str
+    replicas: int = 1
+    """Copies of the layer side by side. Each owns a band of columns, and walks down it."""
+    tile: int = 1
+    """Output positions of a row that one lane computes. A band is a whole number of tiles."""
+    row_replicas: int = 1
+    """Copies of each band, which take turns at blocks of rows."""
+    row_block: int = 1
+    """Rows in such a block."""
+    pack: int = 1
+    """Positions that share one crossbar call or vector instruction."""
+    chunk: int = 1
+    """Packs whose patches exist at the same time."""
+    input_parts: int = 1
+    """Ranges of input channels on different cores, whose results are added."""
+    patch_parts: int = 1
+    """Further parts of each patch, for a kernel that is too large for a core even so."""
+    output_parts: int = 1
+    """Ranges of output channels on different cores."""
+
+    @property
+    def parts(self) -> int:
+        return self.input_parts * self.patch_parts * self.output_parts
+
+    @property
+    def groups(self) -> int:
+        """How many placement groups the layer has."""
+        return self.replicas * self.row_replicas * self.parts
+
+
+_COUNTS = [field.name for field in fields(Mapping)[1:]]
+
+
+@irdl_attr_definition
+class MappingAttr(Data[Mapping]):
+    """`#spat.mapping<"input-stationary", replicas = 8, tile = 7>`; what is left out is 1."""
+
+    name = "spat.mapping"
+
+    def verify(self) -> None:
+        for name in _COUNTS:
+            require(getattr(self.data, name) >= 1, f"{name} must be at least 1")
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Mapping:
+        with parser.in_angle_brackets():
+            strategy = parser.parse_str_literal()
+            counts: dict[str, int] = {}
+            while parser.parse_optional_punctuation(","):
+                name = parser.parse_keyword_in(_COUNTS)
+                parser.parse_punctuation("=")
+                counts[name] = parser.parse_integer()
+            return Mapping(strategy, **counts)
+
+    def print_parameter(self, printer: Printer) -> None:
+        with printer.in_angle_brackets():
+            printer.print_attribute(StringAttr(self.data.strategy))
+            for name in _COUNTS:
+                if (count := getattr(self.data, name)) != 1:
+                    printer.print_string(f", {name} = {count}")

@@ -1,0 +1,491 @@
+"""Plans: whole layers on whole tensors, before they are cut into lanes.
+
+In the examples, `%x`, `%y`, `%w` and `%b` are values of the types shown.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import ClassVar
+
+import numpy as np
+from xdsl.dialects.builtin import IntegerAttr, StringAttr, TensorType, f32, i64
+from xdsl.dialects.utils import EnumAttribute
+from xdsl.ir import Attribute, SpacedOpaqueSyntaxAttribute, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    ParsePropInAttrDict,
+    irdl_attr_definition,
+    irdl_op_definition,
+    operand_def,
+    opt_operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.traits import Pure
+
+from pimdsl.dialects.shapes import (
+    Shape,
+    is_static,
+    require,
+    require_shape,
+    shape_of,
+    size_of,
+    tensor_of,
+)
+from pimdsl.dialects.spatial.layouts import require_known_layout
+from pimdsl.dialects.spatial.mapping import MappingAttr
+from pimdsl.dialects.syntax import INT_LIST, int_list
+from pimdsl.dialects.vector_rules import require_axis
+
+TENSOR = TensorType.constr(f32)
+
+PLAN_FORMAT = "operands attr-dict `:` functional-type(operands, results)"
+
+
+class PlanOp(IRDLOperation):
+    """Any op of the `plans` stage. Its meaning does not depend on the layouts in its types."""
+
+    result = result_def(TENSOR)
+    mapping = opt_prop_def(MappingAttr)
+    why = opt_prop_def(StringAttr)
+    """The planner's reason for the mapping."""
+
+    irdl_options = (ParsePropInAttrDict(),)
+
+    traits = traits_def(Pure())
+
+    def verify_shapes(self) -> None:
+        raise NotImplementedError
+
+    def verify_(self) -> None:
+        for value in (*self.operands, self.result):
+            require(is_static(value) and size_of(value), "needs static shapes that are not empty")
+            require_known_layout(value)
+        self.verify_shapes()
+
+
+@dataclass(frozen=True)
+class Window:
+    """A kernel sliding over the two image axes. Pads are top, left, bottom, right."""
+
+    kernel: Shape
+    pads: Shape = (0, 0, 0, 0)
+    strides: Shape = (1, 1)
+    dilations: Shape = (1, 1)
+
+    def span(self, axis: int) -> int:
+        return (self.kernel[axis] - 1) * self.dilations[axis] + 1
+
+    def output(self, image: Sequence[int]) -> Shape:
+        return tuple(
+            (size + self.pads[axis] + self.pads[axis + 2] - self.span(axis)) // self.strides[axis]
+            + 1
+            for axis, size in enumerate(image)
+        )
+
+    def properties(self) -> dict[str, Attribute]:
+        return {name: int_list(getattr(self, name)) for name in ("pads", "strides", "dilations")}
+
+
+class WindowPlanOp(PlanOp):
+    pads = prop_def(INT_LIST)
+    strides = prop_def(INT_LIST)
+    dilations = prop_def(INT_LIST)
+
+    def kernel_shape(self) -> Shape:
+        raise NotImplementedError
+
+    @property
+    def window(self) -> Window:
+        lists = (self.pads, self.strides, self.dilations)
+        return Window(self.kernel_shape(), *(each.get_values() for each in lists))
+
+    def verify_window(self, channels: int) -> None:
+        window, shape = self.window, shape_of(self.operands[0])
+        require(len(window.pads) == 4 and min(window.pads) >= 0, "needs 4 pads, none negative")
+        for name in ("kernel", "strides", "dilations"):
+            values = getattr(window, name)
+            require(len(values) == 2 and min(values) > 0, f"{name} must be 2 positive numbers")
+        require_shape("the result", self.result, (shape[0], channels, *window.output(shape[2:])))
+
+
+@irdl_op_definition
+class Conv2DPlanOp(WindowPlanOp):
+    """A 2-D convolution of an NCHW input with a constant weight, plus an optional bias.
+
+    ```mlir
+    %r = spat.conv2d_plan %x, %w, %b {pads = array<i64: 1, 1, 1, 1>, strides = array<i64: 1, 1>,
+                                      dilations = array<i64: 1, 1>, group = 1 : i64}
+        : (tensor<1x3x8x8xf32>, tensor<4x3x3x3xf32>, tensor<4xf32>) -> tensor<1x4x8x8xf32>
+    ```
+    """
+
+    name = "spat.conv2d_plan"
+
+    input = operand_def(TENSOR)
+    weight = operand_def(TENSOR)
+    bias = opt_operand_def(TENSOR)
+    group = prop_def(IntegerAttr.constr(i64))
+
+    assembly_format = (
+        "$input `,` $weight (`,` $bias^)? attr-dict `:` functional-type(operands, results)"
+    )
+
+    def __init__(
+        self,
+        input: SSAValue,
+        weight: SSAValue,
+        bias: SSAValue | None,
+        window: Window,
+        group: int = 1,
+    ):
+        batch, _, *image = shape_of(input)
+        super().__init__(
+            operands=[input, weight, bias],
+            properties=window.properties() | {"group": IntegerAttr(group, i64)},
+            result_types=[tensor_of((batch, shape_of(weight)[0], *window.output(image)))],
+        )
+
+    def kernel_shape(self) -> Shape:
+        return shape_of(self.weight)[2:]
+
+    def verify_shapes(self) -> None:
+        image, weight, group = shape_of(self.input), shape_of(self.weight), self.group.value.data
+        require(len(image) == len(weight) == 4, "the input and the weight must have rank 4")
+        require(
+            group > 0 and image[1] == weight[1] * group and weight[0] % group == 0,
+            f"{image[1]} input channels and a weight of {list(weight)} do not make {group} groups",
+        )
+        if self.bias is not None:
+            require_shape("the bias", self.bias, weight[:1])
+        self.verify_window(weight[0])
+
+
+class Reduction(StrEnum):
+    SUM = auto()
+    MEAN = auto()
+    MAX = auto()
+
+
+@irdl_attr_definition
+class ReductionAttr(EnumAttribute[Reduction], SpacedOpaqueSyntaxAttribute):
+    name = "spat.reduction"
+
+
+@irdl_op_definition
+class PoolPlanOp(WindowPlanOp):
+    """The sum, mean or maximum of each window. Padding is zero, or -inf for the maximum.
+
+    ```mlir
+    %r = spat.pool_plan max %x {kernel = array<i64: 2, 2>, pads = array<i64: 0, 0, 0, 0>,
+                                strides = array<i64: 2, 2>, dilations = array<i64: 1, 1>}
+        : (tensor<1x3x8x8xf32>) -> tensor<1x3x4x4xf32>
+    ```
+    """
+
+    name = "spat.pool_plan"
+
+    input = operand_def(TENSOR)
+    kind = prop_def(ReductionAttr)
+    kernel = prop_def(INT_LIST)
+
+    assembly_format = f"$kind {PLAN_FORMAT}"
+
+    def __init__(self, kind: Reduction, input: SSAValue, window: Window):
+        batch, channels, *image = shape_of(input)
+        own = {"kind": ReductionAttr(kind), "kernel": int_list(window.kernel)}
+        super().__init__(
+            operands=[input],
+            properties=own | window.properties(),
+            result_types=[tensor_of((batch, channels, *window.output(image)))],
+        )
+
+    def kernel_shape(self) -> Shape:
+        return self.kernel.get_values()
+
+    def verify_shapes(self) -> None:
+        require(len(shape_of(self.input)) == 4, "the input must have rank 4")
+        self.verify_window(shape_of(self.input)[1])
+
+
+@irdl_op_definition
+class GemmPlanOp(PlanOp):
+    """Each vector along the last axis times a constant KxN matrix, plus an optional bias.
+
+    ```mlir
+    %r = spat.gemm_plan %x, %w, %b
+        : (tensor<2x8xf32>, tensor<8x4xf32>, tensor<4xf32>) -> tensor<2x4xf32>
+    ```
+    """
+
+    name = "spat.gemm_plan"
+
+    input = operand_def(TENSOR)
+    weight = operand_def(TENSOR)
+    bias = opt_operand_def(TENSOR)
+
+    assembly_format = Conv2DPlanOp.assembly_format
+
+    def __init__(self, input: SSAValue, weight: SSAValue, bias: SSAValue | None = None):
+        shape = (*shape_of(input)[:-1], shape_of(weight)[1])
+        super().__init__(operands=[input, weight, bias], result_types=[tensor_of(shape)])
+
+    def verify_shapes(self) -> None:
+        require(len(shape_of(self.weight)) == 2, "the weight must be a matrix")
+        depth, width = shape_of(self.weight)
+        leading = shape_of(self.input)[:-1]
+        require_shape("the input", self.input, (*leading, depth))
+        require_shape("the result", self.result, (*leading, width))
+        if self.bias is not None:
+            require_shape("the bias", self.bias, (width,))
+
+
+def _broadcast(shapes: Sequence[Shape]) -> Shape:
+    require(len({len(shape) for shape in shapes}) == 1, "the operands must have the same rank")
+    wide = tuple(np.max(shapes, axis=0).astype(int).tolist())
+    for shape in shapes:
+        fits = all(size in (1, full) for size, full in zip(shape, wide, strict=True))
+        require(fits, f"cannot broadcast {list(shape)} to {list(wide)}")
+    return wide
+
+
+@irdl_op_definition
+class MatMulPlanOp(PlanOp):
+    """The dot product of each row of `lhs` with each row of `rhs`, both known only at run time.
+
+    Leading axes are batches, and broadcast where their size is 1.
+
+    ```mlir
+    %r = spat.matmul_plan %x, %y : (tensor<2x3x8xf32>, tensor<2x5x8xf32>) -> tensor<2x3x5xf32>
+    ```
+    """
+
+    name = "spat.matmul_plan"
+
+    lhs = operand_def(TENSOR)
+    rhs = operand_def(TENSOR)
+
+    assembly_format = PLAN_FORMAT
+
+    def __init__(self, lhs: SSAValue, rhs: SSAValue):
+        super().__init__(operands=[lhs, rhs], result_types=[tensor_of(self._shape(lhs, rhs))])
+
+    @staticmethod
+    def _shape(lhs: SSAValue, rhs: SSAValue) -> Shape:
+        left, right = shape_of(lhs), shape_of(rhs)
+        require(min(len(left), len(right)) >= 2, "the operands must have at least rank 2")
+        require(left[-1] == right[-1], "the rows of both operands must be equally long")
+        return (*_broadcast([left[:-2], right[:-2]]), left[-2], right[-2])
+
+    def verify_shapes(self) -> None:
+        require_shape("the result", self.result, self._shape(self.lhs, self.rhs))
+
+
+class Function(StrEnum):
+    ADD = auto()
+    SUB = auto()
+    MUL = auto()
+    MAX = auto()
+    MIN = auto()
+    RELU = auto()
+    SIGMOID = auto()
+    TANH = auto()
+    EXP = auto()
+    LOG = auto()
+    RECIP = auto()
+    SQRT = auto()
+    ERF = auto()
+    ROUND = auto()
+
+    @property
+    def arity(self) -> int:
+        return 2 if self in ("add", "sub", "mul", "max", "min") else 1
+
+
+@irdl_attr_definition
+class FunctionAttr(EnumAttribute[Function], SpacedOpaqueSyntaxAttribute):
+    name = "spat.function"
+
+
+class PointwisePlanOp(PlanOp):
+    """Works element by element, in whichever layout its inputs have."""
+
+    FUNCTION: ClassVar[Function]
+
+    inputs = var_operand_def(TENSOR)
+
+    @property
+    def function(self) -> Function:
+        return self.FUNCTION
+
+    def input_shapes(self) -> list[Shape]:
+        """The shape of each input, with the result's rank."""
+        return [shape_of(value) for value in self.inputs]
+
+    def verify_shapes(self) -> None:
+        arity = self.function.arity
+        require(len(self.inputs) == arity, f"takes {arity} inputs, not {len(self.inputs)}")
+        require_shape("the result", self.result, _broadcast(self.input_shapes()))
+
+
+@irdl_op_definition
+class ReluPlanOp(PointwisePlanOp):
+    """Each element, or zero if it is negative.
+
+    ```mlir
+    %r = spat.relu_plan %x : (tensor<1x3x8x8xf32>) -> tensor<1x3x8x8xf32>
+    ```
+    """
+
+    name = "spat.relu_plan"
+
+    FUNCTION: ClassVar = Function.RELU
+
+    assembly_format = PLAN_FORMAT
+
+    def __init__(self, input: SSAValue):
+        super().__init__(operands=[[input]], result_types=[input.type])
+
+
+@irdl_op_definition
+class AddPlanOp(PointwisePlanOp):
+    """The sum of two tensors of one rank; axes of size 1 broadcast.
+
+    ```mlir
+    %r = spat.add_plan %x, %y : (tensor<2x8xf32>, tensor<2x1xf32>) -> tensor<2x8xf32>
+    ```
+    """
+
+    name = "spat.add_plan"
+
+    FUNCTION: ClassVar = Function.ADD
+
+    assembly_format = PLAN_FORMAT
+
+    def __init__(self, lhs: SSAValue, rhs: SSAValue):
+        shape = _broadcast([shape_of(lhs), shape_of(rhs)])
+        super().__init__(operands=[[lhs, rhs]], result_types=[tensor_of(shape)])
+
+
+@irdl_op_definition
+class BiasAddPlanOp(PointwisePlanOp):
+    """Adds a scalar, or a value for each channel (axis 1) as C, 1xC or 1xCx1x1.
+
+    ```mlir
+    %r = spat.bias_add_plan %x, %b : (tensor<1x3x8x8xf32>, tensor<3xf32>) -> tensor<1x3x8x8xf32>
+    ```
+    """
+
+    name = "spat.bias_add_plan"
+
+    FUNCTION: ClassVar = Function.ADD
+
+    assembly_format = PLAN_FORMAT
+
+    def __init__(self, input: SSAValue, bias: SSAValue):
+        super().__init__(operands=[[input, bias]], result_types=[input.type])
+
+    def input_shapes(self) -> list[Shape]:
+        shape, bias = shape_of(self.inputs[0]), self.inputs[1]
+        require(len(shape) >= 2, "the input needs a channel axis")
+        require(
+            size_of(bias) == 1
+            or shape_of(bias) in ((shape[1],), (1, shape[1]), (1, shape[1], 1, 1)),
+            f"the bias must be a scalar, C, 1xC or 1xCx1x1, with C = {shape[1]}",
+        )
+        return [shape, (1, size_of(bias), *[1] * (len(shape) - 2))]
+
+
+@irdl_op_definition
+class ElementwisePlanOp(PointwisePlanOp):
+    """Any function of one or two tensors of one rank; axes of size 1 broadcast.
+
+    The functions are add, sub, mul, max and min; and relu, sigmoid, tanh, exp, log, recip, sqrt,
+    erf and round, of which the last six need extension instructions.
+
+    ```mlir
+    %r = spat.elementwise_plan mul %x, %y : (tensor<2x8xf32>, tensor<1x1xf32>) -> tensor<2x8xf32>
+    ```
+    """
+
+    name = "spat.elementwise_plan"
+
+    kind = prop_def(FunctionAttr)
+
+    assembly_format = f"$kind {PLAN_FORMAT}"
+
+    def __init__(self, function: Function, *inputs: SSAValue):
+        super().__init__(
+            operands=[inputs],
+            properties={"kind": FunctionAttr(function)},
+            result_types=[tensor_of(_broadcast([shape_of(value) for value in inputs]))],
+        )
+
+    @property
+    def function(self) -> Function:
+        return self.kind.data
+
+
+@irdl_op_definition
+class ReducePlanOp(PlanOp):
+    """The sum, mean or maximum over some axes, which keep a size of 1.
+
+    ```mlir
+    %r = spat.reduce_plan mean %x {axes = array<i64: 2, 3>}
+        : (tensor<1x3x8x8xf32>) -> tensor<1x3x1x1xf32>
+    ```
+    """
+
+    name = "spat.reduce_plan"
+
+    input = operand_def(TENSOR)
+    kind = prop_def(ReductionAttr)
+    axes = prop_def(INT_LIST)
+
+    assembly_format = f"$kind {PLAN_FORMAT}"
+
+    def __init__(self, kind: Reduction, input: SSAValue, axes: Sequence[int]):
+        super().__init__(
+            operands=[input],
+            properties={"kind": ReductionAttr(kind), "axes": int_list(axes)},
+            result_types=[tensor_of(self._shape(input, axes))],
+        )
+
+    @staticmethod
+    def _shape(input: SSAValue, axes: Sequence[int]) -> Shape:
+        return tuple(1 if axis in axes else size for axis, size in enumerate(shape_of(input)))
+
+    def verify_shapes(self) -> None:
+        for axis in self.axes.get_values():
+            require_axis(axis, self.input)
+        require_shape("the result", self.result, self._shape(self.input, self.axes.get_values()))
+
+
+@irdl_op_definition
+class SoftmaxPlanOp(PlanOp):
+    """The softmax along one axis. It needs an extension instruction.
+
+    ```mlir
+    %r = spat.softmax_plan %x {axis = 1 : i64} : (tensor<2x8xf32>) -> tensor<2x8xf32>
+    ```
+    """
+
+    name = "spat.softmax_plan"
+
+    input = operand_def(TENSOR)
+    axis = prop_def(IntegerAttr.constr(i64))
+
+    assembly_format = PLAN_FORMAT
+
+    def __init__(self, input: SSAValue, axis: int):
+        super().__init__(
+            operands=[input], properties={"axis": IntegerAttr(axis, i64)}, result_types=[input.type]
+        )
+
+    def verify_shapes(self) -> None:
+        require_axis(self.axis.value.data, self.input)
+        require_shape("the result", self.result, shape_of(self.input))

@@ -1,0 +1,119 @@
+"""Syntax shared by several ops: lists in which runs are compressed.
+
+    [0 to 7]  [0 to 96 by 32]  [5 x 100]  [(0 to 3) x 56]  [1, 2 x 3, 9]
+
+Ranges include both ends. Types repeat in the same way: `tensor<4xf32> x 100`.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from xdsl.dialects.builtin import BytesAttr, DenseArrayBase, IntegerType, i64
+from xdsl.ir import Attribute
+from xdsl.parser import AttrParser, Parser
+from xdsl.printer import Printer
+
+Ints = NDArray[np.int64]
+IntList = DenseArrayBase[IntegerType]
+INT_LIST = DenseArrayBase.constr(i64)
+
+_T = TypeVar("_T")
+_SHORTEST_RUN = 4
+_LONGEST_LIST = 1 << 26
+
+
+def int_list(values: ArrayLike) -> IntList:
+    return DenseArrayBase(i64, BytesAttr(np.asarray(values, "<i8").tobytes()))
+
+
+def ints_of(attribute: IntList) -> Ints:
+    return np.frombuffer(attribute.data.data, "<i8")
+
+
+def _period(values: Ints) -> int:
+    """The length of the shortest list that `values` repeats."""
+    for length in np.flatnonzero(values[: len(values) // 2 + 1] == values[0])[1:].tolist():
+        if len(values) % length == 0 and (values[length:] == values[:-length]).all():
+            return length
+    return len(values)
+
+
+def _runs(values: list[int]) -> str:
+    items: list[str] = []
+    start = 0
+    while start < len(values):
+        end = min(start + 1, len(values) - 1)
+        step = values[end] - values[start]
+        while end + 1 < len(values) and values[end + 1] - values[end] == step:
+            end += 1
+        if end - start + 1 < _SHORTEST_RUN:
+            end = start
+            items.append(str(values[start]))
+        elif step == 0:
+            items.append(f"{values[start]} x {end - start + 1}")
+        else:
+            items.append(f"{values[start]} to {values[end]}" + f" by {step}" * (step != 1))
+        start = end + 1
+    return ", ".join(items)
+
+
+def print_ints(printer: Printer, values: ArrayLike) -> None:
+    array = np.asarray(values, np.int64)
+    period = _period(array) if len(array) > _SHORTEST_RUN else len(array)
+    if 1 < period < len(array):
+        printer.print_string(f"[({_runs(array[:period].tolist())}) x {len(array) // period}]")
+    else:
+        printer.print_string(f"[{_runs(array.tolist())}]")
+
+
+def _repeated(parser: AttrParser, items: list[_T]) -> list[_T]:
+    count = parser.parse_integer(allow_negative=False) if parser.parse_optional_keyword("x") else 1
+    if count * len(items) > _LONGEST_LIST:
+        parser.raise_error(f"a list may hold at most {_LONGEST_LIST} items")
+    return items * count
+
+
+def _joined(
+    parser: AttrParser, delimiter: Parser.Delimiter, parse_run: Callable[[], list[_T]]
+) -> list[_T]:
+    return [item for run in parser.parse_comma_separated_list(delimiter, parse_run) for item in run]
+
+
+def parse_ints(parser: AttrParser) -> list[int]:
+    def integer() -> int:
+        value = parser.parse_integer(allow_boolean=False)
+        if abs(value) >= 1 << 62:
+            parser.raise_error(f"{value} is too large")
+        return value
+
+    def run() -> list[int]:
+        if parser.parse_optional_punctuation("("):
+            items = _joined(parser, Parser.Delimiter.NONE, run)
+            parser.parse_punctuation(")")
+            return _repeated(parser, items)
+        first = integer()
+        if not parser.parse_optional_keyword("to"):
+            return _repeated(parser, [first])
+        last = integer()
+        step = integer() if parser.parse_optional_keyword("by") else 1
+        if step == 0 or (last - first) % step or not 0 <= (last - first) // step < _LONGEST_LIST:
+            parser.raise_error(f"steps of {step} do not lead from {first} to {last}")
+        return list(range(first, last + step, step))
+
+    return _joined(parser, Parser.Delimiter.SQUARE, run)
+
+
+def print_types(printer: Printer, types: Sequence[Attribute]) -> None:
+    def print_run(run: list[Attribute]) -> None:
+        printer.print_attribute(run[0])
+        if len(run) > 1:
+            printer.print_string(f" x {len(run)}")
+
+    printer.print_list((list(run) for _, run in groupby(types)), print_run)
+
+
+def parse_types(parser: AttrParser) -> list[Attribute]:
+    return _joined(parser, Parser.Delimiter.NONE, lambda: _repeated(parser, [parser.parse_type()]))

@@ -1,0 +1,1 @@
+"""Passes, one to a module or package, and the pipeline that they form."""
