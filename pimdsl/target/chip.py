@@ -38,8 +38,9 @@ _LIMITS = {
     "weight_bits": MAX_BITS,
     "activation_bits": MAX_BITS,
 }
-_POSITIVE = ("_cnt", "_count", "_size", "_width", "_bits", "_resolution", "_precision", ".period")
-_MIN_PERIOD = 0.001
+_COUNTS = ("_cnt", "_count", "_size", "_width", "_bits", "_resolution", "_precision", "_ms")
+_DURATIONS = (".period", ".sim_time")
+_SHORTEST_DURATION = 0.001
 
 
 @dataclass(frozen=True)
@@ -213,7 +214,7 @@ def square_layout(cores: int) -> tuple[int, int]:
 def _check_range(key: str, value: Any) -> None:
     if isinstance(value, str) or key.endswith("switch_id"):
         return
-    low = 0 if not key.endswith(_POSITIVE) else _MIN_PERIOD if key.endswith("period") else 1
+    low = 1 if key.endswith(_COUNTS) else _SHORTEST_DURATION if key.endswith(_DURATIONS) else 0
     high = _LIMITS.get(key, math.inf)
     for number in value if isinstance(value, tuple) else (value,):
         if not low <= number <= high:

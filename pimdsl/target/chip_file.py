@@ -15,6 +15,7 @@ from pimdsl.target.fields import INT_MAX, suggestion
 from pimdsl.target.json_file import read_json
 from pimdsl.target.network import MAX_TABLE_CORES, Floats, LinkCost
 
+CHIP_FILE = "chip.json"
 NETWORK_FILE = "network.json"
 
 _MAX_CHIP_FILE_BYTES = 2**20
@@ -24,20 +25,22 @@ _LAYOUT_KEY = "network_config.layout"
 
 def read_chip_file(path: Path) -> Chip:
     """The chip that a file, and the network file that it names, describe."""
+    return with_network(*read_chip_section(path, {"name": path.stem}))
+
+
+def read_chip_section(path: Path, further_fields: dict[str, Any]) -> tuple[Chip, Path]:
+    """The chip without its network, and the path of its network file."""
     values = _read_values(path)
     network_file = values.pop(_NETWORK_PATH_KEY, "")
-    chip = _chip_from_values(values, path)
-    if not isinstance(network_file, str) or not network_file:
-        raise PimError(
-            f"chip file {path}: chip_config.{_NETWORK_PATH_KEY} must name the network file"
-        )
-    return _with_network(chip, path.parent / network_file)
-
-
-def read_chip_without_network(path: Path) -> Chip:
-    values = _read_values(path)
-    values.pop(_NETWORK_PATH_KEY, None)
-    return _chip_from_values(values, path)
+    if values.get(_LAYOUT_KEY) == [0, 0]:  # pimsim-nn's own default, which stands for none
+        del values[_LAYOUT_KEY]
+    try:
+        chip = Chip().with_fields(values | further_fields)
+        if not isinstance(network_file, str) or not network_file:
+            raise PimError(f"chip_config.{_NETWORK_PATH_KEY} must name the network file")
+    except PimError as error:
+        raise PimError(f"chip file {path}: {error}") from None
+    return chip, path.parent / network_file
 
 
 def chip_document(chip: Chip) -> dict[str, Any]:
@@ -60,7 +63,7 @@ def network_text(chip: Chip) -> Iterator[str]:
 
     def row_text(key: str, costs: Floats) -> str:
         distinct, which = np.unique(costs, return_inverse=True)
-        texts = np.array([json.dumps(plain_number(cost)) for cost in distinct.tolist()], object)
+        texts = np.array([json.dumps(_plain_number(cost)) for cost in distinct.tolist()], object)
         return key + "{" + ",".join(map(str.__add__, keys, texts[which].tolist())) + "}"
 
     for start, links in (
@@ -74,7 +77,7 @@ def network_text(chip: Chip) -> Iterator[str]:
     yield "}}\n"
 
 
-def plain_number(value: float) -> float:
+def _plain_number(value: float) -> float:
     """A whole number as an int, so that it is written without a fraction."""
     return int(value) if value == int(value) else value
 
@@ -82,16 +85,12 @@ def plain_number(value: float) -> float:
 def _read_values(path: Path) -> dict[str, Any]:
     """The file's fields by their keys in a `Chip`, once every key is known to be spelt right."""
     document = read_json(path, "chip file", _MAX_CHIP_FILE_BYTES)
-    if not isinstance(document, dict) or not document.keys() & {"chip_config", "sim_config"}:
-        hint = suggestion("chip_config", list(document)) if isinstance(document, dict) else ""
-        found = hint.replace("did you mean", "is it misspelt as")
-        raise PimError(f"{path} is not a pimsim-nn chip file: it has no 'chip_config'{found}")
+    if not isinstance(document, dict) or "chip_config" not in document:
+        raise PimError(f"{path} is not a pimsim-nn chip file: it has no 'chip_config'")
     try:
         values = dict(_leaves(document, chip_document(Chip()), ""))
     except PimError as error:
         raise PimError(f"chip file {path}: {error}") from None
-    if "chip_config" not in document:
-        raise PimError(f"{path} is not a pimsim-nn chip file: it has no 'chip_config'")
     values.pop("sim_config.sim_mode", None)
     return values
 
@@ -111,16 +110,7 @@ def _leaves(section: Any, known: dict[str, Any], prefix: str) -> Iterator[tuple[
             yield (prefix + key).removeprefix("chip_config."), value
 
 
-def _chip_from_values(values: dict[str, Any], path: Path) -> Chip:
-    if values.get(_LAYOUT_KEY) == [0, 0]:  # pimsim-nn's own default, which stands for none
-        del values[_LAYOUT_KEY]
-    try:
-        return Chip(name=path.stem).with_fields(values)
-    except PimError as error:
-        raise PimError(f"chip file {path}: {error}") from None
-
-
-def _with_network(chip: Chip, path: Path) -> Chip:
+def with_network(chip: Chip, path: Path) -> Chip:
     if chip.cores > MAX_TABLE_CORES:
         raise PimError(
             f"network file {path}: a table holds at most {MAX_TABLE_CORES} cores, not "

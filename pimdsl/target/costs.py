@@ -28,10 +28,10 @@ class Memory:
         return -(-size // self._width) * self._write
 
     def read_energy(self, size: Amount) -> Amount:
-        return -(-size // self._width) * self._config.read_dynamic_energy
+        return -(-size // self._width) * float(self._config.read_dynamic_energy)
 
     def write_energy(self, size: Amount) -> Amount:
-        return -(-size // self._width) * self._config.write_dynamic_energy
+        return -(-size // self._width) * float(self._config.write_dynamic_energy)
 
 
 class Costs:
@@ -90,6 +90,12 @@ class Costs:
         compute = -(-length // self._vector_width) * self._vector_latency
         return self.issue + operands * self.local_read(length) + compute + self.local_write(length)
 
+    def vector_unit_energy(self, length: Amount) -> Amount:
+        """Without the energy of local memory."""
+        core = self.chip.core_config
+        registers = 2 * core.vector_reg_read_dynamic_energy + core.vector_reg_write_dynamic_energy
+        return -(-length // self._vector_width) * float(core.vector_alu_dynamic_energy + registers)
+
     def copy(self, n: Amount) -> Amount:
         return self.issue + self.local_read(n) + self.local_write(n)
 
@@ -115,6 +121,22 @@ class Costs:
     def receive(self, n: Amount, latency: Amount) -> Amount:
         """The receiver's time once both sides are ready; `latency` is that of one flit."""
         return self.send(n, latency) + self.flits(n) * latency + self.local_write(n)
+
+    def control_energy(self, scalars: Amount, others: Amount) -> Amount:
+        """Of fetching and decoding instructions, of their registers, and of the scalar unit."""
+        core = self.chip.core_config
+        each = core.inst_fetch_dynamic_power + core.reg_file_read_dynamic_power
+        each += core.inst_decode_dynamic_power + core.inst_decode_offset_dynamic_power
+        scalar = each + core.scalar_dynamic_power + core.reg_file_write_dynamic_power
+        return scalars * (scalar * self.cycle) + others * (each * self.cycle)
+
+    def static_power(self, cores: int) -> float:
+        """In mW, of global memory and that many cores. pimsim-nn leaves out the matrix unit."""
+        core = self.chip.core_config
+        parts = "inst_fetch inst_decode inst_decode_offset reg_file scalar vector_alu vector_reg"
+        per_core = sum(getattr(core, f"{part}_static_power") for part in parts.split())
+        per_core += core.transfer_static_power + core.local_memory_config.static_power
+        return cores * per_core + self.chip.global_memory_config.static_power
 
 
 def _passes(chip: Chip) -> int:

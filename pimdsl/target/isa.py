@@ -1,16 +1,22 @@
 """The instruction set, and the record that encodes an instruction."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 
 import numpy as np
+from numpy.typing import NDArray
 
 REGISTERS = 32
 EVENTS = 32
+MAX_INSTRUCTIONS = 200_000_000
 
 INSTRUCTION = np.dtype(
     [(name, "u1") for name in ("opcode", "rd", "rs1", "flags")]
     + [(name, "<i4") for name in ("r2", "g1", "g2", "g3")]
 )
+
+Code = NDArray[np.void]
+"""The instructions of one core: records of dtype `INSTRUCTION`."""
 
 # The bits of `g1` that add the offset in `g2` to an operand's address.
 OFFSET_RD, OFFSET_RS1, OFFSET_RS2 = 1, 2, 4
@@ -69,3 +75,39 @@ SCALAR = _opcodes("sldi sld sadd ssub smul saddi smuli")
 BINARY_VECTOR = _opcodes("vvadd vvsub vvmul vvdmul vvmax vvsll vvsra")
 UNARY_VECTOR = _opcodes("vavg vrelu vtanh vsigm vmv vrsu vrsl") | EXTENSIONS
 VECTOR = BINARY_VECTOR | UNARY_VECTOR
+
+_RD, _RS1, _RS2 = {"rd": "rd"}, {"rs1": "rs1"}, {"rs2": "r2"}
+_OFFSET = {"offset_value": "g2"}
+_SELECTED_OFFSET = {"offset_select": "g1"} | _OFFSET
+_LEN, _SIZE = {"len": "g3"}, {"size": "g3"}
+
+OPERANDS: dict[Opcode, dict[str, str]] = {
+    opcode: operands
+    for opcodes, operands in (
+        (_opcodes("sldi"), _RD | {"imm": "r2"}),
+        (_opcodes("sld"), _RD | _RS1 | _OFFSET),
+        (_opcodes("sadd ssub smul"), _RD | _RS1 | _RS2),
+        (_opcodes("saddi smuli"), _RD | _RS1 | {"imm": "r2"}),
+        (_opcodes("setbw"), {"ibiw": "g1", "obiw": "g2"}),
+        (_opcodes("mvmul"), _RD | _RS1 | {"mbiw": "r2", "relu": "g1", "group": "g2"}),
+        (BINARY_VECTOR | _opcodes("vrsu vrsl"), _RD | _RS1 | _RS2 | _SELECTED_OFFSET | _LEN),
+        (EXTENSIONS | _opcodes("vrelu vtanh vsigm lmv"), _RD | _RS1 | _SELECTED_OFFSET | _LEN),
+        (_opcodes("vavg"), _RD | _RS1 | _RS2 | _OFFSET | _LEN),
+        (_opcodes("vmv"), _RD | _RS1 | _RS2 | _LEN),
+        (_opcodes("ld st"), _RD | _RS1 | _SELECTED_OFFSET | _SIZE),
+        (_opcodes("lldi"), _RD | {"imm": "r2"} | _OFFSET | _LEN),
+        (_opcodes("send"), _RS1 | {"core": "r2"} | _OFFSET | _SIZE),
+        (_opcodes("recv"), _RD | {"core": "r2"} | _OFFSET | _SIZE),
+        (_opcodes("wait"), {"event_register": "g1", "wait_value": "g2"}),
+        (_opcodes("sync"), {"core": "r2", "event_register": "g1"}),
+    )
+    for opcode in opcodes
+}
+"""For each opcode that may be used: its operands' names in JSON, and the fields that hold them."""
+
+
+def opcode_mask(opcodes: Iterable[Opcode]) -> NDArray[np.bool_]:
+    """A table in which an array of opcodes can look up whether each is one of these."""
+    mask = np.zeros(256, bool)
+    mask[list(opcodes)] = True
+    return mask

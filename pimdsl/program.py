@@ -1,0 +1,64 @@
+"""A compiled program."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pimdsl.simulator.engine import Progress
+from pimdsl.simulator.timing import Timing
+from pimdsl.simulator.values import ValueSimulator
+from pimdsl.target.chip import Chip
+from pimdsl.target.image import ProgramImage
+from pimdsl.target.listing import Listing
+from pimdsl.target.load import load_program
+from pimdsl.target.resolve import resolve_target
+from pimdsl.target.save import save_program
+
+
+class Program:
+    """A network compiled for one chip.
+
+    Where a method takes `progress`, it calls `progress(done, total)` now and then.
+    """
+
+    def __init__(self, image: ProgramImage) -> None:
+        self.image = image
+
+    @staticmethod
+    def load(directory: str | Path) -> "Program":
+        return Program(load_program(directory))
+
+    def save(self, directory: str | Path) -> None:
+        """Write a directory that pimsim-nn can run. It may replace a program, but nothing else."""
+        save_program(self.image, directory)
+
+    def run(
+        self, inputs: Mapping[str, ArrayLike], *, progress: Progress | None = None
+    ) -> dict[str, NDArray[np.float32]]:
+        """Execute the instructions on one sample. Only the first call pays for preparing them."""
+        return self._simulator.run(inputs, progress)
+
+    def time(
+        self, target: str | Path | Chip | None = None, *, progress: Progress | None = None
+    ) -> Timing:
+        """Latency, period and energy, on the program's own chip or on another that it fits."""
+        chip = self.image.chip if target is None else resolve_target(target)
+        return Timing(Listing.from_image(self.image), chip, progress)
+
+    @cached_property
+    def _simulator(self) -> ValueSimulator:
+        return ValueSimulator(self.image)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self.image,)  # the simulator's views would not survive a copy
+
+    def __repr__(self) -> str:
+        image = self.image
+        return (
+            f"<Program for {image.chip.name!r}: {image.instruction_count} instructions "
+            f"on {len(image.cores)} cores>"
+        )

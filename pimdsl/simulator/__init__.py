@@ -1,0 +1,1 @@
+"""The values and the timing of a program. Nothing here knows the IR."""

@@ -1,0 +1,70 @@
+"""What the registers hold at each instruction. With no branches, that is known before the run."""
+
+import operator
+
+import numpy as np
+
+from pimdsl.errors import PimError
+from pimdsl.simulator.work import Ints
+from pimdsl.target.isa import SCALAR, Code, Opcode, opcode_mask
+from pimdsl.target.listing import instruction_error
+
+_IS_SCALAR = opcode_mask(SCALAR)
+_ARITHMETIC = {
+    Opcode.SADD: operator.add,
+    Opcode.SADDI: operator.add,
+    Opcode.SSUB: operator.sub,
+    Opcode.SMUL: operator.mul,
+    Opcode.SMULI: operator.mul,
+}
+_WITH_IMMEDIATE = (Opcode.SADDI, Opcode.SMULI)
+
+
+class Registers:
+    def __init__(self, core: int, code: Code) -> None:
+        self._core, self._code = core, code
+        writes = np.flatnonzero(_IS_SCALAR[code["opcode"]])
+        keys = self._keys_of(code["rd"][writes], writes)
+        order = np.argsort(keys)
+        # A first entry below every key gives each search something to find.
+        self._keys = np.append(-1, keys[order])
+        self._values = np.append(0, self._written_values(writes)[order])
+
+    def read(self, registers: Ints, positions: Ints) -> Ints:
+        """What each register holds just before the instruction at the matching position."""
+        latest = np.searchsorted(self._keys, self._keys_of(registers, positions)) - 1
+        unset = self._keys[latest] < self._keys_of(registers, 0)
+        if unset.any():
+            raise self._unset(int(positions[unset][0]), int(registers[unset][0]))
+        return self._values[latest]
+
+    def _keys_of(self, registers: Ints, positions: Ints | int) -> Ints:
+        return registers.astype(np.int64) * len(self._code) + positions
+
+    def _written_values(self, writes: Ints) -> Ints:
+        code = self._code.take(writes)
+        if (code["opcode"] == Opcode.SLDI).all():
+            return code["r2"].astype(np.int64)
+        held: dict[int, int] = {}
+        values = []
+        for position, (opcode, rd, rs1, _, r2, *_) in zip(writes, code.tolist(), strict=True):
+            if opcode == Opcode.SLD:
+                raise self._error(position, "sld has no meaning with ideal values")
+            value = r2
+            if opcode != Opcode.SLDI:
+                try:
+                    second = r2 if opcode in _WITH_IMMEDIATE else held[r2]
+                    value = _ARITHMETIC[opcode](held[rs1], second)
+                except KeyError as missing:
+                    raise self._unset(position, missing.args[0]) from None
+            if not -(2**31) <= value < 2**31:
+                raise self._error(position, f"{value} does not fit a 32-bit register")
+            held[rd] = value
+            values.append(value)
+        return np.array(values, np.int64)
+
+    def _unset(self, position: int, register: int) -> PimError:
+        return self._error(position, f"nothing has been written to r{register}")
+
+    def _error(self, position: int, problem: str) -> PimError:
+        return instruction_error(self._core, self._code, position, problem)

@@ -1,0 +1,190 @@
+"""The latency, period and energy of a program, and where they go."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pimdsl.errors import PimError, PimNote
+from pimdsl.simulator.engine import MAX_ROUNDS, Engine, Progress, Trace
+from pimdsl.simulator.timeline import Timeline, build_timeline
+from pimdsl.simulator.work import PS_PER_NS, Unit
+from pimdsl.target.chip import Chip
+from pimdsl.target.costs import Costs
+from pimdsl.target.listing import Listing
+from pimdsl.target.load import load_chip, load_listing
+from pimdsl.target.resolve import resolve_target
+
+_SETTLED = 0.002
+_CHEAP_STEPS = 300_000
+_AFFORDABLE_STEPS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Time on cores, and dynamic energy. Both tables have a key for each kind of unit."""
+
+    time_ns: dict[str, float]
+    energy_pj: dict[str, float]
+    waiting_ns: float
+    """For another core, for the core's own network port, or for global memory to be free."""
+
+    @property
+    def busy_ns(self) -> float:
+        return sum(self.time_ns.values())
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"busy_ns": self.busy_ns, **vars(self)}
+
+
+class Timing:
+    """One sample's run on a chip. The period and the breakdowns are worked out when first read."""
+
+    def __init__(self, listing: Listing, chip: Chip, progress: Progress | None = None) -> None:
+        if chip.core_config.rob_size > 1:
+            warnings.warn(
+                f"rob_size is {chip.core_config.rob_size}, but these are the in-order figures "
+                "(rob_size 1); pimsim-nn may overlap instructions and finish sooner",
+                PimNote,
+                stacklevel=2,
+            )
+        self.chip = chip
+        self._listing, self._progress = listing, progress
+        self._engine = Engine(listing, chip)
+        self._traces = self._engine.run_once(progress)
+
+    def __repr__(self) -> str:
+        return f"Timing(latency_ns={self.latency_ns}, energy_pj={self.energy_pj})"
+
+    @property
+    def instructions(self) -> int:
+        return sum(len(core.code) for core in self._listing.cores)
+
+    @cached_property
+    def latency_ns(self) -> float:
+        """Until the last core ends, when each program runs once."""
+        return max((int(trace.ends[-1:].sum()) for trace in self._traces), default=0) / PS_PER_NS
+
+    @cached_property
+    def period_ns(self) -> float:
+        """Between samples, in the steady state, when the programs loop."""
+        ends: list[NDArray[np.int64]] = []
+        period = 0.0
+        for round_ends in self._engine.rounds():
+            ends.append(round_ends)
+            rounds, span = len(ends), len(ends) // 2
+            if not span:
+                continue
+            # Each core's pace over the later half of the rounds. The slowest sets the period.
+            paces = (ends[-1] - ends[-1 - span]) / span
+            previous, period = period, float(paces.max())
+            in_step = period - paces.min() <= _SETTLED * period
+            steady = abs(period - previous) <= _SETTLED * period
+            enough_steps = _CHEAP_STEPS if in_step or steady else _AFFORDABLE_STEPS
+            if rounds * self._engine.steps >= enough_steps and (in_step or rounds >= 4):
+                break
+            if self._progress:
+                self._progress(rounds, MAX_ROUNDS)
+        if self._progress:
+            self._progress(MAX_ROUNDS, MAX_ROUNDS)
+        return period / PS_PER_NS
+
+    @property
+    def energy_pj(self) -> float:
+        return self.dynamic_energy_pj + self.static_energy_pj
+
+    @cached_property
+    def dynamic_energy_pj(self) -> float:
+        return sum(float(t.work.energy.sum() + t.work.control_energy.sum()) for t in self._traces)
+
+    @cached_property
+    def static_energy_pj(self) -> float:
+        powered = len(self._listing.cores) - self._listing.absent_cores
+        return Costs(self.chip).static_power(powered) * self.latency_ns
+
+    @property
+    def busy_share(self) -> float:
+        """Of the time of all the chip's cores, the part spent neither waiting nor idle."""
+        return self.total.busy_ns / (self.chip.cores * self.latency_ns or 1)
+
+    @cached_property
+    def total(self) -> Usage:
+        return _usage(sum((table.sum(axis=0) for table in self._tables), _empty_table(1)[0]))
+
+    @cached_property
+    def by_core(self) -> tuple[Usage, ...]:
+        return tuple(_usage(table.sum(axis=0)) for table in self._tables)
+
+    @cached_property
+    def by_layer(self) -> dict[str, Usage]:
+        """Summed over the cores. Instructions of no layer are under the empty name."""
+        names = ("", *self._listing.layer_names)
+        tables = sum(self._tables, _empty_table(len(names)))
+        merged: dict[str, NDArray[np.float64]] = {}
+        for name, table in zip(names, tables, strict=True):
+            if table.any():
+                merged[name] = merged.get(name, 0) + table
+        return {name: _usage(table) for name, table in merged.items()}
+
+    def timeline(self) -> Timeline:
+        return build_timeline(self._listing, self._traces)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Every figure but the timeline, ready for JSON."""
+        keys = "latency_ns period_ns energy_pj dynamic_energy_pj static_energy_pj busy_share"
+        return {
+            "target": self.chip.name,
+            "instructions": self.instructions,
+            **{key: getattr(self, key) for key in keys.split()},
+            "total": self.total.as_dict(),
+            "by_core": [usage.as_dict() for usage in self.by_core],
+            "by_layer": {name: usage.as_dict() for name, usage in self.by_layer.items()},
+        }
+
+    @property
+    def _tables(self) -> Iterable[NDArray[np.float64]]:
+        return (_table(trace, 1 + len(self._listing.layer_names)) for trace in self._traces)
+
+
+def time_program(
+    path: str | Path, target: str | Path | Chip | None = None, progress: Progress | None = None
+) -> Timing:
+    """Time any pimsim-nn program on disk, on `target` or else on the chip that it carries."""
+    listing = load_listing(path)
+    chip = load_chip(path) if target is None else resolve_target(target)
+    if chip is None:
+        raise PimError(f"{path} does not say which chip it is for; name one with --target")
+    return Timing(listing, chip, progress)
+
+
+def _empty_table(layers: int) -> NDArray[np.float64]:
+    """By layer: busy time, energy and waiting time, each by unit."""
+    return np.zeros((layers, 3, len(Unit)))
+
+
+def _table(trace: Trace, layers: int) -> NDArray[np.float64]:
+    work, table = trace.work, _empty_table(layers)
+    own_time = np.diff(trace.ends, prepend=0) - trace.waits - work.scalar_time
+    for row, units, amounts in (
+        (0, work.units, own_time / PS_PER_NS),
+        (0, Unit.SCALAR, work.scalar_time / PS_PER_NS),
+        (1, work.units, work.energy),
+        (1, Unit.SCALAR, work.control_energy),
+        (2, work.units, trace.waits / PS_PER_NS),
+    ):
+        cells = (work.layers + 1) * len(Unit) + units
+        table[:, row] += np.bincount(cells, amounts, layers * len(Unit)).reshape(layers, -1)
+    return table
+
+
+def _usage(table: NDArray[np.float64]) -> Usage:
+    names = [unit.name.lower() for unit in Unit]
+    time, energy, waiting = table.tolist()
+    return Usage(
+        dict(zip(names, time, strict=True)), dict(zip(names, energy, strict=True)), sum(waiting)
+    )

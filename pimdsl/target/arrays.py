@@ -1,0 +1,79 @@
+"""numpy's file formats: written the same every time, and read without trusting them."""
+
+import math
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from pimdsl.errors import PimError
+
+MAX_ARRAY_FILE_BYTES = 2**34
+
+_DAMAGE = (
+    *(OSError, EOFError, ValueError, TypeError, SyntaxError, RuntimeError, OverflowError),
+    *(tokenize.TokenError, zipfile.BadZipFile, zlib.error),
+)
+
+
+def write_npz(stream: IO[bytes], arrays: Mapping[str, NDArray[Any]]) -> None:
+    """Uncompressed, an array at a time, and with fixed dates."""
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, array in arrays.items():
+            member = zipfile.ZipInfo(f"{name}.npy")
+            member.create_system = 3  # Unix, on any host
+            with archive.open(member, "w", force_zip64=True) as file:
+                npy.write_array(file, np.asarray(array, order="C"), allow_pickle=False)
+
+
+def read_npz(path: Path) -> dict[str, NDArray[Any]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = archive.infolist()
+            _check_size(path, sum(member.file_size for member in members))
+            arrays = {}
+            for member in members:
+                with archive.open(member) as file:
+                    arrays[member.filename.removesuffix(".npy")] = _read(file, member.file_size)
+            return arrays
+    except _DAMAGE as error:
+        raise _unreadable(path, ".npz", error) from None
+
+
+def read_npy(path: Path) -> NDArray[Any]:
+    try:
+        size = path.stat().st_size
+        _check_size(path, size)
+        with path.open("rb") as file:
+            return _read(file, size)
+    except _DAMAGE as error:
+        raise _unreadable(path, ".npy", error) from None
+
+
+def _read(file: IO[bytes], size: int) -> NDArray[Any]:
+    """The header is held against the file's size before any memory is taken."""
+    is_old = npy.read_magic(file) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0)(file)
+    if dtype.kind not in "biuf":
+        raise ValueError(f"it holds {dtype}, not real numbers")
+    if file.tell() + math.prod(shape) * dtype.itemsize != size:
+        raise ValueError(f"its size is not that of an array of shape {shape}")
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_ARRAY_FILE_BYTES:
+        raise PimError(f"{path} holds {size} bytes, past the limit of {MAX_ARRAY_FILE_BYTES}")
+
+
+def _unreadable(path: Path, kind: str, error: Exception) -> PimError:
+    if reason := getattr(error, "strerror", None):
+        return PimError(f"cannot read {path}: {reason}")
+    return PimError(f"{path} is damaged, or is no {kind} file of numbers: {str(error)[:120]}")

@@ -1,0 +1,160 @@
+"""Reading a program directory."""
+
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pimdsl.errors import PimError
+from pimdsl.target.arrays import read_npy, read_npz
+from pimdsl.target.chip import Chip
+from pimdsl.target.chip_file import (
+    CHIP_FILE,
+    NETWORK_FILE,
+    read_chip_file,
+    read_chip_section,
+    with_network,
+)
+from pimdsl.target.image import CoreImage, ProgramImage
+from pimdsl.target.listing import Listing, read_listing
+from pimdsl.target.manifest import (
+    DATA_FILE,
+    LAYERS_FILE,
+    MANIFEST_FILE,
+    check_data,
+    read_manifest,
+    read_ports,
+    target_summary,
+)
+
+Manifest = dict[str, Any]
+
+
+def load_program(directory: str | Path) -> ProgramImage:
+    directory = Path(directory)
+    manifest = read_manifest(directory)
+    chip = _read_chip(directory, manifest)
+    listing = _read_listing(directory, manifest)
+    arrays = read_npz(directory / DATA_FILE)
+    try:
+        return _assemble(manifest, chip, listing, arrays)
+    except PimError as error:
+        raise PimError(f"the program in {directory} is damaged: {error}") from None
+
+
+def load_listing(path: str | Path) -> Listing:
+    """The instructions of any pimsim-nn program, with their layers if pimdsl compiled it."""
+    path = Path(path)
+    if (path / MANIFEST_FILE).exists():
+        return _read_listing(path, read_manifest(path))
+    return read_listing(path)
+
+
+def load_chip(path: str | Path) -> Chip | None:
+    """The chip that a program carries with it, if it does."""
+    path = Path(path)
+    if (path / MANIFEST_FILE).exists():
+        return _read_chip(path, read_manifest(path))
+    return read_chip_file(path / CHIP_FILE) if (path / CHIP_FILE).exists() else None
+
+
+def _read_chip(directory: Path, manifest: Manifest) -> Chip:
+    target = manifest["target"]
+    changes = {key: target[key] for key in ("name", "weight_bits", "activation_bits")}
+    chip, network_path = read_chip_section(directory / CHIP_FILE, changes)
+    # All pairs of cores are slow to parse, so the rule stands in for a file that is unchanged.
+    rule = manifest["network_rule"]
+    if (
+        network_path == directory / NETWORK_FILE
+        and rule.get("layout") == list(chip.network_config.layout)
+        and _is_as_written(directory, NETWORK_FILE, manifest)
+    ):
+        chip = chip.with_fields(rule)
+    else:
+        chip = with_network(chip, network_path)
+    for key, value in target_summary(chip).items():
+        if target[key] != value:
+            raise PimError(
+                f"{directory}: {key} is {value} in {CHIP_FILE}, but the program was compiled for "
+                f"{target[key]}; compile it again for that chip"
+            )
+    return chip
+
+
+def _is_as_written(directory: Path, name: str, manifest: Manifest) -> bool:
+    checksum = 0
+    try:
+        with (directory / name).open("rb") as file:
+            while chunk := file.read(2**22):
+                checksum = zlib.crc32(chunk, checksum)
+    except OSError:
+        return False
+    return checksum == manifest["crc32"].get(name)
+
+
+def _read_listing(directory: Path, manifest: Manifest) -> Listing:
+    listing = read_listing(directory)
+    if len(manifest["groups"]) != len(listing.cores):
+        raise PimError(f"the program in {directory} is damaged: its files disagree on its cores")
+    for name in (*(f"core_{core}.pim" for core in range(len(listing.cores))), LAYERS_FILE):
+        if name in manifest["crc32"] and not _is_as_written(directory, name, manifest):
+            raise PimError(
+                f"{directory / name} is missing or has changed since it was compiled; compile "
+                f"again or, to keep a change, delete its 'crc32' entry from {MANIFEST_FILE}"
+            )
+    if not manifest["layer_names"]:
+        return listing
+    lengths = [len(core.code) for core in listing.cores]
+    layers = _read_layers(directory / LAYERS_FILE, sum(lengths), len(manifest["layer_names"]))
+    pieces = np.split(layers, np.cumsum(lengths)[:-1])
+    cores = (replace(c, layers=piece) for c, piece in zip(listing.cores, pieces, strict=True))
+    return Listing(tuple(cores), tuple(manifest["layer_names"]))
+
+
+def _read_layers(path: Path, instructions: int, names: int) -> NDArray[np.int32]:
+    runs = read_npy(path)
+    if runs.dtype == np.int32 and runs.shape[1:] == (2,):
+        layers, counts = runs.T
+        in_range = np.all((layers >= -1) & (layers < names) & (counts >= 0))
+        if in_range and counts.sum(dtype=np.int64) == instructions:
+            return np.repeat(layers, counts)
+    raise PimError(f"{path} does not match the program's instructions; compile the model again")
+
+
+def _assemble(
+    manifest: Manifest, chip: Chip, listing: Listing, arrays: dict[str, NDArray[Any]]
+) -> ProgramImage:
+    for key, array in arrays.items():
+        if array.dtype != np.float32:
+            raise PimError(f"{key!r:.40} in {DATA_FILE} is {array.dtype}, not float32")
+    if (constants := arrays.pop("constants", None)) is None:
+        raise PimError(f"{DATA_FILE} has no 'constants'")
+    index_of = {key: index for index, key in enumerate(arrays)}
+    cores = []
+    for index, core in enumerate(listing.cores):
+        keys = manifest["groups"].get(f"core{index}")
+        if keys is None or not index_of.keys() >= set(keys):
+            raise PimError(f"{DATA_FILE} lacks the matrices of core {index}")
+        layers = np.full(len(core.code), -1, np.int32) if core.layers is None else core.layers
+        cores.append(CoreImage(core.code, tuple(index_of[key] for key in keys), layers))
+    image = ProgramImage(
+        chip,
+        tuple(cores),
+        tuple(arrays.values()),
+        constants.ravel(),
+        read_ports(manifest["inputs"]),
+        read_ports(manifest["outputs"]),
+        manifest["global_memory_bytes"],
+        listing.layer_names,
+        tuple(manifest["peak_local_bytes"]),
+        manifest["metadata"],
+    )
+    check_data(image)
+    listing.check_fits(chip)
+    for index, core in enumerate(listing.cores):
+        if core.crossbars != image.group_crossbars(index):
+            raise PimError(f"the array groups of core {index} do not match its matrices")
+    return image
