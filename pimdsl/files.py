@@ -31,6 +31,13 @@ def atomic_file(path: str | Path) -> Iterator[BinaryIO]:
             staged.replace(target)
 
 
+def read_file(path: str | Path) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise PimError(f"cannot read {path}: {error.strerror}") from None
+
+
 def write_file(path: str | Path, contents: str | bytes) -> None:
     """Write a whole file; text is UTF-8."""
     with atomic_file(path) as stream:

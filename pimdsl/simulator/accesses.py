@@ -135,7 +135,9 @@ class _Finder:
         self, field: str, opcodes: Mask, offsets: Ints, counts: Ints, is_global: Mask
     ) -> Ranges:
         used = opcodes[self.opcodes]
-        self._refuse(is_global & (self.code[field] % 2 == 1), "a global address needs an even register")
+        self._refuse(
+            is_global & (self.code[field] % 2 == 1), "a global address needs an even register"
+        )
         addresses = self._register(field, used)
         low_halves = self._register(field, is_global, following=1)
         addresses = np.where(is_global, (addresses << 32) | (low_halves & 0xFFFFFFFF), addresses)
@@ -162,7 +164,9 @@ class _Finder:
         stride = np.maximum(found.numbers, 1)
         nearest = np.maximum(0, -(-gap // stride)) * stride
         overlapping |= (
-            (self.opcodes == Opcode.VMV) & (nearest < found.first.counts) & (nearest < gap + written)
+            (self.opcodes == Opcode.VMV)
+            & (nearest < found.first.counts)
+            & (nearest < gap + written)
         )
         self._refuse(overlapping, "its source and destination overlap")
 

@@ -41,6 +41,10 @@ class Track:
     steps: Ints
     """The rows that are steps."""
     columns: tuple[list[int], ...]
+    """Of each step: opcode, local time since the last, peer, and its last three phases.
+
+    A `sync` or `wait` has its event in place of `remote`, and a `wait` its count in place of peer.
+    """
     tail: int
     """The time from the last step to the end."""
 
@@ -73,7 +77,9 @@ class Engine:
         self._check_finished(run, 1)
         if progress:
             progress(self.steps, self.steps)
-        return [self._trace(*each) for each in zip(self._tracks, run.step_ends, run.waits, strict=True)]
+        return [
+            self._trace(*each) for each in zip(self._tracks, run.step_ends, run.waits, strict=True)
+        ]
 
     def rounds(self) -> Iterator[Ints]:
         """Let every core loop. For each round, yield when each busy core ends it, in ps."""
@@ -92,8 +98,8 @@ class Engine:
         cycle = self._cycle
         is_step = work.units >= Unit.GLOBAL_MEMORY
         steps = np.flatnonzero(is_step)
-        own = np.where(is_step, work.before, work.before + -work.before % cycle)
-        local_time = work.scalar_time + own + _ISSUE_CYCLES * cycle * (work.units != Unit.SCALAR)
+        own = np.where(is_step, work.before, _until_edge(work.before, cycle))
+        local_time = work.scalar_time + (own + _ISSUE_CYCLES * cycle) * (work.units != Unit.SCALAR)
         reached = np.cumsum(local_time)[steps]
         code = core.code.take(work.positions[steps])
         opcodes = work.opcodes[steps]
@@ -132,6 +138,15 @@ class Engine:
         if len(stuck) > 6:
             lines.append(f"  and {len(stuck) - 6} more cores")
         raise PimError("\n".join(lines))
+
+
+def _until_edge(time: Ints, cycle: int) -> Ints:
+    """An instruction retires on a clock edge.
+
+    In pimsim-nn, one that ends exactly on an edge misses it if its last phase took at most a cycle.
+    """
+    time = time + (time <= cycle)
+    return time + -time % cycle
 
 
 class _Run:
@@ -235,6 +250,8 @@ class _Run:
                     served = arrived if arrived > self._memory_free else self._memory_free
                     self._memory_free = served + remote
                     waited, now = served - travel - now, served + remote + after
+                if after <= cycle:
+                    now += 1  # see `_until_edge`
                 now += -now % cycle
                 ends.append(now)
                 waits.append(waited)

@@ -40,7 +40,9 @@ def _maximum(first: Vector, second: Any, result: Vector) -> None:
     np.maximum(first, second, out=result)
 
 
-MVMUL_WITH_RELU: Kernel = lambda x, matrix, out: np.maximum(x @ matrix, 0, out=out)  # noqa: E731
+def mvmul_with_relu(x: Vector, matrix: Vector, result: Vector) -> None:
+    np.maximum(x @ matrix, 0, out=result)
+
 
 KERNELS: dict[Opcode, Kernel] = {
     Opcode.MVMUL: np.dot,

@@ -1,7 +1,6 @@
 """The latency, period and energy of a program, and where they go."""
 
 import warnings
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,9 +19,15 @@ from pimdsl.target.listing import Listing
 from pimdsl.target.load import load_chip, load_listing
 from pimdsl.target.resolve import resolve_target
 
+# Looping stops once the cores' paces agree to this share. Failing that, it stops after a number of
+# steps, which is small if the period no longer changes by this share.
 _SETTLED = 0.002
 _CHEAP_STEPS = 300_000
 _AFFORDABLE_STEPS = 5_000_000
+_STALL_POWERS = [
+    f"{part}_dynamic_power"
+    for part in ("inst_decode", "inst_decode_offset", "reg_file_read", "reg_file_write", "scalar")
+]
 
 
 @dataclass(frozen=True)
@@ -46,13 +51,7 @@ class Timing:
     """One sample's run on a chip. The period and the breakdowns are worked out when first read."""
 
     def __init__(self, listing: Listing, chip: Chip, progress: Progress | None = None) -> None:
-        if chip.core_config.rob_size > 1:
-            warnings.warn(
-                f"rob_size is {chip.core_config.rob_size}, but these are the in-order figures "
-                "(rob_size 1); pimsim-nn may overlap instructions and finish sooner",
-                PimNote,
-                stacklevel=2,
-            )
+        _note_differences(chip)
         self.chip = chip
         self._listing, self._progress = listing, progress
         self._engine = Engine(listing, chip)
@@ -85,8 +84,8 @@ class Timing:
             previous, period = period, float(paces.max())
             in_step = period - paces.min() <= _SETTLED * period
             steady = abs(period - previous) <= _SETTLED * period
-            enough_steps = _CHEAP_STEPS if in_step or steady else _AFFORDABLE_STEPS
-            if rounds * self._engine.steps >= enough_steps and (in_step or rounds >= 4):
+            enough_steps = _CHEAP_STEPS if steady else _AFFORDABLE_STEPS
+            if in_step or (rounds >= 4 and rounds * self._engine.steps >= enough_steps):
                 break
             if self._progress:
                 self._progress(rounds, MAX_ROUNDS)
@@ -114,19 +113,18 @@ class Timing:
 
     @cached_property
     def total(self) -> Usage:
-        return _usage(sum((table.sum(axis=0) for table in self._tables), _empty_table(1)[0]))
+        return _usage(self._tables[0].sum(axis=0))
 
     @cached_property
     def by_core(self) -> tuple[Usage, ...]:
-        return tuple(_usage(table.sum(axis=0)) for table in self._tables)
+        return tuple(map(_usage, self._tables[0]))
 
     @cached_property
     def by_layer(self) -> dict[str, Usage]:
         """Summed over the cores. Instructions of no layer are under the empty name."""
         names = ("", *self._listing.layer_names)
-        tables = sum(self._tables, _empty_table(len(names)))
         merged: dict[str, NDArray[np.float64]] = {}
-        for name, table in zip(names, tables, strict=True):
+        for name, table in zip(names, self._tables[1], strict=True):
             if table.any():
                 merged[name] = merged.get(name, 0) + table
         return {name: _usage(table) for name, table in merged.items()}
@@ -146,9 +144,16 @@ class Timing:
             "by_layer": {name: usage.as_dict() for name, usage in self.by_layer.items()},
         }
 
-    @property
-    def _tables(self) -> Iterable[NDArray[np.float64]]:
-        return (_table(trace, 1 + len(self._listing.layer_names)) for trace in self._traces)
+    @cached_property
+    def _tables(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """By core, and by layer."""
+        layers = 1 + len(self._listing.layer_names)
+        by_core, by_layer = _empty_table(len(self._traces)), _empty_table(layers)
+        for core, trace in enumerate(self._traces):
+            table = _table(trace, layers)
+            by_core[core] = table.sum(axis=0)
+            by_layer += table
+        return by_core, by_layer
 
 
 def time_program(
@@ -162,9 +167,28 @@ def time_program(
     return Timing(listing, chip, progress)
 
 
-def _empty_table(layers: int) -> NDArray[np.float64]:
-    """By layer: busy time, energy and waiting time, each by unit."""
-    return np.zeros((layers, 3, len(Unit)))
+def _note_differences(chip: Chip) -> None:
+    """Say where this chip's figures will not be pimsim-nn's."""
+    core = chip.core_config
+    if core.rob_size > 1:
+        warnings.warn(
+            f"rob_size is {core.rob_size}, but these are the in-order figures (rob_size 1); "
+            "pimsim-nn may overlap instructions and finish sooner",
+            PimNote,
+            stacklevel=3,
+        )
+    if powers := [name for name in _STALL_POWERS if getattr(core, name)]:
+        warnings.warn(
+            f"the energy counts {', '.join(powers)} once per instruction; pimsim-nn also counts "
+            "that power in some of the cycles in which a core stalls, and gives more",
+            PimNote,
+            stacklevel=3,
+        )
+
+
+def _empty_table(rows: int) -> NDArray[np.float64]:
+    """In each row: busy time, energy and waiting time, each by unit."""
+    return np.zeros((rows, 3, len(Unit)))
 
 
 def _table(trace: Trace, layers: int) -> NDArray[np.float64]:

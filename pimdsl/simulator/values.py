@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike, NDArray
 from pimdsl.errors import PimError
 from pimdsl.simulator.accesses import Accesses, Ranges, find_accesses
 from pimdsl.simulator.engine import Engine, Progress
-from pimdsl.simulator.kernels import KERNELS, MVMUL_WITH_RELU, Vector
+from pimdsl.simulator.kernels import KERNELS, Vector, mvmul_with_relu
 from pimdsl.simulator.work import Ints
 from pimdsl.target.fields import suggestion
 from pimdsl.target.image import Port, ProgramImage
@@ -123,14 +123,16 @@ class _Calls:
         mvmuls = code["opcode"] == Opcode.MVMUL
         second[mvmuls] = self._matrices(self.cores[order][mvmuls], code["g2"][mvmuls])
         kernels = _objects([KERNELS.get(opcode) for opcode in Opcode])[code["opcode"]]
-        kernels[mvmuls & (code["g1"] != 0)] = MVMUL_WITH_RELU
+        kernels[mvmuls & (code["g1"] != 0)] = mvmul_with_relu
         return tuple(column.tolist() for column in (kernels, first, second, result))
 
     def _matrices(self, cores: Ints, groups: Ints) -> NDArray[np.object_]:
         image = self.image
         matrices = [np.ascontiguousarray(matrix, np.float32) for matrix in image.matrices]
         of_groups = _objects([matrices[index] for core in image.cores for index in core.groups])
-        return of_groups[np.cumsum([0] + [len(core.groups) for core in image.cores])[cores] + groups]
+        return of_groups[
+            np.cumsum([0] + [len(core.groups) for core in image.cores])[cores] + groups
+        ]
 
     def _join_transfers(self) -> None:
         """Give each send its receive's result. On a channel, they pair up in program order."""

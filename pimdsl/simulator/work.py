@@ -132,7 +132,7 @@ class _Meter:
             positions=positions,
             opcodes=opcodes,
             units=units,
-            layers=layers,
+            layers=layers.astype(np.int64),
             scalar_time=scalar_time,
             before=before,
             travel=travel,

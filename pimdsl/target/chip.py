@@ -35,6 +35,7 @@ _LIMITS = {
     ALIASES["crossbar_size"]: MAX_CROSSBAR_SIDE,
     ALIASES["crossbar_count"]: MAX_CROSSBARS_PER_CORE,
     ALIASES["local_memory"]: MAX_LOCAL_MEMORY,
+    "global_memory_config.memory_size": math.inf,  # only passed on to pimsim-nn
     "weight_bits": MAX_BITS,
     "activation_bits": MAX_BITS,
 }
@@ -215,7 +216,7 @@ def _check_range(key: str, value: Any) -> None:
     if isinstance(value, str) or key.endswith("switch_id"):
         return
     low = 1 if key.endswith(_COUNTS) else _SHORTEST_DURATION if key.endswith(_DURATIONS) else 0
-    high = _LIMITS.get(key, math.inf)
+    high = _LIMITS.get(key, fields.INT_MAX)
     for number in value if isinstance(value, tuple) else (value,):
         if not low <= number <= high:
             bound = f"at most {high}" if number > high else f"at least {low}"

@@ -132,21 +132,21 @@ def with_network(chip: Chip, path: Path) -> Chip:
 def _read_table(table: Any, chip: Chip, place: str) -> Floats:
     if not isinstance(table, dict) or not all(isinstance(row, dict) for row in table.values()):
         raise PimError(f"{place} must map each node to an object of costs by node")
-    column_of = {core: core for core in range(chip.cores)}
-    column_of[chip.global_memory_switch_id] = chip.cores
-    matrix = np.full((chip.cores + 1, chip.cores + 1), np.nan)
+    nodes = [*range(chip.cores), chip.global_memory_switch_id]
+    index_of = {str(node): index for index, node in enumerate(nodes)}
+    for key in set(table).union(*table.values()) - index_of.keys():
+        # Nodes that the chip lacks share one more row and column, which are dropped.
+        index_of[key] = index_of.get(str(_node(key, place)), len(nodes))
+    matrix = np.full((len(nodes) + 1, len(nodes) + 1), np.nan)
     for source, row in table.items():
-        index = column_of.get(_node(source, place))
         for destination, cost in row.items():
             if type(cost) not in (int, float) or not 0 <= cost <= INT_MAX:
                 raise PimError(
-                    f"{place} from {source} to {destination:.20} must be a number from 0 to "
+                    f"{place} from {source:.20} to {destination:.20} must be a number from 0 to "
                     f"{INT_MAX}, not {cost!r:.40}"
                 )
-            column = column_of.get(_node(destination, place))
-            if index is not None and column is not None:
-                matrix[index, column] = cost
-    matrix = matrix[:-1]  # what global memory sends back is free
+        matrix[index_of[source], [index_of[key] for key in row]] = list(row.values())
+    matrix = matrix[: chip.cores, :-1]  # what global memory sends back is free
     np.fill_diagonal(matrix, 0)
     if missing := int(np.isnan(matrix).sum()):
         message = f"{place} leaves out {missing} links; as in pimsim-nn, they cost nothing"

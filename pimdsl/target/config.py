@@ -14,69 +14,69 @@ class MatrixConfig:
     pipeline_mode: bool = True
     dac_resolution: int = 1
     dac_latency_cycle: int = 1
-    dac_static_power: float = 0
-    dac_dynamic_power: float = 0
+    dac_static_power: float = 0.0
+    dac_dynamic_power: float = 0.0
     dac_count: int = 128
     xbar_size: tuple[int, int] = (128, 128)
     cell_precision: int = 2
-    xbar_latency: float = 30
-    xbar_read_power: float = 0
+    xbar_latency: float = 30.0
+    xbar_read_power: float = 0.0
     sample_hold_latency_cycle: int = 1
-    sample_hold_static_power: float = 0
-    sample_hold_dynamic_power: float = 0
+    sample_hold_static_power: float = 0.0
+    sample_hold_dynamic_power: float = 0.0
     adc_resolution: int = 1
     adc_latency_cycle: int = 1
-    adc_static_power: float = 0
-    adc_dynamic_power: float = 0
+    adc_static_power: float = 0.0
+    adc_dynamic_power: float = 0.0
     adc_count: int = 1
     shift_adder_latency_cycle: int = 1
-    shift_adder_static_power: float = 0
-    shift_adder_dynamic_power: float = 0
+    shift_adder_static_power: float = 0.0
+    shift_adder_dynamic_power: float = 0.0
     input_buffer_latency_cycle: int = 0
-    input_buffer_static_power: float = 0
-    input_buffer_dynamic_power: float = 0
+    input_buffer_static_power: float = 0.0
+    input_buffer_dynamic_power: float = 0.0
     output_buffer_latency_cycle: int = 1
-    output_buffer_static_power: float = 0
-    output_buffer_dynamic_power: float = 0
+    output_buffer_static_power: float = 0.0
+    output_buffer_dynamic_power: float = 0.0
 
 
 @dataclass(frozen=True)
 class MemoryConfig:
     memory_size: int = 1048576
     data_width: int = 16
-    period: float = 1
-    static_power: float = 1
+    period: float = 1.0
+    static_power: float = 1.0
     write_latency_cycle: int = 10
-    write_dynamic_energy: float = 0
+    write_dynamic_energy: float = 0.0
     read_latency_cycle: int = 8
-    read_dynamic_energy: float = 0
+    read_dynamic_energy: float = 0.0
 
 
 @dataclass(frozen=True)
 class CoreConfig:
-    period: float = 1
-    controller_static_power: float = 0
-    controller_dynamic_power: float = 0
-    inst_fetch_static_power: float = 0
-    inst_fetch_dynamic_power: float = 0
-    inst_decode_static_power: float = 0
-    inst_decode_dynamic_power: float = 0
-    inst_decode_offset_static_power: float = 0
-    inst_decode_offset_dynamic_power: float = 0
-    reg_file_static_power: float = 0
-    reg_file_read_dynamic_power: float = 0
-    reg_file_write_dynamic_power: float = 0
-    scalar_static_power: float = 0
-    scalar_dynamic_power: float = 0
+    period: float = 1.0
+    controller_static_power: float = 0.0
+    controller_dynamic_power: float = 0.0
+    inst_fetch_static_power: float = 0.0
+    inst_fetch_dynamic_power: float = 0.0
+    inst_decode_static_power: float = 0.0
+    inst_decode_dynamic_power: float = 0.0
+    inst_decode_offset_static_power: float = 0.0
+    inst_decode_offset_dynamic_power: float = 0.0
+    reg_file_static_power: float = 0.0
+    reg_file_read_dynamic_power: float = 0.0
+    reg_file_write_dynamic_power: float = 0.0
+    scalar_static_power: float = 0.0
+    scalar_dynamic_power: float = 0.0
     vector_width: int = 16
     vector_latency_cycle: int = 8
-    vector_alu_static_power: float = 0
-    vector_alu_dynamic_energy: float = 0
-    vector_reg_static_power: float = 0
-    vector_reg_read_dynamic_energy: float = 0
-    vector_reg_write_dynamic_energy: float = 0
-    transfer_static_power: float = 0
-    transfer_dynamic_power: float = 0
+    vector_alu_static_power: float = 0.0
+    vector_alu_dynamic_energy: float = 0.0
+    vector_reg_static_power: float = 0.0
+    vector_reg_read_dynamic_energy: float = 0.0
+    vector_reg_write_dynamic_energy: float = 0.0
+    transfer_static_power: float = 0.0
+    transfer_dynamic_power: float = 0.0
     rob_size: int = 1
     global_memory_switch_id: int = -10
     matrix_config: MatrixConfig = MatrixConfig()
@@ -94,6 +94,6 @@ class NetworkConfig:
 class SimConfig:
     """Settings of pimsim-nn's own runs. pimdsl only passes them on."""
 
-    sim_time: float = 1
+    sim_time: float = 1.0
     latency_timeout_ms: int = 60000
     report_verbose_level: int = 0

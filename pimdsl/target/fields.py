@@ -1,10 +1,8 @@
 """Nested frozen dataclasses, seen as one flat table of dotted keys."""
 
 import difflib
-import math
 from collections.abc import Collection, Mapping
 from dataclasses import fields, is_dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -63,17 +61,17 @@ def suggestion(word: str, known: Collection[str]) -> str:
     return f"; did you mean {close[0]!r}?" if close else ""
 
 
-def coerce(key: str, value: object, kind: Any) -> Any:
+def coerce(key: str, value: Any, kind: Any) -> Any:
     """`value` as a `kind`, where that loses nothing: 128.0 is an int, but 128.5 is not."""
     if kind in (bool, str):
         if isinstance(value, kind):
             return value
         expected = "true or false" if kind is bool else "text"
     elif kind in (int, float):
-        if isinstance(value, Real) and not isinstance(value, bool | np.bool_):
-            if not -INT_MAX <= value <= (2**53 if key.endswith("memory_size") else INT_MAX):  # pyright: ignore
+        if isinstance(value, int | float | np.integer | np.floating) and type(value) is not bool:
+            if not abs(value) < 2**53:
                 raise PimError(f"{key} is out of range: {value!r:.40}")
-            if kind is float or value == math.floor(value):
+            if kind is float or value == int(value):
                 return kind(value)
         expected = "a whole number" if kind is int else "a number"
     else:

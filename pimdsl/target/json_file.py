@@ -3,6 +3,7 @@
 import gzip
 import json
 import zlib
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,17 @@ def read_json(path: Path, what: str, limit: int = MAX_JSON_BYTES) -> Any:
     if data.startswith(b"version https://git-lfs"):
         raise PimError(f"{what} {path} is a Git LFS pointer; fetch it with `git lfs pull`")
     try:
-        return json.loads(data)
+        return json.loads(data, object_pairs_hook=_without_repeats)
     except RecursionError:
         raise PimError(f"{what} {path} is nested too deeply") from None
     except ValueError as error:
         reason = "it is empty" if not data.strip() else str(error)[:120]
         raise PimError(f"{what} {path} is not valid JSON: {reason}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries = dict(pairs)
+    if len(entries) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"one object has the key {key!r} twice")
+    return entries

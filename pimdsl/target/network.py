@@ -25,9 +25,9 @@ class LinkCost:
     then one for global memory; it is packed as text, so that it hashes and prints.
     """
 
-    base: float = 0
-    per_hop: float = 0
-    global_memory: float = 0
+    base: float = 0.0
+    per_hop: float = 0.0
+    global_memory: float = 0.0
     table: str = ""
 
     @staticmethod
