@@ -1,0 +1,94 @@
+"""xDSL's interpreter with a quicker inner loop, and errors that name one op."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from xdsl.interpreter import Interpreter, OpImplResult, PythonValues, Successor, impl
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from pimdsl.dialects.diagnostics import IRError
+
+_Step = tuple[Operation, Any, Callable[..., OpImplResult], list[int], list[int]]
+"""An op, the functions that implement it, its function, and the ids of its operands and results."""
+
+
+@dataclass
+class NumpyInterpreter(Interpreter):
+    """Looks up each op's implementation once, and opens no scope for a nested region.
+
+    Tensors and memrefs are numpy arrays, and scalars are numbers. The IR may not change meanwhile.
+    """
+
+    _values: dict[int, Any] = field(default_factory=dict[int, Any])
+    _outer: tuple[dict[int, Any], ...] = ()
+    _steps: dict[Block, list[_Step]] = field(default_factory=dict[Block, list[_Step]])
+
+    def get_values(self, values: Iterable[SSAValue]) -> PythonValues:
+        return tuple(self._values[id(value)] for value in values)
+
+    def set_values(self, pairs: Iterable[tuple[SSAValue, Any]]) -> None:
+        self._values.update((id(value), held) for value, held in pairs)
+
+    def push_scope(self, name: str | None = None) -> None:
+        self._outer, self._values = (*self._outer, self._values), dict(self._values)
+
+    def pop_scope(self) -> None:
+        self._outer, self._values = self._outer[:-1], self._outer[-1]
+
+    def _step(self, op: Operation) -> _Step:
+        functions, run = self._impls._impl_dict.get(type(op), (None, _unknown))
+        return op, functions, run, list(map(id, op.operands)), list(map(id, op.results))
+
+    def _run_op(self, op: Operation, inputs: PythonValues) -> OpImplResult:
+        _, functions, run, _, _ = self._step(op)
+        return run(functions, self, op, inputs)
+
+    def run_ssacfg_region(
+        self, region: Region, args: PythonValues, name: str = "unknown"
+    ) -> PythonValues:
+        block = region.first_block
+        while block is not None:
+            ending = self._run_block(block, args)
+            if not isinstance(ending, Successor):
+                return () if ending is None else ending.values
+            block, args = ending
+        return ()
+
+    def _run_block(self, block: Block, args: PythonValues) -> Any:
+        if (steps := self._steps.get(block)) is None:
+            steps = self._steps[block] = [self._step(op) for op in block.ops]
+        values, ending = self._values, None
+        values.update(zip(map(id, block.args), args, strict=True))
+        for op, functions, run, operands, results in steps:
+            try:
+                inputs = tuple([values[operand] for operand in operands])
+            except KeyError:
+                raise IRError(op, "uses a value before it is defined") from None
+            try:
+                outputs, ending = run(functions, self, op, inputs)
+            except (ValueError, IndexError, ZeroDivisionError) as error:
+                raise IRError(op, str(error)) from error
+            if len(results) == 1:
+                values[results[0]] = outputs[0]
+            elif results:
+                values.update(zip(results, outputs, strict=True))
+        return ending
+
+
+def _unknown(functions: None, interpreter: Any, op: Operation, args: Any) -> OpImplResult:
+    raise IRError(op, "the interpreter does not know this op")
+
+
+class _Implementations:
+    def __init__(self, op_types: Iterable[type[Operation]], function: Callable[..., PythonValues]):
+        self.op_types, self.function = op_types, function
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        for op_type in self.op_types:
+            setattr(owner, f"{name}_{op_type.name}", impl(op_type)(self.function))
+
+
+def impl_each(*op_types: type[Operation]) -> Callable[[Callable[..., PythonValues]], object]:
+    """xDSL's `@impl`, for one method that serves several ops."""
+    return lambda function: _Implementations(op_types, function)

@@ -1,0 +1,87 @@
+"""Runs the entry function of a module, at any stage."""
+
+from collections.abc import Mapping
+from importlib import import_module
+
+import numpy as np
+from numpy.typing import ArrayLike
+from xdsl.dialects.builtin import ModuleOp, NoneAttr, TensorType
+from xdsl.dialects.func import FuncOp
+from xdsl.interpreter import InterpreterFunctions
+from xdsl.ir import Attribute
+
+from pimdsl.dialects.pim.module import PortInfo, entry_function, ports_of
+from pimdsl.dialects.shapes import Shape, inverse, permuted, shape_of
+from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.errors import PimError
+from pimdsl.interpreters.control import ControlFunctions
+from pimdsl.interpreters.engine import NumpyInterpreter
+from pimdsl.interpreters.kernels import dtype_of, uninitialized
+from pimdsl.interpreters.pim import PimFunctions
+from pimdsl.interpreters.scalars import ScalarFunctions
+from pimdsl.interpreters.slices import MemRefFunctions, TensorFunctions
+from pimdsl.interpreters.spatial import SpatialFunctions
+from pimdsl.interpreters.windows import Array
+
+_FUNCTIONS = (
+    ControlFunctions,
+    ScalarFunctions,
+    TensorFunctions,
+    MemRefFunctions,
+    SpatialFunctions,
+    PimFunctions,
+)
+
+
+def interpret(module: ModuleOp, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
+    """The outputs of the entry function. Tensors go by port name, in their logical shapes."""
+    function = entry_function(module)
+    input_ports, output_ports = ports_of(function)
+    if set(inputs) != {port.name for port in input_ports}:
+        names = [port.name for port in input_ports]
+        raise PimError(f"the inputs are {names}, but {list(inputs)} were given")
+    signature = function.function_type
+    types = [*signature.inputs, *signature.outputs]
+    arguments = [
+        _to_argument(inputs[port.name], port, _order(function, port, each), each)
+        for port, each in zip(input_ports, types, strict=False)
+    ]
+    buffers = [uninitialized(shape_of(each)) for each in signature.inputs.data[len(arguments) :]]
+    with np.errstate(all="ignore"):
+        results = _interpreter(module).call_op(function, (*arguments, *buffers))
+    outputs = zip(output_ports, types[len(arguments) :], (*buffers, *results), strict=True)
+    return {
+        port.name: _to_output(array, port, _order(function, port, each))
+        for port, each, array in outputs
+    }
+
+
+def _interpreter(module: ModuleOp) -> NumpyInterpreter:
+    functions: list[InterpreterFunctions] = [each() for each in _FUNCTIONS]
+    if any(op.name.startswith("onnx.") for op in module.walk()):
+        functions.append(import_module("pimdsl.interpreters.onnx").OnnxFunctions())
+    interpreter = NumpyInterpreter(module)
+    for each in functions:
+        interpreter.register_implementations(each)
+    return interpreter
+
+
+def _order(function: FuncOp, port: PortInfo, value_type: Attribute) -> Shape:
+    """The order of a port's axes in its value: a plan's values are logical, whatever the layout."""
+    has_layout = isinstance(value_type, TensorType) and value_type.encoding != NoneAttr()
+    if has_layout or any(isinstance(op, PlanOp) for op in function.body.ops):
+        return tuple(sorted(port.order))
+    return port.order
+
+
+def _to_argument(given: ArrayLike, port: PortInfo, order: Shape, value_type: Attribute) -> Array:
+    array = np.asarray(given, dtype_of(value_type))
+    if array.shape != port.shape:
+        raise PimError(f"input {port.name!r} has shape {list(array.shape)}, not {list(port.shape)}")
+    argument = array.transpose(order).copy().reshape(shape_of(value_type))
+    argument.flags.writeable = False
+    return argument
+
+
+def _to_output(array: Array, port: PortInfo, order: Shape) -> Array:
+    return np.reshape(array, permuted(port.shape, order)).transpose(inverse(order)).copy()

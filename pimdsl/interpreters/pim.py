@@ -1,0 +1,184 @@
+"""The `pim` dialect, on tensors and on memrefs."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import IntegerAttr, MemRefType
+from xdsl.interpreter import (
+    Interpreter,
+    InterpreterFunctions,
+    PythonValues,
+    ReturnedValues,
+    impl,
+    impl_terminator,
+    register_impls,
+)
+from xdsl.ir import Operation
+
+from pimdsl.dialects import pim
+from pimdsl.dialects.diagnostics import IRError
+from pimdsl.dialects.pim.constants import table_of
+from pimdsl.dialects.pim.cores import ADDRESS, CoreBase
+from pimdsl.dialects.shapes import is_static, size_of
+from pimdsl.interpreters.control import Ending
+from pimdsl.interpreters.cores import Core, current_core, forked, look_ahead, peers_of, run_cores
+from pimdsl.interpreters.engine import impl_each
+from pimdsl.interpreters.kernels import (
+    Kernel,
+    erf,
+    relu,
+    sigmoid,
+    softmax,
+    uninitialized,
+    vector_times_matrix,
+)
+from pimdsl.interpreters.ownership import must_copy
+from pimdsl.interpreters.windows import Array
+
+_KERNELS: dict[type[Operation], Kernel] = {
+    pim.VVAddOp: np.add,
+    pim.VVSubOp: np.subtract,
+    pim.VVMulOp: np.multiply,
+    pim.VVMaxOp: np.maximum,
+    pim.VReluOp: relu,
+    pim.VTanhOp: np.tanh,
+    pim.VSigmOp: sigmoid,
+    pim.VExpOp: np.exp,
+    pim.VLogOp: np.log,
+    pim.VRecipOp: np.reciprocal,
+    pim.VSqrtOp: np.sqrt,
+    pim.VErfOp: erf,
+    pim.VRoundOp: np.rint,
+    pim.VSoftmaxOp: softmax,
+    pim.VVDMulOp: np.vdot,
+    pim.VAvgOp: np.mean,
+    pim.BroadcastOp: np.asarray,
+    pim.ZeroOp: float,
+}
+
+
+@register_impls
+class PimFunctions(InterpreterFunctions):
+    """Every op of the `pim` dialect."""
+
+    def __init__(self) -> None:
+        self._must_copy, self._constant = cache(must_copy), cache(_constant)
+        self._rows = cache(lambda op: table_of(op.table).tolist())
+
+    def _destination(self, op: Operation, args: PythonValues, index: int) -> Array:
+        return args[index].copy() if self._must_copy(op, index) else args[index]
+
+    def _store(self, op: Operation, args: PythonValues, values: Any) -> PythonValues:
+        """Fills the destination of an op without indices."""
+        dest = self._destination(op, args, len(args) - 1)
+        dest[...] = values
+        return (dest,) * len(op.results)
+
+    @impl(pim.ConstantOp)
+    def run_constant(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        return (self._constant(op),)
+
+    @impl(pim.LookupOp)
+    def run_lookup(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        rows = self._rows(op)
+        if not 0 <= args[0] < len(rows):
+            raise IRError(op, f"reads [{args[0]}], which is outside its table")
+        return tuple(rows[args[0]])
+
+    @impl_each(pim.CoreOp, pim.CoreBatchOp)
+    def run_core(self, interpreter: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        peers = peers_of(op, CoreBase)
+        if op is peers[0]:
+            ahead = look_ahead(interpreter, peers)
+            run_cores([core for peer in peers for core in _cores(ahead, peer)])
+        return ()
+
+    @impl_terminator(pim.HaltOp)
+    def run_halt(self, _: Interpreter, op: Operation, args: PythonValues) -> Ending:
+        return ReturnedValues(()), ()
+
+    @impl(pim.VmmOp)
+    def run_vmm(self, _: Interpreter, op: pim.VmmOp, args: PythonValues) -> PythonValues:
+        return self._store(op, args, vector_times_matrix(args[0], args[1], op.relu is not None))
+
+    @impl_each(*_KERNELS)
+    def run_kernel(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        return self._store(op, args, _KERNELS[type(op)](*args[:-1]))
+
+    @impl_each(pim.VRsuOp, pim.VRslOp)
+    def run_clamp(
+        self, _: Interpreter, op: pim.VRsuOp | pim.VRslOp, args: PythonValues
+    ) -> PythonValues:
+        clamp = np.minimum if isinstance(op, pim.VRsuOp) else np.maximum
+        return self._store(op, args, clamp(args[0], op.bound.value.data))
+
+    @impl(pim.TransposeOp)
+    def run_transpose(
+        self, _: Interpreter, op: pim.TransposeOp, args: PythonValues
+    ) -> PythonValues:
+        return self._store(op, args, args[0].transpose(op.permutation.get_values()))
+
+    @impl(pim.ConcatOp)
+    def run_concat(self, _: Interpreter, op: pim.ConcatOp, args: PythonValues) -> PythonValues:
+        return self._store(op, args, np.concatenate(args[:-1], op.axis.value.data))
+
+    @impl_each(pim.MemcpOp, pim.MemcpHostToCoreOp, pim.MemcpCoreToHostOp, pim.VMvOp)
+    def run_copy(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        source, dest = args[0], self._destination(op, args, 1)
+        if len(args) == 2 and source.size != dest.size:
+            raise IRError(op, f"copies {source.size} elements into {dest.size}")
+        start, at, size = args[2:] or (0, 0, source.size)
+        stride = op.stride.value.data if isinstance(op, pim.VMvOp) else 1
+        if size:
+            read = _range(op, source, start, size, stride)
+            written = _range(op, dest, at, size, 1)
+            part = source.reshape(-1)[read]
+            if not dest.flags.c_contiguous:
+                dest.flat[written] = part
+            elif np.shares_memory(part, target := dest.reshape(-1)[written]):
+                raise IRError(op, "its source and its destination overlap")
+            else:
+                target[...] = part
+        return (dest,) * len(op.results)
+
+    @impl(pim.SendOp)
+    def run_send(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        current_core(op).send(op, *args)
+        return ()
+
+    @impl(pim.ReceiveOp)
+    def run_receive(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        return self._store(op, args[:1], current_core(op).receive(op, args[0].shape, args[1]))
+
+
+def _range(op: Operation, array: Array, start: int, count: int, stride: int) -> slice:
+    end = start + (count - 1) * stride + 1
+    if start < 0 or count < 0 or end > array.size:
+        raise IRError(op, f"elements {start} to {end - 1} are outside a buffer of {array.size}")
+    return slice(start, end, stride or 1)
+
+
+def _constant(op: pim.ConstantOp) -> Array:
+    # A single value that fills a buffer must still have an address for each element.
+    array = op.array.copy() if isinstance(op.result.type, MemRefType) else op.array
+    array.flags.writeable = False
+    return array
+
+
+def _cores(interpreter: Interpreter, op: CoreBase) -> Iterator[Core]:
+    memory = max(map(_end_address, op.walk()))
+    for lane, number in enumerate(op.core_ids):
+        arguments = () if op.lane is None else (lane,)
+        core = Core(number, partial(forked(interpreter).run_ssacfg_region, op.body, arguments))
+        core.memory = uninitialized([memory])
+        yield core
+
+
+def _end_address(op: Operation) -> int:
+    address = op.attributes.get(ADDRESS)
+    if isinstance(op, memref.AllocOp) and isinstance(address, IntegerAttr) and is_static(op.memref):
+        return address.value.data + size_of(op.memref)
+    return 0

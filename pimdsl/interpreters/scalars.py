@@ -1,0 +1,109 @@
+"""The `arith` and `math` dialects, and `affine.apply`. Integers do not wrap around."""
+
+import operator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import affine, arith, math
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr, i1
+from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, impl, register_impls
+from xdsl.ir import Operation
+
+from pimdsl.dialects.diagnostics import IRError
+from pimdsl.dialects.pim.constants import constant_array
+from pimdsl.dialects.shapes import ceil_div, shape_of
+from pimdsl.interpreters.engine import impl_each
+from pimdsl.interpreters.kernels import Kernel, dtype_of, erf
+
+
+def _truncated(a: int, b: int) -> int:
+    return a // b if (a < 0) == (b < 0) else ceil_div(a, b)
+
+
+def _select(condition: Any, yes: Any, no: Any) -> Any:
+    return np.where(condition, yes, no) if np.ndim(condition) else yes if condition else no
+
+
+def _unsigned(kernel: Kernel) -> Kernel:
+    return lambda a, b: kernel(int(a) % (1 << 64), int(b) % (1 << 64))
+
+
+_KERNELS: dict[type[Operation], Kernel] = {
+    arith.AddiOp: operator.add,
+    arith.SubiOp: operator.sub,
+    arith.MuliOp: operator.mul,
+    arith.DivSIOp: _truncated,
+    arith.DivUIOp: operator.floordiv,
+    arith.FloorDivSIOp: operator.floordiv,
+    arith.CeilDivSIOp: ceil_div,
+    arith.CeilDivUIOp: ceil_div,
+    arith.RemSIOp: lambda a, b: a - b * _truncated(a, b),
+    arith.RemUIOp: operator.mod,
+    arith.MinSIOp: min,
+    arith.MaxSIOp: max,
+    arith.AndIOp: operator.and_,
+    arith.OrIOp: operator.or_,
+    arith.XOrIOp: operator.xor,
+    arith.SelectOp: _select,
+    arith.IndexCastOp: int,
+    arith.AddfOp: operator.add,
+    arith.SubfOp: operator.sub,
+    arith.MulfOp: operator.mul,
+    arith.DivfOp: operator.truediv,
+    arith.NegfOp: operator.neg,
+    arith.MaximumfOp: np.maximum,
+    arith.MinimumfOp: np.minimum,
+    arith.MaxnumfOp: np.fmax,
+    arith.MinnumfOp: np.fmin,
+    math.AbsFOp: np.abs,
+    math.ErfOp: erf,
+    math.ExpOp: np.exp,
+    math.LogOp: np.log,
+    math.PowFOp: np.power,
+    math.RoundEvenOp: np.rint,
+    math.RsqrtOp: lambda x: 1 / np.sqrt(x),
+    math.SqrtOp: np.sqrt,
+    math.TanhOp: np.tanh,
+}
+
+_ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
+_COMPARISONS = (operator.eq, operator.ne, *_ORDERINGS, *map(_unsigned, _ORDERINGS))
+
+
+@register_impls
+class ScalarFunctions(InterpreterFunctions):
+    """Index arithmetic, and floating-point arithmetic on scalars or whole tensors."""
+
+    def __init__(self) -> None:
+        self._constant = cache(_constant)
+
+    @impl(arith.ConstantOp)
+    def run_constant(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        return (self._constant(op),)
+
+    @impl_each(*_KERNELS)
+    def run_kernel(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        return (_KERNELS[type(op)](*args),)
+
+    @impl(arith.CmpiOp)
+    def run_compare(self, _: Interpreter, op: arith.CmpiOp, args: PythonValues) -> PythonValues:
+        return (_COMPARISONS[op.predicate.value.data](*args),)
+
+    @impl(affine.ApplyOp)
+    def run_apply(self, _: Interpreter, op: affine.ApplyOp, args: PythonValues) -> PythonValues:
+        function = op.map.data
+        return (function.results[0].eval(args[: function.num_dims], args[function.num_dims :]),)
+
+
+def _constant(op: arith.ConstantOp) -> Any:
+    value, dtype = op.value, dtype_of(op.result.type)
+    if isinstance(value, IntegerAttr):
+        return value.value.data & 1 if value.type == i1 else value.value.data
+    if isinstance(value, FloatAttr):
+        return np.array(value.value.data, dtype)[()]
+    if not isinstance(value, DenseIntOrFPElementsAttr):
+        raise IRError(op, "the interpreter cannot read this kind of constant")
+    if (floats := constant_array(op.result)) is not None:
+        return floats
+    return np.resize(np.array(value.get_values(), dtype), shape_of(op.result))
