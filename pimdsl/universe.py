@@ -42,6 +42,10 @@ UNIVERSE = Universe(
             _pass("pim-fold-host-constants", "PimFoldHostConstantsPass"),
             _pass("pim-coalesce-memory", "PimCoalesceMemoryPass"),
             _pass("pim-verify", "PimVerifyPass"),
+            _pass("pim-set-target", "PimSetTargetPass"),
+            _pass("pim-load-weights", "PimLoadWeightsPass"),
+            _pass("pim-store-weights", "PimStoreWeightsPass"),
+            ("onnx-to-pim", _lazy("transforms.pipeline:OnnxToPimPass")),
         ]
     ),
 )

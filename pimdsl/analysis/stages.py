@@ -1,0 +1,114 @@
+"""The stages of the pipeline: which ops each may hold, and so which one a module is at."""
+
+from enum import StrEnum
+
+from xdsl.dialects import arith, func, tensor
+from xdsl.dialects.builtin import MemRefType, ModuleOp, TensorType, UnregisteredOp, f32
+from xdsl.ir import Operation
+
+from pimdsl.dialects import pim, spatial
+from pimdsl.dialects.diagnostics import IRError
+from pimdsl.dialects.pim.module import entry_function
+from pimdsl.dialects.spatial.computes import ComputeOp, GraphOp, ScheduledOp
+from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.dialects.spatial.work import WorkOp
+from pimdsl.errors import PimError
+
+
+class Stage(StrEnum):
+    ONNX = "onnx"
+    PLANS = "plans"
+    GRAPH = "graph"
+    SCHEDULED = "scheduled"
+    CHANNELS = "channels"
+    PIM = "pim"
+    BUFFERIZED = "bufferized"
+
+    @staticmethod
+    def named(name: str) -> "Stage":
+        if name not in list(Stage):
+            raise PimError(f"there is no stage {name!r}; the stages are {', '.join(Stage)}")
+        return Stage(name)
+
+    @property
+    def rank(self) -> int:
+        return list(Stage).index(self)
+
+    def through(self, last: "Stage") -> tuple["Stage", ...]:
+        return tuple(Stage)[self.rank : last.rank + 1]
+
+
+_ANY = tuple(Stage)
+_UNPLANNED = Stage.ONNX.through(Stage.PLANS)
+_ON_TENSORS = Stage.ONNX.through(Stage.PIM)
+_ON_CORES = Stage.PIM.through(Stage.BUFFERIZED)
+
+# Hand-written IR may run ahead, with computes among its plans. So most ranges start at `onnx`.
+_BY_CLASS = (
+    (pim.ConstantOp | pim.LookupOp | func.ReturnOp | tensor.ExtractOp | arith.ConstantOp, _ANY),
+    (PlanOp, _UNPLANNED),
+    (GraphOp, Stage.ONNX.through(Stage.GRAPH)),
+    (ScheduledOp, Stage.SCHEDULED.through(Stage.CHANNELS)),
+    (spatial.DeferredSourceOp | spatial.DeferredCommunicationOp, (Stage.SCHEDULED,)),
+    (spatial.ChannelSendOp | spatial.ChannelReceiveOp, (Stage.CHANNELS,)),
+)
+_BY_DIALECT = {
+    "onnx": (Stage.ONNX,),
+    "spat": Stage.ONNX.through(Stage.CHANNELS),
+    "pim": _ON_CORES,
+    "memref": _ON_CORES,
+    "bufferization": (Stage.PIM,),
+    "tensor": _ON_TENSORS,
+    "affine": _ANY,
+    "arith": _ANY,
+    "scf": _ANY,
+}
+
+
+def _stages_holding(op: Operation) -> tuple[Stage, ...]:
+    if isinstance(op, WorkOp) and not _is_in_compute(op):
+        return _UNPLANNED
+    for kind, stages in _BY_CLASS:
+        if isinstance(op, kind):
+            return stages
+    stages = _BY_DIALECT.get(op.dialect_name(), ())
+    on_tensors = stages is _ON_CORES and any(
+        isinstance(each, TensorType) and each.element_type == f32 for each in op.operand_types
+    )
+    return (Stage.PIM,) if on_tensors else stages
+
+
+def _is_in_compute(op: Operation | None) -> bool:
+    while op is not None and not isinstance(op, ComputeOp):
+        op = op.parent_op()
+    return op is not None
+
+
+def stage_of(module: ModuleOp) -> Stage:
+    """The stage of the entry function: that of the op which is the first to be lowered."""
+    function = entry_function(module)
+    ranges = {stages for op in function.body.walk() if (stages := _stages_holding(op))}
+    earliest = max((stages[0] for stages in ranges), key=_ANY.index, default=Stage.ONNX)
+    latest = min((stages[-1] for stages in ranges), key=_ANY.index, default=Stage.BUFFERIZED)
+    if latest.rank <= Stage.GRAPH.rank:
+        return latest
+    if earliest is Stage.SCHEDULED or earliest is Stage.CHANNELS:
+        return min(earliest, latest, key=_ANY.index)
+    if earliest is Stage.PIM or any(
+        isinstance(t, MemRefType) for t in function.function_type.inputs
+    ):
+        return latest
+    # Nothing but views and constants: the first stage takes any shape, and views belong to `graph`.
+    return Stage.ONNX if latest is Stage.BUFFERIZED else Stage.GRAPH
+
+
+def require_stage(function: func.FuncOp, stage: Stage) -> None:
+    """Names the first op that may not be in the function at this stage."""
+    for op in function.body.walk():
+        stages = _stages_holding(op)
+        if not stages:
+            name = op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+            raise IRError(op, f"pimdsl cannot compile {name}; move it out of the entry function")
+        if stage not in stages:
+            home = f"up to {stages[-1]}" if stage.rank > stages[-1].rank else f"from {stages[0]} on"
+            raise IRError(op, f"may not be in the {stage} stage, only {home}")

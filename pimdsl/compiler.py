@@ -1,0 +1,138 @@
+"""The driver: from a model to the IR of any stage, or to a program."""
+
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
+
+from xdsl.dialects.builtin import ModuleOp
+
+from pimdsl.analysis.stages import Stage
+from pimdsl.analysis.verification import verify_module
+from pimdsl.dialects.pim.module import entry_function, ports_of
+from pimdsl.errors import PimError
+from pimdsl.ir_files.reading import new_context, read_ir
+from pimdsl.target.chip import Chip
+from pimdsl.transforms.pim_set_target import set_target
+from pimdsl.transforms.pipeline import Observer, run_pipeline
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from pimdsl.program import Program
+
+Model: TypeAlias = "str | Path | bytes | ModelProto | ModuleOp"
+"""An ONNX model (a path, its bytes or its proto), or IR (a path ending in .mlir, or a module)."""
+
+INPUT = "input"
+"""The name under which observers see the module before the first pass."""
+
+
+class CompileOptions(TypedDict, total=False):
+    """The flags of `pimdsl compile`. For one that is left out, IR keeps its own setting."""
+
+    target: str | Path | Chip | None
+    cores: int | Literal["auto"] | None
+    crossbar_size: int | str | tuple[int, int] | None
+    crossbar_count: int | None
+    local_memory: int | None
+    chip_fields: Mapping[str, object] | None
+    objective: str | None
+    conv_lowering: str | None
+    conv_stream_chunk_positions: int | None
+    conv_im2col_max_elements: int | None
+    input_shapes: Mapping[str, Sequence[int]] | None
+    inputs: Sequence[str] | None
+    outputs: Sequence[str] | None
+    coalesce_memory: bool
+    verify_each: bool
+
+
+IMPORT_OPTIONS = ("input_shapes", "inputs", "outputs")
+
+
+def compile(
+    model: Model, *, observers: Sequence[Observer] = (), **options: Unpack[CompileOptions]
+) -> "Program":
+    """Compiles a model into a program that can be run, timed and saved."""
+    from pimdsl.codegen import generate_program
+    from pimdsl.program import Program
+
+    with collector_paused():
+        module = lower(model, Stage.BUFFERIZED, observers=observers, **options)
+        return Program(generate_program(module))
+
+
+def lower(
+    model: Model,
+    stage: str,
+    *,
+    observers: Sequence[Observer] = (),
+    **options: Unpack[CompileOptions],
+) -> ModuleOp:
+    """The IR of a model at the end of a stage. A module that is passed in stays as it is."""
+    last = Stage.named(stage)
+    settings: dict[str, Any] = dict(options)
+    if unknown := sorted(settings.keys() - CompileOptions.__annotations__.keys()):
+        raise TypeError(f"there is no compile option {unknown[0]!r}")
+    importing = {name: settings.pop(name, None) for name in IMPORT_OPTIONS}
+    coalesce_memory = settings.pop("coalesce_memory", True)
+    if settings.pop("verify_each", False):
+        observers = [_verify_after, *observers]
+    with collector_paused():
+        if is_ir(model):
+            module = _read_module(model, importing, settings)
+        else:
+            module = _import_module(model, importing, settings)
+        for observe in observers:
+            observe(INPUT, module)
+        run_pipeline(
+            new_context(), module, last, coalesce_memory=coalesce_memory, observers=observers
+        )
+    return module
+
+
+def is_ir(model: Model) -> bool:
+    if isinstance(model, str | Path):
+        return Path(model).suffix.lower() == ".mlir"
+    return isinstance(model, ModuleOp)
+
+
+def _read_module(model: Any, importing: dict[str, Any], settings: dict[str, Any]) -> ModuleOp:
+    if any(importing.values()):
+        raise PimError("--input-shape, --inputs and --outputs apply to ONNX files, not to IR")
+    module = model.clone() if isinstance(model, ModuleOp) else read_ir(model)
+    set_target(module, **settings)  # first, as the verifiers hold ops to the chip's limits
+    verify_module(module)
+    ports_of(entry_function(module))
+    return module
+
+
+def _import_module(model: Any, importing: dict[str, Any], settings: dict[str, Any]) -> ModuleOp:
+    settled = ModuleOp([])
+    set_target(settled, **settings)  # first, so that a mistake in them shows at once
+    from pimdsl.frontend import import_onnx
+
+    module = import_onnx(model, **importing)
+    module.attributes.update(settled.attributes)
+    return module
+
+
+def _verify_after(pass_name: str, module: ModuleOp) -> None:
+    try:
+        verify_module(module)
+    except PimError as error:
+        raise PimError(f"the IR is invalid after {pass_name}:\n{error}") from None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Python's cycle collector doubles the cost of building IR, and finds little to free."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

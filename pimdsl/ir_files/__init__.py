@@ -1,0 +1,1 @@
+"""Reading and writing .mlir files, with the weights that lie beside them."""

@@ -1,0 +1,88 @@
+"""Give the latency, period and energy of a program, by the timing rules of pimsim-nn.
+
+examples:
+  pimdsl time net --by layer
+  pimdsl time net --target mesh64 --json
+"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from pimdsl.simulator.timeline import write_chrome_trace
+from pimdsl.simulator.timing import Timing, Usage, time_program
+from pimdsl.tools.console import Progress
+from pimdsl.tools.destinations import require_writable
+from pimdsl.tools.text import duration, energy, listed, printable, table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("program", type=Path, metavar="DIR", help="any pimsim-nn program: a directory or a file")
+    add("--target", metavar="NAME|FILE", help="a preset or chip file (default: the program's own)")
+    add(
+        "--by",
+        action="append",
+        default=[],
+        choices=_BREAKDOWNS,
+        help="add a table of busy time, waiting time and energy; may be repeated",
+    )
+    add("--json", action="store_true", help="print every figure and breakdown as JSON")
+    add("--trace", type=Path, metavar="FILE", help="write a timeline that Perfetto opens")
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.trace:
+        require_writable(args.trace)
+    with Progress(f"loading {args.program}") as progress:
+        timing = time_program(args.program, args.target, progress.counter("timing"))
+        if args.json:
+            text = json.dumps(timing.as_dict(), indent=2)
+        else:
+            tables = [table(list(_BREAKDOWNS[kind](timing))) for kind in dict.fromkeys(args.by)]
+            text = "\n\n".join([_headline(timing), *tables])
+        if args.trace:
+            write_chrome_trace(timing.timeline(), args.trace)
+    print(text)
+
+
+def _headline(timing: Timing) -> str:
+    dynamic, static = energy(timing.dynamic_energy_pj), energy(timing.static_energy_pj)
+    return listed(
+        [
+            ("target", printable(timing.chip.name)),
+            ("instructions", f"{timing.instructions:,}"),
+            ("latency", duration(timing.latency_ns)),
+            ("period", duration(timing.period_ns)),
+            ("energy", f"{energy(timing.energy_pj)} ({dynamic} dynamic, {static} static)"),
+            ("cores busy", f"{timing.busy_share:.1%}"),
+        ]
+    )
+
+
+def _by_unit(timing: Timing) -> Iterator[list[str]]:
+    yield ["unit", "busy", "dynamic energy"]
+    for unit, busy in timing.total.time_ns.items():
+        yield [unit.replace("_", " "), duration(busy), energy(timing.total.energy_pj[unit])]
+    yield ["waiting", duration(timing.total.waiting_ns), ""]
+
+
+def _by_layer(timing: Timing) -> Iterator[list[str]]:
+    named = {printable(name) or "(none)": usage for name, usage in timing.by_layer.items()}
+    return _usage_rows("layer", named)
+
+
+def _by_core(timing: Timing) -> Iterator[list[str]]:
+    used = {str(core): usage for core, usage in enumerate(timing.by_core) if usage.busy_ns}
+    return _usage_rows("core", used)
+
+
+def _usage_rows(heading: str, usages: dict[str, Usage]) -> Iterator[list[str]]:
+    yield [heading, "busy", "waiting", "dynamic energy"]
+    for name, usage in usages.items():
+        spent = sum(usage.energy_pj.values())
+        yield [name, duration(usage.busy_ns), duration(usage.waiting_ns), energy(spent)]
+
+
+_BREAKDOWNS = {"unit": _by_unit, "layer": _by_layer, "core": _by_core}

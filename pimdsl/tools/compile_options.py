@@ -1,0 +1,126 @@
+"""The options of every command that compiles."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from typing import Any, Literal, cast
+
+from pimdsl.compiler import CompileOptions
+from pimdsl.dialects.pim.module import OBJECTIVES, Options
+from pimdsl.errors import PimError
+from pimdsl.target.presets import PRESETS
+from pimdsl.transforms.pim_set_target import parse_crossbar_size
+
+
+def positive(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,18}", text) or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def core_count(text: str) -> int | Literal["auto"]:
+    return "auto" if text == "auto" else positive(text)
+
+
+def crossbar_size(text: str) -> tuple[int, int]:
+    try:
+        return parse_crossbar_size(text)
+    except PimError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def _names(text: str) -> list[str]:
+    if not all(names := text.split(",")):
+        raise argparse.ArgumentTypeError(f"expected names with commas between them, not {text!r}")
+    return names
+
+
+def _input_shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, sizes = text.rpartition("=")
+    if not name or not re.fullmatch("[0-9]+(x[0-9]+)*", sizes):
+        raise argparse.ArgumentTypeError(f"expected the form NAME=1x3x224x224, not {text!r}")
+    return name, tuple(map(positive, sizes.split("x")))
+
+
+class Gather(argparse.Action):
+    """Gathers the (name, value) pairs of a repeated flag into a dictionary."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: str | Sequence[Any] | None,
+        option_string: str | None = None,
+    ) -> None:
+        assert isinstance(values, tuple)
+        name, value = values
+        gathered = getattr(namespace, self.dest) or {}
+        if name in gathered:
+            raise argparse.ArgumentError(self, f"{name!r} is given twice")
+        setattr(namespace, self.dest, {**gathered, name: value})
+
+
+def add_compile_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="INPUT", help="an .onnx file, or .mlir at any stage")
+    _add_chip_options(parser.add_argument_group("chip").add_argument)
+    _add_model_options(parser.add_argument_group("ONNX input").add_argument)
+    _add_mapping_options(parser.add_argument_group("mapping").add_argument)
+
+
+def _add_chip_options(add: Any) -> None:
+    add(
+        "--target",
+        metavar="NAME|FILE",
+        help=f"a preset ({', '.join(PRESETS)}; the first is the default) or a pimsim-nn chip file",
+    )
+    add("--cores", type=core_count, metavar="N|auto", help="auto: as many as the network needs")
+    add("--crossbar-size", type=crossbar_size, metavar="N|RxC", help="rows and columns")
+    add("--crossbar-count", type=positive, metavar="N", help="crossbars in each core")
+    add("--local-memory", type=positive, metavar="BYTES", help="memory in each core")
+
+
+def _add_model_options(add: Any) -> None:
+    add(
+        "--input-shape",
+        dest="input_shapes",
+        type=_input_shape,
+        action=Gather,
+        metavar="NAME=1x3x224x224",
+        help="the shape of an input; repeat it for each",
+    )
+    add("--inputs", type=_names, metavar="A,B", help="start the graph at these tensors")
+    add("--outputs", type=_names, metavar="A,B", help="end the graph at these tensors")
+
+
+def _add_mapping_options(add: Any) -> None:
+    add("--objective", choices=OBJECTIVES, help=f"what to optimise (default: {Options.objective})")
+    add(
+        "--conv-lowering",
+        metavar="NAME",
+        help="one strategy for every convolution, such as im2col, streamed-patch or "
+        "input-stationary (default: auto, the cheapest for each)",
+    )
+    add(
+        "--conv-stream-chunk-positions",
+        type=positive,
+        metavar="N",
+        help=f"most positions in a patch chunk (default: {Options.conv_stream_chunk_positions})",
+    )
+    add(
+        "--conv-im2col-max-elements",
+        type=positive,
+        metavar="N",
+        help=f"most elements in a patch chunk (default: {Options.conv_im2col_max_elements})",
+    )
+    add(
+        "--no-coalesce-memory",
+        dest="coalesce_memory",
+        action="store_false",
+        help="give each buffer an address of its own",
+    )
+    add("--verify-each", action="store_true", help="verify the IR after every pass")
+
+
+def compile_options(args: argparse.Namespace) -> CompileOptions:
+    known = CompileOptions.__annotations__
+    return cast(CompileOptions, {key: value for key, value in vars(args).items() if key in known})

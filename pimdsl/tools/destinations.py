@@ -1,0 +1,21 @@
+"""Checks on where output goes, made before the long work."""
+
+import os
+from pathlib import Path
+
+from pimdsl.errors import PimError
+
+
+def require_writable(path: Path, *, is_directory: bool = False) -> None:
+    if path.exists() and path.is_dir() != is_directory:
+        kind = "a file, not a directory" if is_directory else "a directory, not a file"
+        raise PimError(f"cannot write {path}: it is {kind}")
+    nearest = next(place for place in (path, *path.absolute().parents) if place.exists())
+    if nearest != path and not nearest.is_dir():
+        raise PimError(f"cannot write {path}: {nearest} is no directory")
+    if not os.access(nearest, os.W_OK):
+        raise PimError(f"cannot write {path}: no permission to change {nearest}")
+
+
+def lies_in(path: Path, directory: Path) -> bool:
+    return path.resolve().is_relative_to(directory.resolve())

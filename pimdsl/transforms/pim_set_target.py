@@ -1,0 +1,116 @@
+"""Putting the chip and the options into a module."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from pimdsl.analysis.stages import Stage, stage_of
+from pimdsl.dialects.pim.module import TARGET, chip_of, options_of, set_chip, set_options
+from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.errors import PimError
+from pimdsl.target.chip import Chip
+from pimdsl.target.resolve import resolve_target
+
+
+def parse_crossbar_size(size: int | str | tuple[int, int]) -> tuple[int, int]:
+    """Rows and columns, from `128`, `"128x64"` or a pair."""
+    if isinstance(size, tuple | list):
+        return size
+    if not (match := re.fullmatch(r"([0-9]{1,18})(?:[xX]([0-9]{1,18}))?", str(size))):
+        raise PimError(f"a crossbar size is N or ROWSxCOLUMNS, such as 128x64, not {size!r}")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def set_target(
+    module: ModuleOp,
+    *,
+    target: str | Path | Chip | None = None,
+    cores: int | Literal["auto"] | None = None,
+    crossbar_size: int | str | tuple[int, int] | None = None,
+    crossbar_count: int | None = None,
+    local_memory: int | None = None,
+    chip_fields: Mapping[str, object] | None = None,
+    **option_changes: Any,
+) -> None:
+    """Changes what is given. For the rest, the module keeps its own chip and options."""
+    old_chip, old_options = chip_of(module), options_of(module)
+    is_mapped = _is_mapped(module)
+    if cores == "auto":
+        auto_cores, cores = (None, old_chip.cores) if is_mapped else (True, None)
+    else:
+        auto_cores = None if cores is None or is_mapped else False
+    chip = resolve_target(
+        old_chip if target is None else target,
+        cores=cores,
+        crossbar_size=None if crossbar_size is None else parse_crossbar_size(crossbar_size),
+        crossbar_count=crossbar_count,
+        local_memory=local_memory,
+        fields=chip_fields,
+    )
+    options = old_options.overridden(auto_cores=auto_cores, **option_changes)
+    if is_mapped:
+        changed = list(replace(chip, name=old_chip.name).differences_from(old_chip))
+        changed += [
+            name for name, value in vars(options).items() if value != vars(old_options)[name]
+        ]
+        if changed:
+            raise PimError(
+                f"this IR is mapped onto its chip already, so {', '.join(changed[:3])} cannot "
+                "change; compile from the onnx stage, or leave the option out"
+            )
+    set_chip(module, chip)
+    set_options(module, options)
+
+
+def _is_mapped(module: ModuleOp) -> bool:
+    """Whether the module holds decisions that were made for the chip that it names."""
+    return TARGET in module.attributes and (
+        stage_of(module).rank > Stage.PLANS.rank
+        or any(isinstance(op, PlanOp) and op.mapping is not None for op in module.walk())
+    )
+
+
+@dataclass(frozen=True)
+class PimSetTargetPass(ModulePass):
+    """Sets the chip and the mapping options of a module.
+
+    What is left out stays as the module has it, or else at its default. A module that names its
+    chip and is already mapped onto it takes no change.
+
+    - `target`: a preset, or the path of a pimsim-nn chip file in quotes.
+    - `cores`: the number of cores, or `auto` for as many as the network needs.
+    - `crossbar-size`: `N` or `ROWSxCOLUMNS`.
+    - `crossbar-count`: crossbars in each core.
+    - `local-memory`: bytes in each core.
+    - `objective`: `latency` or `throughput`.
+    - `conv-lowering`: the strategy of every convolution, or `auto`.
+    - `conv-stream-chunk-positions`: the most positions in a chunk of patches.
+    - `conv-im2col-max-elements`: the most elements in a chunk of patches.
+
+    ```mlir
+    func.func @main(%x: tensor<1x8xf32>) -> tensor<1x8xf32> {
+      func.return %x : tensor<1x8xf32>
+    }
+    ```
+    """
+
+    name = "pim-set-target"
+
+    target: str | None = None
+    cores: int | Literal["auto"] | None = None
+    crossbar_size: int | str | None = None
+    crossbar_count: int | None = None
+    local_memory: int | None = None
+    objective: str | None = None
+    conv_lowering: str | None = None
+    conv_stream_chunk_positions: int | None = None
+    conv_im2col_max_elements: int | None = None
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        set_target(op, **{each.name: getattr(self, each.name) for each in fields(PimSetTargetPass)})

@@ -1,0 +1,111 @@
+"""The passes that lead from each stage to the next, and all of them as one pass."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from xdsl.context import Context
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.utils.arg_spec import ArgSpec, parse_spec
+
+from pimdsl.analysis.stages import Stage, require_stage, stage_of
+from pimdsl.dialects.pim.cores import ADDRESS
+from pimdsl.dialects.pim.module import entry_function
+from pimdsl.errors import PimError
+from pimdsl.transforms.pim_set_target import PimSetTargetPass
+from pimdsl.universe import UNIVERSE
+
+Observer = Callable[[str, ModuleOp], None]
+"""Called after each pass, with its name and the module, which it must leave as it is."""
+
+CONVERSIONS = {
+    Stage.PLANS: "convert-onnx-to-spatial",
+    Stage.GRAPH: "lower-spatial-plans",
+    Stage.SCHEDULED: "pim-merge-compute-nodes",
+    Stage.CHANNELS: "spatial-realize-communication",
+    Stage.PIM: "convert-spatial-to-pim",
+    Stage.BUFFERIZED: "bufferize-pim",
+}
+"""The pass that enters each stage."""
+
+REFINEMENTS = {
+    Stage.ONNX: ("onnx-simplify",),
+    Stage.PLANS: ("spatial-layout-planning", "spatial-combine-layouts", "spatial-plan-resources"),
+    Stage.GRAPH: ("spatial-fuse-computes",),
+    Stage.BUFFERIZED: ("pim-fold-host-constants", "pim-coalesce-memory", "pim-verify"),
+}
+"""The passes that then complete it. IR that starts there gets them too, so they are idempotent."""
+
+
+def run_pipeline(
+    context: Context,
+    module: ModuleOp,
+    last: Stage = Stage.BUFFERIZED,
+    *,
+    first: Stage | None = None,
+    coalesce_memory: bool = True,
+    observers: Sequence[Observer] = (),
+) -> None:
+    """Takes a valid module from its own stage, or from `first`, to the end of `last`."""
+    first = first or stage_of(module)
+    require_stage(entry_function(module), first)
+    if first.rank > last.rank:
+        raise PimError(f"the IR is at the {first} stage, which comes after {last}")
+    for stage in first.through(last):
+        for name in _pass_names(module, stage, is_first=stage is first):
+            no_reuse = name == "pim-coalesce-memory" and not coalesce_memory
+            spec = parse_spec(name + "{reuse=false}" * no_reuse)
+            UNIVERSE.all_passes[name]().from_spec(spec).apply(context, module)
+            for observe in observers:
+                observe(name, module)
+        require_stage(entry_function(module), stage)
+
+
+def _pass_names(module: ModuleOp, stage: Stage, is_first: bool) -> Iterator[str]:
+    if not is_first:
+        yield CONVERSIONS[stage]
+    elif stage is Stage.BUFFERIZED and _has_addresses(module):
+        yield "pim-verify"
+        return
+    yield from REFINEMENTS.get(stage, ())
+
+
+def _has_addresses(module: ModuleOp) -> bool:
+    buffers = [op for op in entry_function(module).walk() if isinstance(op, memref.AllocOp)]
+    return bool(buffers) and all(ADDRESS in buffer.attributes for buffer in buffers)
+
+
+@dataclass(frozen=True)
+class OnnxToPimPass(PimSetTargetPass):
+    """Runs the pipeline of `pimdsl compile`, from any stage to any later one.
+
+    It takes every option of `pim-set-target`, and these:
+
+    - `from`: the stage that the input must be at. By default its ops tell.
+    - `to`: the last stage. The default is `bufferized`.
+    - `coalesce-memory`: `false` gives each buffer an address of its own.
+
+    ```mlir
+    func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
+      %y = spat.relu %x : tensor<8xf32>
+      func.return %y : tensor<8xf32>
+    }
+    ```
+    """
+
+    name = "onnx-to-pim"
+
+    from_: str | None = None
+    to: str = Stage.BUFFERIZED.value
+    coalesce_memory: bool = True
+
+    @classmethod
+    def from_spec(cls, spec: ArgSpec) -> Self:
+        renamed = {"from_" if key == "from" else key: v for key, v in spec.parameters.items()}
+        return super().from_spec(ArgSpec(spec.name, renamed))
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        first, last = Stage.named(self.from_) if self.from_ else None, Stage.named(self.to)
+        super().apply(ctx, op)
+        run_pipeline(ctx, op, last, first=first, coalesce_memory=self.coalesce_memory)
