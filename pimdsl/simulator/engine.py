@@ -6,6 +6,7 @@ as far as it can; just the requests to global memory and the events are put in t
 """
 
 import heapq
+import struct
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 
@@ -28,6 +29,7 @@ _START_CYCLES = 2
 _HANDSHAKE_PS = PS_PER_NS  # how long the sender's port stays busy after its request arrives
 _LEAD_STEPS = 2_000_000  # the work spent on cores that are more than MAX_ROUNDS rounds in
 _PROGRESS_INTERVAL = 8192
+_STEP = struct.Struct("6q")  # packed, since lists of Python ints would overflow the cache
 _NOBODY = _RESUME = -1
 
 
@@ -40,8 +42,8 @@ class Track:
     """For each row of the work: its time, scalar instructions included, but for a step's own."""
     steps: Ints
     """The rows that are steps."""
-    columns: tuple[list[int], ...]
-    """Of each step: opcode, local time since the last, peer, and its last three phases.
+    records: bytes
+    """A `_STEP` for each: opcode, local time since the last, peer, and its last three phases.
 
     A `sync` or `wait` has its event in place of `remote`, and a `wait` its count in place of peer.
     """
@@ -113,7 +115,7 @@ class Engine:
             work.after[steps],
         )
         tail = int(local_time.sum() - reached[-1:].sum())
-        return Track(work, local_time, steps, tuple(column.tolist() for column in columns), tail)
+        return Track(work, local_time, steps, np.stack(columns, axis=1).tobytes(), tail)
 
     def _trace(self, track: Track, step_ends: list[int], step_waits: list[int]) -> Trace:
         durations = track.local_time.copy()
@@ -161,7 +163,9 @@ class _Run:
         self._cycle, self._loop = cycle, loop
         self._lead_steps = 0
         self._ready: list[int] = list(reversed(self.busy_cores))
-        self._agenda: list[tuple[int, int, int]] = []  # time, core, and an event or _RESUME
+        # Time, core, and an event or _RESUME. Cores are negated because pimsim-nn mostly serves
+        # the higher one first when two requests reach global memory together.
+        self._agenda: list[tuple[int, int, int]] = []
         self._memory_free = 0
         self._sends_to = [_NOBODY] * count
         self._receives_from = [_NOBODY] * count
@@ -183,9 +187,9 @@ class _Run:
                 elif agenda:
                     time, core, event = heapq.heappop(agenda)
                     if event == _RESUME:
-                        next(cores[core], None)
+                        next(cores[-core], None)
                     else:
-                        self._signal(core, event, time)
+                        self._signal(-core, event, time)
                 else:
                     break
             yield
@@ -206,7 +210,7 @@ class _Run:
         ends, waits, events = self.step_ends[core], self.waits[core], self._event_counts[core]
         now, port_free = _START_CYCLES * cycle, 0
         while True:
-            for opcode, gap, peer, travel, remote, after in zip(*track.columns, strict=True):
+            for opcode, gap, peer, travel, remote, after in _STEP.iter_unpack(track.records):
                 now += gap
                 start = now if now > port_free else port_free
                 if opcode == send:
@@ -233,7 +237,7 @@ class _Run:
                     waited, now = answered - now, arrived + after
                 elif opcode == sync:
                     port_free = start + travel
-                    push(agenda, (port_free, peer, remote))
+                    push(agenda, (port_free, -peer, remote))
                     waited, now = 0, now + after
                 elif opcode == wait:
                     event, needed, waited = remote, peer, 0
@@ -245,7 +249,7 @@ class _Run:
                     now += waited
                 else:
                     arrived = start + travel
-                    push(agenda, (arrived, core, _RESUME))
+                    push(agenda, (arrived, -core, _RESUME))
                     yield
                     served = arrived if arrived > self._memory_free else self._memory_free
                     self._memory_free = served + remote
@@ -261,7 +265,7 @@ class _Run:
                 return
             ends.clear()
             waits.clear()
-            push(agenda, (now, core, _RESUME))
+            push(agenda, (now, -core, _RESUME))
             yield
 
     def _goes_again(self, core: int, track: Track) -> bool:

@@ -118,6 +118,8 @@ def read_ports(entries: list[dict[str, Any]]) -> tuple[Port, ...]:
 def check_data(image: ProgramImage) -> None:
     """Hold the matrices, constants and ports against the chip and global memory."""
     chip = image.chip
+    if not image.cores:
+        raise PimError("a program needs at least one core, even if that core is idle")
     for index, matrix in enumerate(image.matrices):
         if matrix.ndim != 2 or not matrix.size or len(matrix) > chip.crossbar_rows:
             raise PimError(f"matrix {index}, of shape {matrix.shape}, fits no array group")

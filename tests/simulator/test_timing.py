@@ -59,7 +59,7 @@ def test_a_busy_port_holds_up_the_next_transfer():
 
 def test_global_memory_serves_one_request_at_a_time():
     waits = [usage.waiting_ns for usage in timed(f"sldi r0 0; {LOAD}", LOAD, LOAD).by_core]
-    assert waits == [2 * 80 - 1, 0, 80]
+    assert waits == [2 * 80 - 1, 80, 0]
 
 
 def test_a_wait_ends_with_the_last_sync_that_it_needs():
