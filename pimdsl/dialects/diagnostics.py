@@ -3,11 +3,12 @@
 from io import StringIO
 
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import ArrayAttr, FileLineColLoc, StringAttr
+from xdsl.dialects.builtin import ArrayAttr, FileLineColLoc
 from xdsl.ir import Operation
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException
 
+from pimdsl.dialects.syntax import text_of
 from pimdsl.errors import PimError
 
 LAYER = "layer"
@@ -21,8 +22,8 @@ _LONGEST_LINE = 200
 
 def layer_of(op: Operation | None) -> str | None:
     while op is not None:
-        if isinstance(name := op.attributes.get(LAYER), StringAttr):
-            return name.data
+        if (name := text_of(op.attributes.get(LAYER))) is not None:
+            return name
         region, op = op.parent_region(), op.parent_op()
         if isinstance(op, scf.IndexSwitchOp):
             names = op.attributes.get(CASE_LAYERS)
@@ -32,10 +33,10 @@ def layer_of(op: Operation | None) -> str | None:
     return None
 
 
-def _strings(attribute: object) -> list[str]:
+def _strings(attribute: object) -> list[str | None]:
     if not isinstance(attribute, ArrayAttr):
         return []
-    return [item.data for item in attribute if isinstance(item, StringAttr)]
+    return [text_of(item) for item in attribute]
 
 
 def place_of(op: Operation) -> str:

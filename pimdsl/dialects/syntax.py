@@ -1,8 +1,9 @@
-"""Syntax shared by several ops: lists in which runs are compressed.
+"""Syntax shared by several ops: names, floats, and lists in which runs are compressed.
 
     [0 to 7]  [0 to 96 by 32]  [5 x 100]  [(0 to 3) x 56]  [1, 2 x 3, 9]
 
-Ranges include both ends. Types repeat in the same way: `tensor<4xf32> x 100`.
+Ranges include both ends, and up to four numbers are always written out.
+Types repeat in the same way: `tensor<4xf32> x 100`.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,8 +12,9 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from xdsl.dialects.builtin import BytesAttr, DenseArrayBase, IntegerType, i64
+from xdsl.dialects.builtin import BytesAttr, DenseArrayBase, IntegerType, StringAttr, i64
 from xdsl.ir import Attribute
+from xdsl.irdl import IRDLOperation
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 
@@ -23,6 +25,8 @@ INT_LIST = DenseArrayBase.constr(i64)
 _T = TypeVar("_T")
 _SHORTEST_RUN = 4
 _LONGEST_LIST = 1 << 26
+_FLOAT_LIMIT = 2**128 - 2**103
+"""The smallest number that rounds to infinity."""
 
 
 def int_list(values: ArrayLike) -> IntList:
@@ -62,43 +66,56 @@ def _runs(values: list[int]) -> str:
 
 def print_ints(printer: Printer, values: ArrayLike) -> None:
     array = np.asarray(values, np.int64)
-    period = _period(array) if len(array) > _SHORTEST_RUN else len(array)
-    if 1 < period < len(array):
+    if len(array) <= _SHORTEST_RUN:
+        printer.print_string(str(array.tolist()))
+    elif 1 < (period := _period(array)) < len(array):
         printer.print_string(f"[({_runs(array[:period].tolist())}) x {len(array) // period}]")
     else:
         printer.print_string(f"[{_runs(array.tolist())}]")
 
 
+def _require_short(parser: AttrParser, length: int) -> None:
+    if length > _LONGEST_LIST:
+        parser.raise_error(f"a list may hold at most {_LONGEST_LIST} items")
+
+
 def _repeated(parser: AttrParser, items: list[_T]) -> list[_T]:
     count = parser.parse_integer(allow_negative=False) if parser.parse_optional_keyword("x") else 1
-    if count * len(items) > _LONGEST_LIST:
-        parser.raise_error(f"a list may hold at most {_LONGEST_LIST} items")
+    _require_short(parser, count * max(len(items), 1))
     return items * count
 
 
 def _joined(
     parser: AttrParser, delimiter: Parser.Delimiter, parse_run: Callable[[], list[_T]]
 ) -> list[_T]:
-    return [item for run in parser.parse_comma_separated_list(delimiter, parse_run) for item in run]
+    items: list[_T] = []
+
+    def extend() -> None:
+        items.extend(parse_run())
+        _require_short(parser, len(items))
+
+    parser.parse_comma_separated_list(delimiter, extend)
+    return items
+
+
+def parse_int(parser: AttrParser) -> int:
+    value = parser.parse_integer(allow_boolean=False)
+    if not -(1 << 63) <= value < 1 << 63:
+        parser.raise_error(f"{value} is too large")
+    return value
 
 
 def parse_ints(parser: AttrParser) -> list[int]:
-    def integer() -> int:
-        value = parser.parse_integer(allow_boolean=False)
-        if abs(value) >= 1 << 62:
-            parser.raise_error(f"{value} is too large")
-        return value
-
     def run() -> list[int]:
         if parser.parse_optional_punctuation("("):
             items = _joined(parser, Parser.Delimiter.NONE, run)
             parser.parse_punctuation(")")
             return _repeated(parser, items)
-        first = integer()
+        first = parse_int(parser)
         if not parser.parse_optional_keyword("to"):
             return _repeated(parser, [first])
-        last = integer()
-        step = integer() if parser.parse_optional_keyword("by") else 1
+        last = parse_int(parser)
+        step = parse_int(parser) if parser.parse_optional_keyword("by") else 1
         if step == 0 or (last - first) % step or not 0 <= (last - first) // step < _LONGEST_LIST:
             parser.raise_error(f"steps of {step} do not lead from {first} to {last}")
         return list(range(first, last + step, step))
@@ -117,3 +134,43 @@ def print_types(printer: Printer, types: Sequence[Attribute]) -> None:
 
 def parse_types(parser: AttrParser) -> list[Attribute]:
     return _joined(parser, Parser.Delimiter.NONE, lambda: _repeated(parser, [parser.parse_type()]))
+
+
+def text_of(attribute: Attribute | None) -> str | None:
+    """The text of a string attribute. xDSL reads one that goes beyond ASCII back as bytes."""
+    if isinstance(attribute, BytesAttr):
+        return attribute.data.decode(errors="replace")
+    return attribute.data if isinstance(attribute, StringAttr) else None
+
+
+def parse_text(parser: AttrParser) -> str:
+    encoded = parser.parse_optional_bytes_literal()
+    return parser.parse_str_literal() if encoded is None else encoded.decode(errors="replace")
+
+
+def parse_settings(
+    parser: Parser, op_type: type[IRDLOperation]
+) -> tuple[dict[str, Attribute], dict[str, Attribute]]:
+    """An optional dictionary, as the op's properties and its other attributes."""
+    attributes = parser.parse_optional_attr_dict()
+    known = [key for key in attributes if key in op_type.get_irdl_definition().properties]
+    return {key: attributes.pop(key) for key in known}, attributes
+
+
+def float_text(value: np.float32) -> str:
+    """The shortest text that reads back as `value`, with the point that MLIR's lexer needs."""
+    if not np.isfinite(value):
+        return str(value)
+    mantissa, marker, exponent = str(value).partition("e")
+    return mantissa + ".0" * ("." not in mantissa) + marker + exponent
+
+
+def parse_float(parser: AttrParser) -> float:
+    """A float32: a number, `inf`, `-inf` or `nan`."""
+    sign = -1.0 if parser.parse_optional_punctuation("-") else 1.0
+    if word := parser.parse_optional_keyword_in(("inf", "nan")):
+        return sign * float(word)
+    number = parser.parse_number()
+    if number >= _FLOAT_LIMIT:
+        parser.raise_error("this number is too large for a float32")
+    return sign * float(np.float32(number))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from pimdsl.dialects.shapes import (
     Shape,
@@ -13,20 +13,17 @@ from pimdsl.dialects.shapes import (
     shape_of,
     size_of,
 )
+from pimdsl.target.chip import Chip
 
 
 def require_vector_times_matrix(
-    op: Operation, vector: SSAValue, matrix: SSAValue, result: SSAValue
+    chip: Chip, vector: SSAValue, matrix: SSAValue, result: SSAValue
 ) -> None:
-    # The `pim` package itself needs these rules while it is being imported.
-    from pimdsl.dialects.pim.module import chip_of
-
     require(len(shape_of(matrix)) == 2, "the matrix must have two axes")
     rows, columns = shape_of(matrix)
     leading = (1,) * (len(shape_of(vector)) - 1)
     require_shape("the vector", vector, (*leading, rows))
     require_shape("the result", result, (*leading, columns))
-    chip = chip_of(op)
     widest = chip.crossbar_columns * chip.crossbars_per_core
     require(
         0 < rows <= chip.crossbar_rows and 0 < columns <= widest,

@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i32
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 
 from pimdsl.dialects.pim.destination import DestinationOp
+from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.shapes import require, require_shape, shape_of, size_of
 from pimdsl.dialects.vector_rules import require_reduction, require_vector_times_matrix
 from pimdsl.target.isa import Opcode
@@ -30,7 +31,7 @@ class VmmOp(DestinationOp):
     relu = opt_prop_def(UnitAttr)
 
     def verify_shapes(self) -> None:
-        require_vector_times_matrix(self, *self.inputs, self.dest)
+        require_vector_times_matrix(chip_of(self), *self.inputs, self.dest)
 
 
 class VectorOp(DestinationOp):

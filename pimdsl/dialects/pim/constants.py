@@ -35,6 +35,7 @@ from xdsl.traits import Pure
 
 from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.shapes import is_static, require, shape_of, size_of, tensor_of
+from pimdsl.dialects.syntax import float_text, parse_float
 
 Floats = NDArray[np.float32]
 
@@ -72,7 +73,7 @@ class ValuesAttr(Data[bytes]):
         with parser.in_angle_brackets():
             if (text := parser.parse_optional_str_literal()) is None:
                 numbers = parser.parse_comma_separated_list(
-                    Parser.Delimiter.SQUARE, parser.parse_number
+                    Parser.Delimiter.SQUARE, lambda: parse_float(parser)
                 )
                 return np.array(numbers, "<f4").tobytes()
             try:
@@ -83,15 +84,9 @@ class ValuesAttr(Data[bytes]):
     def print_parameter(self, printer: Printer) -> None:
         flat = self.flat
         if flat.size <= _MOST_DECIMALS and np.isfinite(flat).all():
-            printer.print_string(f"<[{', '.join(map(_decimal, flat))}]>")
+            printer.print_string(f"<[{', '.join(map(float_text, flat))}]>")
         else:
             printer.print_string(f'<"0x{self.data.hex().upper()}">')
-
-
-def _decimal(value: np.float32) -> str:
-    """The shortest text that reads back as `value`, with the point that MLIR's lexer needs."""
-    mantissa, marker, exponent = str(value).partition("e")
-    return mantissa + ".0" * ("." not in mantissa) + marker + exponent
 
 
 @irdl_attr_definition

@@ -18,6 +18,7 @@ from xdsl.printer import Printer
 from xdsl.traits import EffectInstance, MemoryEffect
 
 from pimdsl.dialects.shapes import require
+from pimdsl.dialects.syntax import parse_settings
 
 DATA = TensorType.constr(f32) | MemRefType.constr(f32)
 
@@ -113,14 +114,12 @@ class DestinationOp(IRDLOperation):
         indices = parser.parse_optional_comma_separated_list(
             Parser.Delimiter.SQUARE, lambda: parser.parse_operand(IndexType())
         )
-        attributes = parser.parse_optional_attr_dict()
+        properties, attributes = parse_settings(parser, cls)
         parser.parse_punctuation(":")
         types = parser.parse_comma_separated_list(Parser.Delimiter.NONE, parser.parse_type)
         *values, dest = parser.resolve_operands(
             names, types * len(names) if len(types) == 1 else types, position
         )
-        known = cls.get_irdl_definition().properties
-        properties = {key: attributes.pop(key) for key in list(attributes) if key in known}
         op = cls(values, dest, indices or (), properties)
         op.attributes.update(attributes)
         return op

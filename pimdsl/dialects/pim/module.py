@@ -23,7 +23,7 @@ from xdsl.printer import Printer
 from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.target import TargetAttr
 from pimdsl.dialects.shapes import Shape, require, require_permutation, shape_of
-from pimdsl.dialects.syntax import parse_ints
+from pimdsl.dialects.syntax import parse_ints, parse_text
 from pimdsl.errors import PimError
 from pimdsl.target.chip import Chip
 from pimdsl.target.resolve import resolve_target
@@ -152,7 +152,7 @@ class PortAttr(Data[PortInfo]):
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> PortInfo:
         with parser.in_angle_brackets():
-            name = parser.parse_str_literal()
+            name = parse_text(parser)
             parser.parse_punctuation(",")
             port = PortInfo.dense(name, parse_ints(parser))
             if parser.parse_optional_punctuation(","):

@@ -9,12 +9,10 @@ from enum import StrEnum, auto
 from typing import ClassVar
 
 import numpy as np
-from xdsl.dialects.builtin import IntegerAttr, StringAttr, TensorType, f32, i64
+from xdsl.dialects.builtin import BytesAttr, IntegerAttr, StringAttr, TensorType, f32, i64
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import Attribute, SpacedOpaqueSyntaxAttribute, SSAValue
 from xdsl.irdl import (
-    IRDLOperation,
-    ParsePropInAttrDict,
     irdl_attr_definition,
     irdl_op_definition,
     operand_def,
@@ -36,6 +34,7 @@ from pimdsl.dialects.shapes import (
     size_of,
     tensor_of,
 )
+from pimdsl.dialects.spatial.clauses import Clauses, ClauseSyntaxOp
 from pimdsl.dialects.spatial.layouts import require_known_layout
 from pimdsl.dialects.spatial.mapping import MappingAttr
 from pimdsl.dialects.syntax import INT_LIST, int_list
@@ -43,18 +42,14 @@ from pimdsl.dialects.vector_rules import require_axis
 
 TENSOR = TensorType.constr(f32)
 
-PLAN_FORMAT = "operands attr-dict `:` functional-type(operands, results)"
 
-
-class PlanOp(IRDLOperation):
+class PlanOp(ClauseSyntaxOp):
     """Any op of the `plans` stage. Its meaning does not depend on the layouts in its types."""
 
     result = result_def(TENSOR)
     mapping = opt_prop_def(MappingAttr)
-    why = opt_prop_def(StringAttr)
+    why = opt_prop_def(StringAttr | BytesAttr)
     """The planner's reason for the mapping."""
-
-    irdl_options = (ParsePropInAttrDict(),)
 
     traits = traits_def(Pure())
 
@@ -92,6 +87,8 @@ class Window:
 
 
 class WindowPlanOp(PlanOp):
+    CLAUSES: ClassVar[Clauses] = Window(kernel=()).properties()
+
     pads = prop_def(INT_LIST)
     strides = prop_def(INT_LIST)
     dilations = prop_def(INT_LIST)
@@ -117,9 +114,10 @@ class WindowPlanOp(PlanOp):
 class Conv2DPlanOp(WindowPlanOp):
     """A 2-D convolution of an NCHW input with a constant weight, plus an optional bias.
 
+    `pads` (top, left, bottom, right) default to 0; `strides`, `dilations` and `group` to 1.
+
     ```mlir
-    %r = spat.conv2d_plan %x, %w, %b {pads = array<i64: 1, 1, 1, 1>, strides = array<i64: 1, 1>,
-                                      dilations = array<i64: 1, 1>, group = 1 : i64}
+    %r = spat.conv2d_plan %x, %w, %b pads [1, 1, 1, 1]
         : (tensor<1x3x8x8xf32>, tensor<4x3x3x3xf32>, tensor<4xf32>) -> tensor<1x4x8x8xf32>
     ```
     """
@@ -131,9 +129,7 @@ class Conv2DPlanOp(WindowPlanOp):
     bias = opt_operand_def(TENSOR)
     group = prop_def(IntegerAttr.constr(i64))
 
-    assembly_format = (
-        "$input `,` $weight (`,` $bias^)? attr-dict `:` functional-type(operands, results)"
-    )
+    CLAUSES: ClassVar = {**WindowPlanOp.CLAUSES, "group": IntegerAttr(1, i64)}
 
     def __init__(
         self,
@@ -181,8 +177,7 @@ class PoolPlanOp(WindowPlanOp):
     """The sum, mean or maximum of each window. Padding is zero, or -inf for the maximum.
 
     ```mlir
-    %r = spat.pool_plan max %x {kernel = array<i64: 2, 2>, pads = array<i64: 0, 0, 0, 0>,
-                                strides = array<i64: 2, 2>, dilations = array<i64: 1, 1>}
+    %r = spat.pool_plan max %x kernel [2, 2] strides [2, 2]
         : (tensor<1x3x8x8xf32>) -> tensor<1x3x4x4xf32>
     ```
     """
@@ -193,7 +188,8 @@ class PoolPlanOp(WindowPlanOp):
     kind = prop_def(ReductionAttr)
     kernel = prop_def(INT_LIST)
 
-    assembly_format = f"$kind {PLAN_FORMAT}"
+    KIND: ClassVar = ReductionAttr
+    CLAUSES: ClassVar = {"kernel": None, **WindowPlanOp.CLAUSES}
 
     def __init__(self, kind: Reduction, input: SSAValue, window: Window):
         batch, channels, *image = shape_of(input)
@@ -227,8 +223,6 @@ class GemmPlanOp(PlanOp):
     input = operand_def(TENSOR)
     weight = operand_def(TENSOR)
     bias = opt_operand_def(TENSOR)
-
-    assembly_format = Conv2DPlanOp.assembly_format
 
     def __init__(self, input: SSAValue, weight: SSAValue, bias: SSAValue | None = None):
         shape = (*shape_of(input)[:-1], shape_of(weight)[1])
@@ -268,8 +262,6 @@ class MatMulPlanOp(PlanOp):
 
     lhs = operand_def(TENSOR)
     rhs = operand_def(TENSOR)
-
-    assembly_format = PLAN_FORMAT
 
     def __init__(self, lhs: SSAValue, rhs: SSAValue):
         super().__init__(operands=[lhs, rhs], result_types=[tensor_of(self._shape(lhs, rhs))])
@@ -345,8 +337,6 @@ class ReluPlanOp(PointwisePlanOp):
 
     FUNCTION: ClassVar = Function.RELU
 
-    assembly_format = PLAN_FORMAT
-
     def __init__(self, input: SSAValue):
         super().__init__(operands=[[input]], result_types=[input.type])
 
@@ -363,8 +353,6 @@ class AddPlanOp(PointwisePlanOp):
     name = "spat.add_plan"
 
     FUNCTION: ClassVar = Function.ADD
-
-    assembly_format = PLAN_FORMAT
 
     def __init__(self, lhs: SSAValue, rhs: SSAValue):
         shape = _broadcast([shape_of(lhs), shape_of(rhs)])
@@ -383,8 +371,6 @@ class BiasAddPlanOp(PointwisePlanOp):
     name = "spat.bias_add_plan"
 
     FUNCTION: ClassVar = Function.ADD
-
-    assembly_format = PLAN_FORMAT
 
     def __init__(self, input: SSAValue, bias: SSAValue):
         super().__init__(operands=[[input, bias]], result_types=[input.type])
@@ -416,7 +402,7 @@ class ElementwisePlanOp(PointwisePlanOp):
 
     kind = prop_def(FunctionAttr)
 
-    assembly_format = f"$kind {PLAN_FORMAT}"
+    KIND: ClassVar = FunctionAttr
 
     def __init__(self, function: Function, *inputs: SSAValue):
         super().__init__(
@@ -435,8 +421,7 @@ class ReducePlanOp(PlanOp):
     """The sum, mean or maximum over some axes, which keep a size of 1.
 
     ```mlir
-    %r = spat.reduce_plan mean %x {axes = array<i64: 2, 3>}
-        : (tensor<1x3x8x8xf32>) -> tensor<1x3x1x1xf32>
+    %r = spat.reduce_plan mean %x axes [2, 3] : (tensor<1x3x8x8xf32>) -> tensor<1x3x1x1xf32>
     ```
     """
 
@@ -446,7 +431,8 @@ class ReducePlanOp(PlanOp):
     kind = prop_def(ReductionAttr)
     axes = prop_def(INT_LIST)
 
-    assembly_format = f"$kind {PLAN_FORMAT}"
+    KIND: ClassVar = ReductionAttr
+    CLAUSES: ClassVar = {"axes": None}
 
     def __init__(self, kind: Reduction, input: SSAValue, axes: Sequence[int]):
         super().__init__(
@@ -460,9 +446,11 @@ class ReducePlanOp(PlanOp):
         return tuple(1 if axis in axes else size for axis, size in enumerate(shape_of(input)))
 
     def verify_shapes(self) -> None:
-        for axis in self.axes.get_values():
+        axes = self.axes.get_values()
+        for axis in axes:
             require_axis(axis, self.input)
-        require_shape("the result", self.result, self._shape(self.input, self.axes.get_values()))
+        require(len(set(axes)) == len(axes), "names an axis twice")
+        require_shape("the result", self.result, self._shape(self.input, axes))
 
 
 @irdl_op_definition
@@ -470,7 +458,7 @@ class SoftmaxPlanOp(PlanOp):
     """The softmax along one axis. It needs an extension instruction.
 
     ```mlir
-    %r = spat.softmax_plan %x {axis = 1 : i64} : (tensor<2x8xf32>) -> tensor<2x8xf32>
+    %r = spat.softmax_plan %x axis 1 : (tensor<2x8xf32>) -> tensor<2x8xf32>
     ```
     """
 
@@ -479,7 +467,7 @@ class SoftmaxPlanOp(PlanOp):
     input = operand_def(TENSOR)
     axis = prop_def(IntegerAttr.constr(i64))
 
-    assembly_format = PLAN_FORMAT
+    CLAUSES: ClassVar = {"axis": None}
 
     def __init__(self, input: SSAValue, axis: int):
         super().__init__(

@@ -5,10 +5,13 @@ made. In the examples, `%x` and `%y` are values of the types shown.
 """
 
 from collections.abc import Sequence
+from typing import ClassVar
 
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f32, i64
+from xdsl.dialects.builtin import FloatAttr, FunctionType, IntegerAttr, f32, i64
 from xdsl.ir import SSAValue
 from xdsl.irdl import irdl_op_definition, operand_def, prop_def, var_operand_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 
 from pimdsl.dialects.shapes import (
     Shape,
@@ -20,7 +23,7 @@ from pimdsl.dialects.shapes import (
     tensor_of,
 )
 from pimdsl.dialects.spatial.layouts import with_order
-from pimdsl.dialects.spatial.plans import PLAN_FORMAT, TENSOR, PlanOp
+from pimdsl.dialects.spatial.plans import TENSOR, PlanOp
 from pimdsl.dialects.syntax import INT_LIST, int_list, ints_of
 from pimdsl.dialects.vector_rules import (
     concatenated_shape,
@@ -44,10 +47,17 @@ class MaterializeLayoutOp(PlanOp):
 
     input = operand_def(TENSOR)
 
-    assembly_format = "$input attr-dict `:` type($input) `to` type($result)"
-
     def __init__(self, input: SSAValue, order: Sequence[int]):
         super().__init__(operands=[input], result_types=[with_order(input, order)])
+
+    def print_signature(self, printer: Printer) -> None:
+        printer.print_list((self.input.type, self.result.type), printer.print_attribute, " to ")
+
+    @classmethod
+    def parse_signature(cls, parser: Parser) -> FunctionType:
+        source = parser.parse_type()
+        parser.parse_keyword("to")
+        return FunctionType.from_lists([source], [parser.parse_type()])
 
     def verify_shapes(self) -> None:
         require_shape("the result", self.result, shape_of(self.input))
@@ -58,7 +68,7 @@ class TransposePlanOp(PlanOp):
     """Permutes the logical axes: axis i of the result is axis `permutation[i]` of the input.
 
     ```mlir
-    %r = spat.transpose_plan %x {permutation = array<i64: 1, 0>}
+    %r = spat.transpose_plan %x permutation [1, 0]
         : (tensor<2x8xf32>) -> tensor<8x2xf32, #spat.layout<[1, 0]>>
     ```
     """
@@ -68,7 +78,7 @@ class TransposePlanOp(PlanOp):
     input = operand_def(TENSOR)
     permutation = prop_def(INT_LIST)
 
-    assembly_format = PLAN_FORMAT
+    CLAUSES: ClassVar = {"permutation": None}
 
     def __init__(self, input: SSAValue, permutation: Sequence[int]):
         super().__init__(
@@ -94,8 +104,6 @@ class ReshapePlanOp(PlanOp):
 
     input = operand_def(TENSOR)
 
-    assembly_format = PLAN_FORMAT
-
     def __init__(self, input: SSAValue, shape: Sequence[int]):
         super().__init__(operands=[input], result_types=[tensor_of(shape)])
 
@@ -109,8 +117,7 @@ class ConcatPlanOp(PlanOp):
     """Joins tensors along one axis.
 
     ```mlir
-    %r = spat.concat_plan %x, %y {axis = 1 : i64}
-        : (tensor<2x3xf32>, tensor<2x5xf32>) -> tensor<2x8xf32>
+    %r = spat.concat_plan %x, %y axis 1 : (tensor<2x3xf32>, tensor<2x5xf32>) -> tensor<2x8xf32>
     ```
     """
 
@@ -119,7 +126,7 @@ class ConcatPlanOp(PlanOp):
     inputs = var_operand_def(TENSOR)
     axis = prop_def(IntegerAttr.constr(i64))
 
-    assembly_format = PLAN_FORMAT
+    CLAUSES: ClassVar = {"axis": None}
 
     def __init__(self, inputs: Sequence[SSAValue], axis: int):
         super().__init__(
@@ -137,8 +144,7 @@ class GatherPlanOp(PlanOp):
     """Picks constant positions along one axis. Slices, splits and repeats are all gathers.
 
     ```mlir
-    %r = spat.gather_plan %x {axis = 0 : i64, indices = array<i64: 2, 0, 0>}
-        : (tensor<4x8xf32>) -> tensor<3x8xf32>
+    %r = spat.gather_plan %x axis 0 indices [2, 0, 0] : (tensor<4x8xf32>) -> tensor<3x8xf32>
     ```
     """
 
@@ -148,7 +154,7 @@ class GatherPlanOp(PlanOp):
     axis = prop_def(IntegerAttr.constr(i64))
     indices = prop_def(INT_LIST)
 
-    assembly_format = PLAN_FORMAT
+    CLAUSES: ClassVar = {"axis": None, "indices": None}
 
     def __init__(self, input: SSAValue, axis: int, indices: Sequence[int]):
         super().__init__(
@@ -172,11 +178,10 @@ class GatherPlanOp(PlanOp):
 
 @irdl_op_definition
 class PadPlanOp(PlanOp):
-    """Surrounds a tensor with a constant value.
+    """Surrounds a tensor with a constant `value`, which defaults to 0.
 
     ```mlir
-    %r = spat.pad_plan %x {low = array<i64: 0, 1>, high = array<i64: 0, 2>, value = 0.0 : f32}
-        : (tensor<2x5xf32>) -> tensor<2x8xf32>
+    %r = spat.pad_plan %x low [0, 1] high [0, 2] value 0.5 : (tensor<2x5xf32>) -> tensor<2x8xf32>
     ```
     """
 
@@ -187,7 +192,7 @@ class PadPlanOp(PlanOp):
     high = prop_def(INT_LIST)
     value = prop_def(FloatAttr.constr(f32))
 
-    assembly_format = PLAN_FORMAT
+    CLAUSES: ClassVar = {"low": None, "high": None, "value": FloatAttr(0.0, f32)}
 
     def __init__(self, input: SSAValue, low: Sequence[int], high: Sequence[int], value: float = 0):
         shape = map(sum, zip(low, shape_of(input), high, strict=True))

@@ -24,6 +24,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
 
+from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.shapes import permuted, require, require_shape, shape_of, tensor_of
 from pimdsl.dialects.syntax import INT_LIST, int_list, parse_types, print_types
 from pimdsl.dialects.vector_rules import (
@@ -67,7 +68,7 @@ class VmmOp(WorkOp):
         super().__init__(operands=[vector, matrix], result_types=[tensor_of(shape)])
 
     def verify_(self) -> None:
-        require_vector_times_matrix(self, self.vector, self.matrix, self.result)
+        require_vector_times_matrix(chip_of(self), self.vector, self.matrix, self.result)
 
 
 class BinaryOp(WorkOp):
