@@ -48,4 +48,5 @@ UNIVERSE = Universe(
             ("onnx-to-pim", _lazy("transforms.pipeline:OnnxToPimPass")),
         ]
     ),
+    all_targets={"pim-asm": _lazy("tools.assembly_target:AssemblyTarget")},
 )

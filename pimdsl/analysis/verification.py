@@ -8,6 +8,7 @@ from xdsl.irdl.dominance import DominanceInfo
 from xdsl.traits import IsTerminator, NoTerminator
 from xdsl.utils.exceptions import DiagnosticException
 
+from pimdsl.analysis.upstream_rules import executed_ops, verify_bounds, verify_types
 from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.shapes import require
 from pimdsl.errors import PimError, first_line
@@ -34,14 +35,14 @@ class InvalidIRError(PimError, DiagnosticException):
 
 def verify_module(module: ModuleOp) -> None:
     # Each kind of check relies on those before it.
-    for find_faults in (_dominance_faults, _op_faults):
+    for find_faults in (_dominance_faults, _op_faults, _bounds_faults):
         if faults := list(find_faults(module)):
             raise InvalidIRError(faults)
 
 
-def _faults(op: Operation, check: Callable[[Operation], None]) -> Iterator[IRError]:
+def _faults(op: Operation, check: Callable[..., None], *details: object) -> Iterator[IRError]:
     try:
-        check(op)
+        check(op, *details)
     except IRError as error:
         yield error
     except (DiagnosticException, PimError) as error:
@@ -77,6 +78,12 @@ def _verify_op(op: Operation) -> None:
                 "has a block that does not end in a terminator",
             )
     op.verify_()
+    verify_types(op)
+
+
+def _bounds_faults(module: ModuleOp) -> Iterator[IRError]:
+    for op, frame in executed_ops(module):
+        yield from _faults(op, verify_bounds, frame)
 
 
 def _dominance_faults(op: Operation, visible: set[SSAValue] | None = None) -> Iterator[IRError]:

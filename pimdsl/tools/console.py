@@ -87,6 +87,10 @@ class Progress:
         line = f"[{time.monotonic() - self._start:.0f} s] {activity} ..."
         self._write(line[: shutil.get_terminal_size().columns - 1])
 
+    def print(self, line: str) -> None:
+        self._write("")
+        print(line, flush=True)
+
     def after_pass(self, name: str, module: object) -> None:
         self.show(f"compiling, {name} done")
 

@@ -1,11 +1,13 @@
 """What `compile` and `check` say about a program."""
 
+import argparse
+
 from pimdsl.program import Program
 from pimdsl.tools.console import Progress
 from pimdsl.tools.text import duration, energy, listed, printable
 
 
-def summary(program: Program, progress: Progress) -> str:
+def summary(program: Program, args: argparse.Namespace, progress: Progress) -> str:
     image, chip = program.image, program.image.chip
     timing = program.time(progress=progress.counter("timing"))
     cores = sum(len(core.code) > 0 for core in image.cores)

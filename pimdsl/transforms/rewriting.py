@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import UnknownLoc
+from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import (
     GreedyRewritePatternApplier,
     PatternRewriter,
+    PatternRewriterListener,
     PatternRewriteWalker,
     RewritePattern,
 )
@@ -27,6 +29,12 @@ class _Applier(GreedyRewritePatternApplier):
             raise _Escape(error) from None
 
 
+def _keep_location(old: Operation, new_results: Sequence[SSAValue | None]) -> None:
+    for value in new_results:
+        if isinstance(value, OpResult) and isinstance(value.op.location, UnknownLoc):
+            value.op.location = old.location
+
+
 def apply_patterns(
     root: Operation,
     patterns: Sequence[RewritePattern],
@@ -39,6 +47,7 @@ def apply_patterns(
         _Applier(list(patterns), dce_enabled=False),
         apply_recursively=repeat,
         walk_regions_first=innermost_first,
+        listener=PatternRewriterListener(operation_replacement_handler=[_keep_location]),
     )
     try:
         for region in root.regions:

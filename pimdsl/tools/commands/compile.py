@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> None:
             write_ir(module, args.output)
             return
         program = compiler.compile(args.model, observers=observers, **options)
-        text = summary(program, progress)
+        text = summary(program, args, progress)
         progress.show(f"writing {args.output}")
         save_program(program.image, args.output, emit_json=args.emit_json)
     print(text)

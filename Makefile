@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: help venv demo test lint pin
+
+help: ## list these targets
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1\t\2/p' Makefile
+
+venv: $(INSTALLED) ## build .venv from the pinned versions
+
+$(INSTALLED): requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
+		sys.exit("pimdsl needs Python 3.11 or later; try make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -e .
+	touch $@
+
+demo: venv ## compile, run and check a ResNet-18 with seeded weights
+	$(BIN)/python examples/resnet18.py build/resnet18.onnx
+	$(BIN)/pimdsl check build/resnet18.onnx -o build/resnet18
+
+test: venv ## run the FileCheck and Python tests
+	$(BIN)/lit --succinct --verbose filecheck_tests
+	$(BIN)/pytest -q -n 2
+
+lint: venv ## check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/pyright
+	$(BIN)/lint-imports
+
+pin: ## renew requirements.txt with the newest versions
+	$(PYTHON) -m venv --clear build/pin
+	build/pin/bin/pip install --quiet -e '.[dev]'
+	head -n 1 requirements.txt > build/pin/requirements.txt
+	build/pin/bin/pip freeze --exclude-editable >> build/pin/requirements.txt
+	mv build/pin/requirements.txt requirements.txt
