@@ -3,7 +3,15 @@
 from enum import StrEnum
 
 from xdsl.dialects import arith, func, tensor
-from xdsl.dialects.builtin import MemRefType, ModuleOp, TensorType, UnregisteredOp, f32
+from xdsl.dialects.builtin import (
+    IndexType,
+    IntegerType,
+    MemRefType,
+    ModuleOp,
+    TensorType,
+    UnregisteredOp,
+    f32,
+)
 from xdsl.ir import Operation
 
 from pimdsl.dialects import pim, spatial
@@ -68,6 +76,8 @@ _BY_DIALECT = {
 def _stages_holding(op: Operation) -> tuple[Stage, ...]:
     if isinstance(op, WorkOp) and not _is_in_compute(op):
         return _UNPLANNED
+    if op.dialect_name() == "arith" and op.operands and not _gives_indices(op):
+        return ()
     for kind, stages in _BY_CLASS:
         if isinstance(op, kind):
             return stages
@@ -76,6 +86,10 @@ def _stages_holding(op: Operation) -> tuple[Stage, ...]:
         isinstance(each, TensorType) and each.element_type == f32 for each in op.operand_types
     )
     return (Stage.PIM,) if on_tensors else stages
+
+
+def _gives_indices(op: Operation) -> bool:
+    return all(isinstance(each, IndexType | IntegerType) for each in op.result_types)
 
 
 def _is_in_compute(op: Operation | None) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from codecs import BOM_UTF8
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from contextlib import suppress
 from math import prod
 from pathlib import Path
@@ -74,8 +74,9 @@ def parse_ir(
 
 
 def _decoded(source: bytes, name: str) -> str:
+    is_wide = source.startswith((BOM_UTF16_LE, BOM_UTF16_BE))  # as PowerShell's `>` writes it
     try:
-        return source.removeprefix(BOM_UTF8).decode().replace("\r\n", "\n")
+        return re.sub("\r\n?", "\n", source.decode("utf-16" if is_wide else "utf-8-sig"))
     except UnicodeDecodeError as error:
         line = source.count(b"\n", 0, error.start) + 1
         raise UnreadableIRError(f"{name}:{line}: IR must be text in UTF-8") from None
@@ -111,6 +112,8 @@ class _Parser(Parser):
     def start(self) -> None:
         """Reads the first token, which can fail like any other."""
         self._parser_state = ParserState(_Lexer(Input(self._text, self._file.data)))
+        if self._current_token.kind is MLIRTokenKind.EOF:
+            self.raise_error("this holds no IR", 0, 0)
 
     def parse_operation(self) -> Operation:
         start = self._current_token.span.start

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from io import BytesIO, StringIO
 from pathlib import Path
 from time import perf_counter
-from typing import IO, NoReturn
+from typing import IO
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import PassPipeline
@@ -45,14 +45,11 @@ class PimdslOpt(xDSLOptMain):
         try:
             super().__init__("Run passes on IR, with the dialects of pimdsl and of xDSL.", args)
         except (ArgSpecParseError, ValueError) as error:
-            self._usage_error(getattr(error, "msg", None) or str(error))
+            self._parser.exit(2, f"{self._parser.prog}: error: {str(error).strip()}\n")
 
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)
         self._parser = arg_parser
-
-    def _usage_error(self, message: str) -> NoReturn:
-        self._parser.exit(2, f"{self._parser.prog}: error: {message}\n")
 
     def setup_pipeline(self) -> None:
         self.pipeline = PassPipeline.parse_spec(self.available_passes, self.args.passes)
