@@ -78,8 +78,8 @@ def first_overlap(runs: Runs) -> tuple[int, int] | None:
     return first, second
 
 
-def first_outside(shape: Sequence[int], offsets: Ints, extents: Ints) -> int | None:
+def first_outside(shape: Sequence[int] | Ints, offsets: Ints, extents: Ints) -> int | None:
     """The first box that leaves the tensor, if there is one."""
-    outside = (offsets < 0) | (extents < 0) | (offsets + extents > np.array(shape, np.int64))
+    outside = (offsets < 0) | (extents < 0) | (offsets > np.array(shape, np.int64) - extents)
     found = np.flatnonzero(outside.any(axis=1))
     return int(found[0]) if len(found) else None

@@ -55,5 +55,9 @@ def require_shape(what: str, value: SSAValue, expected: Sequence[int]) -> None:
     require(actual == tuple(expected), f"{what} has shape {list(actual)}, not {list(expected)}")
 
 
+def require_addressable(value: SSAValue | Attribute) -> None:
+    require(size_of(value) < 1 << 31, f"{list(shape_of(value))} is more than a chip can address")
+
+
 def require_permutation(order: Sequence[int], rank: int) -> None:
     require(sorted(order) == list(range(rank)), f"{list(order)} is no permutation of {rank} axes")

@@ -12,7 +12,7 @@ from xdsl.ir import Block, Operation
 from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.pim.movement import SendOp
 from pimdsl.dialects.spatial.communication import CommunicationOp
-from pimdsl.dialects.spatial.computes import ParallelInsertSliceOp
+from pimdsl.dialects.spatial.yields import ParallelInsertSliceOp
 
 _BRANCHES = (scf.IfOp, scf.IndexSwitchOp)
 _MAKERS = (tensor.EmptyOp, tensor.InsertSliceOp, DestinationOp, scf.ForOp, *_BRANCHES)

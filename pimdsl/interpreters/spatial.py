@@ -8,6 +8,7 @@ from xdsl.interpreter import (
     Interpreter,
     PythonValues,
     ReturnedValues,
+    Successor,
     impl,
     impl_terminator,
     register_impls,
@@ -102,6 +103,10 @@ class SpatialFunctions(PlanFunctions):
     @impl_terminator(spat.YieldOp)
     def run_yield(self, _: Interpreter, op: Operation, args: PythonValues) -> Ending:
         return ReturnedValues(args), ()
+
+    @impl_terminator(spat.BlockYieldOp)
+    def run_block_yield(self, _: Interpreter, op: spat.BlockYieldOp, args: PythonValues) -> Ending:
+        return ReturnedValues(args) if op.successor is None else Successor(op.successor, args), ()
 
     @impl_terminator(spat.InParallelOp)
     def run_in_parallel(

@@ -48,6 +48,11 @@ class ValuesAttr(Data[bytes]):
 
     They print as decimals when few and finite, and else as little-endian hex. Unlike `dense<...>`,
     either form reads back bit for bit.
+
+    ```mlir
+    #pim.values<[0.5, -0.0]>
+    #pim.values<"0x000080FF">
+    ```
     """
 
     name = "pim.values"
@@ -91,7 +96,12 @@ class ValuesAttr(Data[bytes]):
 
 @irdl_attr_definition
 class ExternalAttr(ParametrizedAttribute):
-    """Stands in text for values that lie in a file beside the IR."""
+    """Stands in text for values that lie in a file beside the IR: its name, a key and a hash.
+
+    ```mlir
+    #pim.external<"net.weights.npz", "c0", "9f86d081">
+    ```
+    """
 
     name = "pim.external"
 

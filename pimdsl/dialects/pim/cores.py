@@ -1,8 +1,8 @@
 """The programs of the cores, and the memory spaces that they work in."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
-from typing import Self
+from typing import Any, Self
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, MemRefType, StringAttr, f32, i64
 from xdsl.dialects.func import FuncOp
@@ -19,9 +19,10 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsTerminator
 
+from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.shapes import require
-from pimdsl.dialects.syntax import INT_LIST, int_list, ints_of, parse_ints, print_ints
+from pimdsl.dialects.syntax import INT_LIST, int_list, ints_of, parse_int, parse_ints, print_ints
 
 ADDRESS = "address"
 """On a `memref.alloc`: where it lies in local memory, in elements."""
@@ -50,7 +51,23 @@ def require_cores(op: Operation, core_ids: Sequence[int]) -> None:
     require(len(set(core_ids)) == len(core_ids), "names a core twice")
     cores = chip_of(op).cores
     outside = [core for core in core_ids if not 0 <= core < cores]
-    require(not outside, f"core {outside[:1]} is not on the chip, which has {cores}")
+    require(not outside, f"core {min(outside, default=0)} is not on the chip, which has {cores}")
+
+
+def peers_ending_with(op: Operation, is_peer: Callable[[Operation], bool]) -> list[Any]:
+    """The peers in the block of `op` if it is the last of them, so that they are checked once."""
+    later = op.next_op
+    while later is not None and not is_peer(later):
+        later = later.next_op
+    return list(filter(is_peer, op.parent.ops)) if op.parent and later is None else []
+
+
+def require_distinct_cores(programs: Iterable[tuple[Operation, Sequence[int]]]) -> None:
+    taken: set[int] = set()
+    for op, core_ids in programs:
+        if shared := taken.intersection(core_ids):
+            raise IRError(op, f"core {min(shared)} already has a program")
+        taken.update(core_ids)
 
 
 class CoreBase(IRDLOperation):
@@ -73,6 +90,8 @@ class CoreBase(IRDLOperation):
         lanes = (IndexType(),) if isinstance(self, CoreBatchOp) else ()
         require(self.body.block.arg_types == lanes, f"its body takes {len(lanes)} index arguments")
         require(isinstance(self.body.block.last_op, HaltOp), "its body must end in pim.halt")
+        peers = peers_ending_with(self, lambda op: isinstance(op, CoreBase))
+        require_distinct_cores((peer, peer.core_ids) for peer in peers)
 
 
 @irdl_op_definition
@@ -105,7 +124,7 @@ class CoreOp(CoreBase):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        core = parser.parse_integer()
+        core = parse_int(parser)
         attributes = parser.parse_optional_attr_dict_with_keyword()
         op = cls(core, parser.parse_region())
         op.attributes.update(attributes.data if attributes else {})

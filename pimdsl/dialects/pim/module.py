@@ -141,7 +141,15 @@ class PortInfo:
 
 @irdl_attr_definition
 class PortAttr(Data[PortInfo]):
-    """`#pim.port<"x", [1, 3, 8, 8], order [0, 2, 3, 1]>`; the order is left out when dense."""
+    """An input or output: its name, its shape, and the order of its axes in host memory.
+
+    The order is left out when dense. The entry function lists its ports in the attributes
+    `pim.inputs` and `pim.outputs`.
+
+    ```mlir
+    #pim.port<"x", [1, 3, 8, 8], order [0, 2, 3, 1]>
+    ```
+    """
 
     name = "pim.port"
 

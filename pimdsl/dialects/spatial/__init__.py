@@ -20,11 +20,8 @@ from pimdsl.dialects.spatial.communication import (
 from pimdsl.dialects.spatial.computes import (
     GraphComputeBatchOp,
     GraphComputeOp,
-    InParallelOp,
-    ParallelInsertSliceOp,
     ScheduledComputeBatchOp,
     ScheduledComputeOp,
-    YieldOp,
 )
 from pimdsl.dialects.spatial.layouts import Layout, LayoutAttr
 from pimdsl.dialects.spatial.mapping import Mapping, MappingAttr
@@ -78,6 +75,12 @@ from pimdsl.dialects.spatial.work import (
     VSubOp,
     VVDMulOp,
 )
+from pimdsl.dialects.spatial.yields import (
+    BlockYieldOp,
+    InParallelOp,
+    ParallelInsertSliceOp,
+    YieldOp,
+)
 
 Spatial = Dialect(
     "spat",
@@ -92,6 +95,7 @@ Spatial = Dialect(
         ScheduledComputeOp,
         ScheduledComputeBatchOp,
         YieldOp,
+        BlockYieldOp,
         InParallelOp,
         ParallelInsertSliceOp,
         Conv2DPlanOp,
@@ -142,6 +146,7 @@ __all__ = [
     "AtLeastOp",
     "AtMostOp",
     "BiasAddPlanOp",
+    "BlockYieldOp",
     "BlueprintOp",
     "BroadcastOp",
     "ChannelReceiveOp",

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from xdsl.dialects.builtin import StringAttr, TensorType, f32
+from xdsl.dialects.builtin import BytesAttr, StringAttr, TensorType, f32
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import Attribute, SpacedOpaqueSyntaxAttribute, SSAValue
 from xdsl.irdl import (
@@ -20,17 +20,19 @@ from xdsl.irdl import (
     var_operand_def,
 )
 from xdsl.parser import Parser
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.printer import Printer
-from xdsl.traits import Pure
+from xdsl.traits import HasCanonicalizationPatternsTrait, Pure
 
 from pimdsl.dialects.boxes import box_runs, first_outside, first_overlap
-from pimdsl.dialects.shapes import is_static, require, shape_of, size_of
+from pimdsl.dialects.shapes import is_static, require, require_addressable, shape_of, size_of
 from pimdsl.dialects.syntax import (
     INT_LIST,
     Ints,
     int_list,
     ints_of,
     parse_ints,
+    parse_text,
     parse_types,
     print_ints,
     print_types,
@@ -53,16 +55,37 @@ class Conflict(StrEnum):
 
 @irdl_attr_definition
 class ModeAttr(EnumAttribute[Mode], SpacedOpaqueSyntaxAttribute):
+    """Whether a blueprint builds its result, or describes its operand.
+
+    ```mlir
+    #spat<mode view>
+    ```
+    """
+
     name = "spat.mode"
 
 
 @irdl_attr_definition
 class CoverageAttr(EnumAttribute[Coverage], SpacedOpaqueSyntaxAttribute):
+    """Whether a blueprint's fragments fill its result.
+
+    ```mlir
+    #spat<coverage partial>
+    ```
+    """
+
     name = "spat.coverage"
 
 
 @irdl_attr_definition
 class ConflictAttr(EnumAttribute[Conflict], SpacedOpaqueSyntaxAttribute):
+    """How a blueprint's fragments may meet: they may not.
+
+    ```mlir
+    #spat<conflict disjoint>
+    ```
+    """
+
     name = "spat.conflict"
 
 
@@ -77,6 +100,12 @@ class Fragments(NamedTuple):
 
 
 _PER_AXIS = ("offsets", "sizes", "strides")
+
+
+class _Canonicalizes(HasCanonicalizationPatternsTrait):
+    @classmethod
+    def get_canonicalization_patterns(cls) -> tuple[RewritePattern, ...]:
+        return (FoldIdentityAssembly(),)
 
 
 @irdl_op_definition
@@ -101,14 +130,14 @@ class BlueprintOp(IRDLOperation):
     mode = prop_def(ModeAttr)
     conflict = prop_def(ConflictAttr)
     coverage = prop_def(CoverageAttr)
-    index_map = opt_prop_def(StringAttr)
+    index_map = opt_prop_def(StringAttr | BytesAttr)
     operand = prop_def(INT_LIST)
     source = prop_def(INT_LIST)
     offsets = prop_def(INT_LIST)
     sizes = prop_def(INT_LIST)
     strides = opt_prop_def(INT_LIST)
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), _Canonicalizes())
 
     def __init__(
         self,
@@ -148,6 +177,15 @@ class BlueprintOp(IRDLOperation):
         corners[:, 0] = rest
         return corners
 
+    def keeps_its_operand(self) -> bool:
+        """Whether each element of a single operand stays in its place."""
+        fragments = self.fragments
+        return (
+            [shape_of(value) for value in self.inputs] == [shape_of(self.result)]
+            and fragments.sizes.prod(axis=1).sum() == size_of(self.result)
+            and np.array_equal(self.source_offsets(), fragments.offsets)
+        )
+
     def verify_(self) -> None:
         self._verify_lists()
         shape, fragments = shape_of(self.result), self.fragments
@@ -155,8 +193,8 @@ class BlueprintOp(IRDLOperation):
         require(bad is None, f"fragment {bad} lies outside the result")
         corners = self.source_offsets()
         shapes = np.array([shape_of(value) for value in self.inputs])[fragments.operand]
-        outside = np.flatnonzero(((corners < 0) | (corners + fragments.sizes > shapes)).any(axis=1))
-        require(not len(outside), f"fragment {outside[:1].tolist()} lies outside its operand")
+        bad = first_outside(shapes, corners, fragments.sizes)
+        require(bad is None, f"fragment {bad} lies outside its operand")
         clash = first_overlap(box_runs(shape, fragments.offsets, fragments.sizes))
         require(clash is None, f"fragments {clash} overlap, but must be disjoint")
         covered, size = int(fragments.sizes.prod(axis=1).sum()), size_of(self.result)
@@ -164,17 +202,16 @@ class BlueprintOp(IRDLOperation):
             require(covered == size, f"covers {covered} of {size} elements, so is not complete")
         if self.mode.data == Mode.VIEW:
             require(
-                [shape_of(value) for value in self.inputs] == [shape]
-                and covered == size
-                and (corners == fragments.offsets).all(),
+                self.keeps_its_operand(),
                 "a view has one operand of its own shape, and leaves every element in its place",
             )
 
     def _verify_lists(self) -> None:
         rank, count = len(shape_of(self.result)), len(self.operand)
         require(rank and count, "needs at least one axis and one fragment")
-        for value in (*self.inputs, self.result):
+        for value in {*self.operand_types, self.result.type}:
             require(is_static(value) and size_of(value), "needs static shapes that are not empty")
+            require_addressable(value)
             require(len(shape_of(value)) == rank, "its operands must have the result's rank")
         require(len(self.source) == count, f"needs a source for each of its {count} fragments")
         for name in _PER_AXIS:
@@ -217,12 +254,14 @@ class BlueprintOp(IRDLOperation):
         properties["conflict"] = ConflictAttr(parser.parse_str_enum(Conflict))
         properties["coverage"] = CoverageAttr(parser.parse_str_enum(Coverage))
         if parser.parse_optional_keyword("map"):
-            properties["index_map"] = StringAttr(parser.parse_str_literal())
+            properties["index_map"] = StringAttr(parse_text(parser))
         while name := parser.parse_optional_keyword_in(("operand", "source", *_PER_AXIS)):
-            values = parse_ints(parser)
-            while parser.lexer.input.at(parser.pos) == "[":
-                values += parse_ints(parser)
-            properties[name] = int_list(values)
+            rows = [parse_ints(parser)]
+            while name in _PER_AXIS and parser.lexer.input.at(parser.pos) == "[":
+                rows.append(parse_ints(parser))
+            if name in properties or len(set(map(len, rows))) > 1:
+                parser.raise_error(f"expected {name} once, with equally long lists")
+            properties[name] = int_list(rows)
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         inputs = parser.resolve_operands(names, parse_types(parser), position)
@@ -233,3 +272,13 @@ class BlueprintOp(IRDLOperation):
             properties=properties,
             attributes=attributes,
         )
+
+
+class FoldIdentityAssembly(RewritePattern):
+    """An assembly that moves nothing is its operand. A view stays, for what it says."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: BlueprintOp, rewriter: PatternRewriter) -> None:
+        same_type = op.inputs[0].type == op.result.type
+        if op.mode.data == Mode.FRAGMENT_ASSEMBLY and same_type and op.keeps_its_operand():
+            rewriter.replace(op, [], op.inputs)

@@ -8,11 +8,10 @@ from collections.abc import Sequence
 from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
+    BytesAttr,
     DenseIntOrFPElementsAttr,
     IndexType,
     StringAttr,
-    TensorType,
-    f32,
 )
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
@@ -27,9 +26,7 @@ from xdsl.irdl import (
 
 from pimdsl.dialects.pim.constants import require_table, table_attr
 from pimdsl.dialects.shapes import require, shape_of
-from pimdsl.dialects.spatial.computes import ScheduledOp
-
-TENSOR = TensorType.constr(f32)
+from pimdsl.dialects.spatial.compute_base import TENSOR, compute_around
 
 EXCHANGE_COLUMNS = (
     "id",
@@ -45,10 +42,8 @@ EXCHANGE_COLUMNS = (
 
 class CommunicationOp(IRDLOperation):
     def verify_(self) -> None:
-        parent = self.parent_op()
-        while parent is not None and not isinstance(parent, ScheduledOp):
-            parent = parent.parent_op()
-        require(parent, "must be inside a scheduled compute")
+        compute = compute_around(self)
+        require(compute and compute.SCHEDULED, "must be inside a scheduled compute")
 
 
 class ArrivalOp(CommunicationOp):
@@ -72,6 +67,11 @@ class DeferredSourceOp(CommunicationOp):
       %id = arith.constant 0 : index
       spat.deferred_source %x as %id : tensor<8xf32>
       spat.yield
+    }
+    %r = spat.scheduled_compute cores [1] -> tensor<8xf32> {
+      %id = arith.constant 0 : index
+      %x = spat.deferred_communication %id : tensor<8xf32>
+      spat.yield %x : tensor<8xf32>
     }
     ```
     """
@@ -97,8 +97,12 @@ class DeferredCommunicationOp(ArrivalOp):
     its number of elements.
 
     ```mlir
+    %id = arith.constant 0 : index
+    spat.scheduled_compute cores [0] (%x = %a : tensor<8xf32>) {
+      spat.deferred_source %x as %id : tensor<8xf32>
+      spat.yield
+    }
     %r = spat.scheduled_compute cores [1] -> tensor<8xf32> {
-      %id = arith.constant 0 : index
       %x = spat.deferred_communication %id {producer = "conv1"} : tensor<8xf32>
       spat.yield %x : tensor<8xf32>
     }
@@ -108,7 +112,7 @@ class DeferredCommunicationOp(ArrivalOp):
     name = "spat.deferred_communication"
 
     exchange = operand_def(IndexType)
-    producer = opt_prop_def(StringAttr)
+    producer = opt_prop_def(StringAttr | BytesAttr)
     table = opt_prop_def(DenseIntOrFPElementsAttr)
 
     irdl_options = (ParsePropInAttrDict(),)

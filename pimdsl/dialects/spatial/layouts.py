@@ -34,7 +34,15 @@ _STRIP_ORDERS = {Layout.NCHW_ROW_STRIP: (0, 2, 1, 3), Layout.NHWC_ROW_STRIP: CHA
 
 @irdl_attr_definition
 class LayoutAttr(Data[Layout | Shape]):
-    """A named layout, or any order of axes: `#spat.layout<[0, 2, 1]>`, outermost first."""
+    """A named layout, or any order of axes, outermost first. It is a tensor type's encoding.
+
+    The names are `dense_nchw`, `nchw_row_strip`, `nhwc_row_strip` and `fragmented`.
+
+    ```mlir
+    #spat.layout<nhwc_row_strip>
+    #spat.layout<[0, 2, 1]>
+    ```
+    """
 
     name = "spat.layout"
 

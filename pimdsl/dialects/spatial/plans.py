@@ -169,6 +169,13 @@ class Reduction(StrEnum):
 
 @irdl_attr_definition
 class ReductionAttr(EnumAttribute[Reduction], SpacedOpaqueSyntaxAttribute):
+    """How elements are combined.
+
+    ```mlir
+    #spat<reduction mean>
+    ```
+    """
+
     name = "spat.reduction"
 
 
@@ -300,6 +307,13 @@ class Function(StrEnum):
 
 @irdl_attr_definition
 class FunctionAttr(EnumAttribute[Function], SpacedOpaqueSyntaxAttribute):
+    """The function of a `spat.elementwise_plan`.
+
+    ```mlir
+    #spat<function tanh>
+    ```
+    """
+
     name = "spat.function"
 
 
