@@ -26,10 +26,14 @@ UNIVERSE = Universe(
         "spat": _lazy("dialects.spatial:Spatial"),
         "pim": _lazy("dialects.pim:PIM"),
     },
+    all_frontends={"onnx": _lazy("frontend.xdsl_frontend:OnnxFrontend")},
     all_passes=dict(
         [
             _pass("onnx-simplify", "OnnxSimplifyPass"),
             _pass("convert-onnx-to-spatial", "ConvertOnnxToSpatialPass"),
+            _pass("convert-linalg-to-spatial", "ConvertLinalgToSpatialPass"),
+            _pass("convert-spatial-to-linalg", "ConvertSpatialToLinalgPass"),
+            _pass("pim-outline-kernels", "PimOutlineKernelsPass"),
             _pass("spatial-layout-planning", "SpatialLayoutPlanningPass"),
             _pass("spatial-combine-layouts", "SpatialCombineLayoutsPass"),
             _pass("spatial-plan-resources", "SpatialPlanResourcesPass"),

@@ -1,0 +1,92 @@
+"""Evaluating nodes whose inputs are all known, whatever their op and element type."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from math import prod
+
+import numpy as np
+from onnx import ModelProto, NodeProto, TypeProto, defs, helper, numpy_helper, shape_inference
+from xdsl.utils.exceptions import VerifyException
+
+from pimdsl.dialects.onnx.base import require_within_limits
+from pimdsl.dialects.shapes import Shape, require
+from pimdsl.frontend.node import Node, attributes_of
+from pimdsl.frontend.source import Array, subgraphs
+
+SHAPE_OPS = ("Shape", "Size")
+"""Their results are constant even where their input is not."""
+
+_RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
+_LARGEST_SHAPE_OPERAND = 1024
+
+
+def can_fold(proto: NodeProto) -> bool:
+    return not (proto.op_type.startswith(_RANDOM) or subgraphs(proto))
+
+
+def fold_shape(proto: NodeProto, shape: Shape) -> Array:
+    if proto.op_type == "Size":
+        return np.array(prod(shape), np.int64)
+    attributes = attributes_of(proto)
+    return np.array(shape[attributes.get("start") : attributes.get("end")], np.int64)
+
+
+def fold(proto: NodeProto, schema: defs.OpSchema, node: Node) -> Sequence[Array]:
+    if proto.op_type == "Constant":
+        return [_constant(node)]
+    if proto.op_type == "ConstantOfShape":
+        shape = node.ints("shape", 0) or []
+        require_within_limits("the result", shape)
+        value = node.attributes.get("value", np.zeros(1, np.float32))
+        require(value.size == 1, "value must hold one element")
+        return [np.broadcast_to(value.reshape(()), shape)]
+    inputs = {name: node.constant(place) for place, name in enumerate(proto.input) if name}
+    try:
+        _require_small_results(proto, schema, inputs)
+        return _by_reference(proto, schema, inputs)
+    except VerifyException:
+        raise
+    except Exception as error:  # onnx's evaluator checks little, and fails in many ways
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise VerifyException(f"cannot be computed from its constant inputs: {cause}") from None
+
+
+def _constant(node: Node) -> Array:
+    require(len(node.attributes) == 1, "needs exactly one value")
+    ((kind, value),) = node.attributes.items()
+    require(kind != "sparse_value", "sparse tensors are not supported")
+    return np.asarray(value, np.float32 if "float" in kind else np.int64 if "int" in kind else None)
+
+
+def _require_small_results(
+    proto: NodeProto, schema: defs.OpSchema, inputs: Mapping[str, Array]
+) -> None:
+    types: dict[str, TypeProto] = {
+        name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(each.dtype), each.shape)
+        for name, each in inputs.items()
+    }
+    small = {
+        name: numpy_helper.from_array(each, name)
+        for name, each in inputs.items()
+        if each.size <= _LARGEST_SHAPE_OPERAND
+    }
+    for result in shape_inference.infer_node_outputs(schema, proto, types, small).values():
+        require_within_limits("the result", [dim.dim_value for dim in result.tensor_type.shape.dim])
+
+
+def _by_reference(
+    proto: NodeProto, schema: defs.OpSchema, inputs: dict[str, Array]
+) -> Sequence[Array]:
+    from onnx.reference import ReferenceEvaluator  # slow to import, and most models do without
+
+    model = ModelProto(opset_import=[helper.make_opsetid(schema.domain, schema.since_version)])
+    model.graph.node.append(proto)
+    model.graph.node[0].domain = schema.domain
+    for name in inputs:
+        model.graph.input.add(name=name)
+    names = [name for name in proto.output if name]
+    with warnings.catch_warnings(action="ignore"):
+        found = dict(zip(names, ReferenceEvaluator(model).run(names, inputs), strict=True))
+    tensors = all(isinstance(each, np.ndarray | np.generic) for each in found.values())
+    require(tensors, "sequences and optional values are not supported")
+    return [np.asarray(found.get(name, ())) for name in proto.output]

@@ -1,0 +1,257 @@
+"""Turns a graph into a function of `onnx` ops, and evaluates what does not depend on its inputs."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from onnx import GraphProto, NodeProto, TensorProto, defs
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+from pimdsl.dialects.diagnostics import LAYER
+from pimdsl.dialects.onnx import ONNX, ConstantOp
+from pimdsl.dialects.pim.module import PortInfo, set_ports
+from pimdsl.dialects.shapes import require, shape_of, size_of, tensor_of
+from pimdsl.errors import PimError, PimNote
+from pimdsl.frontend.folding import SHAPE_OPS, can_fold, fold, fold_shape
+from pimdsl.frontend.graph import Graph, Shapes, domain_of, opsets_of, read_graph
+from pimdsl.frontend.node import Node, Reader, Tensor
+from pimdsl.frontend.ordering import layer_names, reads
+from pimdsl.frontend.source import Array, Source, array_of, dtype_named, is_float
+from pimdsl.frontend.support import (
+    find_readers,
+    op_name,
+    reader_faults,
+    schema_faults,
+    schema_of,
+)
+from pimdsl.interpreters.onnx import evaluate
+
+MOST_FOLDED_BYTES = 1 << 32
+
+_NODES_LISTED = 4
+
+
+def import_onnx(
+    model: Source,
+    *,
+    input_shapes: Shapes | None = None,
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+) -> ModuleOp:
+    """A module whose `@main` computes the model, or its part between `inputs` and `outputs`."""
+    graph = read_graph(model, input_shapes or {}, inputs or (), outputs or ())
+    return ModuleOp([_Importer(graph).function()])
+
+
+class _Importer:
+    def __init__(self, graph: Graph):
+        self.graph = graph
+        self.opsets = opsets_of(graph.model)
+        self.readers = find_readers({op_name(proto) for proto in graph.nodes.values()})
+        self.block = Block(arg_types=[tensor_of(each.shape) for each in graph.inputs])
+        self.tensors: dict[str, Tensor | TensorProto] = dict(graph.initializers)
+        """What is absent here comes from a node that could not be imported."""
+        self.run_time = {each.name for each in graph.inputs}
+        self.used = {*graph.outputs, *(n for proto in graph.nodes.values() for n in reads(proto))}
+        self.faults: dict[str, list[str]] = defaultdict(list)
+        """The layers that have each fault."""
+        self.dtypes: set[str] = set()
+        self.folded_bytes = 0
+
+    def function(self) -> FuncOp:
+        self._bind_inputs()
+        for layer, proto in self.graph.nodes.items():
+            self._import(layer, proto)
+        if self.faults:
+            raise PimError(_report(self.faults))
+        results = [self._output(name) for name in self.graph.outputs]
+        self.block.add_op(ReturnOp(*results))
+        signature = (self.block.arg_types, [value.type for value in results])
+        function = FuncOp("main", signature, Region(self.block))
+        set_ports(
+            function,
+            [PortInfo.dense(each.name, each.shape) for each in self.graph.inputs],
+            list(map(PortInfo.dense, self.graph.outputs, map(shape_of, results))),
+        )
+        for dtype in sorted(filter(is_float, self.dtypes - {"float32"})):
+            warnings.warn(f"the model's {dtype} values are read as float32", PimNote, stacklevel=3)
+        return function
+
+    def _bind_inputs(self) -> None:
+        for port, argument in zip(self.graph.inputs, self.block.args, strict=True):
+            dtype = dtype_named(port.element_type)
+            if not is_float(dtype):
+                floats = self._first_floats(port.name)
+                raise PimError(
+                    f"input {port.name!r} holds {dtype}, but the chip takes only floats; "
+                    f"cut the graph after it with --inputs{floats and f', such as at {floats!r}'}"
+                )
+            if not size_of(argument):
+                raise PimError(f"input {port.name!r} is empty: {list(port.shape)}")
+            self._bind(port.name, Tensor(argument, dtype))
+
+    def _first_floats(self, name: str) -> str:
+        """The nearest tensor that is computed from an integer input, and is likely to be float."""
+        reached = {name}
+        for proto in self.graph.nodes.values():
+            if proto.op_type not in SHAPE_OPS and reached.intersection(proto.input):
+                if proto.op_type in ("Cast", "Gather", "DequantizeLinear"):
+                    return "".join(proto.output[:1])
+                reached.update(proto.output)
+        return ""
+
+    def _bind(self, name: str, tensor: Tensor) -> None:
+        if isinstance(tensor.held, SSAValue):
+            self.dtypes.add(tensor.dtype)
+        else:
+            self.run_time.discard(name)
+        self.tensors[name] = tensor
+
+    def _tensor(self, name: str) -> Tensor:
+        """An initializer is decoded anew for each use, so that no third copy of it stays around."""
+        found = self.tensors[name]
+        return found if isinstance(found, Tensor) else Tensor.constant(array_of(found))
+
+    def _output(self, name: str) -> SSAValue:
+        tensor = self._tensor(name)
+        if 0 in tensor.shape:
+            raise PimError(f"output {name!r} is empty, which is not supported: {[*tensor.shape]}")
+        if isinstance(tensor.held, SSAValue):
+            return tensor.held
+        if tensor.held.dtype.kind in "OSUc":
+            raise PimError(f"output {name!r} holds {tensor.dtype}, not real numbers")
+        constant = ConstantOp(tensor.held)
+        if not is_float(tensor.dtype) and (constant.array != tensor.held).any():
+            raise PimError(f"output {name!r} holds integers that are too large for float32")
+        self._append([constant], name)
+        return constant.result
+
+    def _append(self, ops: Sequence[Operation], layer: str) -> None:
+        for op in ops:
+            op.attributes[LAYER] = StringAttr(layer)
+        self.block.add_ops(ops)
+
+    def _import(self, layer: str, proto: NodeProto) -> None:
+        # The results of a node at which the graph is cut have been replaced by inputs.
+        names = [name * (name not in self.tensors) for name in proto.output]
+        if op_name(proto) not in SHAPE_OPS and self.run_time.intersection(reads(proto)):
+            self.run_time.update(filter(None, names))
+        opset = self.opsets.get(domain_of(proto.domain), 0)
+        schema = schema_of(proto, opset)
+        try:
+            faults = self._faults(proto, schema)
+            if not faults and all(name in self.tensors for name in reads(proto)):
+                results = self._results(layer, proto, schema, opset)
+                for name, tensor in zip(names, results, strict=False):
+                    if name:
+                        self._bind(name, tensor)
+        except (VerifyException, PimError) as error:
+            faults = [str(error)]
+        for fault in faults:
+            self.faults[f"{op_name(proto)}: {fault}"].append(layer)
+
+    def _is_constant(self, proto: NodeProto) -> bool:
+        return not self.run_time.intersection(reads(proto))
+
+    def _faults(self, proto: NodeProto, schema: defs.OpSchema | None) -> list[str]:
+        name = op_name(proto)
+        if schema and (faults := list(schema_faults(proto, schema))):
+            return faults
+        if schema and name == "If":
+            return ["the condition must be constant"] * (proto.input[0] in self.run_time)
+        if schema and (name in SHAPE_OPS or self._is_constant(proto) and can_fold(proto)):
+            return []
+        if name not in self.readers:
+            return ["this op is not supported"]
+        if not schema and defs.has(proto.op_type, domain_of(proto.domain)):
+            return ["this op does not exist in the model's opset"]
+        return list(reader_faults(proto, schema, self.readers[name], self.run_time, self.used))
+
+    def _results(
+        self, layer: str, proto: NodeProto, schema: defs.OpSchema | None, opset: int
+    ) -> list[Tensor]:
+        name = op_name(proto)
+        node = Node(proto, opset, [self._tensor(each) if each else None for each in proto.input])
+        if name in SHAPE_OPS:
+            return [Tensor.constant(fold_shape(proto, node.shape(0)))]
+        if name == "If":
+            require(node.constant(0).size == 1, "the condition must have one element")
+            branch = "then_branch" if node.constant(0).item() else "else_branch"
+            return self._inline(layer, node.attributes[branch], node.output_count)
+        reader = self.readers.get(name)
+        if schema and self._is_constant(proto) and not self._folds_itself(proto, schema, node):
+            return [self._folded(each) for each in fold(proto, schema, node)]
+        assert reader is not None
+        return self._read(layer, reader, node)
+
+    def _folds_itself(self, proto: NodeProto, schema: defs.OpSchema, node: Node) -> bool:
+        """Our own ops know every opset's meaning, but only float32; onnx's evaluator, all types."""
+        name = op_name(proto)
+        if (reader := self.readers.get(name)) is None or not node.has(0):
+            return False
+        if not can_fold(proto):
+            return True
+        takes_type = node.dtype(0) == "float32" or name == "DequantizeLinear"
+        faults = any(reader_faults(proto, schema, reader, (), self.used))
+        return takes_type and not faults and not name.startswith("Cast") and 0 not in node.shape(0)
+
+    def _read(self, layer: str, reader: Reader, node: Node) -> list[Tensor]:
+        if node.has(0) and not reader.integers:
+            require(is_float(node.dtype(0)), f"is supported for floats, not {node.dtype(0)}")
+        built = reader.read(node)
+        values = [built] if isinstance(built, SSAValue) else built
+        known = _evaluate_constants(node.ops)
+        known.update({each: np.empty(shape_of(each)) for each in values if not size_of(each)})
+        if not all(each in known for each in values):
+            empty = [each for op in node.ops for each in op.operands if not size_of(each)]
+            require(not empty, "empty tensors are not supported")
+            self._append(node.ops, layer)
+        else:
+            for op in node.ops:  # They go unused, and must not count as users of other values.
+                op.drop_all_references()
+        return [
+            self._folded(known[each].astype(node.result_dtype, copy=False))
+            if each in known
+            else Tensor(each, node.result_dtype)
+            for each in values
+        ]
+
+    def _folded(self, array: Array) -> Tensor:
+        self.folded_bytes += array.nbytes
+        limit = f"the computed constants are past the limit of {MOST_FOLDED_BYTES >> 30} GiB"
+        require(self.folded_bytes <= MOST_FOLDED_BYTES, limit)
+        return Tensor.constant(array)
+
+    def _inline(self, layer: str, branch: GraphProto, count: int) -> list[Tensor]:
+        names = [each.name for each in branch.output]
+        self.tensors.update({tensor.name: tensor for tensor in branch.initializer})
+        self.used.update(names, *map(reads, branch.node))
+        for inner, proto in zip(layer_names(branch.node), branch.node, strict=True):
+            self._import(f"{layer}/{inner}", proto)
+        complete = len(names) == count and all(name in self.tensors for name in names)
+        require(complete, "its branch cannot be imported")
+        return [self._tensor(name) for name in names]
+
+
+def _evaluate_constants(ops: Sequence[Operation]) -> dict[SSAValue, Array]:
+    known: dict[SSAValue, Array] = {}
+    for op in ops:
+        if type(op) in ONNX.operations and all(each in known for each in op.operands):
+            empty = [each for each in op.operands if not size_of(each)]
+            require(not empty, "empty tensors are not supported")
+            known[op.results[0]] = evaluate(op, [known[each] for each in op.operands])
+    return known
+
+
+def _report(faults: dict[str, list[str]]) -> str:
+    lines = ["cannot import the model:"]
+    for fault, layers in faults.items():
+        listed = ", ".join(map(repr, layers[:_NODES_LISTED]))
+        more = f" and {len(layers) - _NODES_LISTED} more" * (len(layers) > _NODES_LISTED)
+        lines.append(f"  {fault} (node{'s' * (len(layers) > 1)} {listed}{more})")
+    lines.append("--inputs and --outputs can cut these nodes off the graph")
+    return "\n".join(lines)

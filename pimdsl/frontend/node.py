@@ -1,0 +1,128 @@
+"""What a reader sees of an ONNX node, and how it builds the ops that stand for it."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from onnx import AttributeProto, NodeProto, helper
+from xdsl.ir import Operation, SSAValue
+
+from pimdsl.dialects.onnx import ConstantOp
+from pimdsl.dialects.shapes import Shape, require, shape_of
+from pimdsl.frontend.source import Array, array_of
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """A constant, or a value that exists at run time, where integers too are held as float32."""
+
+    held: Array | SSAValue
+    dtype: str
+
+    @staticmethod
+    def constant(array: ArrayLike) -> "Tensor":
+        return Tensor(np.asarray(array), np.asarray(array).dtype.name)
+
+    @property
+    def shape(self) -> Shape:
+        return shape_of(self.held) if isinstance(self.held, SSAValue) else self.held.shape
+
+
+def attributes_of(proto: NodeProto) -> dict[str, Any]:
+    """A node's attributes as Python values."""
+
+    def plain(attribute: AttributeProto) -> Any:
+        require(attribute.type and not attribute.ref_attr_name, f"{attribute.name} has no value")
+        if attribute.type == AttributeProto.TENSOR:
+            return array_of(attribute.t)
+        if attribute.type == AttributeProto.STRING:
+            return attribute.s.decode(errors="replace")
+        return helper.get_attribute_value(attribute)
+
+    return {attribute.name: plain(attribute) for attribute in proto.attribute}
+
+
+class Node:
+    """One ONNX node while it is read. Inputs go by their position."""
+
+    def __init__(self, proto: NodeProto, opset: int, inputs: Sequence[Tensor | None]):
+        self.opset = opset
+        self.attributes = attributes_of(proto)
+        self.output_count = len(proto.output)
+        self.result_dtype = inputs[0].dtype if inputs and inputs[0] else "float32"
+        """The element type that the model gives the results."""
+        self.ops: list[Operation] = []
+        self._inputs = inputs
+
+    def has(self, position: int) -> bool:
+        return position < len(self._inputs) and self._inputs[position] is not None
+
+    def _input(self, position: int) -> Tensor:
+        tensor = self._inputs[position] if self.has(position) else None
+        require(tensor, f"input {position} is missing")
+        assert tensor is not None
+        return tensor
+
+    def shape(self, position: int) -> Shape:
+        return self._input(position).shape
+
+    def dtype(self, position: int) -> str:
+        return self._input(position).dtype
+
+    def is_constant(self, position: int) -> bool:
+        return not isinstance(self._input(position).held, SSAValue)
+
+    def constant(self, position: int) -> Array:
+        held = self._input(position).held
+        require(not isinstance(held, SSAValue), f"input {position} must be constant")
+        return np.asarray(held)
+
+    def ints(self, attribute: str, position: int) -> list[int] | None:
+        """A list that is an attribute in old opsets, and an input in new ones."""
+        if not self.has(position):
+            return self.attributes.get(attribute)
+        values = self.constant(position)
+        require(values.dtype.kind in "iu", f"{attribute} must be integers, not {values.dtype}")
+        return values.ravel().tolist()
+
+    def value(self, position: int) -> SSAValue:
+        return self._as_value(self._input(position).held)
+
+    def values(self) -> list[SSAValue]:
+        """All inputs that are present."""
+        return [self._as_value(tensor.held) for tensor in self._inputs if tensor]
+
+    def emit(
+        self, build: Callable[..., Operation], *operands: SSAValue | ArrayLike, **attributes: Any
+    ) -> SSAValue:
+        """Adds an op and returns its result. Numbers and arrays become constants."""
+        self.ops.append(build(*map(self._as_value, operands), **attributes))
+        return self.ops[-1].results[0]
+
+    def _as_value(self, operand: SSAValue | ArrayLike) -> SSAValue:
+        if isinstance(operand, SSAValue):
+            return operand
+        require(np.asarray(operand).dtype.kind not in "OSUc", "takes only real numbers")
+        with np.errstate(over="ignore"):
+            self.ops.append(ConstantOp(operand))
+        return self.ops[-1].results[0]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How to import one ONNX op. All but `read` is checked first, without knowing any shape."""
+
+    read: Callable[[Node], SSAValue | Sequence[SSAValue]]
+    """Builds the results. It refuses a node by raising `VerifyException` or `PimError`."""
+    constants: Collection[int] = ()
+    """The inputs that must be known at compile time."""
+    choices: Mapping[str, Collection[object]] = field(default_factory=dict[str, Collection[object]])
+    """For an attribute of which not every value is supported, the values that are."""
+    outputs: int | None = 1
+    """How many of the outputs may be used, or None for all."""
+    integers: bool = False
+    """Whether the op is also right on integers that are held as float32."""
+    note: str = ""
+    """For the table of supported ops."""

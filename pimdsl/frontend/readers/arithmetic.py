@@ -1,0 +1,86 @@
+"""Products, elementwise ops, reductions and normalizations."""
+
+from functools import partial, reduce
+from math import inf, prod
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from pimdsl.dialects import onnx
+from pimdsl.dialects.onnx.base import axis_in
+from pimdsl.dialects.onnx.elementwise import POW_RULE, is_computable_power
+from pimdsl.dialects.shapes import require
+from pimdsl.frontend.node import Node, Reader
+from pimdsl.frontend.readers.plain import as_is
+
+_AS_THEY_ARE = (
+    *(onnx.GemmOp, onnx.MatMulOp, onnx.AddOp, onnx.SubOp, onnx.MulOp, onnx.DivOp, onnx.NegOp),
+    *(onnx.AbsOp, onnx.SqrtOp, onnx.ExpOp, onnx.LogOp, onnx.ErfOp, onnx.ReciprocalOp, onnx.ReluOp),
+    *(onnx.LeakyReluOp, onnx.PReluOp, onnx.SigmoidOp, onnx.HardSigmoidOp, onnx.HardSwishOp),
+    *(onnx.TanhOp, onnx.InstanceNormalizationOp, onnx.LayerNormalizationOp, onnx.LRNOp),
+)
+
+
+def _chain(op_type: type[onnx.OnnxOp], node: Node) -> SSAValue:
+    return reduce(partial(node.emit, op_type), node.values())
+
+
+def _pow(node: Node) -> SSAValue:
+    base, exponent = (node.constant(i) if node.is_constant(i) else None for i in (0, 1))
+    require(is_computable_power(base, exponent), POW_RULE)
+    return node.emit(onnx.PowOp, *node.values())
+
+
+def _clip(node: Node) -> SSAValue:
+    low = node.value(1) if node.has(1) else node.attributes.get("min", -inf)
+    high = node.value(2) if node.has(2) else node.attributes.get("max", inf)
+    return node.emit(onnx.ClipOp, node.value(0), low, high)
+
+
+def _softmax(op_type: type[onnx.OnnxOp], node: Node) -> SSAValue:
+    """Before opset 13, it runs over all axes from `axis` on."""
+    shape = node.shape(0)
+    axis = axis_in(node.attributes.get("axis", 1 if node.opset < 13 else -1), len(shape))
+    if node.opset >= 13 or prod(shape[axis + 1 :]) == 1:
+        return node.emit(op_type, node.value(0), axis=axis)
+    rows = node.emit(onnx.ReshapeOp, node.value(0), shape=(*shape[:axis], prod(shape[axis:])))
+    return node.emit(onnx.ReshapeOp, node.emit(op_type, rows, axis=axis), shape=shape)
+
+
+def _reduce(op_type: type[onnx.OnnxOp], node: Node) -> SSAValue:
+    axes = node.ints("axes", 1)
+    if not axes and node.attributes.get("noop_with_empty_axes"):
+        return node.value(0)
+    axes = axes or range(len(node.shape(0)))
+    return node.emit(op_type, node.value(0), axes=axes, keepdims=node.attributes.get("keepdims"))
+
+
+def _batch_norm(node: Node) -> SSAValue:
+    require(node.output_count == 1, "training mode is not supported")
+    op_type, shape = onnx.BatchNormalizationInferenceModeOp, node.shape(0)
+    parameters = [np.ravel(node.constant(position)) for position in range(1, 5)]
+    epsilon = node.attributes.get("epsilon")
+    if len(shape) > 1 and node.attributes.get("spatial", 1):
+        return node.emit(op_type, node.value(0), *parameters, epsilon=epsilon)
+    # A vector has one channel; with spatial=0, each element of a sample is a channel.
+    rows = node.emit(onnx.ReshapeOp, node.value(0), shape=(*shape[:1], prod(shape[1:])))
+    result = node.emit(op_type, rows, *parameters, epsilon=epsilon)
+    return node.emit(onnx.ReshapeOp, result, shape=shape)
+
+
+READERS = {op.name.removeprefix("onnx."): Reader(as_is(op)) for op in _AS_THEY_ARE} | {
+    "Sum": Reader(partial(_chain, onnx.AddOp)),
+    "Max": Reader(partial(_chain, onnx.MaxOp), integers=True),
+    "Min": Reader(partial(_chain, onnx.MinOp), integers=True),
+    "Pow": Reader(_pow, note=POW_RULE),
+    "Clip": Reader(_clip, integers=True),
+    "Gelu": Reader(as_is(onnx.GeluOp), choices={"approximate": ("none", "tanh")}),
+    "Softmax": Reader(partial(_softmax, onnx.SoftmaxOp)),
+    "LogSoftmax": Reader(partial(_softmax, onnx.LogSoftmaxOp)),
+    "ReduceMean": Reader(partial(_reduce, onnx.ReduceMeanOp), constants=[1]),
+    "ReduceSum": Reader(partial(_reduce, onnx.ReduceSumOp), constants=[1]),
+    "ReduceMax": Reader(partial(_reduce, onnx.ReduceMaxOp), constants=[1], integers=True),
+    "BatchNormalization": Reader(
+        _batch_norm, constants=[1, 2, 3, 4], choices={"training_mode": [0]}
+    ),
+}

@@ -1,0 +1,84 @@
+"""Which nodes can be imported, as far as that shows without their shapes."""
+
+from collections.abc import Container, Iterator
+from importlib.metadata import entry_points
+
+from onnx import NodeProto, defs
+
+from pimdsl.errors import PimError
+from pimdsl.frontend.graph import domain_of
+from pimdsl.frontend.node import Reader, attributes_of
+from pimdsl.frontend.readers import READERS
+
+ENTRY_POINTS = "pimdsl.onnx_ops"
+
+NEWEST_KNOWN_OPSET = 29
+"""A later version of an op may mean something that its reader does not know."""
+
+
+def op_name(proto: NodeProto) -> str:
+    domain = domain_of(proto.domain)
+    return f"{domain}.{proto.op_type}" if domain else proto.op_type
+
+
+def find_readers(names: Container[str]) -> dict[str, Reader]:
+    """Our readers, and those that installed packages offer for any of these ops."""
+    readers = dict(READERS)
+    for entry in entry_points(group=ENTRY_POINTS):
+        if entry.name not in names:
+            continue
+        what = f"the reader {entry.value} for {entry.name}"
+        try:
+            readers[entry.name] = entry.load()
+        except Exception as error:
+            raise PimError(f"cannot load {what}: {error}") from error
+        if not isinstance(readers[entry.name], Reader):
+            raise PimError(f"{what} is not a pimdsl.frontend.Reader")
+    return readers
+
+
+def schema_of(proto: NodeProto, opset: int) -> defs.OpSchema | None:
+    try:
+        return defs.get_schema(proto.op_type, opset, domain_of(proto.domain))
+    except (defs.SchemaError, TypeError):
+        return None
+
+
+def schema_faults(proto: NodeProto, schema: defs.OpSchema) -> Iterator[str]:
+    """Where a node departs from ONNX's definition of its op."""
+    given = {attribute.name: attribute.type for attribute in proto.attribute}
+    for name in sorted(given.keys() - schema.attributes.keys()):
+        yield f"unknown attribute {name!r}"
+    for name, attribute in sorted(schema.attributes.items()):
+        if name in given and given[name] != int(attribute.type):
+            yield f"the attribute {name} must be of type {attribute.type.name}"
+        elif attribute.required and name not in given:
+            yield f"the attribute {name} is missing"
+    if not schema.min_input <= len(proto.input) <= schema.max_input:
+        yield f"cannot take {len(proto.input)} inputs"
+    if not schema.min_output <= len(proto.output) <= schema.max_output:
+        yield f"cannot have {len(proto.output)} outputs"
+    for formal, name in zip(schema.inputs, proto.input, strict=False):
+        if not name and formal.option != defs.OpSchema.FormalParameterOption.Optional:
+            yield f"the input {formal.name} is missing"
+
+
+def reader_faults(
+    proto: NodeProto,
+    schema: defs.OpSchema | None,
+    reader: Reader,
+    run_time: Container[str],
+    used: Container[str],
+) -> Iterator[str]:
+    """What a node asks for that its reader cannot do."""
+    if schema and schema.since_version > NEWEST_KNOWN_OPSET and reader in READERS.values():
+        yield f"version {schema.since_version} of this op is not supported"
+    for name, value in attributes_of(proto).items():
+        if name in reader.choices and value not in reader.choices[name]:
+            yield f"{name}={value!r} is not supported"
+    for place, name in enumerate(proto.input):
+        if place in reader.constants and name in run_time:
+            yield f"the input {schema.inputs[place].name if schema else place} must be constant"
+    for place, name in enumerate(proto.output):
+        if reader.outputs is not None and place >= reader.outputs and name in used:
+            yield f"the output {schema.outputs[place].name if schema else place} is not supported"

@@ -1,0 +1,27 @@
+"""Lets `xdsl-opt` and `pimdsl-opt` read .onnx files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.utils.frontend import Frontend
+
+from pimdsl.frontend.importer import import_onnx
+
+
+@dataclass(frozen=True)
+class OnnxFrontend(Frontend):
+    """Imports an ONNX model. `inputs` and `outputs` cut its graph at the tensors that they name."""
+
+    name = "onnx"
+
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
+
+    def parse(self, ctx: Context, input: IO[bytes], input_name: str) -> ModuleOp:
+        # External data is found by the model's path.
+        is_file = getattr(input, "name", None) == input_name and Path(input_name).is_file()
+        model = input_name if is_file else input.read()
+        return import_onnx(model, inputs=self.inputs, outputs=self.outputs)

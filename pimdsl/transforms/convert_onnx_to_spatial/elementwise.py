@@ -1,0 +1,160 @@
+"""Elementwise ops, from as few extension instructions as will do."""
+
+from math import pi, sqrt
+
+import numpy as np
+from numpy.typing import ArrayLike
+from xdsl.ir import SSAValue
+
+from pimdsl.dialects import onnx
+from pimdsl.dialects import spatial as spat
+from pimdsl.dialects.onnx.elementwise import INTEGER_RANGES, POW_RULE, is_computable_power
+from pimdsl.dialects.pim.constants import Floats, constant_array
+from pimdsl.dialects.shapes import require, shape_of
+from pimdsl.dialects.spatial import Function
+from pimdsl.dialects.spatial.plans import PointwisePlanOp
+from pimdsl.dialects.syntax import Ints
+from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, Operand, PlanBuilder
+
+
+def _unary(function: Function) -> Lowering:
+    return lambda build, _, x: build.apply(function, x)
+
+
+def _binary(function: Function) -> Lowering:
+    return lambda build, _, x, y: build.binary(function, x, y)
+
+
+def _reciprocal(build: PlanBuilder, x: SSAValue) -> SSAValue:
+    result = build.apply(Function.RECIP, x)
+    if (inverses := constant_array(result)) is not None:
+        overflows = np.isinf(inverses) & (constant_array(x) != 0)
+        require(not overflows.any(), "a divisor is too small for its reciprocal to fit float32")
+    return result
+
+
+def _leaky(build: PlanBuilder, x: SSAValue, slope: Operand) -> SSAValue:
+    known = constant_array(slope) if isinstance(slope, SSAValue) else np.asarray(slope)
+    if known is not None and not known.any():
+        return build.max(x, 0)
+    if known is not None and known.all() and (known <= 1).all():
+        return build.max(x, build.mul(x, slope))
+    return build.add(build.max(x, 0), build.mul(build.min(x, 0), slope))
+
+
+def _hard_sigmoid(build: PlanBuilder, x: SSAValue, alpha: float, beta: float) -> SSAValue:
+    return build.clip(build.add(build.mul(x, alpha), beta), 0, 1)
+
+
+def _gelu(build: PlanBuilder, op: onnx.GeluOp, x: SSAValue) -> SSAValue:
+    if op.approximate.data == "tanh":
+        factor = build.add(build.mul(x, x, sqrt(2 / pi) * 0.044715), sqrt(2 / pi))
+        step = build.apply(Function.TANH, build.mul(x, factor))
+    else:
+        step = build.apply(Function.ERF, build.mul(x, sqrt(0.5)))
+    return build.mul(build.add(step, 1), 0.5, x)
+
+
+def _whole_power(build: PlanBuilder, x: SSAValue, exponent: Ints) -> SSAValue:
+    """Squares and multiplies, from the exponent's highest bit down."""
+    result = None
+    for bit in reversed(range(int(exponent.max()).bit_length())):
+        factors = [] if result is None else [result, result]
+        if (is_set := (exponent >> bit & 1).astype(bool)).any():
+            factors.append(build.where(is_set, x, 1))
+        result = build.mul(*factors)
+    return build.value(1) if result is None else result
+
+
+def power(build: PlanBuilder, x: SSAValue, exponent: ArrayLike) -> SSAValue:
+    """Whole exponents are products, which are right for a negative `x` too."""
+    exponent = np.asarray(exponent, np.float32)
+    if (np.abs(exponent) == 0.5).all() and np.ptp(exponent) == 0:
+        root = build.apply(Function.SQRT, x)
+        return root if exponent.max() > 0 else build.apply(Function.RECIP, root)
+    is_whole = exponent == np.rint(exponent)
+    whole = np.where(is_whole, exponent, 0).astype(np.int64)
+    factors = [_whole_power(build, x, whole.clip(0))] if (whole > 0).any() else []
+    if (whole < 0).any():
+        factors.append(_whole_power(build, build.apply(Function.RECIP, x), (-whole).clip(0)))
+    if not is_whole.all():
+        logarithm = build.apply(Function.LOG, build.where(~is_whole, x, 1))
+        factors.append(build.apply(Function.EXP, build.mul(logarithm, exponent)))
+    return build.mul(*factors or [1])
+
+
+def _pow(build: PlanBuilder, op: onnx.PowOp, x: SSAValue, y: SSAValue) -> SSAValue:
+    exponent = constant_array(y)
+    require(is_computable_power(constant_array(x), exponent), POW_RULE)
+    if exponent is None:
+        return build.apply(Function.EXP, build.mul(y, build.apply(Function.LOG, x)))
+    return build.expand(power(build, x, exponent), shape_of(op.result) or (1,))
+
+
+def _is_sum_of_products(x: SSAValue) -> bool:
+    """Whether the last bits of `x` depend on the order of a sum, and so differ between runtimes."""
+    op = x.owner
+    while isinstance(op, PointwisePlanOp | spat.ReshapePlanOp | spat.TransposePlanOp):
+        op = op.operands[0].owner
+        if isinstance(op, spat.ElementwisePlanOp) and op.function == Function.ROUND:
+            return False
+    return isinstance(op, spat.Conv2DPlanOp | spat.GemmPlanOp | spat.MatMulPlanOp)
+
+
+def _quotient(build: PlanBuilder, x: SSAValue, scale: Floats, bits: int) -> SSAValue:
+    """`x / scale`, so precisely that it lies on the same side of a half as a true division's.
+
+    A product with the reciprocal can be one bit off. So the nearest multiple of 1/2 is taken out
+    of `x` first, in two parts that are short enough to be exact; only the remainder is multiplied.
+    """
+    inverse = 1 / scale
+    if (np.frexp(scale)[0] == 0.5).all() or _is_sum_of_products(x):
+        return build.mul(x, inverse)
+    limit = 2 << bits
+    halves = build.clip(build.apply(Function.ROUND, build.mul(x, 2 * inverse)), -limit, limit)
+    head = (np.ascontiguousarray(scale).view(np.int32) & -(limit << 1)).view(np.float32)
+    remainder = build.add(x, build.mul(halves, -head / 2), build.mul(halves, (head - scale) / 2))
+    return build.add(build.mul(halves, 0.5), build.mul(remainder, inverse))
+
+
+def _quantize(
+    build: PlanBuilder, op: onnx.QuantizeLinearOp, x: SSAValue, scale: SSAValue, zero: SSAValue
+) -> SSAValue:
+    low, high = INTEGER_RANGES[op.output_dtype.data]
+    scales = constant_array(scale)
+    usable = scales is not None and ((np.abs(scales) > 1e-30) & np.isfinite(scales)).all()
+    require(usable, "the scale must be a finite constant, and not zero")
+    assert scales is not None
+    steps = build.apply(Function.ROUND, _quotient(build, x, scales, (high - low).bit_length()))
+    return build.clip(build.add(steps, zero), low, high)
+
+
+LOWERINGS: dict[type[onnx.OnnxOp], Lowering] = {
+    onnx.AddOp: _binary(Function.ADD),
+    onnx.SubOp: _binary(Function.SUB),
+    onnx.MulOp: _binary(Function.MUL),
+    onnx.MaxOp: _binary(Function.MAX),
+    onnx.MinOp: _binary(Function.MIN),
+    onnx.ReluOp: _unary(Function.RELU),
+    onnx.SigmoidOp: _unary(Function.SIGMOID),
+    onnx.TanhOp: _unary(Function.TANH),
+    onnx.ExpOp: _unary(Function.EXP),
+    onnx.LogOp: _unary(Function.LOG),
+    onnx.SqrtOp: _unary(Function.SQRT),
+    onnx.ErfOp: _unary(Function.ERF),
+    onnx.ReciprocalOp: _unary(Function.RECIP),
+    onnx.DivOp: lambda build, _, x, y: build.mul(x, _reciprocal(build, y)),
+    onnx.NegOp: lambda build, _, x: build.mul(x, -1),
+    onnx.AbsOp: lambda build, _, x: build.max(x, build.mul(x, -1)),
+    onnx.ClipOp: lambda build, _, x, low, high: build.clip(x, low, high),
+    onnx.LeakyReluOp: lambda build, op, x: _leaky(build, x, op.alpha.value.data),
+    onnx.PReluOp: lambda build, _, x, slope: _leaky(build, x, slope),
+    onnx.HardSigmoidOp: lambda build, op, x: _hard_sigmoid(
+        build, x, op.alpha.value.data, op.beta.value.data
+    ),
+    onnx.HardSwishOp: lambda build, _, x: build.mul(_hard_sigmoid(build, x, 1 / 6, 0.5), x),
+    onnx.GeluOp: _gelu,
+    onnx.PowOp: _pow,
+    onnx.QuantizeLinearOp: _quantize,
+    onnx.DequantizeLinearOp: lambda build, _, x, scale, zero: build.mul(build.sub(x, zero), scale),
+}

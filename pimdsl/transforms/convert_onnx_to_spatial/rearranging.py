@@ -1,0 +1,71 @@
+"""Ops that move elements, and Resize, which weighs a few moved copies."""
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from pimdsl.dialects import onnx
+from pimdsl.dialects import spatial as spat
+from pimdsl.dialects.onnx.base import axis_in
+from pimdsl.dialects.onnx.rearranging import BlockOp
+from pimdsl.dialects.shapes import shape_of
+from pimdsl.dialects.syntax import ints_of
+from pimdsl.interpreters.kernels import Kernel
+from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, PlanBuilder
+
+
+def _concat(build: PlanBuilder, op: onnx.ConcatOp, *parts: SSAValue) -> SSAValue:
+    axis = axis_in(op.axis, len(shape_of(op.result)))
+    return build.plan(spat.ConcatPlanOp(parts, axis)) if len(parts) > 1 else parts[0]
+
+
+def _slice(build: PlanBuilder, op: onnx.SliceOp, x: SSAValue) -> SSAValue:
+    for axis, taken in enumerate(op.ranges()):
+        x = build.gather(x, axis, taken)
+    return x
+
+
+def _gather(build: PlanBuilder, op: onnx.GatherOp, x: SSAValue) -> SSAValue:
+    axis = axis_in(op.axis, len(shape_of(x)))
+    return build.gather(x, axis, ints_of(op.indices) % shape_of(x)[axis])
+
+
+def _pad(build: PlanBuilder, op: onnx.PadOp, x: SSAValue) -> SSAValue:
+    margins = dict(enumerate(op.margins()))
+    if op.mode.data == "constant":
+        return build.pad(x, margins, op.constant_value.value.data)
+    pad: Kernel = np.pad
+    for axis, (low, high) in margins.items():
+        kept = np.arange(max(-low, 0), shape_of(x)[axis] + min(high, 0))
+        x = build.gather(x, axis, pad(kept, (max(low, 0), max(high, 0)), op.mode.data))
+    return x
+
+
+def _repeat(build: PlanBuilder, op: onnx.OnnxOp, x: SSAValue) -> SSAValue:
+    return build.expand(x, shape_of(op.result))
+
+
+def _blocks(build: PlanBuilder, op: BlockOp, x: SSAValue) -> SSAValue:
+    return build.shuffle(x, *op.shuffle(), shape_of(op.result))
+
+
+def _resize(build: PlanBuilder, op: onnx.ResizeOp, x: SSAValue) -> SSAValue:
+    for taps in op.taps():
+        terms = zip(taps.indices, taps.weights, strict=True)
+        x = build.add(*[build.mul(build.gather(x, taps.axis, at), weight) for at, weight in terms])
+    return build.where(op.inside(), x, op.extrapolation_value.value.data)
+
+
+LOWERINGS: dict[type[onnx.OnnxOp], Lowering] = {
+    onnx.ReshapeOp: lambda build, op, x: x,
+    onnx.FlattenOp: lambda build, op, x: x,
+    onnx.TransposeOp: lambda build, op, x: build.transpose(x, op.perm.get_values()),
+    onnx.ConcatOp: _concat,
+    onnx.SliceOp: _slice,
+    onnx.GatherOp: _gather,
+    onnx.PadOp: _pad,
+    onnx.TileOp: _repeat,
+    onnx.ExpandOp: _repeat,
+    onnx.DepthToSpaceOp: _blocks,
+    onnx.SpaceToDepthOp: _blocks,
+    onnx.ResizeOp: _resize,
+}

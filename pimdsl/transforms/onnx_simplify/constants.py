@@ -1,0 +1,55 @@
+"""Evaluating ops on constants, and replacing ops without keeping their old weights in memory."""
+
+from numpy.typing import ArrayLike
+from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+
+from pimdsl.dialects import onnx
+from pimdsl.dialects.diagnostics import LAYER
+from pimdsl.dialects.pim.constants import ConstantBase, Floats, constant_array
+from pimdsl.dialects.shapes import size_of
+from pimdsl.interpreters.onnx import evaluate
+
+
+def insert_for(origin: Operation, new: Operation, rewriter: PatternRewriter) -> SSAValue:
+    """Inserts an op that belongs to the same layer as `origin`."""
+    if LAYER in origin.attributes:
+        new.attributes[LAYER] = origin.attributes[LAYER]
+    new.location = origin.location
+    return rewriter.insert(new).results[0]
+
+
+def constant_for(origin: Operation, values: ArrayLike, rewriter: PatternRewriter) -> SSAValue:
+    return insert_for(origin, onnx.ConstantOp(values), rewriter)
+
+
+def replace(op: Operation, value: SSAValue, rewriter: PatternRewriter) -> None:
+    """Replaces an op, and erases what only it used."""
+    sources = [operand.owner for operand in op.operands]
+    rewriter.replace(op, [], [value])
+    while sources:
+        if isinstance(source := sources.pop(), onnx.OnnxOp | ConstantBase):
+            if source.parent is not None and not source.result.uses:
+                sources += [operand.owner for operand in source.operands]
+                discard(source, rewriter)
+
+
+def discard(op: Operation, rewriter: PatternRewriter) -> None:
+    rewriter.erase(op)
+    op.properties.clear()  # Else a weight lives on until the cycle collector runs.
+
+
+def constant_operands(op: Operation, first: int = 0) -> list[Floats] | None:
+    """The values of the operands from `first` on, if all are constant."""
+    arrays = [constant_array(operand) for operand in op.operands[first:]]
+    known = [array for array in arrays if array is not None]
+    return known if len(known) == len(arrays) else None
+
+
+class FoldConstants(RewritePattern):
+    """An op on constants is a constant."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: onnx.OnnxOp, rewriter: PatternRewriter) -> None:
+        if (arrays := constant_operands(op)) and all(map(size_of, (*op.operands, op.result))):
+            replace(op, constant_for(op, evaluate(op, arrays), rewriter), rewriter)
