@@ -13,14 +13,13 @@ from pimdsl.analysis.verification import verify_module
 from pimdsl.dialects.pim.module import entry_function, ports_of
 from pimdsl.errors import PimError
 from pimdsl.ir_files.reading import new_context, read_ir
+from pimdsl.program import Program
 from pimdsl.target.chip import Chip
 from pimdsl.transforms.pim_set_target import set_target
 from pimdsl.transforms.pipeline import Observer, run_pipeline
 
 if TYPE_CHECKING:
     from onnx import ModelProto
-
-    from pimdsl.program import Program
 
 Model: TypeAlias = "str | Path | bytes | ModelProto | ModuleOp"
 """An ONNX model (a path, its bytes or its proto), or IR (a path ending in .mlir, or a module)."""
@@ -54,13 +53,12 @@ IMPORT_OPTIONS = ("input_shapes", "inputs", "outputs")
 
 def compile(
     model: Model, *, observers: Sequence[Observer] = (), **options: Unpack[CompileOptions]
-) -> "Program":
+) -> Program:
     """Compiles a model into a program that can be run, timed and saved."""
-    from pimdsl.codegen import generate_program
-    from pimdsl.program import Program
-
     with collector_paused():
         module = lower(model, Stage.BUFFERIZED, observers=observers, **options)
+        from pimdsl.codegen import generate_program
+
         return Program(generate_program(module))
 
 

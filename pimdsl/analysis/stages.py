@@ -98,9 +98,16 @@ def _is_in_compute(op: Operation | None) -> bool:
     return op is not None
 
 
+def holds_linalg(function: func.FuncOp) -> bool:
+    """Whether it has linalg ops on tensors, which stand in for those of the `onnx` stage."""
+    return any(op.dialect_name() == "linalg" and op.results for op in function.body.walk())
+
+
 def stage_of(module: ModuleOp) -> Stage:
     """The stage of the entry function: that of the op which is the first to be lowered."""
     function = entry_function(module)
+    if holds_linalg(function):
+        return Stage.ONNX
     ranges = {stages for op in function.body.walk() if (stages := _stages_holding(op))}
     earliest = max((stages[0] for stages in ranges), key=_ANY.index, default=Stage.ONNX)
     latest = min((stages[-1] for stages in ranges), key=_ANY.index, default=Stage.BUFFERIZED)

@@ -3,16 +3,13 @@
 import argparse
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import Any, Literal, cast
 
-from pimdsl.compiler import IMPORT_OPTIONS, CompileOptions
+from pimdsl.compiler import CompileOptions
 from pimdsl.dialects.pim.module import OBJECTIVES, Options
 from pimdsl.errors import PimError
 from pimdsl.target.presets import PRESETS
 from pimdsl.transforms.pim_set_target import parse_crossbar_size
-
-if TYPE_CHECKING:
-    from onnx import ModelProto
 
 
 def positive(text: str) -> int:
@@ -127,10 +124,3 @@ def _add_mapping_options(add: Any) -> None:
 def compile_options(args: argparse.Namespace) -> CompileOptions:
     known = CompileOptions.__annotations__
     return cast(CompileOptions, {key: value for key, value in vars(args).items() if key in known})
-
-
-def onnx_model(args: argparse.Namespace) -> "ModelProto":
-    """The input as the compiler sees it: with its shapes set, and cut."""
-    from pimdsl.frontend import load_model
-
-    return load_model(args.model, **{name: getattr(args, name) for name in IMPORT_OPTIONS})

@@ -119,7 +119,9 @@ class PimdslOpt(xDSLOptMain):
         extension = self._input.suffix.removeprefix(".") if self._input else "mlir"
         frontend = parse_spec(self.args.frontend).name if self.args.frontend else extension
         if frontend != "mlir" and frontend in self.available_frontends:
-            module = self.parse_chunk(BytesIO(chunk), extension)
+            stream = BytesIO(chunk)
+            stream.name = self.get_input_name()  # as of a real file, to find those beside it
+            module = self.parse_chunk(stream, extension)
             assert module is not None
             return module
         module = parse_ir(

@@ -10,8 +10,9 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from pimdsl.analysis.stages import Stage, stage_of
+from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.module import TARGET, chip_of, options_of, set_chip, set_options
+from pimdsl.dialects.spatial.computes import ComputeOp
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.errors import PimError
 from pimdsl.target.chip import Chip
@@ -70,9 +71,9 @@ def set_target(
 
 def _is_mapped(module: ModuleOp) -> bool:
     """Whether the module holds decisions that were made for the chip that it names."""
-    return TARGET in module.attributes and (
-        stage_of(module).rank > Stage.PLANS.rank
-        or any(isinstance(op, PlanOp) and op.mapping is not None for op in module.walk())
+    return TARGET in module.attributes and any(
+        isinstance(op, ComputeOp | CoreBase) or (isinstance(op, PlanOp) and op.mapping is not None)
+        for op in module.walk()
     )
 
 

@@ -9,7 +9,7 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.arg_spec import ArgSpec, parse_spec
 
-from pimdsl.analysis.stages import Stage, require_stage, stage_of
+from pimdsl.analysis.stages import Stage, holds_linalg, require_stage, stage_of
 from pimdsl.dialects.pim.cores import ADDRESS
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.errors import PimError
@@ -48,17 +48,23 @@ def run_pipeline(
     observers: Sequence[Observer] = (),
 ) -> None:
     """Takes a valid module from its own stage, or from `first`, to the end of `last`."""
+
+    def run(name: str) -> None:
+        no_reuse = name == "pim-coalesce-memory" and not coalesce_memory
+        spec = parse_spec(name + "{reuse=false}" * no_reuse)
+        UNIVERSE.all_passes[name]().from_spec(spec).apply(context, module)
+        for observe in observers:
+            observe(name, module)
+
+    if holds_linalg(entry_function(module)):
+        run("convert-linalg-to-spatial")
     first = first or stage_of(module)
     require_stage(entry_function(module), first)
     if first.rank > last.rank:
         raise PimError(f"the IR is at the {first} stage, which comes after {last}")
     for stage in first.through(last):
         for name in _pass_names(module, stage, is_first=stage is first):
-            no_reuse = name == "pim-coalesce-memory" and not coalesce_memory
-            spec = parse_spec(name + "{reuse=false}" * no_reuse)
-            UNIVERSE.all_passes[name]().from_spec(spec).apply(context, module)
-            for observe in observers:
-                observe(name, module)
+            run(name)
         require_stage(entry_function(module), stage)
 
 

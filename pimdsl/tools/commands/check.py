@@ -23,7 +23,7 @@ from pimdsl.dialects.pim.module import PortInfo, entry_function, ports_of
 from pimdsl.errors import PimError, PimNote
 from pimdsl.program import Program
 from pimdsl.target.save import check_destination
-from pimdsl.tools.compile_options import add_compile_options, compile_options, onnx_model
+from pimdsl.tools.compile_options import add_compile_options, compile_options
 from pimdsl.tools.console import FAILURE, Progress
 from pimdsl.tools.destinations import require_writable
 from pimdsl.tools.input_files import add_input_flag, read_inputs
@@ -115,7 +115,11 @@ class _Judge:
         if compiler.is_ir(self._args.model):
             self._expected = [_interpret(module, sample) for sample in self._samples]
         else:
-            self._source, self._expected = reference_outputs(onnx_model(self._args), self._samples)
+            from pimdsl.frontend import load_model
+
+            cut = {name: getattr(self._args, name) for name in compiler.IMPORT_OPTIONS}
+            model = load_model(self._args.model, **cut)
+            self._source, self._expected = reference_outputs(model, self._samples)
         for name, values in self._expected[0].items():
             if values.size and not np.isfinite(values).any():
                 message = f"{name!r} has no finite value to compare; give real ones with --input"
