@@ -7,6 +7,7 @@ dialect is in `pimdsl.interpreters.onnx`.
 
 from pimdsl.interpreters.control import ControlFunctions
 from pimdsl.interpreters.entry import interpret
+from pimdsl.interpreters.linalg import LinalgFunctions
 from pimdsl.interpreters.pim import PimFunctions
 from pimdsl.interpreters.scalars import ScalarFunctions
 from pimdsl.interpreters.slices import MemRefFunctions, TensorFunctions
@@ -14,6 +15,7 @@ from pimdsl.interpreters.spatial import SpatialFunctions
 
 __all__ = [
     "ControlFunctions",
+    "LinalgFunctions",
     "MemRefFunctions",
     "PimFunctions",
     "ScalarFunctions",

@@ -17,6 +17,7 @@ from pimdsl.errors import PimError
 from pimdsl.interpreters.control import ControlFunctions
 from pimdsl.interpreters.engine import NumpyInterpreter
 from pimdsl.interpreters.kernels import dtype_of, uninitialized
+from pimdsl.interpreters.linalg import LinalgFunctions
 from pimdsl.interpreters.pim import PimFunctions
 from pimdsl.interpreters.scalars import ScalarFunctions
 from pimdsl.interpreters.slices import MemRefFunctions, TensorFunctions
@@ -28,6 +29,7 @@ _FUNCTIONS = (
     ScalarFunctions,
     TensorFunctions,
     MemRefFunctions,
+    LinalgFunctions,
     SpatialFunctions,
     PimFunctions,
 )

@@ -90,6 +90,15 @@ class ScalarFunctions(InterpreterFunctions):
     def run_compare(self, _: Interpreter, op: arith.CmpiOp, args: PythonValues) -> PythonValues:
         return (_COMPARISONS[op.predicate.value.data](*args),)
 
+    @impl(arith.CmpfOp)
+    def run_compare_floats(
+        self, _: Interpreter, op: arith.CmpfOp, args: PythonValues
+    ) -> PythonValues:
+        predicate = arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data]
+        unordered = np.isnan(args[0]) | np.isnan(args[1])
+        relation = getattr(operator, predicate[1:], lambda *_: predicate in ("ord", "true"))
+        return (np.where(unordered, predicate[0] in "ut", relation(*args))[()],)
+
     @impl(affine.ApplyOp)
     def run_apply(self, _: Interpreter, op: affine.ApplyOp, args: PythonValues) -> PythonValues:
         function = op.map.data

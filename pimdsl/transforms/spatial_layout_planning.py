@@ -38,8 +38,7 @@ class SpatialLayoutPlanningPass(ModulePass):
 
     ```mlir
     func.func @main(%x: tensor<1x3x8x8xf32>) -> tensor<1x3x4x4xf32> {
-      %y = spat.pool_plan max %x {kernel = array<i64: 2, 2>, pads = array<i64: 0, 0, 0, 0>,
-                                  strides = array<i64: 2, 2>, dilations = array<i64: 1, 1>}
+      %y = spat.pool_plan max %x kernel [2, 2] strides [2, 2]
           : (tensor<1x3x8x8xf32>) -> tensor<1x3x4x4xf32>
       func.return %y : tensor<1x3x4x4xf32>
     }

@@ -31,6 +31,7 @@ from pimdsl.target.resolve import resolve_target
 TARGET = "pim.target"
 OPTIONS = "pim.options"
 ENTRY = "pim.entry"
+KERNEL = "pim.kernel"
 INPUTS = "pim.inputs"
 OUTPUTS = "pim.outputs"
 

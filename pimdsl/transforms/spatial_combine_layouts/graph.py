@@ -13,6 +13,7 @@ from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import NoneAttr, TensorType, f32
 from xdsl.ir import Operation, SSAValue
 
+from pimdsl.analysis.calls import is_called
 from pimdsl.analysis.layout_rules import (
     Orders,
     laid_out_operands,
@@ -140,7 +141,7 @@ class LayoutGraph:
         self.nodes: list[Node] = []
         self.edges: dict[SSAValue, Edge] = {}
         self.reads: list[Read] = []
-        self._ports_are_free = not _is_called(function)
+        self._ports_are_free = not is_called(function)
         for argument in function.args:
             self._add_node([argument], Node if self._ports_are_free else FixedNode)
         for op in function.body.walk():
@@ -224,12 +225,4 @@ def _has_layout(value: SSAValue) -> bool:
         and isinstance(tensor.encoding, NoneAttr | LayoutAttr)
         and is_static(tensor)
         and size_of(tensor) > 0
-    )
-
-
-def _is_called(function: func.FuncOp) -> bool:
-    name = function.sym_name.data
-    return any(
-        isinstance(op, func.CallOp) and op.callee.string_value() == name
-        for op in function.get_toplevel_object().walk()
     )

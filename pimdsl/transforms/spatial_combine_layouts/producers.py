@@ -36,7 +36,7 @@ def merge_transposes(function: FuncOp) -> bool:
         if list(permutation) == sorted(permutation):
             Rewriter.replace_op(op, [], [in_layout(source, op.result.type, op)])
         elif source is not op.input:
-            op.operands, op.permutation = [source], int_list(permutation)
+            op.operands, op.properties["permutation"] = [source], int_list(permutation)
         else:
             continue
         changed = True

@@ -1,0 +1,81 @@
+"""From linalg on tensors to plan ops."""
+
+import warnings
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects import func, tensor
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.rewriter import Rewriter
+
+from pimdsl.analysis.calls import is_called
+from pimdsl.dialects.diagnostics import place_of
+from pimdsl.dialects.pim.module import entry_function, ports_of, set_ports
+from pimdsl.dialects.shapes import shape_of
+from pimdsl.errors import PimNote
+from pimdsl.transforms.convert_linalg_to_spatial.conversion import Conversion
+from pimdsl.transforms.rewriting import erase_dead_ops
+
+
+@dataclass(frozen=True)
+class ConvertLinalgToSpatialPass(ModulePass):
+    """Turns linalg ops on static float32 tensors, and the `tensor` ops between them, into plans.
+
+    It converts `matmul`, the 2-D convolutions, max pooling, the named elementwise ops, `fill`,
+    `copy`, `transpose`, `broadcast`, `reduce`, and a `generic` that is elementwise or a sum,
+    maximum or minimum. What depends only on constants is computed, so constant operands become
+    weights. Any other linalg op stays, with a note that says why.
+
+    ```mlir
+    func.func @main(%x: tensor<1x8xf32>) -> tensor<1x4xf32> {
+      %w = arith.constant dense<0.5> : tensor<8x4xf32>
+      %b = arith.constant dense<[[1.0, 2.0, 3.0, 4.0]]> : tensor<1x4xf32>
+      %y = linalg.matmul ins(%x, %w : tensor<1x8xf32>, tensor<8x4xf32>)
+          outs(%b : tensor<1x4xf32>) -> tensor<1x4xf32>
+      func.return %y : tensor<1x4xf32>
+    }
+    ```
+    """
+
+    name = "convert-linalg-to-spatial"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = entry_function(op)
+        conversion = Conversion(function)
+        for refused, reason in conversion.refusals.items():
+            if refused.dialect_name() == "linalg":
+                warnings.warn(f"{place_of(refused)} is not converted: {reason}", PimNote, 1)
+        conversion.commit()
+        erase_dead_ops(function)
+        if not is_called(function):
+            _give_ports_an_axis(function)
+
+
+def _give_ports_an_axis(function: func.FuncOp) -> None:
+    """Plans have no rank 0, so such arguments and results get one axis. Their ports keep none."""
+    ending = function.get_return_op()
+    if ending is None:
+        return
+    expansions = [
+        use.operation
+        for argument in function.args
+        for use in argument.uses
+        if isinstance(use.operation, tensor.ExpandShapeOp) and not shape_of(argument)
+    ]
+    collapses = {
+        index: value.owner.src
+        for index, value in enumerate(ending.operands)
+        if isinstance(value.owner, tensor.CollapseShapeOp) and not shape_of(value)
+    }
+    if not expansions and not collapses:
+        return
+    set_ports(function, *ports_of(function))
+    for index, source in collapses.items():
+        ending.operands[index] = source
+    for expansion in expansions:
+        if expansion.src.has_one_use():
+            wide = Rewriter.replace_value_with_new_type(expansion.src, expansion.result.type)
+            Rewriter.replace_op(expansion, [], [wide])
+    function.update_function_type()
+    erase_dead_ops(function)

@@ -1,0 +1,95 @@
+"""From the `graph` stage back to upstream dialects."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.builder import Builder, ImplicitBuilder
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from pimdsl.dialects.diagnostics import LAYER, IRError
+from pimdsl.dialects.pim.module import (
+    ENTRY,
+    INPUTS,
+    OPTIONS,
+    OUTPUTS,
+    TARGET,
+    entry_function,
+    ports_of,
+)
+from pimdsl.dialects.shapes import inverse, permuted, shape_of, tensor_of
+from pimdsl.transforms.convert_spatial_to_linalg import structure, work
+from pimdsl.transforms.convert_spatial_to_linalg.upstream import reshaped, transposed
+from pimdsl.transforms.rewriting import erase_dead_ops
+
+_CONVERTERS: dict[type[Operation], Callable[[Any], Sequence[SSAValue]]] = {
+    **structure.CONVERTERS,
+    **work.CONVERTERS,
+}
+
+
+@dataclass(frozen=True)
+class ConvertSpatialToLinalgPass(ModulePass):
+    """Turns the `graph` stage into linalg, tensor, scf, arith and math, for other back ends.
+
+    A compute is inlined, and a batch becomes a loop over its lanes. The function gets back the
+    logical shapes of its ports, and loses every attribute of ours. An `affine.apply` stays.
+
+    ```mlir
+    func.func @main(%x: tensor<8xf32>) -> tensor<4xf32> {
+      %m = pim.constant #pim.values<[0.5]> : tensor<8x4xf32>
+      %r = spat.graph_compute [%w = %m : tensor<8x4xf32>] (%v = %x : tensor<8xf32>)
+          -> tensor<4xf32> {
+        %y = spat.vmm %v, %w : (tensor<8xf32>, tensor<8x4xf32>) -> tensor<4xf32>
+        spat.yield %y : tensor<4xf32>
+      }
+      func.return %r : tensor<4xf32>
+    }
+    ```
+    """
+
+    name = "convert-spatial-to-linalg"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = entry_function(op)
+        ours = [
+            each
+            for each in function.body.walk(region_first=True)
+            if each.dialect_name() in ("onnx", "spat", "pim") and not structure.ends_compute(each)
+        ]
+        for each in ours:
+            if type(each) not in _CONVERTERS:
+                raise IRError(each, "only the graph stage converts to linalg; use --emit graph")
+        for each in ours:
+            with ImplicitBuilder(Builder(InsertPoint.before(each))):
+                results = _CONVERTERS[type(each)](each)
+            Rewriter.replace_op(each, [], results)
+        _restore_ports(function)
+        erase_dead_ops(function)
+        for each in (op, *function.walk()):
+            for name in (LAYER, ENTRY, INPUTS, OUTPUTS, TARGET, OPTIONS):
+                each.attributes.pop(name, None)
+
+
+def _restore_ports(function: FuncOp) -> None:
+    inputs, outputs = ports_of(function)
+    for port, argument in zip(inputs, function.args, strict=True):
+        uses = list(argument.uses)
+        logical = Rewriter.replace_value_with_new_type(argument, tensor_of(port.shape))
+        with ImplicitBuilder(Builder(InsertPoint.at_start(function.body.block))):
+            physical = reshaped(transposed(logical, port.order), shape_of(argument))
+        for use in uses:
+            use.operation.operands[use.index] = physical
+    ending = function.get_return_op()
+    assert ending is not None
+    with ImplicitBuilder(Builder(InsertPoint.before(ending))):
+        ending.operands = [
+            transposed(reshaped(value, permuted(port.shape, port.order)), inverse(port.order))
+            for port, value in zip(outputs, ending.operands, strict=True)
+        ]
+    function.update_function_type()

@@ -1,0 +1,104 @@
+"""Computes, blueprints and constants."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.builder import Builder, ImplicitBuilder
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr, IndexType
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from pimdsl.dialects import pim
+from pimdsl.dialects import spatial as spat
+from pimdsl.dialects.executions import Box, Index, box_of
+from pimdsl.dialects.pim.constants import table_of
+from pimdsl.dialects.shapes import shape_of, tensor_of
+from pimdsl.dialects.syntax import Ints
+from pimdsl.transforms.convert_spatial_to_linalg.upstream import (
+    extracted,
+    filled,
+    index,
+    inserted,
+    table_row,
+)
+
+
+def ends_compute(op: Operation) -> bool:
+    """Whether `op` is converted along with the compute around it."""
+    if isinstance(op, spat.ParallelInsertSliceOp):
+        return isinstance(op.parent_op(), spat.InParallelOp)
+    return isinstance(op, spat.YieldOp | spat.InParallelOp)
+
+
+def _constant(op: pim.ConstantOp) -> list[SSAValue]:
+    values = BytesAttr(op.array.astype("<f4").tobytes())
+    return [arith.ConstantOp(DenseIntOrFPElementsAttr(tensor_of(op.array.shape), values)).result]
+
+
+def _lookup(op: pim.LookupOp) -> list[SSAValue]:
+    return table_row(table_of(op.table), op.row)
+
+
+def _compute(op: spat.GraphComputeOp) -> list[SSAValue]:
+    ending = op.body.block.last_op
+    assert ending is not None
+    Rewriter.inline_block(op.body.block, InsertPoint.before(op), op.operands)
+    results = list(ending.operands)
+    Rewriter.erase_op(ending)
+    return results
+
+
+def _batch(op: spat.GraphComputeBatchOp) -> Sequence[SSAValue]:
+    ending = op.body.block.last_op
+    assert isinstance(ending, spat.InParallelOp)
+    body = Block(arg_types=[IndexType(), *op.result_types])
+    lane, *outputs = body.args
+    arguments = [lane, *op.weights, *op.inputs, *outputs]
+    Rewriter.inline_block(op.body.block, InsertPoint.at_end(body), arguments)
+    latest: dict[SSAValue, SSAValue] = {output: output for output in outputs}
+    with ImplicitBuilder(Builder(InsertPoint.before(ending))):
+        for part in ending.body.walk():
+            assert isinstance(part, spat.ParallelInsertSliceOp)
+            latest[part.dest] = inserted(part.source, latest[part.dest], box_of(part))
+        scf.YieldOp(*latest.values())
+    Rewriter.erase_op(ending)
+    return scf.ForOp(index(0), index(op.lane_count), index(1), op.shared_outs, body).results
+
+
+def _blueprint(op: spat.BlueprintOp) -> list[SSAValue]:
+    """A loop for each operand and size of fragment."""
+    if op.mode.data == spat.Mode.VIEW:
+        return list(op.inputs)
+    fragments, result = op.fragments, filled(shape_of(op.result), 0)
+    corners = np.hstack([op.source_offsets(), fragments.offsets])
+    kinds = np.column_stack([fragments.operand, fragments.sizes])
+    distinct, kind_of = np.unique(kinds, axis=0, return_inverse=True)
+    for kind, (operand, *sizes) in enumerate(distinct.tolist()):
+        result = _copy_boxes(op.inputs[operand], result, corners[kind_of.ravel() == kind], sizes)
+    return [result]
+
+
+def _copy_boxes(source: SSAValue, dest: SSAValue, corners: Ints, sizes: list[Any]) -> SSAValue:
+    """`corners` has a row for each box: its offsets in the source, and then in the destination."""
+
+    def copy(into: SSAValue, offsets: Sequence[Index]) -> SSAValue:
+        rank = len(sizes)
+        part = extracted(source, Box([*offsets[:rank]], sizes, [1] * rank), tensor_of(sizes))
+        return inserted(part, into, Box([*offsets[rank:]], sizes, [1] * rank))
+
+    if len(corners) == 1:
+        return copy(dest, corners[0].tolist())
+    with ImplicitBuilder(body := Block(arg_types=[IndexType(), dest.type])) as (row, so_far):
+        scf.YieldOp(copy(so_far, table_row(corners, row)))
+    return scf.ForOp(index(0), index(len(corners)), index(1), [dest], body).results[0]
+
+
+CONVERTERS: dict[type[Operation], Callable[[Any], Sequence[SSAValue]]] = {
+    pim.ConstantOp: _constant,
+    pim.LookupOp: _lookup,
+    spat.GraphComputeOp: _compute,
+    spat.GraphComputeBatchOp: _batch,
+    spat.BlueprintOp: _blueprint,
+}

@@ -1,0 +1,127 @@
+"""The work inside computes."""
+
+from collections.abc import Callable, Sequence
+from math import inf
+from typing import Any
+
+from xdsl.dialects import arith, math, tensor
+from xdsl.dialects.linalg import ops as linalg
+from xdsl.ir import Operation, SSAValue
+
+from pimdsl.dialects import spatial as spat
+from pimdsl.dialects.diagnostics import IRError
+from pimdsl.dialects.executions import Box
+from pimdsl.dialects.shapes import Shape, is_static, shape_of, size_of
+from pimdsl.transforms.convert_spatial_to_linalg.upstream import (
+    Formula,
+    elementwise,
+    empty,
+    extracted,
+    filled,
+    generic,
+    number,
+    reshaped,
+    transposed,
+)
+
+
+def _reciprocal(x: SSAValue | Operation) -> Operation:
+    return arith.DivfOp(number(1), x)
+
+
+_FORMULAS: dict[type[Operation], Formula] = {
+    spat.VAddOp: arith.AddfOp,
+    spat.VSubOp: arith.SubfOp,
+    spat.VMulOp: arith.MulfOp,
+    spat.VMaxOp: arith.MaximumfOp,
+    spat.ReluOp: lambda x: arith.MaximumfOp(x, number(0)),
+    spat.TanhOp: math.TanhOp,
+    spat.SigmoidOp: lambda x: _reciprocal(arith.AddfOp(number(1), math.ExpOp(arith.NegfOp(x)))),
+    spat.ExpOp: math.ExpOp,
+    spat.LogOp: math.LogOp,
+    spat.RecipOp: _reciprocal,
+    spat.SqrtOp: math.SqrtOp,
+    spat.ErfOp: math.ErfOp,
+    spat.RoundOp: math.RoundEvenOp,
+}
+
+
+def _elementwise(op: Operation) -> SSAValue:
+    return elementwise(_FORMULAS[type(op)], *op.operands)
+
+
+def _clamp(op: spat.AtMostOp | spat.AtLeastOp) -> SSAValue:
+    clamp = arith.MinimumfOp if isinstance(op, spat.AtMostOp) else arith.MaximumfOp
+    return elementwise(lambda x: clamp(x, number(op.bound.value.data)), op.input)
+
+
+def _static_shape(op: Operation) -> Shape:
+    if not all(map(is_static, (*op.operands, *op.results))):
+        raise IRError(op, "needs static shapes to become linalg")
+    return shape_of(op.results[0])
+
+
+def _vmm(op: spat.VmmOp) -> SSAValue:
+    shape, (depth, width) = _static_shape(op), shape_of(op.matrix)
+    matmul = linalg.MatmulOp([reshaped(op.vector, [1, depth]), op.matrix], [filled([1, width], 0)])
+    product = reshaped(matmul.results[0], shape)
+    return product if op.relu is None else elementwise(_FORMULAS[spat.ReluOp], product)
+
+
+def _softmax(op: spat.SoftmaxOp) -> SSAValue:
+    rows = (*_static_shape(op)[:-1], 1)
+    largest = generic(arith.MaximumfOp, [op.input], filled(rows, -inf))
+    powers = elementwise(lambda x, top: math.ExpOp(arith.SubfOp(x, top)), op.input, largest)
+    return elementwise(arith.DivfOp, powers, generic(arith.AddfOp, [powers], filled(rows, 0)))
+
+
+def _dot(op: spat.VVDMulOp) -> SSAValue:
+    shape = _static_shape(op)
+    vectors = [reshaped(value, [size_of(value)]) for value in op.inputs]
+    total = generic(lambda a, b, s: arith.AddfOp(arith.MulfOp(a, b), s), vectors, filled([1], 0))
+    return reshaped(total, shape)
+
+
+def _mean(op: spat.VAvgOp) -> SSAValue:
+    shape, size = _static_shape(op), size_of(op.inputs[0])
+    total = generic(arith.AddfOp, [reshaped(op.inputs[0], [size])], filled([1], 0))
+    return reshaped(elementwise(lambda x: arith.DivfOp(x, number(size)), total), shape)
+
+
+def _broadcast(op: spat.BroadcastOp) -> SSAValue:
+    return generic(lambda x, _: x, [op.input], empty(_static_shape(op)))
+
+
+def _transpose(op: spat.TransposeOp) -> SSAValue:
+    _static_shape(op)
+    return transposed(op.input, op.permutation.get_values())
+
+
+def _concat(op: spat.ConcatOp) -> SSAValue:
+    return tensor.ConcatOp.build(
+        operands=[op.inputs], result_types=op.result_types, properties={"dim": op.axis}
+    ).result
+
+
+def _rows(op: spat.ExtractRowsOp) -> list[SSAValue]:
+    sizes = _static_shape(op)
+    return [extracted(op.input, Box([row.index, 0], [*sizes], [1, 1]), row.type) for row in op.rows]
+
+
+_SINGLE_RESULTS: dict[type[Operation], Callable[[Any], SSAValue]] = {
+    **dict.fromkeys(_FORMULAS, _elementwise),
+    spat.AtMostOp: _clamp,
+    spat.AtLeastOp: _clamp,
+    spat.VmmOp: _vmm,
+    spat.SoftmaxOp: _softmax,
+    spat.VVDMulOp: _dot,
+    spat.VAvgOp: _mean,
+    spat.BroadcastOp: _broadcast,
+    spat.TransposeOp: _transpose,
+    spat.ConcatOp: _concat,
+}
+
+CONVERTERS: dict[type[Operation], Callable[[Any], Sequence[SSAValue]]] = {
+    **dict.fromkeys(_SINGLE_RESULTS, lambda op: [_SINGLE_RESULTS[type(op)](op)]),
+    spat.ExtractRowsOp: _rows,
+}

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+
+import pimdsl
+from pimdsl import PimError, PimNote
+from pimdsl.dialects.pim.module import entry_function
+from pimdsl.dialects.shapes import shape_of
+from pimdsl.interpreters import interpret
+from pimdsl.ir_files.reading import new_context, parse_ir
+from pimdsl.transforms.convert_linalg_to_spatial import ConvertLinalgToSpatialPass
+from tests.transforms.linalg_programs import (
+    PROGRAMS,
+    generic,
+    program,
+    random_inputs,
+    reduce,
+    unary,
+    window,
+)
+from tests.transforms.mlir_runner import needs_mlir, run_in_mlir
+
+
+def converted(module):
+    module = module.clone()
+    ConvertLinalgToSpatialPass().apply(new_context(), module)
+    module.verify()
+    return module
+
+
+def plans_in(module):
+    names = [op.name for op in entry_function(module).body.ops if op.dialect_name() == "spat"]
+    return [name.removeprefix("spat.").removesuffix("_plan") for name in names]
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_only_plans_remain_and_they_give_the_same_values(name):
+    before = program(PROGRAMS[name])
+    after, inputs = converted(before), random_inputs(before)
+    function = entry_function(after)
+    assert {op.dialect_name() for op in function.body.walk()} <= {"spat", "pim", "func"}
+    assert all(shape_of(value) for op in function.body.walk() for value in op.operands)
+    expected, actual = (interpret(module, inputs)["output0"] for module in (before, after))
+    np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5, strict=True)
+
+
+@needs_mlir
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_values_match_mlir(name):
+    module = program(PROGRAMS[name])
+    inputs = random_inputs(module)
+    (expected,) = run_in_mlir(module, list(inputs.values()))
+    np.testing.assert_allclose(
+        interpret(converted(module), inputs)["output0"], expected, 1e-4, 1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "plans"),
+    [
+        ("matmul", ["gemm"]),
+        ("matmul with bias", ["gemm"]),
+        ("transposed weight", ["gemm"]),
+        ("matmul, constant first", ["transpose", "gemm", "reshape", "transpose", "reshape"]),
+        ("conv nchw", ["conv2d"]),
+        ("conv nhwc hwcf", ["transpose", "conv2d", "transpose"]),
+        ("max pool", ["pool"]),
+        ("relu", ["relu"]),
+        ("sigmoid", ["elementwise"]),
+    ],
+)
+def test_constants_pads_and_biases_become_part_of_the_layer(name, plans):
+    assert plans_in(converted(program(PROGRAMS[name]))) == plans
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (unary("%z = math.sin %a"), "its body holds math.sin"),
+        (unary("%t = arith.cmpf ogt, %a, %zero; %z = arith.select %t, %one, %a"), "neither a max"),
+        (reduce("mulf", "%x2x3", "%w2", [1]), "no sum, maximum or minimum"),
+        (generic("ij->i", "%x2x3", "%w2", "%z = arith.addf %b, %b"), "no sum, maximum"),
+        (generic("ii->i", "%x3x3", "%e3", "%z = math.exp %a"), "more than to pick loops"),
+        (window("conv_2d_nchw_fchw", "%x1x1x3x3, %y1x1x2x2", "%w1x1x2x2"), "must be a constant"),
+    ],
+)
+def test_an_unsupported_op_is_named_with_the_reason(body, reason):
+    with pytest.warns(PimNote, match=reason), pytest.raises(PimError, match="compile linalg"):
+        pimdsl.lower(program(body), "plans")
+
+
+@pytest.mark.parametrize("kind", ["tensor<4xf64>", "tensor<?xf32>", "tensor<0xf32>"])
+def test_other_types_stay(kind):
+    module = parse_ir(f"""func.func @main(%x: {kind}) -> {kind} {{
+        %r = linalg.add ins(%x, %x : {kind}, {kind}) outs(%x : {kind}) -> {kind}
+        func.return %r : {kind}
+    }}""")
+    with pytest.warns(PimNote, match="is no static tensor of f32"):
+        assert converted(module).is_structurally_equivalent(module)
+
+
+def test_a_body_that_xdsl_does_not_check():
+    body = reduce("addf", "%x2x3", "%w2", [1]).replace("%b: f32", "%b: f32, %c: f32")
+    with pytest.raises(PimError, match="an argument for each operand"):
+        converted(program(body))
