@@ -83,6 +83,9 @@ def _decoded(source: bytes, name: str) -> str:
 
 
 class _Lexer(MLIRLexer):
+    # xDSL's own pattern backtracks, and takes exponential time over a string that is not closed.
+    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"')
+
     def _lex_string_literal(self, start_pos: int) -> MLIRToken:
         """xDSL prints a name beyond ASCII with escapes, and would read that back as bytes."""
         token = super()._lex_string_literal(start_pos)

@@ -1,6 +1,7 @@
 """`pimdsl-opt`: xdsl-opt with short diagnostics, exact constants and weights beside the IR."""
 
 import argparse
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -81,7 +82,7 @@ class PimdslOpt(xDSLOptMain):
             stream.write(f"{_SEPARATOR}\n" if number else "")
             with self._expected_errors_printed():
                 stream.write(self.output_resulting_program(self._transformed(chunk, lines_before)))
-            lines_before += chunk.count(b"\n")
+            lines_before += len(re.findall(rb"\r\n?|\n", chunk))
 
     @contextmanager
     def _expected_errors_printed(self) -> Iterator[None]:

@@ -16,11 +16,7 @@ def constants(offset=0):
     return ModuleOp([ConstantOp(values), ConstantOp(values), ConstantOp([1.0, 2.0])])
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
-
-
-def test_weights_lie_beside_the_text_and_come_back_bit_for_bit(tmp_path):
+def test_weights_lie_beside_the_text_and_come_back_bit_for_bit(tmp_path, contents):
     module = constants()
     write_ir(module, tmp_path / "größe.mlir")
     files = contents(tmp_path)
@@ -62,7 +58,7 @@ def test_the_weights_file_may_not_lie_outside_the_folder(tmp_path, prefix):
         read_ir(moved)
 
 
-def test_a_failure_while_printing_keeps_both_earlier_files(tmp_path):
+def test_a_failure_while_printing_keeps_both_earlier_files(tmp_path, contents):
     def fail(module):
         raise PimError("no")
 
@@ -87,6 +83,7 @@ def test_text_as_other_systems_save_it(encoding, newline):
         (b"", "holds no IR"),
         (b"// only a comment\n", "holds no IR"),
         (b"\n\x08\xff\xfe", "x:2: IR must be text"),
+        (b'"' + b"unclosed " * 20, "before closing string literal"),
         (b"`", "x:1:1: Unexpected character"),
         (b"builtin.module {" * 2000, "nested too deeply"),
         (b"%a = arith.constant dense<1.0e99> : tensor<2xf32>\n%", "x:"),
