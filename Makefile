@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help venv demo test lint pin
+.PHONY: help venv demo test lint reference pin
 
 help: ## list these targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1\t\2/p' Makefile
@@ -29,6 +29,9 @@ lint: venv ## check style, types and the direction of imports
 	$(BIN)/ruff format --check
 	$(BIN)/pyright
 	$(BIN)/lint-imports
+
+reference: venv ## write docs/reference from the docstrings
+	$(BIN)/python docs/generate_reference.py
 
 pin: ## renew requirements.txt with the newest versions
 	$(PYTHON) -m venv --clear build/pin

@@ -31,7 +31,8 @@ class VmmOp(DestinationOp):
     relu = opt_prop_def(UnitAttr)
 
     def verify_shapes(self) -> None:
-        require_vector_times_matrix(chip_of(self), *self.inputs, self.dest)
+        vector, matrix = self.inputs
+        require_vector_times_matrix(chip_of(self), vector, matrix, self.dest)
 
 
 class VectorOp(DestinationOp):

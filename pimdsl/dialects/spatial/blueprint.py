@@ -1,7 +1,7 @@
 """Blueprints: a tensor described as fragments."""
 
 from collections.abc import Sequence
-from enum import StrEnum, auto
+from enum import auto
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from xdsl.parser import Parser
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.printer import Printer
 from xdsl.traits import HasCanonicalizationPatternsTrait, Pure
+from xdsl.utils.str_enum import StrEnum
 
 from pimdsl.dialects.boxes import box_runs, first_outside, first_overlap
 from pimdsl.dialects.shapes import is_static, require, require_addressable, shape_of, size_of

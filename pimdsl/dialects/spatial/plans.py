@@ -5,7 +5,7 @@ In the examples, `%x`, `%y`, `%w` and `%b` are values of the types shown.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum, auto
+from enum import auto
 from typing import ClassVar
 
 import numpy as np
@@ -24,6 +24,7 @@ from xdsl.irdl import (
     var_operand_def,
 )
 from xdsl.traits import Pure
+from xdsl.utils.str_enum import StrEnum
 
 from pimdsl.dialects.shapes import (
     Shape,

@@ -142,7 +142,7 @@ def _require_same_sizes(sources: _Ends, arrivals: _Ends) -> None:
     _, first_rows, taken = np.unique(arrivals.exchange, return_index=True, return_counts=True)
     for bad in np.flatnonzero(given != taken)[:1]:
         counts = f"is handed over {given[bad]} times, but taken {taken[bad]} times"
-        raise arrivals.error(first_rows[bad], counts)
+        raise arrivals.error(int(first_rows[bad]), counts)
     for row in np.flatnonzero(sources.size != arrivals.size)[:1]:
         sizes = f"has {sources.size[row]} elements, but {arrivals.size[row]} are expected"
         raise arrivals.error(row, sizes)
