@@ -15,12 +15,21 @@ Constants are read logically, so their layout never matters. Nor does the place 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from xdsl.dialects.builtin import NoneAttr, TensorType, f32
 from xdsl.ir import SSAValue
 
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
-from pimdsl.dialects.shapes import Shape, dense_strides, inverse, permuted, shape_of
-from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, lies_as, order_of
+from pimdsl.dialects.shapes import (
+    Shape,
+    dense_strides,
+    inverse,
+    is_static,
+    permuted,
+    shape_of,
+    size_of,
+)
+from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, LayoutAttr, lies_as, order_of
 from pimdsl.dialects.spatial.plans import PlanOp
 
 
@@ -79,6 +88,18 @@ def orders_for_result(op: PlanOp, order: Shape) -> Orders:
         case spatial.SoftmaxPlanOp():
             order = with_axis_at(order, op.axis.value.data, len(order) - 1)
     return Orders(order, order)
+
+
+def has_layout(value: SSAValue) -> bool:
+    """Whether it is a tensor that a plan could take."""
+    tensor = value.type
+    return (
+        isinstance(tensor, TensorType)
+        and tensor.element_type == f32
+        and isinstance(tensor.encoding, NoneAttr | LayoutAttr)
+        and is_static(tensor)
+        and size_of(tensor) > 0
+    )
 
 
 def dense_order(value: SSAValue) -> Shape:

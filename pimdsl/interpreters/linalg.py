@@ -53,7 +53,7 @@ class LinalgFunctions(InterpreterFunctions):
             elements = tuple(array[place] for array, place in zip(arrays, places, strict=True))
             results = _run_body(interpreter, op, elements)
             for array, place, result in zip(arrays[first:], places[first:], results, strict=True):
-                array[place] = result if place else np.reshape(result, ())
+                array[place] = result if any(map(np.ndim, place)) else np.reshape(result, ())
         return tuple(arrays[first:])
 
     @impl(linalg.IndexOp)

@@ -14,6 +14,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import SymbolTable
 
+from pimdsl.analysis.layout_rules import has_layout
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.module import ENTRY, KERNEL, entry_function
 from pimdsl.dialects.spatial.computes import GraphOp
@@ -75,7 +76,9 @@ class _Outliner:
             if (folds or is_source) and known.issuperset(_captures([op])):
                 self._constants.append(op)
                 known.update(op.results)
-            elif op in conversion.plans or isinstance(op, PlanOp | GraphOp | WorkOp):
+            elif (op in conversion.plans or isinstance(op, PlanOp | GraphOp | WorkOp)) and all(
+                value in known or has_layout(value) for value in _captures([op])
+            ):
                 self._runnable.add(op)
         self._known = known
         self._copied: set[Operation] = set()

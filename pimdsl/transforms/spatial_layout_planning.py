@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, TensorType
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.passes import ModulePass
@@ -11,6 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.layout_rules import (
     dense_order,
+    has_layout,
     laid_out_operands,
     orders_for_input,
     orders_for_result,
@@ -21,7 +22,7 @@ from pimdsl.dialects.pim.constants import ConstantBase, ConstantOp, constant_arr
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.dialects.shapes import size_of
 from pimdsl.dialects.spatial import MaterializeLayoutOp
-from pimdsl.dialects.spatial.layouts import LayoutAttr, lies_as, order_of, with_order
+from pimdsl.dialects.spatial.layouts import lies_as, order_of, with_order
 from pimdsl.dialects.spatial.plans import PlanOp
 
 _DENSE_DIALECTS = ("spat", "tensor")
@@ -83,8 +84,7 @@ def in_layout(value: SSAValue, wanted: Attribute, user: Operation) -> SSAValue:
 
 
 def _is_reordered(value: SSAValue) -> bool:
-    has_layout = isinstance(value.type, TensorType) and isinstance(value.type.encoding, LayoutAttr)
-    return has_layout and order_of(value) != dense_order(value)
+    return has_layout(value) and order_of(value) != dense_order(value)
 
 
 def _make_dense(outer: Operation) -> None:

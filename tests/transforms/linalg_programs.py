@@ -86,7 +86,8 @@ def generic(indexing, ins, outs, body):
     kinds = ", ".join('"parallel"' if loop in operands[-1] else '"reduction"' for loop in loops)
     arguments = ", ".join(f"%{name}: f32" for name in "abcd"[: len(operands)])
     steps = " ".join(f"{step} : f32" for step in body.split(";"))
-    return f"""%r{outs[2:]} = linalg.generic {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}
+    return f"""%r{outs[2:]} = linalg.generic
+        {{indexing_maps = [{maps}], iterator_types = [{kinds}]}}
         ins({ins}) outs({outs}) {{ ^bb0({arguments}): {steps} linalg.yield %z : f32
     }} -> {_type(outs)}\n"""
 
@@ -125,7 +126,8 @@ PROGRAMS = {
     "conv nhwc fhwc": window("conv_2d_nhwc_fhwc", "%x1x5x6x3, %w4x2x3x3", "%w1x2x4x4", (2, 1)),
     "conv ngchw fgchw": window("conv_2d_ngchw_fgchw", "%x1x2x3x4x5, %w4x2x3x2x2", "%w1x2x4x3x4"),
     "conv ngchw gfchw": window("conv_2d_ngchw_gfchw", "%x1x2x3x4x5, %w2x4x3x2x2", "%w1x2x4x3x4"),
-    "conv nhwgc": "%b1x3x4x2x5 = linalg.broadcast ins(%w2x5) outs(%e1x3x4x2x5) dimensions = [0, 1, 2]"
+    "conv nhwgc": "%b1x3x4x2x5 = linalg.broadcast ins(%w2x5) outs(%e1x3x4x2x5)"
+    + "dimensions = [0, 1, 2]"
     + window("conv_2d_nhwgc_gfhwc", "%x1x4x5x2x3, %w2x5x2x2x3", "%b1x3x4x2x5"),
     "max pool": pad("%x1x3x5x5", [0, 0, 1, 1], [0, 0, 1, 1], "%lowest")
     + fill("%lowest", "1x3x3x3")
@@ -144,7 +146,7 @@ PROGRAMS = {
     "maximum of all": fill("%lowest", "") + reduce("maximumf", "%x2x3", "%f", [0, 1]),
     "sum of repeats": "%b3x4 = linalg.broadcast ins(%x3) outs(%e3x4) dimensions = [1]\n"
     + reduce("addf", "%b3x4", "%w3", [1]),
-    "rank 0": named("add", "%x, %y", "%e"),
+    "rank 0": named("add", "%x, %x", "%e", "s") + named("mul", "%s, %y", "%e"),
     "scaled by rank 0": generic("ij,->ji", "%x2x3, %y", "%e3x2", "%z = arith.mulf %a, %b"),
     "fixed index": generic("ij,0j->ij", "%x2x3, %y1x3", "%e2x3", "%z = arith.divf %a, %b"),
     "in place": generic("ij->ij", "%x2x3", "%y2x3", "%z = arith.subf %b, %a"),

@@ -17,7 +17,8 @@ needs_mlir = pytest.mark.skipif(not (OPT and RUNNER), reason="needs mlir-opt-22 
 
 _TO_LLVM = (
     "--one-shot-bufferize=bufferize-function-boundaries", "--convert-linalg-to-loops",
-    "--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf", "--math-expand-ops=ops=rsqrt", "--convert-math-to-libm",
+    "--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf",
+    "--math-expand-ops=ops=rsqrt", "--convert-math-to-libm",
     "--arith-expand", "--convert-to-llvm", "--reconcile-unrealized-casts",
 )  # fmt: skip
 

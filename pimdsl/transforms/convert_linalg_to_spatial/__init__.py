@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import func, tensor
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from pimdsl.analysis.calls import is_called
 from pimdsl.dialects.diagnostics import place_of
 from pimdsl.dialects.pim.module import entry_function, ports_of, set_ports
-from pimdsl.dialects.shapes import shape_of
+from pimdsl.dialects.shapes import shape_of, tensor_of
 from pimdsl.errors import PimNote
 from pimdsl.transforms.convert_linalg_to_spatial.conversion import Conversion
 from pimdsl.transforms.rewriting import erase_dead_ops
+
+_ONE_ELEMENT = tensor_of([1])
 
 
 @dataclass(frozen=True)
@@ -57,25 +60,30 @@ def _give_ports_an_axis(function: func.FuncOp) -> None:
     ending = function.get_return_op()
     if ending is None:
         return
-    expansions = [
-        use.operation
-        for argument in function.args
-        for use in argument.uses
-        if isinstance(use.operation, tensor.ExpandShapeOp) and not shape_of(argument)
-    ]
-    collapses = {
+    arguments = {argument: splats for argument in function.args if (splats := _splats(argument))}
+    results = {
         index: value.owner.src
         for index, value in enumerate(ending.operands)
         if isinstance(value.owner, tensor.CollapseShapeOp) and not shape_of(value)
     }
-    if not expansions and not collapses:
+    if not arguments and not results:
         return
     set_ports(function, *ports_of(function))
-    for index, source in collapses.items():
+    for index, source in results.items():
         ending.operands[index] = source
-    for expansion in expansions:
-        if expansion.src.has_one_use():
-            wide = Rewriter.replace_value_with_new_type(expansion.src, expansion.result.type)
-            Rewriter.replace_op(expansion, [], [wide])
+    for argument, splats in arguments.items():
+        wide = Rewriter.replace_value_with_new_type(argument, _ONE_ELEMENT)
+        for splat in splats:
+            Rewriter.replace_op(splat, [], [wide])
     function.update_function_type()
     erase_dead_ops(function)
+
+
+def _splats(argument: SSAValue) -> list[Operation]:
+    """The ops that give an argument of rank 0 one axis, if nothing else uses it."""
+    readers = [use.operation for use in argument.uses]
+    if not all(isinstance(op, tensor.ExtractOp) and not op.indices for op in readers):
+        return []
+    users = [use.operation for op in readers for use in op.results[0].uses]
+    only = all(isinstance(op, tensor.SplatOp) and op.result.type == _ONE_ELEMENT for op in users)
+    return users if only else []

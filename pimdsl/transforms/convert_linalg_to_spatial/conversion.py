@@ -90,12 +90,9 @@ def _exactly(builder: Builder, result: SSAValue) -> SSAValue:
     value = builder.ssa(builder.whole(result))
     if shape_of(result):
         return value
+    no_groups = {"reassociation": ArrayAttr([])}
     return builder.emit(
-        tensor.CollapseShapeOp.build(
-            operands=[value],
-            result_types=[result.type],
-            properties={"reassociation": ArrayAttr([])},
-        )
+        tensor.CollapseShapeOp(operands=[value], result_types=[result.type], properties=no_groups)
     )
 
 

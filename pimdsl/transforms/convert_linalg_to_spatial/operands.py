@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 from xdsl.dialects import tensor
-from xdsl.dialects.builtin import ArrayAttr, NoneAttr, TensorType, f32
+from xdsl.dialects.builtin import f32
 from xdsl.ir import SSAValue
 
+from pimdsl.analysis.layout_rules import has_layout
 from pimdsl.dialects.pim.constants import constant_array
-from pimdsl.dialects.shapes import is_static, shape_of, size_of, tensor_of
+from pimdsl.dialects.shapes import shape_of, tensor_of
 from pimdsl.dialects.spatial import Function
 from pimdsl.transforms.convert_linalg_to_spatial.builder import PlanBuilder, Value, expect, is_all
 
@@ -17,8 +18,7 @@ _NEUTRAL = {Function.ADD: 0, Function.MAX: -np.inf, Function.MIN: np.inf}
 
 def expect_floats(value: SSAValue) -> None:
     kind = value.type
-    dense = isinstance(kind, TensorType) and (kind.element_type, kind.encoding) == (f32, NoneAttr())
-    is_tensor = dense and is_static(value) and size_of(value) > 0
+    is_tensor = has_layout(value) and kind == tensor_of(shape_of(kind))
     expect(is_tensor or kind == f32, f"{kind} is no static tensor of f32")
 
 
@@ -40,7 +40,8 @@ class Builder(PlanBuilder):
         expect(value.type != f32, "a scalar operand must be a constant")
         if shape_of(value):
             return value
-        return self.emit(tensor.ExpandShapeOp(value, [], ArrayAttr([]), [1], tensor_of([1])))
+        scalar = self.emit(tensor.ExtractOp(value, [], f32))
+        return self.emit(tensor.SplatOp(scalar, [], tensor_of([1])))
 
     def whole(self, value: SSAValue) -> Value:
         return self.broadcast(self.read(value), shape_of(value))

@@ -103,6 +103,8 @@ def _regrouped(value: SSAValue, shape: Sequence[int]) -> SSAValue:
     low, high = sorted((len(shape_of(value)), len(shape)))
     if low == high:
         return value
+    if not shape_of(value):  # xDSL refuses to expand rank 0
+        return tensor.SplatOp(tensor.ExtractOp(value, [], f32).result, [], tensor_of(shape)).result
     groups = ArrayAttr([ArrayAttr(IntegerAttr(axis, i64) for axis in range(high))] * low)
     if len(shape) == high:
         return tensor.ExpandShapeOp(value, [], groups, shape, tensor_of(shape)).result

@@ -5,25 +5,25 @@ each order in which it is read but not written.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from xdsl.dialects import func, scf
-from xdsl.dialects.builtin import NoneAttr, TensorType, f32
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.calls import is_called
 from pimdsl.analysis.layout_rules import (
     Orders,
+    has_layout,
     laid_out_operands,
     orders_for_input,
     orders_for_result,
     with_axis_at,
 )
 from pimdsl.dialects import spatial
-from pimdsl.dialects.shapes import Shape, is_static, shape_of, size_of
-from pimdsl.dialects.spatial.layouts import LayoutAttr, order_of
+from pimdsl.dialects.shapes import Shape, shape_of
+from pimdsl.dialects.spatial.layouts import order_of
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.transforms.spatial_combine_layouts.costs import copy_cost, frequency, work_cost
 from pimdsl.transforms.spatial_combine_layouts.weights import Flattening
@@ -78,6 +78,7 @@ class PlanNode(Node):
         super().__init__(orders_for_result(op, order))
         self.op = op
         self._frequency = frequency(op.parent)
+        self._work_cost = cache(partial(work_cost, op))
         self._flattening = Flattening.of(op)
 
     def reading(self, order: Shape) -> Orders:
@@ -91,7 +92,7 @@ class PlanNode(Node):
         return orders_for_result(self.op, order)
 
     def own_cost(self) -> int:
-        return self._frequency * work_cost(self.op, self.orders.result)
+        return self._frequency * self._work_cost(self.orders.result)
 
     def own_wishes(self) -> Iterator[Orders]:
         if isinstance(self.op, spatial.ConcatPlanOp | spatial.GatherPlanOp) and self.own_cost():
@@ -113,12 +114,10 @@ class Edge:
         return copy_cost(self.value)
 
     @cached_property
-    def _shape(self) -> Shape:
-        return shape_of(self.value)
-
-    def effective(self, order: Shape) -> Shape:
-        """`order` without the axes of size 1."""
-        return tuple([axis for axis in order if self._shape[axis] != 1])
+    def effective(self) -> Callable[[Shape], Shape]:
+        """An order without the axes of size 1."""
+        shape = shape_of(self.value)
+        return cache(lambda order: tuple(axis for axis in order if shape[axis] != 1))
 
     def cost(self) -> int:
         written = self.effective(self.writer.orders.result)
@@ -183,14 +182,14 @@ class LayoutGraph:
 
     def _add_fixed(self, op: Operation) -> None:
         for index, value in enumerate(op.operands):
-            if _has_layout(value):
+            if has_layout(value):
                 self._add_read(op, index, FixedNode(Orders(order_of(value), order_of(value))))
         blocks = [block for region in op.regions for block in region.blocks]
         for value in (*op.results, *(argument for block in blocks for argument in block.args)):
             self._add_node([value], FixedNode)
 
     def _add_node(self, outputs: Sequence[SSAValue], kind: type[Node]) -> None:
-        if _has_layout(outputs[0]):
+        if has_layout(outputs[0]):
             order = order_of(outputs[0])
             self._add_outputs(kind(Orders(order, order)), outputs)
 
@@ -215,14 +214,3 @@ def original(value: SSAValue) -> SSAValue:
     while isinstance(value.owner, spatial.MaterializeLayoutOp):
         value = value.owner.input
     return value
-
-
-def _has_layout(value: SSAValue) -> bool:
-    tensor = value.type
-    return (
-        isinstance(tensor, TensorType)
-        and tensor.element_type == f32
-        and isinstance(tensor.encoding, NoneAttr | LayoutAttr)
-        and is_static(tensor)
-        and size_of(tensor) > 0
-    )

@@ -1,0 +1,14 @@
+"""The examples of docs/embedding.md. Each compares its own values with a reference."""
+
+import runpy
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [("linalg_cnn", "as the linalg ops do"), ("foreign_op", "main_kernel1 takes")],
+)
+def test_the_example_runs(name, printed, pytestconfig, capsys):
+    runpy.run_path(str(pytestconfig.rootpath / "examples" / f"{name}.py"))
+    assert printed in capsys.readouterr().out
