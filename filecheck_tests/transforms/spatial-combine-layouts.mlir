@@ -172,9 +172,9 @@ func.func @into_the_input_and_the_rows_of_a_weight(%x: tensor<1x2x2x4xf32>) -> t
 // CHECK-LABEL: @into_the_input_and_the_rows_of_a_weight(%x: tensor<1x2x2x4xf32, #spat.layout<nhwc_row_strip>>)
 // CHECK-NEXT: %p = spat.pool_plan max %x
 // CHECK-NEXT: spat.transpose_plan %p permutation [0, 2, 3, 1]
-// CHECK-NEXT: %f = spat.reshape_plan
+// CHECK-NEXT: %[[FLAT:.*]] = spat.reshape_plan
 // CHECK-NEXT: pim.constant #pim.values<[0.0, 3.0, 1.0, 4.0, 2.0, 5.0]>
-// CHECK-NEXT: %r = spat.gemm_plan %f
+// CHECK-NEXT: %r = spat.gemm_plan %[[FLAT]]
 
 // -----
 
