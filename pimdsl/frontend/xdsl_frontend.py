@@ -9,14 +9,19 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.frontend import Frontend
 
 from pimdsl.frontend.importer import import_onnx
+from pimdsl.sizes import parse_input_shape
 
 
 @dataclass(frozen=True)
 class OnnxFrontend(Frontend):
-    """Imports an ONNX model. `inputs` and `outputs` cut its graph at the tensors that they name."""
+    """Imports an ONNX model. `inputs` and `outputs` cut its graph at the tensors that they name.
+
+    `input-shape` lists shapes, each in quotes: `input-shape="image=1x3x224x224"`.
+    """
 
     name = "onnx"
 
+    input_shape: tuple[str, ...] = ()
     inputs: tuple[str, ...] = ()
     outputs: tuple[str, ...] = ()
 
@@ -24,4 +29,5 @@ class OnnxFrontend(Frontend):
         # External data is found by the model's path.
         is_file = getattr(input, "name", None) == input_name and Path(input_name).is_file()
         model = input_name if is_file else input.read()
-        return import_onnx(model, inputs=self.inputs, outputs=self.outputs)
+        shapes = dict(map(parse_input_shape, self.input_shape))
+        return import_onnx(model, input_shapes=shapes, inputs=self.inputs, outputs=self.outputs)

@@ -2,14 +2,14 @@
 
 import argparse
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, cast
 
 from pimdsl.compiler import CompileOptions
 from pimdsl.dialects.pim.module import OBJECTIVES, Options
 from pimdsl.errors import PimError
+from pimdsl.sizes import parse_crossbar_size, parse_input_shape
 from pimdsl.target.presets import PRESETS
-from pimdsl.transforms.pim_set_target import parse_crossbar_size
 
 
 def positive(text: str) -> int:
@@ -22,24 +22,22 @@ def core_count(text: str) -> int | Literal["auto"]:
     return "auto" if text == "auto" else positive(text)
 
 
-def crossbar_size(text: str) -> tuple[int, int]:
-    try:
-        return parse_crossbar_size(text)
-    except PimError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+def argument_type(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    """Makes the errors of `parse` errors of usage."""
+
+    def convert(text: str) -> Any:
+        try:
+            return parse(text)
+        except PimError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
 
 
 def _names(text: str) -> list[str]:
     if not all(names := text.split(",")):
         raise argparse.ArgumentTypeError(f"expected names with commas between them, not {text!r}")
     return names
-
-
-def _input_shape(text: str) -> tuple[str, tuple[int, ...]]:
-    name, _, sizes = text.rpartition("=")
-    if not name or not re.fullmatch("[0-9]+(x[0-9]+)*", sizes):
-        raise argparse.ArgumentTypeError(f"expected the form NAME=1x3x224x224, not {text!r}")
-    return name, tuple(map(positive, sizes.split("x")))
 
 
 class Gather(argparse.Action):
@@ -74,7 +72,12 @@ def _add_chip_options(add: Any) -> None:
         help=f"a preset ({', '.join(PRESETS)}; the first is the default) or a pimsim-nn chip file",
     )
     add("--cores", type=core_count, metavar="N|auto", help="auto: as many as the network needs")
-    add("--crossbar-size", type=crossbar_size, metavar="N|RxC", help="rows and columns")
+    add(
+        "--crossbar-size",
+        type=argument_type(parse_crossbar_size),
+        metavar="N|RxC",
+        help="rows and columns",
+    )
     add("--crossbar-count", type=positive, metavar="N", help="crossbars in each core")
     add("--local-memory", type=positive, metavar="BYTES", help="memory in each core")
 
@@ -83,7 +86,7 @@ def _add_model_options(add: Any) -> None:
     add(
         "--input-shape",
         dest="input_shapes",
-        type=_input_shape,
+        type=argument_type(parse_input_shape),
         action=Gather,
         metavar="NAME=1x3x224x224",
         help="the shape of an input; repeat it for each",

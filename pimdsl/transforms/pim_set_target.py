@@ -1,6 +1,5 @@
 """Putting the chip and the options into a module."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -15,17 +14,9 @@ from pimdsl.dialects.pim.module import TARGET, chip_of, options_of, set_chip, se
 from pimdsl.dialects.spatial.computes import ComputeOp
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.errors import PimError
+from pimdsl.sizes import parse_crossbar_size
 from pimdsl.target.chip import Chip
 from pimdsl.target.resolve import resolve_target
-
-
-def parse_crossbar_size(size: int | str | tuple[int, int]) -> tuple[int, int]:
-    """Rows and columns, from `128`, `"128x64"` or a pair."""
-    if isinstance(size, tuple | list):
-        return size
-    if not (match := re.fullmatch(r"([0-9]{1,18})(?:[xX]([0-9]{1,18}))?", str(size))):
-        raise PimError(f"a crossbar size is N or ROWSxCOLUMNS, such as 128x64, not {size!r}")
-    return int(match[1]), int(match[2] or match[1])
 
 
 def set_target(
