@@ -64,6 +64,8 @@ def load_model(
     cut.graph.name = whole.graph.name or "main"
     cut.graph.input.extend(ports)
     cut.graph.node.extend(nodes)
+    for node in cut.graph.node:  # A node may have several outputs, of which one is now an input.
+        node.output[:] = [name + " (cut off)" * (name in (inputs or ())) for name in node.output]
     for tensor in graph.initializers.values():
         cut.graph.initializer.add().CopyFrom(tensor)
     for name in graph.outputs:

@@ -33,8 +33,11 @@ from pimdsl.interpreters.onnx import evaluate
 MOST_FOLDED_BYTES = 1 << 32
 
 _NODES_LISTED = 4
+_NOT_FOR_THE_EVALUATOR = ("DequantizeLinear", "Softmax", "LogSoftmax", "BatchNormalization", "LRN")
+"""onnx's evaluator lacks their older versions."""
 
 
+@np.errstate(all="ignore")  # Constants may hold NaN or overflow, as values at run time may.
 def import_onnx(
     model: Source,
     *,
@@ -167,8 +170,8 @@ class _Importer:
             return []
         if name not in self.readers:
             return ["this op is not supported"]
-        if not schema and defs.has(proto.op_type, domain_of(proto.domain)):
-            return ["this op does not exist in the model's opset"]
+        if domain_of(proto.domain) not in self.opsets:
+            return ["the model names no opset for this op's domain"]
         return list(reader_faults(proto, schema, self.readers[name], self.run_time, self.used))
 
     def _results(
@@ -195,7 +198,8 @@ class _Importer:
             return False
         if not can_fold(proto):
             return True
-        takes_type = node.dtype(0) == "float32" or name == "DequantizeLinear"
+        is_narrow = is_float(node.dtype(0)) and node.dtype(0) != "float64"
+        takes_type = is_narrow or name in _NOT_FOR_THE_EVALUATOR
         faults = any(reader_faults(proto, schema, reader, (), self.used))
         return takes_type and not faults and not name.startswith("Cast") and 0 not in node.shape(0)
 
@@ -203,22 +207,28 @@ class _Importer:
         if node.has(0) and not reader.integers:
             require(is_float(node.dtype(0)), f"is supported for floats, not {node.dtype(0)}")
         built = reader.read(node)
-        values = [built] if isinstance(built, SSAValue) else built
         known = _evaluate_constants(node.ops)
-        known.update({each: np.empty(shape_of(each)) for each in values if not size_of(each)})
-        if not all(each in known for each in values):
-            empty = [each for op in node.ops for each in op.operands if not size_of(each)]
-            require(not empty, "empty tensors are not supported")
+        results = [
+            self._tensor_for(each, known, node.result_dtype)
+            for each in ([built] if isinstance(built, SSAValue) else built)
+        ]
+        if any(isinstance(each.held, SSAValue) for each in results):
             self._append(node.ops, layer)
         else:
             for op in node.ops:  # They go unused, and must not count as users of other values.
                 op.drop_all_references()
-        return [
-            self._folded(known[each].astype(node.result_dtype, copy=False))
-            if each in known
-            else Tensor(each, node.result_dtype)
-            for each in values
-        ]
+        return results
+
+    def _tensor_for(
+        self, result: SSAValue | Array, known: dict[SSAValue, Array], dtype: str
+    ) -> Tensor:
+        if not isinstance(result, SSAValue):
+            return Tensor.constant(result)
+        if not size_of(result):
+            return Tensor.constant(np.empty(shape_of(result), dtype))
+        if result in known:
+            return self._folded(known[result].astype(dtype, copy=False))
+        return Tensor(result, dtype)
 
     def _folded(self, array: Array) -> Tensor:
         self.folded_bytes += array.nbytes
@@ -240,9 +250,10 @@ class _Importer:
 def _evaluate_constants(ops: Sequence[Operation]) -> dict[SSAValue, Array]:
     known: dict[SSAValue, Array] = {}
     for op in ops:
-        if type(op) in ONNX.operations and all(each in known for each in op.operands):
-            empty = [each for each in op.operands if not size_of(each)]
-            require(not empty, "empty tensors are not supported")
+        if not all(map(size_of, op.results)):
+            continue
+        require(all(map(size_of, op.operands)), "empty tensors are not supported")
+        if op.dialect_name() == ONNX.name and all(each in known for each in op.operands):
             known[op.results[0]] = evaluate(op, [known[each] for each in op.operands])
     return known
 

@@ -105,8 +105,7 @@ class Node:
         if isinstance(operand, SSAValue):
             return operand
         require(np.asarray(operand).dtype.kind not in "OSUc", "takes only real numbers")
-        with np.errstate(over="ignore"):
-            self.ops.append(ConstantOp(operand))
+        self.ops.append(ConstantOp(operand))
         return self.ops[-1].results[0]
 
 
@@ -114,7 +113,7 @@ class Node:
 class Reader:
     """How to import one ONNX op. All but `read` is checked first, without knowing any shape."""
 
-    read: Callable[[Node], SSAValue | Sequence[SSAValue]]
+    read: Callable[[Node], SSAValue | Sequence[SSAValue | Array]]
     """Builds the results. It refuses a node by raising `VerifyException` or `PimError`."""
     constants: Collection[int] = ()
     """The inputs that must be known at compile time."""

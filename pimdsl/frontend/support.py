@@ -1,11 +1,13 @@
 """Which nodes can be imported, as far as that shows without their shapes."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from importlib.metadata import entry_points
+from typing import Any
 
 from onnx import NodeProto, defs
 
 from pimdsl.errors import PimError
+from pimdsl.frontend.folding import SHAPE_OPS
 from pimdsl.frontend.graph import domain_of
 from pimdsl.frontend.node import Reader, attributes_of
 from pimdsl.frontend.readers import READERS
@@ -38,10 +40,13 @@ def find_readers(names: Container[str]) -> dict[str, Reader]:
 
 
 def schema_of(proto: NodeProto, opset: int) -> defs.OpSchema | None:
-    try:
-        return defs.get_schema(proto.op_type, opset, domain_of(proto.domain))
-    except (defs.SchemaError, TypeError):
+    """The newest if the op came after this opset: onnxruntime had LayerNormalization early."""
+    op_type, domain = proto.op_type, domain_of(proto.domain)
+    if not defs.has(op_type, domain):
         return None
+    if 0 < opset < 1 << 31 and defs.has(op_type, opset, domain):
+        return defs.get_schema(op_type, opset, domain)
+    return defs.get_schema(op_type, domain)
 
 
 def schema_faults(proto: NodeProto, schema: defs.OpSchema) -> Iterator[str]:
@@ -50,8 +55,9 @@ def schema_faults(proto: NodeProto, schema: defs.OpSchema) -> Iterator[str]:
     for name in sorted(given.keys() - schema.attributes.keys()):
         yield f"unknown attribute {name!r}"
     for name, attribute in sorted(schema.attributes.items()):
-        if name in given and given[name] != int(attribute.type):
-            yield f"the attribute {name} must be of type {attribute.type.name}"
+        kind: Any = attribute.type  # an enum, though onnx's stubs do not say so
+        if name in given and given[name] != kind.value:
+            yield f"the attribute {name} must be of type {kind.name}"
         elif attribute.required and name not in given:
             yield f"the attribute {name} is missing"
     if not schema.min_input <= len(proto.input) <= schema.max_input:
@@ -82,3 +88,18 @@ def reader_faults(
     for place, name in enumerate(proto.output):
         if reader.outputs is not None and place >= reader.outputs and name in used:
             yield f"the output {schema.outputs[place].name if schema else place} is not supported"
+
+
+def needed_as_constants(nodes: Sequence[NodeProto]) -> set[str]:
+    """The tensors whose values the compiler must know, and all that they are computed from."""
+    readers = find_readers({op_name(proto) for proto in nodes})
+    needed: set[str] = set()
+    for proto in reversed(nodes):
+        name = op_name(proto)
+        places = readers[name].constants if name in readers else ()
+        if name == "Pow":  # A constant base would do as well, but is rare.
+            places = [1]
+        needed.update(each for place, each in enumerate(proto.input) if place in places)
+        if name not in SHAPE_OPS and needed.intersection(filter(None, proto.output)):
+            needed.update(proto.input)
+    return needed

@@ -64,6 +64,7 @@ def _attribute(value: Setting) -> Attribute | None:
         case float():
             return FloatAttr(value, f32)
         case _:
+            require(all(-(1 << 63) <= each < 1 << 63 for each in value), "a size is too large")
             return int_list(value)
 
 
@@ -91,11 +92,11 @@ class OnnxOp(IRDLOperation):
     def shapes(self) -> list[Shape]:
         return [shape_of(value) for value in self.inputs]
 
-    def infer_shape(self) -> Sequence[int]:
+    def infer_shape(self) -> Shape:
         """The result's shape. Raises `VerifyException` if operands and attributes disagree."""
         return self.shapes[0]
 
-    def _checked_shape(self) -> Sequence[int]:
+    def _checked_shape(self) -> Shape:
         (least, most), count = self.ARITY, len(self.inputs)
         require(count >= least, f"takes at least {least} operands, not {count}")
         require(most is None or count <= most, f"takes at most {most} operands, not {count}")

@@ -126,7 +126,7 @@ class ResizeOp(OnnxOp):
             case "pytorch_half_pixel" if count == 1:
                 return outputs
             case "half_pixel_symmetric":
-                return size / 2 * (1 - count / (scale * size)) + centres - 0.5
+                return centres + np.float32(size / 2 * (1 - count / (scale * size)) - 0.5)
             case _:
                 return centres - 0.5
 

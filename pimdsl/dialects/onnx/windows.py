@@ -177,7 +177,11 @@ class PoolOp(WindowOp):
     def infer_shape(self) -> Shape:
         for slide in self.slides():
             require(0 <= slide.low < slide.span > slide.high >= 0, "pads must be within the kernel")
-        return (*self.shapes[0][:2], *_output_image(self.padded_slides()))
+        image = _output_image(self.padded_slides())
+        for slide in self.padded_slides():
+            if slide.dilation > slide.size:
+                require(slide.taps_within(0, slide.size).all(), "a window holds only padding")
+        return (*self.shapes[0][:2], *image)
 
 
 @irdl_op_definition
@@ -213,4 +217,4 @@ class AveragePoolOp(PoolOp):
         for stated, padded in zip(self.slides(), self.padded_slides(), strict=True):
             low, high = (stated.low, stated.high) if self.count_include_pad.value.data else (0, 0)
             counts = np.multiply.outer(counts, padded.taps_within(-low, stated.size + high))
-        return np.maximum(counts, 1)
+        return counts

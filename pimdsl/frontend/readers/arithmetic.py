@@ -7,22 +7,41 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from pimdsl.dialects import onnx
-from pimdsl.dialects.onnx.base import axis_in
+from pimdsl.dialects.onnx.base import axis_in, require_broadcast_to
 from pimdsl.dialects.onnx.elementwise import POW_RULE, is_computable_power
-from pimdsl.dialects.shapes import require
+from pimdsl.dialects.shapes import require, shape_of
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.plain import as_is
 
 _AS_THEY_ARE = (
-    *(onnx.GemmOp, onnx.MatMulOp, onnx.AddOp, onnx.SubOp, onnx.MulOp, onnx.DivOp, onnx.NegOp),
+    *(onnx.MatMulOp, onnx.AddOp, onnx.SubOp, onnx.MulOp, onnx.DivOp, onnx.NegOp),
     *(onnx.AbsOp, onnx.SqrtOp, onnx.ExpOp, onnx.LogOp, onnx.ErfOp, onnx.ReciprocalOp, onnx.ReluOp),
     *(onnx.LeakyReluOp, onnx.PReluOp, onnx.SigmoidOp, onnx.HardSigmoidOp, onnx.HardSwishOp),
-    *(onnx.TanhOp, onnx.InstanceNormalizationOp, onnx.LayerNormalizationOp, onnx.LRNOp),
+    *(onnx.TanhOp, onnx.InstanceNormalizationOp, onnx.LRNOp),
 )
 
 
 def _chain(op_type: type[onnx.OnnxOp], node: Node) -> SSAValue:
     return reduce(partial(node.emit, op_type), node.values())
+
+
+def _gemm(node: Node) -> SSAValue:
+    """From opset 29 on, the first operand need not be a matrix."""
+    rank, attributes = len(node.shape(0)), node.attributes
+    if rank == 2 or node.opset < 29:
+        return as_is(onnx.GemmOp)(node)
+    require(len(node.shape(1)) == 2, "the second operand must be a matrix")
+    x, y = node.value(0), node.value(1)
+    if attributes.get("transA") and rank > 2:
+        x = node.emit(onnx.TransposeOp, x, perm=(*range(rank - 2), rank - 1, rank - 2))
+    if attributes.get("transB"):
+        y = node.emit(onnx.TransposeOp, y, perm=(1, 0))
+    product = node.emit(onnx.MulOp, node.emit(onnx.MatMulOp, x, y), attributes.get("alpha", 1))
+    if not node.has(2) or attributes.get("beta") == 0:
+        return product
+    require_broadcast_to(shape_of(product), node.shape(2))
+    bias = node.emit(onnx.MulOp, node.value(2), attributes.get("beta", 1))
+    return node.emit(onnx.AddOp, product, bias)
 
 
 def _pow(node: Node) -> SSAValue:
@@ -55,6 +74,20 @@ def _reduce(op_type: type[onnx.OnnxOp], node: Node) -> SSAValue:
     return node.emit(op_type, node.value(0), axes=axes, keepdims=node.attributes.get("keepdims"))
 
 
+def _layer_norm(node: Node) -> list[SSAValue]:
+    """The further outputs are the mean and the inverse standard deviation."""
+    result = as_is(onnx.LayerNormalizationOp)(node)
+    if node.output_count == 1:
+        return [result]
+    x, rank = node.value(0), len(node.shape(0))
+    axes = range(axis_in(node.attributes.get("axis", -1), rank), rank)
+    mean = node.emit(onnx.ReduceMeanOp, x, axes=axes)
+    centred = node.emit(onnx.SubOp, x, mean)
+    variance = node.emit(onnx.ReduceMeanOp, node.emit(onnx.MulOp, centred, centred), axes=axes)
+    widened = node.emit(onnx.AddOp, variance, node.attributes.get("epsilon", 1e-5))
+    return [result, mean, node.emit(onnx.PowOp, widened, -0.5)]
+
+
 def _batch_norm(node: Node) -> SSAValue:
     require(node.output_count == 1, "training mode is not supported")
     op_type, shape = onnx.BatchNormalizationInferenceModeOp, node.shape(0)
@@ -69,6 +102,8 @@ def _batch_norm(node: Node) -> SSAValue:
 
 
 READERS = {op.name.removeprefix("onnx."): Reader(as_is(op)) for op in _AS_THEY_ARE} | {
+    "Gemm": Reader(_gemm),
+    "LayerNormalization": Reader(_layer_norm, outputs=None),
     "Sum": Reader(partial(_chain, onnx.AddOp)),
     "Max": Reader(partial(_chain, onnx.MaxOp), integers=True),
     "Min": Reader(partial(_chain, onnx.MinOp), integers=True),

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import accumulate, pairwise
 from math import prod
 
+import numpy as np
 from xdsl.ir import SSAValue
 
 from pimdsl.dialects import onnx
@@ -13,6 +14,7 @@ from pimdsl.dialects.onnx.rearranging import BLOCK_MODES, PAD_MODES
 from pimdsl.dialects.shapes import ceil_div, require, size_of
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.plain import as_is
+from pimdsl.frontend.source import Array
 
 
 def _reshaped(node: Node, shape: Sequence[int]) -> SSAValue:
@@ -50,8 +52,8 @@ def _transpose(node: Node) -> SSAValue:
 
 
 def _concat(node: Node) -> SSAValue:
-    parts = node.values()
-    return node.emit(onnx.ConcatOp, *filter(size_of, parts), axis=node.attributes["axis"])
+    parts = filter(size_of, node.values())
+    return node.emit(onnx.ConcatOp, *parts, axis=node.attributes["axis"])
 
 
 def _sliced(node: Node, taken: dict[int, range]) -> SSAValue:
@@ -118,18 +120,19 @@ def _with_list(op_type: type[onnx.OnnxOp], name: str, node: Node) -> SSAValue:
     return node.emit(op_type, node.value(0), **{name: node.ints(name, 1)})
 
 
-def _dropout(node: Node) -> SSAValue:
+def _dropout(node: Node) -> list[SSAValue | Array]:
     training = node.has(2) and node.constant(2).any()
     drops = not node.has(1) or not node.is_constant(1) or node.constant(1).any()
     require(not (training and drops), "training mode is not supported")
-    return node.value(0)
+    mask = np.broadcast_to(np.ones((), bool if node.opset >= 10 else np.float32), node.shape(0))
+    return [node.value(0), mask]
 
 
 _moving = partial(Reader, integers=True)
 
 READERS = {
     "Identity": _moving(lambda node: node.value(0)),
-    "Dropout": Reader(_dropout, constants=[2], note="not in training mode"),
+    "Dropout": Reader(_dropout, constants=[2], outputs=None, note="not in training mode"),
     "Reshape": _moving(_reshape, constants=[1]),
     "Flatten": _moving(as_is(onnx.FlattenOp)),
     "Squeeze": _moving(_squeeze, constants=[1]),

@@ -12,6 +12,7 @@ from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.plain import as_is, settings
 
 _AUTO_PAD = {"auto_pad": ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", "")}
+_AMBIGUOUS_POOL = "cannot combine dilations, count_include_pad and a partial window of ceil_mode"
 
 
 def _per_axis(node: Node, name: str, default: Sequence[int]) -> Sequence[int]:
@@ -49,6 +50,17 @@ def _window(op_type: type[WindowOp], node: Node) -> SSAValue:
     return node.emit(op_type, *node.values(), **given)
 
 
+def _average_pool(node: Node) -> SSAValue:
+    result = _window(onnx.AveragePoolOp, node)
+    pool = result.owner
+    assert isinstance(pool, onnx.AveragePoolOp)
+    # ONNX's tests count the taps that hang over the end of such a window; onnxruntime does not.
+    for stated, padded in zip(pool.slides(), pool.padded_slides(), strict=True):
+        overhangs = stated.dilation > 1 and padded.high > stated.high
+        require(not (overhangs and pool.count_include_pad.value.data), _AMBIGUOUS_POOL)
+    return result
+
+
 def _conv_transpose(node: Node) -> SSAValue:
     slides, auto_pad = _unpadded_slides(node), node.attributes.get("auto_pad", "")
     rank = len(slides)
@@ -62,8 +74,11 @@ def _conv_transpose(node: Node) -> SSAValue:
             for slide, extra, size in zip(slides, extras, sizes[-rank:], strict=True)
         ]
         pads = _shared_out([max(total, 0) for total in totals], auto_pad)
-        if "output_shape" in node.attributes:  # A larger result grows at its end.
-            extras = [extra - min(total, 0) for extra, total in zip(extras, totals, strict=True)]
+        # Runtimes agree only on an output_shape that is larger by less than a stride, at the end.
+        for slide, total in zip(slides, totals, strict=True):
+            room = slide.stride - 1 if "output_shape" in node.attributes else 0
+            require(-total <= room, f"its kernel does not reach an output of {list(sizes)}")
+        extras = [extra - min(total, 0) for extra, total in zip(extras, totals, strict=True)]
     ends = [pad - extra for pad, extra in zip(pads[rank:], extras, strict=True)]
     given = settings(node, onnx.ConvTransposeOp) | {"pads": [*pads[:rank], *ends]}
     return node.emit(onnx.ConvTransposeOp, *node.values(), **given)
@@ -73,7 +88,7 @@ READERS = {
     "Conv": Reader(partial(_window, onnx.ConvOp), constants=[1], choices=_AUTO_PAD),
     "ConvTranspose": Reader(_conv_transpose, constants=[1], choices=_AUTO_PAD),
     "MaxPool": Reader(partial(_window, onnx.MaxPoolSingleOutOp), choices=_AUTO_PAD, integers=True),
-    "AveragePool": Reader(partial(_window, onnx.AveragePoolOp), choices=_AUTO_PAD),
+    "AveragePool": Reader(_average_pool, choices=_AUTO_PAD, note=_AMBIGUOUS_POOL),
     "GlobalAveragePool": Reader(as_is(onnx.GlobalAveragePoolOp)),
     "GlobalMaxPool": Reader(as_is(onnx.GlobalMaxPoolOp)),
 }

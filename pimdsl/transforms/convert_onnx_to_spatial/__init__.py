@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
@@ -91,11 +92,12 @@ class ConvertOnnxToSpatialPass(ModulePass):
 
     name = "convert-onnx-to-spatial"
 
+    @np.errstate(all="ignore")  # Constants may hold NaN or overflow, as values at run time may.
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
-        if not any(isinstance(each, onnx.OnnxOp | onnx.ConstantOp) for each in function.walk()):
-            if any(each.results for each in function.walk()):
-                return  # It is in another dialect, or at a later stage.
+        dialects = {each.dialect_name() for each in function.walk()} - {"func"}
+        if dialects and onnx.ONNX.name not in dialects:
+            return
         ports, signature = ports_of(function), function.function_type
         erase_dead_ops(function)
         apply_patterns(function, [FoldConstants(), ExpandBatchNorm()], repeat=False)

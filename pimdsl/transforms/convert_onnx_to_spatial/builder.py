@@ -15,7 +15,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from pimdsl.dialects import pim
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.base import broadcast
-from pimdsl.dialects.pim.constants import Floats, constant_array
+from pimdsl.dialects.pim.constants import Floats, constant_array, is_constant
 from pimdsl.dialects.shapes import Shape, permuted, require, shape_of, tensor_of
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PlanOp
@@ -43,6 +43,10 @@ def weight_of(value: SSAValue) -> Floats:
     return array
 
 
+def _is_known(operand: Operand) -> bool:
+    return not isinstance(operand, SSAValue) or is_constant(operand)
+
+
 def _is_all(operand: Operand, number: float) -> bool:
     array = constant_array(operand) if isinstance(operand, SSAValue) else np.asarray(operand)
     return array is not None and bool((array == number).all())
@@ -68,8 +72,7 @@ class PlanBuilder:
             return insert_for(self._origin, op, self._rewriter)
         interpreter = Interpreter(ModuleOp([]))
         interpreter.register_implementations(PlanFunctions())
-        with np.errstate(all="ignore"):
-            (result,) = interpreter.run_op(op, tuple(arrays))
+        (result,) = interpreter.run_op(op, tuple(arrays))
         op.erase()
         return self.value(result)
 
@@ -148,8 +151,7 @@ class PlanBuilder:
 
     def binary(self, function: Function, x: Operand, y: Operand) -> SSAValue:
         """Broadcasts as numpy does. Where the order is free, a constant comes second."""
-        x_is_constant = not isinstance(x, SSAValue) or constant_array(x) is not None
-        if x_is_constant and function != Function.SUB:
+        if _is_known(x) and not _is_known(y) and function != Function.SUB:
             x, y = y, x
         shape = broadcast(_shape(x), _shape(y), (1,))
         x = self.with_rank(x, len(shape))

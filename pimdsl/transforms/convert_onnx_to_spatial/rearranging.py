@@ -13,9 +13,9 @@ from pimdsl.interpreters.kernels import Kernel
 from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, PlanBuilder
 
 
-def _concat(build: PlanBuilder, op: onnx.ConcatOp, *parts: SSAValue) -> SSAValue:
+def _concat(build: PlanBuilder, op: onnx.ConcatOp, first: SSAValue, *others: SSAValue) -> SSAValue:
     axis = axis_in(op.axis, len(shape_of(op.result)))
-    return build.plan(spat.ConcatPlanOp(parts, axis)) if len(parts) > 1 else parts[0]
+    return build.plan(spat.ConcatPlanOp([first, *others], axis)) if others else first
 
 
 def _slice(build: PlanBuilder, op: onnx.SliceOp, x: SSAValue) -> SSAValue:

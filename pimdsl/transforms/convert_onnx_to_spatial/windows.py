@@ -82,7 +82,7 @@ def _phase_weight(weight: Floats, slides: list[Slide], group: int) -> Floats:
     spread[:, :, *np.ix_(*places)] = weight
     split = spread.reshape(group, len(weight) // group, weight.shape[1], *np.ravel(pairs))
     taps, phases = range(3, split.ndim, 2), range(4, split.ndim, 2)
-    ordered = np.flip(split, taps).transpose(0, *phases, 2, 1, *taps)
+    ordered = np.flip(split, tuple(taps)).transpose(0, *phases, 2, 1, *taps)
     return ordered.reshape(-1, len(weight) // group, *counts)
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -40,6 +41,7 @@ class OnnxSimplifyPass(ModulePass):
 
     name = "onnx-simplify"
 
+    @np.errstate(all="ignore")  # Constants may hold NaN or overflow, as values at run time may.
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
         erase_dead_ops(function)

@@ -38,9 +38,8 @@ def batch_norm_as_affine(op: _BatchNorm) -> Affine | None:
     if (parameters := constant_operands(op, 1)) is None:
         return None
     scale, bias, mean, variance = np.array(parameters, np.float64).reshape(4, *op.channel_shape())
-    with np.errstate(all="ignore"):
-        scale = scale / np.sqrt(variance + op.epsilon.value.data)
-        return Affine(op.inputs[0], scale, bias - mean * scale)
+    scale = scale / np.sqrt(variance + op.epsilon.value.data)
+    return Affine(op.inputs[0], scale, bias - mean * scale)
 
 
 def _as_affine(op: onnx.OnnxOp) -> Affine | None:

@@ -28,15 +28,13 @@ def replace(op: Operation, value: SSAValue, rewriter: PatternRewriter) -> None:
     sources = [operand.owner for operand in op.operands]
     rewriter.replace(op, [], [value])
     while sources:
-        if isinstance(source := sources.pop(), onnx.OnnxOp | ConstantBase):
-            if source.parent is not None and not source.result.uses:
-                sources += [operand.owner for operand in source.operands]
-                discard(source, rewriter)
-
-
-def discard(op: Operation, rewriter: PatternRewriter) -> None:
-    rewriter.erase(op)
-    op.properties.clear()  # Else a weight lives on until the cycle collector runs.
+        source = sources.pop()
+        if not isinstance(source, onnx.OnnxOp | ConstantBase):
+            continue
+        if source.parent is not None and not source.result.uses:
+            sources += [operand.owner for operand in source.operands]
+            rewriter.erase(source)
+            source.properties.clear()  # Else a weight lives on until the cycle collector runs.
 
 
 def constant_operands(op: Operation, first: int = 0) -> list[Floats] | None:
