@@ -84,29 +84,35 @@ def test_exported_networks_need_no_copy(shared, name):
     assert "spat.materialize_layout" not in names(module)
 
 
-def small_network(wrap):
-    """`wrap` stands between any two layers."""
+def small_network(channels_last):
+    """With `channels_last`, its tensors are NHWC, and each layer stands between transposes."""
     plans = RandomPlans(0)
     plans.block = Block(arg_types=[tensor_of((1, 4, 3, 3))])
-    x = wrap(plans, plans.conv(wrap(plans, plans.block.args[0])))
-    y = wrap(plans, plans.conv(wrap(plans, plans.relu(x))))
-    pooled = wrap(plans, plans.pool(wrap(plans, plans.emit(spat.AddPlanOp(x, y)))))
+
+    def turn(x, permutation):
+        return plans.emit(spat.TransposePlanOp(x, permutation)) if channels_last else x
+
+    def layer(build, x):
+        return turn(build(turn(x, (0, 3, 1, 2))), (0, 2, 3, 1))
+
+    x = layer(plans.conv, turn(plans.block.args[0], (0, 2, 3, 1)))
+    y = layer(plans.conv, plans.relu(plans.scaled(x)))
+    pooled = turn(layer(plans.pool, plans.emit(spat.AddPlanOp(x, y))), (0, 3, 1, 2))
     result = plans.gemm(plans.emit(spat.ReshapePlanOp(pooled, (1, 36))))
     plans.block.add_op(func.ReturnOp(result))
     signature = (plans.block.arg_types, [result.type])
-    return ModuleOp([func.FuncOp("main", signature, Region(plans.block))])
+    return ModuleOp([func.FuncOp("main", signature, Region(plans.block))]), plans
 
 
 def test_transposes_around_each_layer_vanish():
-    def there_and_back(plans, x):
-        last = plans.emit(spat.TransposePlanOp(x, (0, 2, 3, 1)))
-        return plans.emit(spat.TransposePlanOp(last, (0, 3, 1, 2)))
-
-    plain, wrapped = small_network(lambda _, x: x), small_network(there_and_back)
+    (plain, _), (wrapped, plans) = small_network(False), small_network(True)
+    inputs = plans.inputs(wrapped)
+    expected = interpret(wrapped, inputs)
     for module in (plain, wrapped):
         run(SpatialCombineLayoutsPass, module)
     assert names(wrapped) == names(plain)
     assert "spat.materialize_layout" not in names(plain)
+    assert_same(interpret(wrapped, inputs), expected)
 
 
 @pytest.mark.parametrize(

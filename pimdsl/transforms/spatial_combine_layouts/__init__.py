@@ -9,11 +9,9 @@ from xdsl.passes import ModulePass
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.transforms.rewriting import erase_dead_ops
 from pimdsl.transforms.spatial_combine_layouts.graph import LayoutGraph
-from pimdsl.transforms.spatial_combine_layouts.producers import (
-    merge_transposes,
-    recompute_producers,
-)
+from pimdsl.transforms.spatial_combine_layouts.producers import recompute_producers
 from pimdsl.transforms.spatial_combine_layouts.search import improve
+from pimdsl.transforms.spatial_combine_layouts.transposes import merge_transposes
 from pimdsl.transforms.spatial_combine_layouts.writing import write_layouts
 from pimdsl.transforms.spatial_layout_planning import plan_layouts
 

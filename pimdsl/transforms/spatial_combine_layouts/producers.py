@@ -1,4 +1,4 @@
-"""Rewrites that add or remove ops, where a choice of layouts alone cannot help."""
+"""Recomputes cheap producers, where a choice of layouts alone cannot avoid a copy."""
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
@@ -6,10 +6,9 @@ from xdsl.rewriter import Rewriter
 
 from pimdsl.analysis.layout_rules import laid_out_operands, orders_for_result
 from pimdsl.dialects import spatial
-from pimdsl.dialects.shapes import Shape, permuted
+from pimdsl.dialects.shapes import Shape
 from pimdsl.dialects.spatial.layouts import lies_as, order_of, with_order
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
-from pimdsl.dialects.syntax import int_list
 from pimdsl.transforms.spatial_combine_layouts.costs import copy_cost, frequency, work_cost
 from pimdsl.transforms.spatial_combine_layouts.graph import original
 from pimdsl.transforms.spatial_layout_planning import in_layout
@@ -22,25 +21,6 @@ _Cheap = (
     | spatial.TransposePlanOp
     | spatial.ReshapePlanOp
 )
-
-
-def merge_transposes(function: FuncOp) -> bool:
-    """Makes one of two transposes in a row, and none of one that permutes nothing."""
-    changed = False
-    for op in list(function.body.walk()):
-        if not isinstance(op, spatial.TransposePlanOp):
-            continue
-        source, permutation = op.input, op.permutation.get_values()
-        if isinstance(inner := source.owner, spatial.TransposePlanOp):
-            source, permutation = inner.input, permuted(inner.permutation.get_values(), permutation)
-        if list(permutation) == sorted(permutation):
-            Rewriter.replace_op(op, [], [in_layout(source, op.result.type, op)])
-        elif source is not op.input:
-            op.operands, op.properties["permutation"] = [source], int_list(permutation)
-        else:
-            continue
-        changed = True
-    return changed
 
 
 def recompute_producers(function: FuncOp) -> bool:
