@@ -1,39 +1,20 @@
 """The part of a model that is to be compiled: cut at the named tensors, with fixed input shapes."""
 
 import difflib
-import warnings
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from math import prod
 
 import onnx.inliner
-from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, shape_inference
-from xdsl.utils.exceptions import VerifyException
+from onnx import ModelProto, NodeProto, TensorProto, helper
 
-from pimdsl.dialects.onnx.base import require_within_limits
-from pimdsl.dialects.shapes import Shape
-from pimdsl.errors import PimError, PimNote
+from pimdsl.errors import PimError
 from pimdsl.frontend.ordering import layer_names, needed_in_order, reads
+from pimdsl.frontend.ports import Input, Shapes, fixed_inputs, inferred_types
 from pimdsl.frontend.source import Source, read_model
-
-Shapes = Mapping[str, Sequence[int]]
 
 OLDEST_OPSET = 7
 MOST_NODES = 100_000
-
-_LARGEST_SHAPE_OPERAND = 1024
-"""Shape inference is shown only the type of a larger constant."""
-
-
-@dataclass(frozen=True)
-class Input:
-    name: str
-    element_type: int
-    shape: Shape
-
-    def value_info(self) -> ValueInfoProto:
-        return helper.make_tensor_value_info(self.name, self.element_type, self.shape)
 
 
 @dataclass(frozen=True)
@@ -57,7 +38,7 @@ def load_model(
     graph = read_graph(model, input_shapes or {}, inputs or (), outputs or ())
     whole, nodes = graph.model, graph.nodes.values()
     ports = [each.value_info() for each in graph.inputs]
-    types = _inferred_types(whole, ports, graph.initializers.values(), nodes)
+    types = inferred_types(whole, ports, graph.initializers.values(), nodes)
     declared = {each.name: each.type.tensor_type.elem_type for each in whole.graph.output}
     # Before IR version 4, every initializer had to be an input as well.
     cut = ModelProto(ir_version=max(whole.ir_version, 4), opset_import=whole.opset_import)
@@ -102,7 +83,7 @@ def read_graph(
     kept = [name for name in declared if name in used or not (inputs or outputs)]
     names = list(dict.fromkeys([*inputs, *kept]))
     _require_tensors("--input-shape", list(shapes), {*names, *declared}, "input")
-    ports = _inputs(model, names, declared, shapes)
+    ports = fixed_inputs(model, names, declared, shapes, nodes.values())
     needed = {name: each for name, each in constants.items() if name in used and name not in inputs}
     return Graph(model, ports, needed, nodes, results)
 
@@ -154,93 +135,3 @@ def _require_tensors(
             raise PimError(f"{flag}: the model has no {kind} {name!r}{hint}")
         if count > 1:
             raise PimError(f"{flag} names {name!r} twice")
-
-
-def _dimensions(info: ValueInfoProto) -> list[int | str] | None:
-    """Each size, or its symbol, or "?"."""
-    if not info.type.tensor_type.HasField("shape"):
-        return None
-    return [
-        each.dim_value if each.HasField("dim_value") and each.dim_value >= 0
-        else each.dim_param or "?"
-        for each in info.type.tensor_type.shape.dim
-    ]  # fmt: skip
-
-
-def _inputs(
-    model: ModelProto, names: list[str], declared: dict[str, ValueInfoProto], shapes: Shapes
-) -> list[Input]:
-    types = dict(declared)
-    if not declared.keys() >= set(names):
-        ports = [
-            _input(each, shapes, {}).value_info() if name in shapes else each
-            for name, each in declared.items()
-        ]
-        inferred = _inferred_types(model, ports, model.graph.initializer, model.graph.node)
-        types = {each.name: each for each in model.graph.value_info} | inferred | declared
-    for name in names:
-        types.setdefault(name, helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
-    symbols = {
-        symbol: size
-        for name, shape in shapes.items()
-        for symbol, size in zip(_dimensions(types[name]) or (), shape, strict=False)
-        if isinstance(symbol, str) and symbol != "?"
-    }
-    return [_input(types[name], shapes, symbols) for name in names]
-
-
-def _input(info: ValueInfoProto, shapes: Shapes, symbols: Mapping[str, int]) -> Input:
-    name, declared = info.name, _dimensions(info)
-    if name in shapes:
-        shape = tuple(map(int, shapes[name]))
-        if declared is not None and len(shape) != len(declared):
-            raise PimError(f"--input-shape: {name!r} has {len(declared)} axes, not {len(shape)}")
-    else:
-        shape = _fixed(name, declared, symbols)
-    try:
-        require_within_limits(f"input {name!r}", shape)
-    except VerifyException as error:
-        raise PimError(str(error)) from None
-    return Input(name, info.type.tensor_type.elem_type, shape)
-
-
-def _fixed(name: str, declared: list[int | str] | None, symbols: Mapping[str, int]) -> Shape:
-    if declared is None:
-        raise PimError(f"input {name!r} has no known shape; give --input-shape {name}=SIZExSIZE")
-    sizes = [symbols.get(size, size) if isinstance(size, str) else size for size in declared]
-    batch, *rest = sizes or [1]
-    if any(isinstance(size, str) for size in rest):
-        pattern = "x".join(str(size) if isinstance(size, int) else "SIZE" for size in sizes)
-        raise PimError(
-            f"input {name!r} has unknown sizes: [{', '.join(map(str, sizes))}]; "
-            f"give them with --input-shape {name}={pattern}"
-        )
-    if isinstance(batch, str):
-        note = f"input {name!r} has no fixed batch size; using 1 (--input-shape sets another)"
-        warnings.warn(note, PimNote, stacklevel=2)
-    return tuple(size if isinstance(size, int) else 1 for size in sizes)
-
-
-def _inferred_types(
-    model: ModelProto,
-    inputs: Iterable[ValueInfoProto],
-    initializers: Iterable[TensorProto],
-    nodes: Iterable[NodeProto],
-) -> dict[str, ValueInfoProto]:
-    """What ONNX's shape inference finds, on a copy of the graph that has no weights."""
-    bare = ModelProto(ir_version=max(model.ir_version, 4), opset_import=model.opset_import)
-    bare.graph.input.extend(inputs)
-    bare.graph.node.extend(nodes)
-    types: dict[str, ValueInfoProto] = {}
-    for tensor in initializers:
-        info = helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
-        types[tensor.name] = info
-        if prod(tensor.dims) > _LARGEST_SHAPE_OPERAND:
-            bare.graph.input.append(info)
-        else:
-            bare.graph.initializer.append(tensor)
-    try:
-        found = shape_inference.infer_shapes(bare, data_prop=True).graph.value_info
-    except Exception:  # The importer explains what is wrong with such a graph.
-        found = []
-    return types | {each.name: each for each in (*bare.graph.input, *found) if each.type.ByteSize()}

@@ -17,9 +17,10 @@ from pimdsl.dialects.pim.module import PortInfo, set_ports
 from pimdsl.dialects.shapes import require, shape_of, size_of, tensor_of
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend.folding import SHAPE_OPS, can_fold, fold, fold_shape
-from pimdsl.frontend.graph import Graph, Shapes, domain_of, opsets_of, read_graph
+from pimdsl.frontend.graph import Graph, domain_of, opsets_of, read_graph
 from pimdsl.frontend.node import Node, Reader, Tensor
 from pimdsl.frontend.ordering import layer_names, reads
+from pimdsl.frontend.ports import Shapes
 from pimdsl.frontend.source import Array, Source, array_of, dtype_named, is_float
 from pimdsl.frontend.support import (
     find_readers,
@@ -86,26 +87,9 @@ class _Importer:
 
     def _bind_inputs(self) -> None:
         for port, argument in zip(self.graph.inputs, self.block.args, strict=True):
-            dtype = dtype_named(port.element_type)
-            if not is_float(dtype):
-                floats = self._first_floats(port.name)
-                raise PimError(
-                    f"input {port.name!r} holds {dtype}, but the chip takes only floats; "
-                    f"cut the graph after it with --inputs{floats and f', such as at {floats!r}'}"
-                )
             if not size_of(argument):
                 raise PimError(f"input {port.name!r} is empty: {list(port.shape)}")
-            self._bind(port.name, Tensor(argument, dtype))
-
-    def _first_floats(self, name: str) -> str:
-        """The nearest tensor that is computed from an integer input, and is likely to be float."""
-        reached = {name}
-        for proto in self.graph.nodes.values():
-            if proto.op_type not in SHAPE_OPS and reached.intersection(proto.input):
-                if proto.op_type in ("Cast", "Gather", "DequantizeLinear"):
-                    return "".join(proto.output[:1])
-                reached.update(proto.output)
-        return ""
+            self._bind(port.name, Tensor(argument, dtype_named(port.element_type)))
 
     def _bind(self, name: str, tensor: Tensor) -> None:
         if isinstance(tensor.held, SSAValue):

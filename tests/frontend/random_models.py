@@ -144,7 +144,7 @@ def conv_transpose(g):
 def pool(g):
     kernel = [g.ints(1, 1, min(size, 4))[0] for size in g.shape[2:]]
     is_max = g.pick(True, False)
-    window = g.window(kernel, g.opset >= (10 if is_max else 19) and min(g.shape[2:]) >= 5)
+    window = g.window(kernel, g.opset >= (10 if is_max else 19) and min(g.shape[2:]) >= 7)
     if g.opset >= 10 and "pads" in window:
         window["ceil_mode"] = g.pick(0, 1)
     if is_max:
