@@ -40,6 +40,15 @@ def inverse(order: Sequence[int]) -> Shape:
     return tuple(order.index(axis) for axis in range(len(order)))
 
 
+def kept_axes(box: Sequence[int], shape: Sequence[int]) -> list[int]:
+    """The axes of a box that remain in a slice of `shape`, which may leave out those of size 1."""
+    kept: list[int] = []
+    for axis, size in enumerate(box):
+        if len(kept) < len(shape) and (size != 1 or shape[len(kept)] == 1):
+            kept.append(axis)
+    return kept
+
+
 def ceil_div(dividend: int, divisor: int) -> int:
     return -(-dividend // divisor)
 

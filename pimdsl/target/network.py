@@ -135,6 +135,9 @@ class Network:
     def latency(self, a: int, b: int) -> float:
         return float(self.time_links.between(a, b))
 
+    def latency_between(self, a: NDArray[np.int64], b: NDArray[np.int64]) -> Floats:
+        return self.time_links.between(a, b)
+
     def latencies_from(self, core: int) -> Floats:
         return self.time_links.row(core)[:-1]
 

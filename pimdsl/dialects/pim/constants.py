@@ -168,6 +168,14 @@ def constant_array(value: SSAValue) -> Floats | None:
     return None
 
 
+def splat_value(value: SSAValue) -> float | None:
+    """The one value of a constant that is stored as a single value."""
+    constant = constant_array(value)
+    if constant is None or not constant.size or (constant.size > 1 and any(constant.strides)):
+        return None
+    return float(constant.flat[0])
+
+
 def is_constant(value: SSAValue) -> bool:
     return isinstance(value.owner, ConstantBase | arith.ConstantOp)
 

@@ -10,6 +10,12 @@ from xdsl.printer import Printer
 
 from pimdsl.dialects.shapes import require
 
+SPREAD = "spread"
+"""The strategy of a plan without a window: `replicas` groups take boxes of `tile` elements."""
+
+FOLLOW = ("follow-first", "follow-second")
+"""The plan works on the lanes that made its first or second input, or else is spread."""
+
 
 @dataclass(frozen=True)
 class Mapping:
@@ -50,7 +56,12 @@ _COUNTS = [field.name for field in fields(Mapping)[1:]]
 
 @irdl_attr_definition
 class MappingAttr(Data[Mapping]):
-    """`#spat.mapping<"input-stationary", replicas = 8, tile = 7>`; what is left out is 1."""
+    """How a layer is spread over the chip: a strategy, and counts that are 1 where left out.
+
+    ```mlir
+    #spat.mapping<"input-stationary", replicas = 8, tile = 7>
+    ```
+    """
 
     name = "spat.mapping"
 

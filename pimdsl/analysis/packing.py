@@ -1,0 +1,25 @@
+"""Packing placement groups into as few cores as possible."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pimdsl.dialects.syntax import Ints
+
+
+def first_fit(needs: Ints, capacity: Sequence[int]) -> Ints:
+    """A core for each row of `needs`: the largest go first, each to the first core with room.
+
+    A row that exceeds the capacity has that resource of a core to itself.
+    """
+    needs = np.minimum(needs, capacity)
+    kinds, kind_of, counts = np.unique(needs, axis=0, return_inverse=True, return_counts=True)
+    room = np.tile(capacity, (len(needs), 1))
+    cores = np.empty(len(needs), np.int64)
+    for kind in np.argsort(-(kinds / capacity).max(axis=1, initial=0), kind="stable").tolist():
+        need, count = kinds[kind], counts[kind]
+        fitting = np.where(need > 0, room // np.maximum(need, 1), count).min(axis=1)
+        taken = np.diff(np.minimum(np.cumsum(fitting), count), prepend=0)
+        room -= taken[:, None] * need
+        cores[kind_of.ravel() == kind] = np.repeat(np.arange(len(room)), taken)
+    return cores

@@ -1,0 +1,56 @@
+"""Where each execution of an op falls in the unrolled program of its core."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from xdsl.ir import Operation
+
+from pimdsl.dialects.executions import MOST_EXECUTIONS, Frame
+from pimdsl.dialects.syntax import Ints
+from pimdsl.errors import PimError
+
+
+class Placed(NamedTuple):
+    op: Operation
+    frame: Frame
+    positions: Ints
+    """For each execution; the lanes' programs lie end to end."""
+
+
+def program_order(root: Frame, counts: Callable[[Operation], bool]) -> tuple[Ints, list[Placed]]:
+    """How many executions of the ops that count each lane has, and where those are."""
+    lengths: dict[Frame, Ints] = {}
+    nested: dict[Operation, list[tuple[Frame, Ints]]] = {}
+
+    def measure(frame: Frame) -> Ints:
+        total = np.zeros(frame.count, np.int64)
+        for op in frame.block.ops:
+            total += counts(op)
+            for child in frame.children(op):
+                own = np.bincount(child.parent_rows, measure(child), frame.count).astype(np.int64)
+                if own.any():
+                    nested.setdefault(op, []).append((child, own))
+                    total += own
+        lengths[frame] = total
+        return total
+
+    placed: list[Placed] = []
+
+    def place(frame: Frame, position: Ints) -> None:
+        for op in frame.block.ops:
+            if counts(op):
+                placed.append(Placed(op, frame, position))
+                position = position + 1
+            for child, own in nested.get(op, ()):
+                before_parent = (np.cumsum(own) - own - position)[child.parent_rows]
+                place(child, np.cumsum(lengths[child]) - lengths[child] - before_parent)
+                position = position + own
+
+    per_lane = measure(root)
+    if per_lane.sum() > MOST_EXECUTIONS:
+        raise PimError(
+            f"the program has more than {MOST_EXECUTIONS:,} instructions, which is the limit"
+        )
+    place(root, np.cumsum(per_lane) - per_lane)
+    return per_lane, placed

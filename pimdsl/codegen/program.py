@@ -1,0 +1,64 @@
+"""Expanding all cores of a module into a program."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from pimdsl.analysis.accesses import cores_of, frame_of, is_instruction
+from pimdsl.analysis.liveness import peak_elements
+from pimdsl.analysis.program_order import program_order
+from pimdsl.codegen.registers import assign_registers
+from pimdsl.codegen.selection import ABSTRACT, select
+from pimdsl.codegen.tables import Tables
+from pimdsl.dialects.pim.cores import CoreBase
+from pimdsl.dialects.pim.module import chip_of, entry_function, options_of, ports_of
+from pimdsl.target.image import CoreImage, Port, ProgramImage
+from pimdsl.target.isa import Opcode
+
+
+def _expand(core: CoreBase, tables: Tables) -> Iterator[CoreImage]:
+    """The image of each lane."""
+    lengths, placed = program_order(frame_of(core), is_instruction)
+    abstract = np.zeros(lengths.sum(), ABSTRACT)
+    for op, frame, positions in placed:
+        for name, values in select(op, frame, tables).items():
+            abstract[name][positions] = values
+    for own in np.split(abstract, np.cumsum(lengths)[:-1]):
+        yield _image(own[own["size"] > 0], tables)
+
+
+def _image(abstract: np.ndarray, tables: Tables) -> CoreImage:
+    is_matrix = abstract["opcode"] == Opcode.MVMUL
+    matrices, abstract["g2"][is_matrix] = np.unique(abstract["g2"][is_matrix], return_inverse=True)
+    code, layers = assign_registers(abstract, tables.chip)
+    return CoreImage(code, tuple(matrices.tolist()), layers)
+
+
+def generate_program(module: ModuleOp) -> ProgramImage:
+    """The program of a module that has passed `pim-verify`."""
+    function, chip = entry_function(module), chip_of(module)
+    tables, width = Tables(function, chip), chip.element_bytes
+    images: dict[int, CoreImage] = {}
+    peaks: dict[int, int] = {}
+    for core in cores_of(function):
+        images.update(zip(core.core_ids, _expand(core, tables), strict=True))
+        peaks.update(dict.fromkeys(core.core_ids, peak_elements(core) * width))
+    cores, idle = range(max(images, default=0) + 1), _image(np.zeros(0, ABSTRACT), tables)
+    inputs, outputs = ports_of(function)
+    ports = [
+        Port(port.name, port.shape, tables.address(argument) * width, port.order)
+        for port, argument in zip(inputs + outputs, function.body.block.args, strict=True)
+    ]
+    return ProgramImage(
+        chip=chip,
+        cores=tuple(images.get(core, idle) for core in cores),
+        matrices=tuple(tables.matrices),
+        constants=tables.constants,
+        inputs=tuple(ports[: len(inputs)]),
+        outputs=tuple(ports[len(inputs) :]),
+        global_memory_bytes=tables.host_elements * width,
+        layer_names=tuple(tables.layers),
+        peak_local_bytes=tuple(peaks.get(core, 0) for core in cores),
+        metadata={"objective": options_of(module).objective},
+    )

@@ -1,0 +1,1 @@
+"""Helpers that make building rolled IR a matter of a few lines."""

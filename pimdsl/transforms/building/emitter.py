@@ -1,0 +1,250 @@
+"""Emitting indices, tables, loops and slices at one place in the IR."""
+
+from collections import ChainMap
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy
+from math import prod
+from typing import Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from xdsl.dialects import affine, arith, scf, tensor
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    AffineMapAttr,
+    ArrayAttr,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    TensorType,
+    f32,
+    i64,
+)
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir.affine import AffineExpr, AffineMap
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from pimdsl.dialects.executions import Index, sizes_of
+from pimdsl.dialects.pim.constants import LookupOp
+from pimdsl.dialects.shapes import shape_of, size_of, tensor_of
+from pimdsl.transforms.building.linear import Expression, Linear
+
+_Op = TypeVar("_Op", bound=Operation)
+
+INDEX = IndexType()
+
+
+class Emitter:
+    """Appends ops at one point. It folds what is static, and reuses indices that are in scope."""
+
+    def __init__(self, point: InsertPoint):
+        self.point = point
+        self._outermost = point.block
+        self._constants: dict[int, SSAValue] = {}
+        self._indices: ChainMap[Hashable, SSAValue] = ChainMap()
+
+    def inside(self, block: Block) -> Self:
+        """An emitter for the end of a block that will be nested at this point."""
+        nested = copy(self)
+        nested.point, nested._indices = InsertPoint.at_end(block), self._indices.new_child()
+        return nested
+
+    def insert(self, op: _Op) -> _Op:
+        Rewriter.insert_op(op, self.point)
+        return op
+
+    def __call__(self, op: Operation, name: str | None = None) -> SSAValue:
+        """Inserts an op with one result, and gives that."""
+        result = self.insert(op).results[0]
+        if name:
+            result.name_hint = name
+        return result
+
+    def index(self, expression: Expression) -> SSAValue:
+        linear = Linear.of(expression)
+        if not linear.terms:
+            return self._constant(linear.constant)
+        if linear.constant == 0 and len(linear.terms) == 1 and linear.terms[0][1] == 1:
+            return linear.terms[0][0]
+        return self._applied(linear, linear, lambda total: total)
+
+    def mixed(self, expressions: Sequence[Expression]) -> list[Index]:
+        """Numbers where static, and values elsewhere, as slices take them."""
+        linears = map(Linear.of, expressions)
+        return [self.index(each) if each.terms else each.constant for each in linears]
+
+    def _constant(self, number: int) -> SSAValue:
+        if number not in self._constants:
+            op = arith.ConstantOp(IntegerAttr(number, INDEX))
+            Rewriter.insert_op(op, InsertPoint.at_start(self._outermost))
+            op.result.name_hint = f"c{number}".replace("-", "m")
+            self._constants[number] = op.result
+        return self._constants[number]
+
+    def _applied(
+        self, key: Hashable, linear: Linear, finish: Callable[[AffineExpr], AffineExpr]
+    ) -> SSAValue:
+        if key not in self._indices:
+            parts = [AffineExpr.dimension(i) * factor for i, (_, factor) in enumerate(linear.terms)]
+            total = sum(parts[1:], parts[0]) + linear.constant
+            function = AffineMapAttr(AffineMap(len(parts), 0, (finish(total),)))
+            self._indices[key] = self(affine.ApplyOp([term[0] for term in linear.terms], function))
+        return self._indices[key]
+
+    def coordinates(self, position: Expression, grid: Sequence[int]) -> list[Linear]:
+        """Where `position` is in a row-major grid that holds it."""
+        linear, coordinates = Linear.of(position), []
+        for axis, size in enumerate(grid):
+            inner, wraps = prod(grid[axis + 1 :]), prod(grid[:axis]) > 1
+
+            def finish(
+                total: AffineExpr, inner: int = inner, size: int = size * wraps
+            ) -> AffineExpr:
+                quotient = total // inner if inner > 1 else total
+                return quotient % size if size else quotient
+
+            if size == 1 or not linear.terms:
+                coordinates.append(Linear(linear.constant // inner % size))
+            elif inner == 1 and not wraps:
+                coordinates.append(linear)
+            else:
+                coordinates.append(Linear.of(self._applied((linear, inner, size), linear, finish)))
+        return coordinates
+
+    def product(self, first: Expression, second: Expression) -> Linear:
+        first, second = Linear.of(first), Linear.of(second)
+        if not second.terms:
+            return first * second.constant
+        if not first.terms:
+            return second * first.constant
+        return Linear.of(self(arith.MuliOp(self.index(first), self.index(second))))
+
+    def lookup(self, row: Expression, *columns: ArrayLike) -> list[Linear]:
+        """Each column's entry in `row`. Only columns that are not linear go into a table."""
+        row, found = Linear.of(row), list[Linear | int]()
+        irregular: dict[bytes, int] = {}
+        for column in (np.asarray(column, np.int64) for column in columns):
+            step = column[1] - column[0] if len(column) > 1 else 0
+            if not row.terms:
+                found.append(Linear.of(column[row.constant]))
+            elif (np.diff(column) == step).all():
+                found.append(row * step + column[0])
+            else:
+                found.append(irregular.setdefault(column.tobytes(), len(irregular)))
+        results: Sequence[SSAValue] = ()
+        if irregular:
+            table = np.stack([np.frombuffer(column, np.int64) for column in irregular], axis=1)
+            results = self.insert(LookupOp(self.index(row), table)).results
+        return [each if isinstance(each, Linear) else Linear.of(results[each]) for each in found]
+
+    def loop_carrying(
+        self,
+        bounds: Expression | tuple[Expression, Expression],
+        carried: Sequence[SSAValue],
+        body: Callable[..., Sequence[SSAValue] | None],
+    ) -> Sequence[SSAValue]:
+        """Repeats `body(emitter, counter, *carried)`, which gives the next carried values."""
+        first, end = map(Linear.of, bounds if isinstance(bounds, tuple) else (0, bounds))
+        trips = (end - first).static
+        if trips is not None and trips <= 1:
+            return carried if trips <= 0 else body(self, first, *carried) or ()
+        block = Block(arg_types=[INDEX, *(value.type for value in carried)])
+        for argument, value in zip(block.args[1:], carried, strict=True):
+            argument.name_hint = value.name_hint
+        inner = self.inside(block)
+        limits = self.index(first), self.index(end), self.index(1)
+        inner.insert(scf.YieldOp(*body(inner, Linear.of(block.args[0]), *block.args[1:]) or ()))
+        return self.insert(scf.ForOp(*limits, carried, block)).results
+
+    def loop(
+        self,
+        bounds: Expression | tuple[Expression, Expression],
+        carried: SSAValue,
+        body: Callable[[Self, Linear, SSAValue], SSAValue],
+    ) -> SSAValue:
+        """A loop that carries one tensor."""
+        return self.loop_carrying(bounds, [carried], lambda *args: [body(*args)])[0]
+
+    def type_and_sizes(self, sizes: Sequence[Expression]) -> tuple[TensorType, list[SSAValue]]:
+        """The type of a tensor of these sizes, and those of them that are dynamic."""
+        mixed = self.mixed(sizes)
+        shape = [size if isinstance(size, int) else DYNAMIC_INDEX for size in mixed]
+        return tensor_of(shape), [size for size in mixed if not isinstance(size, int)]
+
+    def empty(self, *sizes: Expression) -> SSAValue:
+        result_type, dynamic = self.type_and_sizes(sizes)
+        return self(tensor.EmptyOp(dynamic, result_type))
+
+    def filled(self, value: float, *sizes: Expression) -> SSAValue:
+        result_type, dynamic = self.type_and_sizes(sizes)
+        scalar = self(arith.ConstantOp(FloatAttr(value, f32)))
+        return self(tensor.SplatOp(scalar, dynamic, result_type))
+
+    def box(
+        self,
+        source: SSAValue,
+        offsets: Sequence[Expression],
+        sizes: Sequence[Expression],
+        rank: int | None = None,
+    ) -> SSAValue:
+        """A box of `source`, less the leading axes of size 1 beyond `rank`."""
+        at, extent = self.mixed(offsets), self.mixed(sizes)
+        shape = list(shape_of(self.type_and_sizes(sizes)[0]))[-(rank or len(sizes)) :]
+        if extent == shape == list(shape_of(source)):
+            return source
+        return self(tensor.ExtractSliceOp(source, at, extent, [1] * len(at), tensor_of(shape)))
+
+    def slice(self, vector: SSAValue, offset: Expression, size: Expression) -> SSAValue:
+        return self.box(vector, [offset], [size])
+
+    def put(self, vector: SSAValue, offset: Expression, part: SSAValue) -> SSAValue:
+        """`vector`, with `part` at `offset`."""
+        sizes = sizes_of(part)
+        if sizes == list(shape_of(vector)):
+            return part
+        (at,), (size,) = self.mixed([offset]), sizes
+        op = tensor.InsertSliceOp.get(
+            part,
+            vector,
+            static_offsets=[at if isinstance(at, int) else DYNAMIC_INDEX],
+            offsets=[] if isinstance(at, int) else [at],
+            static_sizes=shape_of(part),
+            sizes=[] if isinstance(size, int) else [size],
+        )
+        return self(op, vector.name_hint)
+
+    def assemble(self, count: int, size: int, part: Callable[[Self, Linear], SSAValue]) -> SSAValue:
+        """`count` vectors of `size` elements, end to end."""
+        if count == 1:
+            return part(self, Linear())
+        return self.loop(
+            count, self.empty(count * size), lambda e, i, whole: e.put(whole, i * size, part(e, i))
+        )
+
+    def reshape(self, value: SSAValue, shape: Sequence[int]) -> SSAValue:
+        shape = tuple(shape)
+        while shape_of(value) != shape and isinstance(value.owner, RESHAPES):
+            value = value.owner.operands[0]
+        if shape_of(value) == shape:
+            return value
+        if len(shape_of(value)) > 1:
+            collapse = tensor.CollapseShapeOp.build(
+                operands=[value],
+                properties={"reassociation": _one_group(len(shape_of(value)))},
+                result_types=[tensor_of([size_of(value)])],
+            )
+            value = self(collapse)
+        if shape_of(value) == shape:
+            return value
+        groups = _one_group(len(shape)) if shape_of(value) else ArrayAttr([])
+        return self(tensor.ExpandShapeOp(value, [], groups, shape, tensor_of(shape)))
+
+    def flatten(self, value: SSAValue) -> SSAValue:
+        return value if len(shape_of(value)) == 1 else self.reshape(value, [size_of(value)])
+
+
+RESHAPES = (tensor.CollapseShapeOp, tensor.ExpandShapeOp)
+
+
+def _one_group(rank: int) -> ArrayAttr[ArrayAttr[IntegerAttr]]:
+    return ArrayAttr([ArrayAttr([IntegerAttr(axis, i64) for axis in range(rank)])])

@@ -1,0 +1,121 @@
+"""The pass from plans to batches of lanes."""
+
+from dataclasses import dataclass, replace
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, NoneAttr, TensorType, UnrealizedConversionCastOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import Rewriter
+
+from pimdsl.dialects.pim.module import PortInfo, chip_of, entry_function, ports_of, set_ports
+from pimdsl.dialects.shapes import shape_of, tensor_of
+from pimdsl.dialects.spatial import BlueprintOp, Mode
+from pimdsl.dialects.spatial.layouts import order_of, physical_shape
+from pimdsl.transforms.building.graph import GraphEmitter, Groups
+from pimdsl.transforms.lower_spatial_plans.lowering import as_logical, physical
+from pimdsl.transforms.lower_spatial_plans.pointwise import LowerPointwise, LowerSoftmax
+from pimdsl.transforms.lower_spatial_plans.rearranging import (
+    LowerConcat,
+    LowerGather,
+    LowerLayoutChange,
+    LowerPad,
+    LowerRenaming,
+)
+from pimdsl.transforms.lower_spatial_plans.reductions import LowerMatMul, LowerReduce
+from pimdsl.transforms.lower_spatial_plans.windows import LowerPool, LowerProduct
+from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops
+
+_LOWERINGS = (
+    LowerProduct,
+    LowerPool,
+    LowerPointwise,
+    LowerSoftmax,
+    LowerReduce,
+    LowerMatMul,
+    LowerRenaming,
+    LowerConcat,
+    LowerGather,
+    LowerPad,
+    LowerLayoutChange,
+)
+
+
+def _has_layout(value: SSAValue) -> bool:
+    return isinstance(value.type, TensorType) and not isinstance(value.type.encoding, NoneAttr)
+
+
+@dataclass
+class LowerView(RewritePattern):
+    """Drops a blueprint that only says in which fragments a value exists."""
+
+    groups: Groups
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: BlueprintOp, rewriter: PatternRewriter) -> None:
+        if op.mode.data == Mode.VIEW:
+            graph = GraphEmitter(op, self.groups, None)
+            value = physical(graph, op.inputs[0], order_of(op.result))
+            rewriter.replace(op, [], [as_logical(graph, value, op.result.type)])
+
+
+def _ordered(port: PortInfo, value: SSAValue) -> PortInfo:
+    return replace(port, order=order_of(value)) if _has_layout(value) else port
+
+
+def _lower_signature(function: FuncOp, groups: Groups) -> None:
+    """Gives arguments and results their physical shapes, and the ports their order."""
+    block, (inputs, outputs) = function.body.block, ports_of(function)
+    first, last = block.first_op, block.last_op
+    assert first is not None and last is not None
+    set_ports(
+        function,
+        list(map(_ordered, inputs, block.args)),
+        list(map(_ordered, outputs, last.operands)),
+    )
+    for argument in filter(_has_layout, block.args):
+        logical = argument.type
+        lowered = Rewriter.replace_value_with_new_type(argument, tensor_of(physical_shape(logical)))
+        stand_in = as_logical(GraphEmitter(first, groups, None), lowered, logical)
+        lowered.replace_uses_with_if(
+            stand_in, lambda use, cast=stand_in.owner: use.operation is not cast
+        )
+
+
+def _lower_results(function: FuncOp, groups: Groups) -> None:
+    last = function.body.block.last_op
+    assert last is not None
+    graph = GraphEmitter(last, groups, None)
+    last.operands = [physical(graph, x) if _has_layout(x) else x for x in last.operands]
+    function.update_function_type()
+
+
+@dataclass(frozen=True)
+class LowerSpatialPlansPass(ModulePass):
+    """Cuts each plan into batches of lanes, as its mapping says.
+
+    Types become physical shapes, and the ports record the order of their axes. Plans that only
+    rearrange become views. The last tile of an axis may reach past the tensor, so that all lanes
+    of a batch are equal; a slice then crops the result.
+
+    ```mlir
+    func.func @main(%x: tensor<4x8xf32>) -> tensor<4x8xf32> {
+      %y = spat.relu_plan %x {mapping = #spat.mapping<"spread", replicas = 2, tile = 8>}
+          : (tensor<4x8xf32>) -> tensor<4x8xf32>
+      func.return %y : tensor<4x8xf32>
+    }
+    ```
+    """
+
+    name = "lower-spatial-plans"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function, chip = entry_function(op), chip_of(op)
+        groups = Groups(function.body.block)
+        _lower_signature(function, groups)
+        patterns = [lowering(chip, groups) for lowering in _LOWERINGS]
+        apply_patterns(function, [*patterns, LowerView(groups)], repeat=False)
+        _lower_results(function, groups)
+        erase_dead_ops(function)

@@ -1,0 +1,80 @@
+"""What all patterns of the pass share: the step from logical tensors to physical ones."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from xdsl.dialects.builtin import UnrealizedConversionCastOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+
+from pimdsl.analysis.layout_rules import suits
+from pimdsl.dialects.diagnostics import IRError, layer_of
+from pimdsl.dialects.pim.constants import Floats, constant_array
+from pimdsl.dialects.shapes import permuted, shape_of
+from pimdsl.dialects.spatial import Mapping
+from pimdsl.dialects.spatial.layouts import order_of, physical_shape
+from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.errors import PimError
+from pimdsl.target.chip import Chip
+from pimdsl.transforms.building.graph import GraphEmitter, Groups
+
+_Plan = TypeVar("_Plan", bound=PlanOp)
+
+
+def as_logical(graph: GraphEmitter, value: SSAValue, logical: Attribute) -> SSAValue:
+    """Stands for a physical tensor until all its users have been lowered too."""
+    if value.type == logical:
+        return value
+    return graph(UnrealizedConversionCastOp.get([value], [logical]))
+
+
+def physical(graph: GraphEmitter, value: SSAValue, order: Sequence[int] | None = None) -> SSAValue:
+    """The tensor with its axes in `order`, which is how it lies unless it is a constant."""
+    order = order_of(value) if order is None else order
+    if (constant := constant_array(value)) is not None:
+        return graph.constant(constant.transpose(order))
+    shape = permuted(shape_of(value), order)
+    if isinstance(value.owner, UnrealizedConversionCastOp):
+        value = value.owner.inputs[0]
+    return graph.reshape(value, shape)
+
+
+def constant_operand(value: SSAValue, what: str) -> Floats:
+    if (constant := constant_array(value)) is None:
+        raise PimError(f"its {what} must be a constant, since crossbars are written only once")
+    return constant
+
+
+def mapping_of(op: PlanOp) -> Mapping:
+    if op.mapping is None:
+        raise PimError("it has no mapping; run spatial-plan-resources first")
+    return op.mapping.data
+
+
+@dataclass
+class Lowering(RewritePattern, Generic[_Plan]):
+    """Replaces one kind of plan by what `lower` emits."""
+
+    PLAN: ClassVar[type | tuple[type, ...]]
+
+    chip: Chip
+    groups: Groups
+
+    @abstractmethod
+    def lower(self, op: _Plan, graph: GraphEmitter) -> SSAValue:
+        """Gives the result's elements in their physical order, in any shape."""
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if not isinstance(op, PlanOp) or not isinstance(op, self.PLAN):
+            return
+        if not suits(op):
+            raise IRError(op, "cannot work in these layouts; run spatial-layout-planning first")
+        graph = GraphEmitter(op, self.groups, layer_of(op))
+        try:
+            result = self.lower(op, graph)  # pyright: ignore[reportArgumentType]
+        except PimError as error:
+            raise (error if isinstance(error, IRError) else IRError(op, str(error))) from None
+        result = graph.reshape(result, physical_shape(op.result))
+        rewriter.replace(op, [], [as_logical(graph, result, op.result.type)])

@@ -1,0 +1,171 @@
+"""Elementwise plans and softmax: on the lanes of their producer, or spread over new ones."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import ClassVar
+
+import numpy as np
+from xdsl.ir import Operation, SSAValue
+
+from pimdsl.dialects import spatial
+from pimdsl.dialects.pim.constants import constant_array
+from pimdsl.dialects.shapes import Shape, permuted, shape_of, size_of
+from pimdsl.dialects.spatial import Function, Mapping, SoftmaxPlanOp
+from pimdsl.dialects.spatial.layouts import order_of, physical_shape
+from pimdsl.dialects.spatial.mapping import FOLLOW
+from pimdsl.dialects.spatial.plans import PointwisePlanOp
+from pimdsl.transforms.building.emitter import RESHAPES
+from pimdsl.transforms.building.graph import Batch, GraphEmitter
+from pimdsl.transforms.building.tiling import Tiling, contiguous_box, producer_tiling, spread
+from pimdsl.transforms.lower_spatial_plans.lowering import Lowering, mapping_of, physical
+
+_WORK: dict[Function, Callable[..., Operation]] = {
+    Function.ADD: spatial.VAddOp,
+    Function.SUB: spatial.VSubOp,
+    Function.MUL: spatial.VMulOp,
+    Function.MAX: spatial.VMaxOp,
+    Function.RELU: spatial.ReluOp,
+    Function.SIGMOID: spatial.SigmoidOp,
+    Function.TANH: spatial.TanhOp,
+    Function.EXP: spatial.ExpOp,
+    Function.LOG: spatial.LogOp,
+    Function.RECIP: spatial.RecipOp,
+    Function.SQRT: spatial.SqrtOp,
+    Function.ERF: spatial.ErfOp,
+    Function.ROUND: spatial.RoundOp,
+}
+
+
+def _integer_splat(value: SSAValue) -> int | None:
+    constant = constant_array(value)
+    if constant is None or not (constant == (first := constant.flat[0])).all():
+        return None
+    return int(first) if abs(first) < 1 << 24 and first == np.round(first) else None
+
+
+def _in_shape(graph: GraphEmitter, value: SSAValue, full: Shape, shape: Shape) -> SSAValue | None:
+    """An operand that broadcasts to `full`, as one that broadcasts to its reshape, if there is one."""
+    if size_of(value) == prod(full):
+        return graph.reshape(value, shape)
+    elements = np.arange(size_of(value)).reshape(shape_of(value))
+    picked = np.broadcast_to(elements, full).reshape(shape)
+    for axis in range(len(shape)):
+        if (picked == (first := picked.take([0], axis))).all():
+            picked = first
+    if (constant := constant_array(value)) is not None:
+        return graph.constant(constant.reshape(-1)[picked])
+    in_order = np.array_equal(picked.ravel(), elements.ravel())
+    return graph.reshape(value, picked.shape) if in_order else None
+
+
+def _followed(
+    graph: GraphEmitter, operands: Sequence[SSAValue], full: Shape, mapping: Mapping
+) -> tuple[list[SSAValue], Shape, Tiling] | None:
+    """The operands, shape and tiling with which each lane works where its input was made."""
+    if mapping.strategy not in FOLLOW:
+        return None
+    leader = operands[min(FOLLOW.index(mapping.strategy), len(operands) - 1)]
+    made = leader
+    while isinstance(made.owner, RESHAPES):
+        made = made.owner.operands[0]
+    if size_of(made) != prod(full) or (found := producer_tiling(made)) is None:
+        return None
+    shape = shape_of(made)
+    adapted = [found[0] if x is leader else _in_shape(graph, x, full, shape) for x in operands]
+    return None if None in adapted else ([x for x in adapted if x], shape, found[1])
+
+
+def _read_broadcast(graph: GraphEmitter, lane: Batch, value: SSAValue, tiling: Tiling) -> SSAValue:
+    """This lane's box of an operand, repeated along the operand's axes of size 1."""
+    varies = [size > 1 for size in shape_of(value)]
+    box = tiling.box
+    if (constant := constant_array(value)) is not None:
+        # Repeating a constant beforehand costs one longer load, rather than copies in each lane.
+        repeats = [1 if own else size for own, size in zip(varies, box, strict=True)]
+        value, sizes = graph.constant(np.tile(constant, repeats)), box
+    else:
+        sizes = tuple(size if own else 1 for own, size in zip(varies, box, strict=True))
+    whole = [
+        full if own else size for own, full, size in zip(varies, tiling.shape, sizes, strict=True)
+    ]
+    corner = [at if own else 0 for own, at in zip(varies, lane.corner(box), strict=True)]
+    part = lane.read(graph.resized(value, whole), corner, sizes)
+    if sizes == box:
+        return part
+    return lane.flatten(lane(spatial.BroadcastOp(lane.reshape(part, sizes), box)))
+
+
+def _map_tiles(
+    graph: GraphEmitter,
+    operands: Sequence[SSAValue],
+    shape: Shape,
+    tiling: Tiling,
+    work: Callable[..., SSAValue],
+) -> SSAValue:
+    lane = graph.batch(tiling.groups)
+    parts = [_read_broadcast(graph, lane, value, tiling) for value in operands]
+    lane.write_tile(work(lane, *parts), tiling.box)
+    return graph.resized(lane.finish()[0], shape)
+
+
+class LowerPointwise(Lowering[PointwisePlanOp]):
+    """Emits one vector op for each tile."""
+
+    PLAN: ClassVar = PointwisePlanOp
+
+    def lower(self, op: PointwisePlanOp, graph: GraphEmitter) -> SSAValue:
+        order, full, mapping = order_of(op.result), physical_shape(op.result), mapping_of(op)
+        operands = [
+            physical(graph, value, order)
+            if shape_of(value) == shape
+            else graph.reshape(physical(graph, value), permuted(shape, order))
+            for value, shape in zip(op.inputs, op.input_shapes(), strict=True)
+        ]
+        operands, work = self._work(op.function, operands)
+        if followed := _followed(graph, operands, full, mapping):
+            return _map_tiles(graph, *followed, work)
+        tiling = spread(graph, full, contiguous_box(full, mapping.tile), mapping.replicas)
+        return _map_tiles(graph, operands, full, tiling, work)
+
+    @staticmethod
+    def _work(
+        function: Function, operands: list[SSAValue]
+    ) -> tuple[list[SSAValue], Callable[..., SSAValue]]:
+        """The operands that a lane must read, and what it does with them."""
+        if function in (Function.MAX, Function.MIN):
+            clamp = spatial.AtLeastOp if function == Function.MAX else spatial.AtMostOp
+            for other, constant in (operands, operands[::-1]):
+                if (bound := _integer_splat(constant)) is not None:
+                    return [other], lambda lane, x, bound=bound: lane(clamp(x, bound))
+        if function == Function.MIN:
+            return operands, _minimum
+        return operands, lambda lane, *parts: lane(_WORK[function](*parts))
+
+
+def _minimum(lane: Batch, first: SSAValue, second: SSAValue) -> SSAValue:
+    zero = lane.filled(0, size_of(first))
+    negated = (lane(spatial.VSubOp(zero, value)) for value in (first, second))
+    return lane(spatial.VSubOp(zero, lane(spatial.VMaxOp(*negated))))
+
+
+class LowerSoftmax(Lowering[SoftmaxPlanOp]):
+    """Emits tiles of whole vectors."""
+
+    PLAN: ClassVar = SoftmaxPlanOp
+
+    def lower(self, op: SoftmaxPlanOp, graph: GraphEmitter) -> SSAValue:
+        mapping, length = mapping_of(op), shape_of(op.input)[op.axis.value.data]
+        shape = (size_of(op.input) // length, length)
+        source = graph.reshape(physical(graph, op.input, order_of(op.result)), shape)
+        box = contiguous_box(shape, max(mapping.tile, length))
+
+        def softmax(lane: Batch, part: SSAValue) -> SSAValue:
+            return lane.assemble(
+                box[0],
+                length,
+                lambda e, row: e(spatial.SoftmaxOp(e.slice(part, row * length, length))),
+            )
+
+        return _map_tiles(
+            graph, [source], shape, spread(graph, shape, box, mapping.replicas), softmax
+        )

@@ -1,0 +1,148 @@
+"""Reductions and products of two run-time tensors."""
+
+from collections.abc import Callable
+from math import prod
+from typing import ClassVar
+
+import numpy as np
+from xdsl.ir import Operation, SSAValue
+
+from pimdsl.dialects import spatial
+from pimdsl.dialects.shapes import Shape, ceil_div, shape_of, size_of
+from pimdsl.dialects.spatial import MatMulPlanOp, ReducePlanOp, Reduction
+from pimdsl.dialects.spatial.layouts import order_of
+from pimdsl.dialects.spatial.mapping import FOLLOW
+from pimdsl.transforms.building.emitter import Emitter
+from pimdsl.transforms.building.graph import Batch, GraphEmitter
+from pimdsl.transforms.building.linear import Linear
+from pimdsl.transforms.building.tiling import (
+    Tiling,
+    contiguous_box,
+    even_piece,
+    grid_of,
+    producer_tiling,
+    spread,
+)
+from pimdsl.transforms.lower_spatial_plans.lowering import Lowering, mapping_of, physical
+
+_FAN_IN = 16
+
+
+def _fold(
+    emit: Emitter, value: SSAValue, width: int, combine: Callable[..., Operation]
+) -> SSAValue:
+    """Combines the rows of a matrix by halves, which takes few instructions on long vectors."""
+    while (rows := size_of(value) // width) > 1:
+        half = rows // 2 * width
+        folded = emit(combine(emit.slice(value, 0, half), emit.slice(value, half, half)))
+        if rows % 2:
+            odd = combine(emit.slice(folded, 0, width), emit.slice(value, 2 * half, width))
+            folded = emit.put(folded, 0, emit(odd))
+        value = folded
+    return value
+
+
+class LowerReduce(Lowering[ReducePlanOp]):
+    """Reduces each box where it lies, and then the partial results, axis by axis, in a tree."""
+
+    PLAN: ClassVar = ReducePlanOp
+
+    def lower(self, op: ReducePlanOp, graph: GraphEmitter) -> SSAValue:
+        order, mapping, kind = order_of(op.result), mapping_of(op), op.kind.data
+        value = physical(graph, op.input, order)
+        axes = sorted({order.index(axis) for axis in op.axes.get_values()})
+        if mapping.strategy in FOLLOW and (found := producer_tiling(value)):
+            tiling = found[1]
+        else:
+            box = contiguous_box(shape_of(value), mapping.tile)
+            tiling = spread(graph, shape_of(value), box, mapping.replicas)
+        scale = size_of(op.result) / size_of(op.input) if kind == Reduction.MEAN else 1.0
+        while True:
+            source = graph.resized(value, tiling.shape, -np.inf if kind == Reduction.MAX else 0)
+            lane = graph.batch(tiling.groups)
+            part, box = lane.read(source, lane.corner(tiling.box), tiling.box), list(tiling.box)
+            for axis in axes:
+                part, factor = self._reduce_axis(lane, part, box, axis, kind)
+                box[axis], scale = 1, scale * factor
+            remaining = [axis for axis in axes if tiling.groups.shape[axis] > 1]
+            if not remaining and not np.isclose(scale, 1, rtol=1e-9, atol=0):
+                factors = graph.constant(np.full(prod(box), scale))
+                part = lane(spatial.VMulOp(part, lane.read(factors, [0], [prod(box)])))
+            lane.write_tile(part, box)
+            shape = [
+                count if axis in axes else size
+                for axis, (size, count) in enumerate(
+                    zip(shape_of(value), tiling.groups.shape, strict=True)
+                )
+            ]
+            value = graph.resized(lane.finish()[0], shape)
+            if not remaining:
+                return value
+            tiling = self._next_level(tiling, box, remaining[0], mapping.tile)
+
+    @staticmethod
+    def _reduce_axis(
+        lane: Batch, part: SSAValue, box: list[int], axis: int, kind: Reduction
+    ) -> tuple[SSAValue, int]:
+        """Also gives the factor by which the result is too small: `vavg` stands in for a sum."""
+        rows, width = box[axis], prod(box[axis + 1 :])
+        averages = width == 1 and kind != Reduction.MAX
+        combine = spatial.VMaxOp if kind == Reduction.MAX else spatial.VAddOp
+
+        def reduce(emit: Emitter, index: Linear) -> SSAValue:
+            matrix = emit.slice(part, index * (rows * width), rows * width)
+            return emit(spatial.VAvgOp(matrix)) if averages else _fold(emit, matrix, width, combine)
+
+        if rows == 1:
+            return part, 1
+        return lane.assemble(prod(box[:axis]), width, reduce), rows if averages else 1
+
+    @staticmethod
+    def _next_level(tiling: Tiling, box: list[int], axis: int, elements: int) -> Tiling:
+        """Each lane runs where the last of its inputs was made."""
+        count = tiling.groups.shape[axis]
+        fan_in = even_piece(count, int(np.clip(elements // prod(box), 2, _FAN_IN)))
+        lasts = np.minimum(np.arange(1, ceil_div(count, fan_in) + 1) * fan_in, count) - 1
+        return Tiling((*box[:axis], fan_in, *box[axis + 1 :]), tiling.groups.take(lasts, axis))
+
+
+def matmul_box(result: Shape, depth: int, elements: int) -> Shape:
+    """The rows and columns that a lane computes, if its operands have about `elements` each."""
+    columns = even_piece(result[-1], elements // depth)
+    rows = even_piece(result[-2], max(elements // max(depth, columns) // 8, 1))
+    return (*[1] * (len(result) - 2), rows, columns)
+
+
+class LowerMatMul(Lowering[MatMulPlanOp]):
+    """Emits a dot product for each element, since a crossbar cannot take a run-time matrix."""
+
+    PLAN: ClassVar = MatMulPlanOp
+
+    def lower(self, op: MatMulPlanOp, graph: GraphEmitter) -> SSAValue:
+        mapping, shape, depth = mapping_of(op), shape_of(op.result), shape_of(op.lhs)[-1]
+        box = matmul_box(shape, depth, mapping.tile)
+        grid = grid_of(shape, box)
+        # Neighbouring lanes share their right-hand side, so each group takes a range of them.
+        groups = np.repeat(
+            graph.groups.fresh(mapping.replicas), ceil_div(prod(grid), mapping.replicas)
+        )
+        lane = graph.batch(groups[: prod(grid)].reshape(grid))
+
+        def read(operand: SSAValue, axis: int) -> SSAValue:
+            *batch, _, _ = shape_of(operand)
+            source = physical(graph, operand, range(len(shape)))
+            source = graph.resized(source, (*batch, grid[axis] * box[axis], depth))
+            corner = [at if size > 1 else 0 for at, size in zip(lane.at, batch, strict=False)]
+            return lane.read(
+                source, [*corner, lane.at[axis] * box[axis], 0], (*box[:-2], box[axis], depth)
+            )
+
+        lhs, rhs = read(op.lhs, -2), read(op.rhs, -1)
+
+        def dot(emit: Emitter, index: Linear) -> SSAValue:
+            row, column = emit.coordinates(index, box[-2:])
+            vectors = emit.slice(lhs, row * depth, depth), emit.slice(rhs, column * depth, depth)
+            return emit(spatial.VVDMulOp(*vectors))
+
+        lane.write_tile(lane.assemble(prod(box), 1, dot), box)
+        return graph.resized(lane.finish()[0], shape)

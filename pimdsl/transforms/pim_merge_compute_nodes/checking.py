@@ -1,0 +1,52 @@
+"""A check of the finished schedule that shares no logic with the scheduler."""
+
+import numpy as np
+
+from pimdsl.dialects.syntax import Ints
+from pimdsl.errors import PimError
+from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
+
+
+def _require(holds: object, fault: str) -> None:
+    if not np.all(holds):
+        raise PimError(
+            f"internal error in the scheduler: {fault}; please report it with this input"
+        )
+
+
+def check_schedule(schedule: Schedule, capacities: Ints) -> None:
+    buffers, position = schedule.buffers, schedule.position
+    graph, moves = buffers.graph, buffers.moves
+    steps = np.array([step for sequence in schedule.sequences for step in sequence], np.int64)
+    cores = np.repeat(np.arange(len(schedule.sequences)), list(map(len, schedule.sequences)))
+    is_task = steps < graph.task_count
+    _require(
+        np.array_equal(np.sort(steps[is_task]), np.sort(buffers.order)), "a task is not placed once"
+    )
+    _require(buffers.task_core[steps[is_task]] == cores[is_task], "a task is on the wrong core")
+    _require((np.diff(position[steps]) > 0) | (np.diff(cores) > 0), "steps overlap on a core")
+
+    moved = position[graph.task_count :]
+    _require(
+        (moved >= 0) | np.isin(moves.source, graph.provenance.fill_sources), "a move is missing"
+    )
+    inward, outward, live = (
+        (moves.target >= 0) & (moved >= 0),
+        moves.source >= 0,
+        buffers.read_buffer >= 0,
+    )
+    written = np.concatenate([np.arange(buffers.fragments), moves.target[inward]])
+    write_times = np.concatenate([position[graph.fragment_task], moved[inward]])
+    read = np.concatenate([buffers.read_buffer[live], moves.source[outward]])
+    read_times = np.concatenate([position[graph.reads.task[live]], moved[outward]])
+    complete = np.full(len(buffers.core), -1)
+    np.maximum.at(complete, written, write_times)
+    _require(read_times > complete[read], "data is read before it is written")
+
+    birth, death = np.full(len(complete), len(position)), complete.copy()
+    np.minimum.at(birth, np.append(written, read), np.append(write_times, read_times))
+    np.maximum.at(death, read, read_times)
+    used = buffers.used[np.lexsort([x[buffers.used] for x in (birth, schedule.slot, buffers.pool)])]
+    same_slot = (np.diff(buffers.pool[used]) == 0) & (np.diff(schedule.slot[used]) == 0)
+    _require(~same_slot | (birth[used[1:]] > death[used[:-1]]), "a slot is taken while in use")
+    _require(schedule.slots <= capacities, "a pool has outgrown its memory")

@@ -1,0 +1,165 @@
+"""The schedule as IR: a `scheduled_compute_batch` for each class of cores."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ArrayAttr, StringAttr
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint
+
+from pimdsl.analysis.moves import Pieces, longest_chunks
+from pimdsl.dialects import spatial
+from pimdsl.dialects.boxes import ranks_within
+from pimdsl.dialects.diagnostics import CASE_LAYERS
+from pimdsl.dialects.shapes import shape_of, size_of, tensor_of
+from pimdsl.dialects.syntax import Ints, int_list
+from pimdsl.transforms.building.emitter import INDEX, Emitter
+from pimdsl.transforms.building.linear import Linear
+from pimdsl.transforms.pim_merge_compute_nodes.kinds import Action, Steps
+from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
+
+
+@dataclass
+class _Class:
+    """Cores that run the same computes. Each pool is as large as any of them needs it."""
+
+    cores: list[int] = field(default_factory=list)
+    pools: dict[int, int] = field(default_factory=dict)
+
+
+def _classes(schedule: Schedule, room: Ints) -> list[_Class]:
+    buffers = schedule.buffers
+    pools: list[dict[int, int]] = [{} for _ in schedule.sequences]
+    sizes = schedule.slots * buffers.pool_size
+    for core, stream, size in zip(
+        buffers.pool_core.tolist(), buffers.pool_stream.tolist(), sizes.tolist(), strict=True
+    ):
+        pools[core][stream] = size
+    found: dict[frozenset[int], list[_Class]] = {}
+    for core, own in enumerate(pools):
+        alike = found.setdefault(
+            frozenset(s for s in own if buffers.graph.streams[s].is_output), []
+        )
+        for candidate in [*alike, _Class()] if own else []:
+            merged = {
+                s: max(own.get(s, 0), candidate.pools.get(s, 0)) for s in own | candidate.pools
+            }
+            if not candidate.cores or sum(merged.values()) <= room[core]:
+                alike += [] if candidate.cores else [candidate]
+                candidate.cores.append(core)
+                candidate.pools = merged
+                break
+    return [each for alike in found.values() for each in alike]
+
+
+class _ClassEmitter:
+    def __init__(self, all_steps: Steps, members: _Class):
+        self._all, self._members = all_steps, members
+        sequences = [all_steps.schedule.sequences[core] for core in members.cores]
+        self._counts = np.array(list(map(len, sequences)))
+        self._steps = np.concatenate(sequences)
+        self._kinds, self._kind = all_steps.kinds(
+            self._steps, np.repeat(members.cores, self._counts)
+        )
+        self.results = sorted({kind.target for kind in self._kinds if kind.action == Action.STORE})
+        self._outer: dict[object, SSAValue] = {}
+
+    def emit(self, top: Emitter, returned: list[SSAValue]) -> Operation:
+        graph, kinds = self._all.graph, self._kinds
+        computes = [graph.computes[kind.source].op for kind in kinds if kind.action == Action.TASK]
+        weights = list(dict.fromkeys(weight for op in computes for weight in op.weights))
+        fetched = (
+            graph.provenance.outside[kind.source] for kind in kinds if kind.action == Action.FETCH
+        )
+        inputs = list(dict.fromkeys(each for each in fetched if isinstance(each, SSAValue)))
+        shared = [top.empty(size_of(returned[result])) for result in self.results]
+        block = Block(arg_types=[INDEX, *(x.type for x in (*weights, *inputs, *shared))])
+        names = ["lane", *["bank"] * len(weights), *["host"] * len(inputs), *["out"] * len(shared)]
+        for argument, name in zip(block.args, names, strict=True):
+            argument.name_hint = name
+        bound = block.args[1 + len(weights) :]
+        self._outer = dict(zip([*inputs, *self.results], bound, strict=True))
+        self._outer |= {("bank", weight): block.args[1 + i] for i, weight in enumerate(weights)}
+
+        emit = Emitter(InsertPoint.at_end(block))
+        pools = [emit.empty(size) for _, size in sorted(self._members.pools.items())]
+        for pool in pools:
+            pool.name_hint = "pool"
+        ends = np.cumsum(self._counts)
+        first, end = emit.lookup(block.args[0], ends - self._counts, ends)
+        emit.loop_carrying((first, end), pools, self._step)
+        emit.insert(spatial.InParallelOp(Region(Block())))
+        cores = self._members.cores
+        return top.insert(
+            spatial.ScheduledComputeBatchOp(
+                weights,
+                inputs,
+                Region(block),
+                shared_outs=shared,
+                lanes=len(cores),
+                placement=cores,
+            )
+        )
+
+    def _step(self, emit: Emitter, step: Linear, *carried: SSAValue) -> list[SSAValue]:
+        by_kind = np.argsort(self._kind, kind="stable")
+        rows, counts = np.empty_like(by_kind), np.bincount(self._kind)
+        rows[by_kind] = ranks_within(counts)
+        kind, row = emit.lookup(step, self._kind, rows)
+        pools = dict(zip(sorted(self._members.pools), carried, strict=True))
+        cases = []
+        for each, steps in zip(
+            self._kinds, np.split(self._steps[by_kind], np.cumsum(counts)[:-1]), strict=True
+        ):
+            cases.append(Region(Block()))
+            inner = emit.inside(cases[-1].block)
+            changed = self._all.emit(inner, each, steps, row, pools, self._outer)
+            inner.insert(scf.YieldOp(*(pools | changed).values()))
+        switch = scf.IndexSwitchOp(
+            emit.index(kind),
+            int_list(range(len(cases))),
+            Region(Block([scf.YieldOp(*carried)])),
+            cases,
+            [pool.type for pool in carried],
+            {CASE_LAYERS: ArrayAttr(StringAttr(self._all.layer(each)) for each in self._kinds)},
+        )
+        return list(emit.insert(switch).results)
+
+
+def _assemble(
+    top: Emitter, schedule: Schedule, result: int, parts: dict[int, SSAValue]
+) -> SSAValue:
+    """One result, from the part of it that each core's class has written."""
+    operands = list(dict.fromkeys(parts.values()))
+    if len(operands) == 1:
+        return operands[0]
+    buffers = schedule.buffers
+    segments = buffers.graph.provenance.of(buffers.graph.returned[result]).pieces()
+    operand_of = np.zeros(len(schedule.sequences), np.int64)
+    operand_of[list(parts)] = [operands.index(part) for part in parts.values()]
+    source = operand_of[buffers.core[segments.source]]
+    chunks = longest_chunks(
+        Pieces(segments.target, segments.to, source, segments.to, segments.length)
+    )
+    fragments = spatial.Fragments(
+        chunks.source, chunks.to, chunks.to[:, None], chunks.length[:, None]
+    )
+    return top(spatial.BlueprintOp(operands, tensor_of(shape_of(operands[0])), fragments))
+
+
+def emit_schedule(schedule: Schedule, room: Ints, before: Operation) -> list[SSAValue]:
+    """Emits all cores' programs, whose pools may take `room` elements, and gives the results."""
+    top, steps = Emitter(InsertPoint.before(before)), Steps(schedule)
+    returned = steps.graph.returned
+    parts: list[dict[int, SSAValue]] = [{} for _ in returned]
+    for members in _classes(schedule, room):
+        emitter = _ClassEmitter(steps, members)
+        for result, part in zip(emitter.results, emitter.emit(top, returned).results, strict=True):
+            parts[result] |= dict.fromkeys(members.cores, part)
+    return [
+        top.reshape(_assemble(top, schedule, result, own), shape_of(value))
+        if own
+        else top.empty(*shape_of(value))
+        for result, (value, own) in enumerate(zip(returned, parts, strict=True))
+    ]

@@ -1,0 +1,225 @@
+"""The kinds of step that a class of cores runs: each is one case of its `scf.index_switch`."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from xdsl.dialects import arith, tensor
+from xdsl.ir import Operation, SSAValue
+
+from pimdsl.analysis.moves import Moves
+from pimdsl.analysis.task_graph import Compute
+from pimdsl.dialects import spatial
+from pimdsl.dialects.shapes import shape_of
+from pimdsl.dialects.syntax import Ints
+from pimdsl.transforms.building.emitter import INDEX, RESHAPES, Emitter
+from pimdsl.transforms.building.linear import Linear
+from pimdsl.transforms.building.moves import Chunk, for_each_chunk
+from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST
+from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
+
+Pools = dict[int, SSAValue]
+"""The current value of each stream's pool."""
+
+
+class Action(IntEnum):
+    FETCH = 0
+    """From host memory, or a fill."""
+    RECEIVE = 1
+    COPY = 2
+    TASK = 3
+    SEND = 4
+    STORE = 5
+
+
+@dataclass(frozen=True, order=True)
+class Kind:
+    action: Action
+    source: int
+    """A stream, an outside source or, for a task, its compute."""
+    target: int
+    """A stream, a result or, for a task, which pools it reads from."""
+
+
+class Steps:
+    """Sorts the steps of a schedule into kinds, and emits those."""
+
+    def __init__(self, schedule: Schedule):
+        self.schedule, self.buffers, self.graph = schedule, schedule.buffers, schedule.buffers.graph
+        buffers, graph = self.buffers, self.graph
+        sizes = np.array([stream.size for stream in graph.streams])[buffers.stream]
+        self._address = np.append(schedule.slot * sizes, 0)
+        self._variants = graph.per_task([self._pool_choices(each) for each in graph.computes])
+        moves = buffers.moves
+        self._moves = moves._replace(
+            to=moves.to + self._address[np.maximum(moves.target, -1)],
+            origin=moves.origin + self._address[np.maximum(moves.source, -1)],
+        )
+        self._sender, self._receiver = buffers.core_of(moves.source), buffers.core_of(moves.target)
+        remote = (self._sender != self._receiver) & (np.minimum(self._sender, self._receiver) >= 0)
+        self._exchange = np.argsort(
+            np.argsort(np.where(remote, schedule.position[graph.task_count :], np.inf))
+        )
+        self._first_reader = np.append(buffers.order, 0)[buffers.first_read // 2]
+
+    def _pool_choices(self, compute: Compute) -> Ints:
+        """Numbers the ways in which lanes find their strips: in own slots, or inside fragments."""
+        choice = np.zeros(compute.frame.count, np.int64)
+        for read in compute.reads:
+            stream = self.buffers.stream[self.buffers.read_buffer[read.first + compute.frame.lanes]]
+            choice = np.unique(choice * len(self.graph.streams) + stream, return_inverse=True)[1]
+        return choice
+
+    def kinds(self, steps: Ints, cores: Ints) -> tuple[list[Kind], Ints]:
+        """The distinct kinds, and which of them each step is on its core."""
+        keys = np.zeros((3, len(steps)), np.int64)
+        is_task = steps < self.graph.task_count
+        tasks, rows = steps[is_task], steps[~is_task] - self.graph.task_count
+        keys[:, is_task] = (
+            np.full(len(tasks), Action.TASK),
+            self.graph.task_compute[tasks],
+            self._variants[tasks],
+        )
+        sender, receiver, here = self._sender[rows], self._receiver[rows], cores[~is_task]
+        action = np.select(
+            [sender == HOST, receiver == HOST, sender == receiver, sender == here],
+            [Action.FETCH, Action.STORE, Action.COPY, Action.SEND],
+            Action.RECEIVE,
+        )
+        source, target = (
+            np.where(ends >= 0, self.buffers.stream[np.maximum(ends, 0)], ~ends)
+            for ends in (self._moves.source[rows], self._moves.target[rows])
+        )
+        keys[:, ~is_task] = action, source, np.where(action == Action.SEND, 0, target)
+        extent = tuple(keys.max(axis=1) + 1)
+        distinct, which = np.unique(np.ravel_multi_index(tuple(keys), extent), return_inverse=True)
+        found = np.transpose(np.unravel_index(distinct, extent)).tolist()
+        return [Kind(Action(action), source, target) for action, source, target in found], which
+
+    def layer(self, kind: Kind) -> str:
+        if kind.action == Action.TASK:
+            return self.graph.computes[kind.source].layer
+        return self._stream_layer(kind.source if kind.action > Action.TASK else kind.target)
+
+    def _stream_layer(self, stream: int) -> str:
+        return self.graph.computes[self.graph.streams[stream].compute].layer
+
+    def emit(
+        self,
+        emit: Emitter,
+        kind: Kind,
+        steps: Ints,
+        row: Linear,
+        pools: Pools,
+        outer: dict[object, SSAValue],
+    ) -> Pools:
+        """Emits the case for `steps`, of which it runs number `row`. Gives the pools that change.
+
+        `outer` has the block argument for each weight, host tensor and number of a result.
+        """
+        if kind.action == Action.TASK:
+            return self._emit_task(emit, self.graph.computes[kind.source], steps, row, pools, outer)
+        rows = steps - self.graph.task_count
+        moves = self._moves.where(rows)
+        outside = (
+            self.graph.provenance.outside[kind.source] if kind.action == Action.FETCH else None
+        )
+        if kind.action == Action.SEND:
+            moves = _without(moves, "to", "chunk_to_step", "run_to_step")
+        elif kind.action == Action.RECEIVE or isinstance(outside, float):
+            moves = _without(moves, "origin", "chunk_origin_step", "run_origin_step")
+
+        def data(emit: Emitter, chunk: Chunk) -> SSAValue:
+            if kind.action == Action.RECEIVE:
+                return self._receive(emit, kind, rows, chunk)
+            if isinstance(outside, float):
+                return emit.filled(outside, chunk.length)
+            whole = pools[kind.source] if outside is None else emit.flatten(outer[outside])
+            return emit.slice(whole, chunk.origin, chunk.length)
+
+        def deliver(emit: Emitter, chunk: Chunk, *pool: SSAValue) -> list[SSAValue]:
+            piece = data(emit, chunk)
+            if kind.action == Action.SEND:
+                emit.insert(spatial.DeferredSourceOp(piece, emit.index(chunk.extra[0])))
+            elif kind.action == Action.STORE:
+                box = emit.mixed([chunk.to]), emit.mixed([chunk.length])
+                emit.insert(spatial.ParallelInsertSliceOp(piece, outer[kind.target], *box))
+            return [emit.put(each, chunk.to, piece) for each in pool]
+
+        changed = [kind.target] if kind.action < Action.TASK else []
+        ids = [self._exchange[rows]] if kind.action in (Action.SEND, Action.RECEIVE) else []
+        results = for_each_chunk(emit, row, moves, [pools[each] for each in changed], deliver, ids)
+        return dict(zip(changed, results, strict=True))
+
+    def _receive(self, emit: Emitter, kind: Kind, rows: Ints, chunk: Chunk) -> SSAValue:
+        moves, lane = self.buffers.moves.where(rows), self.graph.task_lane
+        table = [
+            self._exchange[rows],
+            self._sender[rows],
+            lane[self.graph.fragment_task[moves.source]],
+            self._receiver[rows],
+            lane[self._first_reader[moves.target]],
+            moves.origin,
+            moves.length * moves.chunks * moves.runs,
+        ]
+        result_type, sizes = emit.type_and_sizes([chunk.length])
+        producer = self._stream_layer(kind.source)
+        return emit(
+            spatial.DeferredCommunicationOp(
+                emit.index(chunk.extra[0]), result_type, sizes, producer, np.transpose(table)
+            )
+        )
+
+    def _emit_task(
+        self,
+        emit: Emitter,
+        compute: Compute,
+        tasks: Ints,
+        row: Linear,
+        pools: Pools,
+        outer: dict[object, SSAValue],
+    ) -> Pools:
+        op, lanes, buffers = compute.op, tasks - compute.first_task, self.buffers
+        holders = [buffers.read_buffer[read.first + lanes] for read in compute.reads]
+        reads = [
+            self._address[holder] + buffers.read_offset[read.first + lanes]
+            for read, holder in zip(compute.reads, holders, strict=True)
+        ]
+        writes = [self._address[write.first + lanes] for write in compute.writes]
+        lane, *offsets = emit.lookup(row, lanes, *reads, *writes)
+        mapper: dict[SSAValue, SSAValue] = {
+            argument: outer["bank", weight]
+            for weight, argument in zip(op.weights, op.weight_args, strict=True)
+        }
+        if op.lane is not None:
+            mapper[op.lane] = emit.index(lane)
+        for read, holder, offset in zip(compute.reads, holders, offsets, strict=False):
+            strip = emit.slice(
+                pools[buffers.stream[holder[0]]], offset, self.graph.streams[read.stream].size
+            )
+            mapper[read.value] = emit.reshape(strip, shape_of(read.value))
+        for inner in list(op.body.block.ops)[:-1]:
+            _copy_op(emit, inner, mapper)
+        return {
+            stream: emit.put(
+                pools[stream], offset, emit.flatten(mapper.get(write.value, write.value))
+            )
+            for write, stream, offset in zip(
+                compute.writes, compute.write_streams, offsets[len(reads) :], strict=True
+            )
+        }
+
+
+def _without(moves: Moves, *columns: str) -> Moves:
+    return moves._replace(**dict.fromkeys(columns, np.zeros_like(moves.to)))
+
+
+def _copy_op(emit: Emitter, op: Operation, mapper: dict[SSAValue, SSAValue]) -> None:
+    if isinstance(op, tensor.ExtractSliceOp) and op.result in mapper:
+        return
+    if isinstance(op, arith.ConstantOp) and op.result.type == INDEX:
+        mapper[op.result] = emit.index(op.result)
+    elif isinstance(op, RESHAPES) and min(shape_of(op.result), default=0) >= 0:
+        mapper[op.result] = emit.reshape(mapper.get(op.src, op.src), shape_of(op.result))
+    else:
+        emit.insert(op.clone(mapper))

@@ -1,0 +1,64 @@
+"""The tasks that the results need, in an order that takes little memory."""
+
+from heapq import heapify, heappop, heappush
+
+import numpy as np
+
+from pimdsl.analysis.task_graph import TaskGraph
+from pimdsl.dialects.syntax import Ints
+
+
+def grouped(keys: Ints, values: Ints, count: int) -> list[list[int]]:
+    """For each key below `count`, its distinct values in ascending order."""
+    width = int(values.max(initial=0)) + 1
+    pairs = np.unique(keys * width + values)
+    bounds = np.searchsorted(pairs // width, np.arange(count + 1)).tolist()
+    flat = (pairs % width).tolist()
+    return [flat[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
+
+
+def _needed(graph: TaskGraph) -> Ints:
+    moves = graph.strip_moves
+    needed, used = np.zeros(graph.task_count, bool), np.zeros(graph.strip_count, bool)
+    sources = graph.result_moves.source
+    needed[graph.fragment_task[sources[sources >= 0]]] = True
+    for compute in reversed(graph.computes):
+        lanes = needed[compute.first_task :][: compute.frame.count]
+        for read in compute.reads:
+            strips = np.unique(read.strips[lanes])
+            strips = strips[~used[strips]]
+            used[strips] = True
+            sources = moves.source[graph.moves_into(strips)[1]]
+            needed[graph.fragment_task[sources[sources >= 0]]] = True
+    return needed
+
+
+def streaming_order(graph: TaskGraph) -> Ints:
+    """Of the tasks whose inputs exist, the one that is the least far into its layer goes next.
+
+    So each row is passed down the network as far as it can go before the next is begun.
+    """
+    needed, moves = _needed(graph), graph.strip_moves
+    lanes = np.array([compute.frame.count for compute in graph.computes])[graph.task_compute]
+    by_urgency = np.lexsort((-graph.task_compute, graph.task_lane / lanes))
+    urgency, task_at = np.argsort(by_urgency).tolist(), by_urgency.tolist()
+
+    made = moves.where(moves.source >= 0)
+    feeds = grouped(graph.fragment_task[made.source], made.target, graph.task_count)
+    missing = np.bincount([s for strips in feeds for s in strips], minlength=graph.strip_count)
+    reads = graph.reads.where(needed[graph.reads.task] & (missing[graph.reads.strip] > 0))
+    readers = grouped(reads.strip, reads.task, graph.strip_count)
+    waits = np.bincount([task for tasks in readers for task in tasks], minlength=graph.task_count)
+
+    ready = [urgency[task] for task in np.flatnonzero(needed & (waits == 0)).tolist()]
+    heapify(ready)
+    order, strip_waits, task_waits = [], missing.tolist(), waits.tolist()
+    while ready:
+        order.append(task_at[heappop(ready)])
+        for strip in feeds[order[-1]]:
+            strip_waits[strip] -= 1
+            for reader in () if strip_waits[strip] else readers[strip]:
+                task_waits[reader] -= 1
+                if not task_waits[reader]:
+                    heappush(ready, urgency[reader])
+    return np.array(order, np.int64)

@@ -1,0 +1,53 @@
+"""The ways to compute a convolution, a matrix product or a pool, by name.
+
+Another package adds one by naming a `Strategy` instance in the `pimdsl.conv_strategies` group of
+entry points.
+"""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import entry_points
+from types import MappingProxyType
+
+from pimdsl.errors import PimError
+from pimdsl.transforms.strategies.candidates import Candidates, Context
+from pimdsl.transforms.strategies.input_stationary import InputStationary
+from pimdsl.transforms.strategies.layer import Geometry, Layer
+from pimdsl.transforms.strategies.patches import Patches
+from pimdsl.transforms.strategies.strategy import Strategy
+from pimdsl.transforms.strategies.vector_windows import DEPTHWISE_ON_CROSSBARS, Depthwise, Pool
+
+__all__ = ["Candidates", "Context", "Geometry", "Layer", "Strategy"]
+
+POOL = Pool()
+STREAMED_PATCH = Patches("streamed-patch", automatic=True)
+STREAMED_WIDE = Patches("streamed-wide", automatic=True, free_pack=True)
+
+_BUILT_IN = (
+    STREAMED_PATCH,
+    STREAMED_WIDE,
+    InputStationary(),
+    Depthwise(),
+    DEPTHWISE_ON_CROSSBARS,
+    Patches("im2col", streamed=False),
+    Patches("packed-im2col", streamed=False, packed=True),
+    Patches("streamed-packed", packed=True),
+    Patches("output-channel-tiled", splits_outputs=True),
+    Patches("input-k-tiled", splits_inputs=True),
+    Patches("tiled-2d", splits_outputs=True, splits_inputs=True),
+)
+_ALIASES = {"legacy": "im2col"}
+
+
+@cache
+def conv_strategies() -> Mapping[str, Strategy]:
+    added = sorted(entry_points(group="pimdsl.conv_strategies"), key=lambda point: point.name)
+    strategies = [*_BUILT_IN, *(point.load() for point in added)]
+    return MappingProxyType({strategy.name: strategy for strategy in strategies})
+
+
+def conv_strategy(name: str) -> Strategy:
+    strategies = conv_strategies()
+    if (found := strategies.get(_ALIASES.get(name, name))) is None:
+        raise PimError(f"unknown convolution strategy {name!r}; use auto, {', '.join(strategies)}")
+    return found

@@ -1,0 +1,61 @@
+"""Multiplying by a matrix that has more rows than a crossbar."""
+
+from collections.abc import Callable
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from pimdsl.dialects import spatial
+from pimdsl.dialects.pim.constants import Floats
+from pimdsl.dialects.shapes import ceil_div
+from pimdsl.transforms.building.emitter import Emitter
+from pimdsl.transforms.building.graph import Batch
+from pimdsl.transforms.building.linear import Expression, Linear
+
+
+class RowTiles:
+    """A stack of matrices, each cut into `count` array groups of equal height, as one bank.
+
+    The last tile overlaps the one before it, with zeros there. So there is no ragged tile, and no
+    call reads past the end of its vector.
+    """
+
+    def __init__(self, lane: Batch, matrices: Floats, count: int):
+        stack, depth, self.columns = matrices.shape
+        self.count, self.rows = count, ceil_div(depth, count)
+        self._starts = np.minimum(np.arange(count) * self.rows, depth - self.rows)
+        bank = np.zeros((stack, count, self.rows, self.columns), np.float32)
+        for tile in range(ceil_div(depth, self.rows)):
+            own = matrices[:, tile * self.rows : (tile + 1) * self.rows]
+            bank[:, tile, self.rows - own.shape[1] :] = own
+        self._pick = lane.bank(bank.reshape(-1, self.rows, self.columns))
+
+    def multiply(
+        self,
+        emit: Emitter,
+        matrix: Linear,
+        data: SSAValue,
+        offset: Callable[[Linear], Expression],
+        vectors: int = 1,
+        tiles: tuple[Linear, int] | None = None,
+    ) -> SSAValue:
+        """The products, end to end, of `matrix` with vectors at `offset(i)` in `data`.
+
+        `tiles` gives the first tile and their number, where other cores hold the rest.
+        """
+        first, count = tiles or (Linear(), self.count)
+
+        def products(emit: Emitter, tile: Linear) -> SSAValue:
+            (start,) = emit.lookup(tile, self._starts)
+            weights = self._pick(emit, matrix * self.count + tile)
+            return emit.assemble(
+                vectors,
+                self.columns,
+                lambda e, i: e(spatial.VmmOp(e.slice(data, start + offset(i), self.rows), weights)),
+            )
+
+        return emit.loop(
+            (1, count),
+            products(emit, first),
+            lambda e, tile, total: e(spatial.VAddOp(total, products(e, first + tile))),
+        )

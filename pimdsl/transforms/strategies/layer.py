@@ -1,0 +1,184 @@
+"""A layer that slides a window over an image: its geometry, and the tensors that it works on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from pimdsl.dialects.pim.constants import Floats
+from pimdsl.dialects.shapes import Shape, ceil_div, shape_of, size_of
+from pimdsl.dialects.spatial import (
+    Conv2DPlanOp,
+    GemmPlanOp,
+    Mapping,
+    PoolPlanOp,
+    Reduction,
+    Window,
+)
+from pimdsl.dialects.syntax import Ints
+from pimdsl.target.chip import Chip
+from pimdsl.target.costs import Amount
+from pimdsl.transforms.building.graph import GraphEmitter
+
+WindowOp = Conv2DPlanOp | GemmPlanOp | PoolPlanOp
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """A convolution or a pool. A matrix product is a 1x1 convolution of an image with one row."""
+
+    image: Shape
+    """Batch, height, width and channels of the input."""
+    outputs: int
+    window: Window
+    group: int = 1
+
+    @staticmethod
+    def of(op: WindowOp) -> "Geometry":
+        if isinstance(op, GemmPlanOp):
+            depth, outputs = shape_of(op.weight)
+            return Geometry((1, 1, size_of(op.input) // depth, depth), outputs, Window((1, 1)))
+        batch, channels, height, width = shape_of(op.input)
+        group = channels if isinstance(op, PoolPlanOp) else op.group.value.data
+        return Geometry((batch, height, width, channels), shape_of(op.result)[1], op.window, group)
+
+    @cached_property
+    def result(self) -> Shape:
+        return (self.image[0], *self.window.output(self.image[1:3]), self.outputs)
+
+    @property
+    def channels(self) -> int:
+        return self.image[3]
+
+    @property
+    def rows(self) -> int:
+        """The output rows of the whole batch."""
+        return self.result[0] * self.result[1]
+
+    @property
+    def width(self) -> int:
+        return self.result[2]
+
+    @property
+    def taps(self) -> int:
+        return self.window.kernel[0] * self.window.kernel[1]
+
+    @property
+    def depth(self) -> int:
+        """K: the inputs that each output depends on."""
+        return self.channels // self.group * self.taps
+
+    def reach(self, positions: Amount) -> Amount:
+        """The input pixels of a row that so many neighbouring outputs cover."""
+        return (positions - 1) * self.window.strides[1] + self.window.span(1)
+
+    def input_ranges(self, output_parts: int) -> tuple[Ints, int]:
+        """The first input channel of each range of outputs, and the most that one needs."""
+        size = ceil_div(self.outputs, output_parts)
+        firsts = np.minimum(np.arange(output_parts) * size, self.outputs - 1)
+        lasts = np.minimum(firsts + size, self.outputs) - 1
+        outputs, inputs = self.outputs // self.group, self.channels // self.group
+        return firsts // outputs * inputs, int(
+            (lasts // outputs - firsts // outputs).max() + 1
+        ) * inputs
+
+
+@dataclass(frozen=True)
+class Layer:
+    """All that a strategy needs to emit a layer. Tensors are channels-last."""
+
+    graph: GraphEmitter
+    chip: Chip
+    geometry: Geometry
+    mapping: Mapping
+    input: SSAValue
+    weight: Floats | None = None
+    """Outputs x input channels per group x kernel height x kernel width."""
+    bias: Floats | None = None
+    reduction: Reduction | None = None
+
+    @property
+    def tiles(self) -> int:
+        """The lanes of a row, for each part."""
+        return ceil_div(self.geometry.width, self.mapping.tile)
+
+    @property
+    def part_outputs(self) -> int:
+        return ceil_div(self.geometry.outputs, self.mapping.output_parts)
+
+    @cached_property
+    def part_inputs(self) -> int:
+        widest = self.geometry.input_ranges(self.mapping.output_parts)[1]
+        return ceil_div(widest, self.mapping.input_parts)
+
+    @cached_property
+    def first_inputs(self) -> Ints:
+        """The first input channel of each output part."""
+        return self.geometry.input_ranges(self.mapping.output_parts)[0]
+
+    @cached_property
+    def row_blocks(self) -> Ints:
+        """The block of each output row of the whole batch."""
+        rows = np.arange(self.geometry.rows)
+        return rows // self.mapping.row_block * (self.mapping.row_replicas > 1)
+
+    @cached_property
+    def _groups(self) -> Ints:
+        mapping = self.mapping
+        grid = (mapping.row_replicas, mapping.replicas, mapping.output_parts, -1)
+        return self.graph.groups.fresh(mapping.groups).reshape(grid)
+
+    def groups(self, blocks: Ints | None = None) -> Ints:
+        """A group for each row (or entry of `blocks`), tile, output part and summed part."""
+        if blocks is None:
+            blocks = self.row_blocks.reshape(self.geometry.result[:2])
+        bands = np.arange(self.tiles) // ceil_div(self.tiles, self.mapping.replicas)
+        return self._groups[:, bands][blocks % self.mapping.row_replicas]
+
+    def padded_input(self, fill: float = 0) -> SSAValue:
+        """The input with all the padding that the windows of whole tiles cover."""
+        geometry, window = self.geometry, self.geometry.window
+        height = (geometry.result[1] - 1) * window.strides[0] + window.span(0)
+        width = geometry.reach(self.tiles * self.mapping.tile)
+        return self.input_window(-window.pads[0], -window.pads[1], height, width, fill)
+
+    def input_window(
+        self, top: int, left: int, height: int, width: int, fill: float = 0
+    ) -> SSAValue:
+        channels = int(self.first_inputs[-1]) + self.mapping.input_parts * self.part_inputs
+        sizes = (self.geometry.image[0], height, width, channels)
+        return self.graph.window(self.input, (0, top, left, 0), sizes, fill)
+
+    def part_weights(self) -> Floats:
+        """Output parts x input parts x kernel height x kernel width x inputs x outputs."""
+        assert self.weight is not None
+        geometry, mapping = self.geometry, self.mapping
+        outputs, inputs = (
+            mapping.output_parts * self.part_outputs,
+            mapping.input_parts * self.part_inputs,
+        )
+        dense = self.weight
+        if dense.shape[:2] != (outputs, inputs) or geometry.group > 1:
+            dense = np.zeros((outputs, inputs, *geometry.window.kernel), np.float32)
+            per_group, width = geometry.outputs // geometry.group, self.weight.shape[1]
+            channel = np.arange(geometry.outputs)
+            starts = channel // per_group * width - self.first_inputs[channel // self.part_outputs]
+            for start in np.unique(starts).tolist():
+                members = (
+                    np.flatnonzero(starts == start) if geometry.group > 1 else slice(len(channel))
+                )
+                dense[members, start : start + width] = self.weight[members]
+        split = (mapping.output_parts, self.part_outputs, mapping.input_parts, self.part_inputs)
+        return dense.reshape(*split, *geometry.window.kernel).transpose(0, 2, 4, 5, 3, 1)
+
+    def by_output_part(self, values: Floats, positions: int) -> SSAValue:
+        """A constant with a row for each output part: its `values`, repeated for each position.
+
+        The last axis of `values` is the output channel; any others come before the positions.
+        """
+        parts, size = self.mapping.output_parts, self.part_outputs
+        rows = np.zeros((values.size // values.shape[-1], parts * size), np.float32)
+        rows[:, : values.shape[-1]] = values.reshape(len(rows), -1)
+        repeated = np.tile(rows.reshape(len(rows), parts, size), positions)
+        return self.graph.constant(repeated.transpose(1, 0, 2).reshape(parts, -1))

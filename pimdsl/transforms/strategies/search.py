@@ -1,0 +1,151 @@
+"""What the estimates of all window strategies share: the ways to cut a layer, and their traffic."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import numpy as np
+
+from pimdsl.dialects.syntax import Ints
+from pimdsl.target.costs import Amount
+from pimdsl.transforms.strategies.candidates import Candidates, Context, ladder, part_counts
+from pimdsl.transforms.strategies.layer import Geometry
+from pimdsl.transforms.strategies.sums import FAN_IN, tree_levels
+
+_MOST_GROUPS_PER_CORE = 2
+"""Beyond what a layer needs just to fit, more groups than this cannot pay."""
+
+
+@dataclass(frozen=True)
+class Cuts:
+    """Ways to cut a layer over groups, as arrays of one length."""
+
+    geometry: Geometry
+    replicas: Ints
+    tile: Ints
+    pack: Ints
+    input_parts: Ints
+    output_parts: Ints
+    inputs: Ints
+    """Input channels of a part."""
+
+    @classmethod
+    def of(
+        cls, geometry: Geometry, context: Context, packs: Amount, *, whole_packs: bool = True
+    ) -> Self:
+        """Every band width with every split of the channels and each of `packs`."""
+        bands = part_counts(geometry.width, ladder(geometry.width, 1.15))
+        bands = bands[bands <= _MOST_GROUPS_PER_CORE * context.chip.cores]
+        # A group can walk its band in several tiles, which need less memory at a time.
+        tiles = [1] if geometry.rows > 1 and geometry.taps > 1 else [1, 4, 16, 64]
+        splits = np.array(_channel_splits(geometry, context))
+        band, per_band, split, pack = (
+            axis.ravel() for axis in np.meshgrid(bands, tiles, np.arange(len(splits)), packs)
+        )
+        tile = -(-geometry.width // (band * per_band))
+        keep = (per_band == 1) | (tile > 1)
+        if whole_packs:
+            keep &= pack <= tile
+            tile = -(-tile // pack) * pack
+        count = -(-geometry.width // tile)
+        replicas = -(-count // -(-count // band))
+        return cls(geometry, replicas, tile, pack, *splits[split].T).where(keep)
+
+    def where(self, rows: Amount) -> Self:
+        arrays = {field.name: getattr(self, field.name)[rows] for field in fields(self)[1:]}
+        return replace(self, **arrays)
+
+    @property
+    def outputs(self) -> Ints:
+        """Output channels of a part."""
+        return -(-self.geometry.outputs // self.output_parts)
+
+    @property
+    def tiles(self) -> Ints:
+        return -(-self.geometry.width // self.tile)
+
+    def candidates(
+        self,
+        context: Context,
+        *,
+        work: Amount,
+        crossbars: Amount,
+        calls: Amount,
+        memory: Amount,
+        keeps_rows: bool = False,
+        **mapping: Amount,
+    ) -> Candidates:
+        """Adds transfers, sums and row replicas to what a strategy says of one tile of one part.
+
+        That is its `work` in ns, its `calls` of single crossbars, and its group's own `memory`.
+        `keeps_rows` says that a group keeps something for each input row, so that replicas must
+        take long blocks of rows rather than single ones.
+        """
+        geometry, costs, window = self.geometry, context.costs, self.geometry.window
+        copies = part_counts(geometry.rows, ladder(min(geometry.rows, 32), 1.5))[:, None]
+        if keeps_rows and context.options.objective == "latency":
+            copies = copies[:1]
+        own_rows = -(-geometry.rows // copies)
+        block = np.where(keeps_rows & (copies > 1), own_rows, 1)
+        height = window.kernel[0]
+        fresh = min(window.strides[0], height)
+        strips = np.where(copies > 1, fresh + (height - fresh) / block, fresh)
+
+        pixels = geometry.reach(self.tile)
+        strip, made = pixels * self.inputs, self.tile * self.outputs
+        halo = 2 * (self.tiles > 1) * (window.span(1) > window.strides[1]) * (not context.from_host)
+        fetch = context.receive(strip, np.where(self.inputs < geometry.channels, pixels, 1 + halo))
+        deliver = context.send(made, np.where(self.output_parts > 1, self.tile, 2))
+        summed = self.input_parts * mapping.get("patch_parts", 1)
+        merge = context.send(made) + costs.vector(made, 2)
+        fused = context.fused_ns * made + deliver
+        # Output parts read the same inputs, which their producer sends to one after the other.
+        queue = context.send(strip) * fresh * (self.output_parts - 1) * (geometry.group == 1)
+
+        turns = np.minimum(summed, own_rows * -(-self.tiles // self.replicas))
+        tree = tree_levels(summed) * (np.minimum(summed, FAN_IN) - 1) * merge
+        lane = work * (strips / fresh if keeps_rows else 1) + strips * fetch
+        per_row = -(-self.tiles // self.replicas)
+        busy = own_rows * per_row * (lane + (tree + fused) / turns + deliver * (summed > 1))
+        if context.from_host:
+            loads = geometry.rows * self.tiles * summed * self.output_parts * strips
+            busy = np.maximum(busy, loads * costs.global_read(strip))
+        lanes = geometry.rows * self.tiles * summed * self.output_parts
+        # Vertical neighbours share strips, so all tiles of a band keep theirs.
+        held = per_row if height > fresh else 1
+        buffers = strip * (fresh + 1 if keeps_rows else window.span(0) + 1) * held
+        buffers = buffers + made * (3 + np.minimum(summed - 1, FAN_IN) + context.fused_vectors)
+        moved = strips * costs.flits(strip) + (summed > 1) * costs.flits(made)
+        repeats = strips / fresh if keeps_rows else 1
+        return Candidates.of(
+            replicas=self.replicas,
+            tile=self.tile,
+            pack=self.pack,
+            input_parts=self.input_parts,
+            output_parts=self.output_parts,
+            row_replicas=copies,
+            row_block=block,
+            **mapping,
+            busy=busy + queue * own_rows * per_row / 2,
+            step=per_row * (work + fresh * fetch + queue + tree + fused),
+            crossbars=crossbars,
+            memory=buffers + memory,
+            energy=lanes * (calls * repeats * costs.crossbar_energy + moved * costs.flit_energy),
+            lanes=lanes * (1 + keeps_rows * repeats),
+        )
+
+
+def _channel_splits(geometry: Geometry, context: Context) -> list[tuple[int, int, int]]:
+    """Input parts, output parts, and the input channels of a part."""
+    chip, splits = context.chip, []
+    wide = -(-geometry.outputs // chip.crossbar_columns)
+    counts = np.concatenate([ladder(wide), wide * 2 ** np.arange(1, 4), geometry.group * ladder(4)])
+    if geometry.group > 1:
+        counts = np.append(counts, part_counts(geometry.group, ladder(geometry.group, 1.5)))
+    for output_parts in part_counts(geometry.outputs, counts).tolist():
+        width = geometry.input_ranges(output_parts)[1]
+        tall = -(-width // chip.crossbar_rows)
+        deep = -(-width * geometry.taps // chip.crossbar_rows)
+        counts = np.concatenate([ladder(tall), [2 * tall, 4 * tall], ladder(deep, 2)])
+        for input_parts in part_counts(width, counts).tolist():
+            splits.append((input_parts, output_parts, -(-width // input_parts)))
+    return splits

@@ -1,0 +1,63 @@
+"""The end of every window layer: adding up its parts and its bias, and writing its tiles."""
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from pimdsl.dialects import spatial
+from pimdsl.dialects.shapes import ceil_div, shape_of, size_of
+from pimdsl.dialects.syntax import Ints
+from pimdsl.target.costs import Amount
+from pimdsl.transforms.building.graph import Batch
+from pimdsl.transforms.strategies.layer import Layer
+
+FAN_IN = 4
+"""The most partial results that one lane adds. More make a tree."""
+
+
+def tree_levels(parts: Amount) -> Amount:
+    return np.ceil(np.log(parts) / np.log(FAN_IN) - 1e-9)
+
+
+def bias_tile(layer: Layer, lane: Batch, positions: int) -> SSAValue | None:
+    """The bias of a lane's tile. Lanes are batch x row x tile x output part x summed part."""
+    if layer.bias is None:
+        return None
+    rows = layer.by_output_part(layer.bias, positions)
+    return lane.read(rows, [lane.at[3], 0], [1, shape_of(rows)[1]])
+
+
+def finish_layer(
+    layer: Layer, lane: Batch, value: SSAValue, groups: Ints, *, has_bias: bool = False
+) -> SSAValue:
+    """Ends the batch in which each lane has computed `value`, and gives the layer's result."""
+    positions = size_of(value) // layer.part_outputs
+    box = (1, positions // layer.mapping.tile, layer.mapping.tile, layer.part_outputs)
+    shape = [count * size for count, size in zip(groups.shape, box, strict=False)]
+
+    def corner(lane: Batch) -> list:
+        return lane.corner((*box, 1))[:4]
+
+    while (parts := groups.shape[-1]) > 1:
+        lane.write(value, (parts, *shape), [lane.at[4], *corner(lane)], (1, *box))
+        fan_in = int(np.ceil(parts ** (1 / tree_levels(parts)) - 1e-9))
+        groups = _adding_groups(groups, fan_in)
+        partial = layer.graph.resized(lane.finish()[0], (groups.shape[-1] * fan_in, *shape))
+        lane = layer.graph.batch(groups)
+        value, *others = (
+            lane.read(partial, [lane.at[4] * fan_in + member, *corner(lane)], (1, *box))
+            for member in range(fan_in)
+        )
+        for other in others:
+            value = lane(spatial.VAddOp(value, other))
+    if not has_bias and (bias := bias_tile(layer, lane, positions)) is not None:
+        value = lane(spatial.VAddOp(value, bias))
+    lane.write(value, shape, corner(lane), box)
+    return layer.graph.resized(lane.finish()[0], layer.geometry.result)
+
+
+def _adding_groups(groups: Ints, fan_in: int) -> Ints:
+    """The cores that made the parts take turns at adding them, so that they stay equally busy."""
+    parts = groups.shape[-1]
+    _, row, tile, _, node = np.indices((*groups.shape[:-1], ceil_div(parts, fan_in)))
+    member = np.minimum(node * fan_in + (row + tile) % fan_in, parts - 1)
+    return np.take_along_axis(groups, member, axis=-1)

@@ -1,0 +1,151 @@
+"""Layers whose channels do not mix, on the vector unit: pools and depthwise convolutions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from pimdsl.dialects import spatial
+from pimdsl.dialects.shapes import shape_of
+from pimdsl.dialects.spatial import Reduction
+from pimdsl.errors import PimError
+from pimdsl.transforms.building.emitter import Emitter
+from pimdsl.transforms.building.graph import Batch
+from pimdsl.transforms.building.linear import Linear
+from pimdsl.transforms.strategies.candidates import Candidates, Context
+from pimdsl.transforms.strategies.input_stationary import InputStationary
+from pimdsl.transforms.strategies.layer import Geometry, Layer
+from pimdsl.transforms.strategies.search import Cuts
+from pimdsl.transforms.strategies.strategy import Strategy
+from pimdsl.transforms.strategies.sums import bias_tile, finish_layer
+
+
+def _cuts(geometry: Geometry, context: Context, packs: list[int]) -> Cuts:
+    cuts = Cuts.of(geometry, context, packs)
+    return cuts.where(cuts.input_parts == 1)
+
+
+def _read_rows(layer: Layer, fill: float) -> tuple[Batch, list[SSAValue]]:
+    """Begins the layer's batch, with a strip for each tap of the kernel's height."""
+    window, mapping = layer.geometry.window, layer.mapping
+    if mapping.parts != mapping.output_parts:
+        raise PimError("channels that do not mix can only be cut into output_parts")
+    source = layer.padded_input(fill)
+    lane = layer.graph.batch(layer.groups())
+    image, row, tile, part, _ = lane.at
+    left, (channel,) = (
+        tile * (mapping.tile * window.strides[1]),
+        lane.lookup(part, layer.first_inputs),
+    )
+    sizes = (1, 1, layer.geometry.reach(mapping.tile), layer.part_inputs)
+    tops = (row * window.strides[0] + tap * window.dilations[0] for tap in range(window.kernel[0]))
+    return lane, [lane.read(source, [image, top, left, channel], sizes) for top in tops]
+
+
+@dataclass(frozen=True)
+class Pool(Strategy):
+    """Combines whole rows first, and then the pixels of each window."""
+
+    name: str = "pool"
+
+    def candidates(self, geometry: Geometry, context: Context) -> Candidates:
+        cuts, costs, window = _cuts(geometry, context, [1]), context.costs, geometry.window
+        strip = geometry.reach(cuts.tile) * cuts.inputs
+        vectors = 1 if window.strides[1] == 1 else cuts.tile
+        across = costs.vector(cuts.tile * cuts.inputs // vectors, 2) * max(window.kernel[1] - 1, 1)
+        work = (window.kernel[0] - 1) * costs.vector(strip, 2) + vectors * across
+        return cuts.candidates(
+            context, work=work, crossbars=0, calls=0, memory=strip, strategy=self.name
+        )
+
+    def lower(self, layer: Layer) -> SSAValue:
+        window, tile, channels = layer.geometry.window, layer.mapping.tile, layer.part_inputs
+        is_max = layer.reduction == Reduction.MAX
+        combine = spatial.VMaxOp if is_max else spatial.VAddOp
+        lane, (row, *others) = _read_rows(layer, -np.inf if is_max else 0)
+        for other in others:
+            row = lane(combine(row, other))
+        vectors = 1 if window.strides[1] == 1 else tile
+        size = tile * channels // vectors
+
+        def across(emit: Emitter, vector: Linear) -> SSAValue:
+            def pixel(emit: Emitter, tap: Linear | int) -> SSAValue:
+                start = vector * window.strides[1] + tap * window.dilations[1]
+                return emit.slice(row, start * channels, size)
+
+            if window.kernel[1] == 1:
+                return pixel(emit, 0)
+            pair = emit(combine(pixel(emit, 0), pixel(emit, 1)))
+            return emit.loop(
+                (2, window.kernel[1]), pair, lambda e, t, x: e(combine(x, pixel(e, t)))
+            )
+
+        value = lane.assemble(vectors, size, across)
+        if layer.reduction == Reduction.MEAN:
+            scale = layer.graph.constant(np.full(tile * channels, 1 / layer.geometry.taps))
+            value = lane(spatial.VMulOp(value, lane.read(scale, [0], shape_of(scale))))
+        return finish_layer(layer, lane, value, layer.groups())
+
+
+@dataclass(frozen=True)
+class Depthwise(Strategy):
+    """A product and a sum for each tap, or several channels sharing a crossbar."""
+
+    name: str = "depthwise"
+
+    def refusal(self, geometry: Geometry, context: Context) -> str | None:
+        inputs = geometry.channels // geometry.group
+        return None if inputs == 1 else f"each group has {inputs} input channels, not one"
+
+    def candidates(self, geometry: Geometry, context: Context) -> Candidates:
+        found = []
+        if geometry.outputs == geometry.channels:
+            found.append(self._on_vector_unit(geometry, context))
+        if context.options.conv_lowering == self.name or not found:
+            found.append(DEPTHWISE_ON_CROSSBARS.candidates(geometry, context))
+        return Candidates.joined(found)
+
+    def _on_vector_unit(self, geometry: Geometry, context: Context) -> Candidates:
+        costs = context.costs
+        cuts = _cuts(
+            geometry, context, [1, 2, 4, 8, 16] if geometry.window.strides[1] == 1 else [1]
+        )
+        size = cuts.pack * cuts.outputs
+        work = 2 * geometry.taps * cuts.tile // cuts.pack * costs.vector(size, 2)
+        work = work + costs.copy(cuts.tile * cuts.outputs)
+        # The weights come from the host once, and grow with the pack.
+        work = work + costs.load(geometry.taps * size) * cuts.replicas / geometry.rows
+        memory = (geometry.taps + 1) * size
+        return cuts.candidates(
+            context, work=work, crossbars=0, calls=0, memory=memory, strategy=self.name
+        )
+
+    def lower(self, layer: Layer) -> SSAValue:
+        geometry, mapping, window = layer.geometry, layer.mapping, layer.geometry.window
+        if geometry.channels != geometry.outputs:
+            raise PimError("the vector unit needs one output channel for each input channel")
+        if mapping.tile % mapping.pack or (mapping.pack > 1 and window.strides[1] > 1):
+            raise PimError("the mapping's pack must divide its tile, and be 1 under a stride")
+        assert layer.weight is not None
+        lane, strips = _read_rows(layer, 0)
+        channels, width = layer.part_outputs, window.kernel[1]
+        size = mapping.pack * channels
+        all_taps = layer.by_output_part(layer.weight.reshape(geometry.outputs, -1).T, mapping.pack)
+        weights = lane.read(all_taps, [lane.at[3], 0], [1, shape_of(all_taps)[1]])
+
+        def add_taps(emit: Emitter, index: Linear, total: SSAValue) -> SSAValue:
+            vector, tap = emit.coordinates(index, (mapping.tile // mapping.pack, width))
+            start = vector * (mapping.pack * window.strides[1]) + tap * window.dilations[1]
+            part = emit.slice(total, vector * size, size)
+            for row, strip in enumerate(strips):
+                weight = emit.slice(weights, (tap + row * width) * size, size)
+                product = emit(spatial.VMulOp(emit.slice(strip, start * channels, size), weight))
+                part = emit(spatial.VAddOp(part, product))
+            return emit.put(total, vector * size, part)
+
+        total = bias_tile(layer, lane, mapping.tile) or lane.filled(0, mapping.tile * channels)
+        total = lane.loop(mapping.tile // mapping.pack * width, total, add_taps)
+        return finish_layer(layer, lane, total, layer.groups(), has_bias=True)
+
+
+DEPTHWISE_ON_CROSSBARS = InputStationary("depthwise-crossbars", automatic=False)
