@@ -31,7 +31,7 @@ class _Constants:
     """Makes each constant a buffer at the start of the function, once for each memory space."""
 
     def __init__(self, function: FuncOp):
-        self._point = InsertPoint.at_start(function.body.block)
+        self._block = function.body.block
         self._buffers: dict[tuple[object, ...], SSAValue] = {}
 
     def __call__(self, source: SSAValue | np.float32, space: Space) -> SSAValue:
@@ -46,7 +46,7 @@ class _Constants:
         if (key := (values, shape, space)) not in self._buffers:
             op = pim.ConstantOp(values, space.memref(shape))
             op.result.name_hint = "weights" if space == Space.CROSSBAR else "constant"
-            Rewriter.insert_op(op, self._point)
+            Rewriter.insert_op(op, InsertPoint.at_start(self._block))
             self._buffers[key] = op.result
         return self._buffers[key]
 
