@@ -200,7 +200,7 @@ class Emitter:
     def put(self, vector: SSAValue, offset: Expression, part: SSAValue) -> SSAValue:
         """`vector`, with `part` at `offset`."""
         sizes = sizes_of(part)
-        if sizes == list(shape_of(vector)):
+        if sizes == list(shape_of(vector)) and isinstance(vector.owner, tensor.EmptyOp):
             return part
         (at,), (size,) = self.mixed([offset]), sizes
         op = tensor.InsertSliceOp.get(
