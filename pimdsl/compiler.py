@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
 
 from xdsl.dialects.builtin import ModuleOp
 
-from pimdsl.analysis.stages import Stage
+from pimdsl.analysis.stages import Stage, require_ports
 from pimdsl.analysis.verification import verify_module
-from pimdsl.dialects.pim.module import entry_function, ports_of
+from pimdsl.dialects.pim.module import entry_function
 from pimdsl.errors import PimError
 from pimdsl.ir_files.reading import new_context, read_ir
 from pimdsl.program import Program
@@ -103,7 +103,7 @@ def _read_module(model: Any, importing: dict[str, Any], settings: dict[str, Any]
     module = model.clone() if isinstance(model, ModuleOp) else read_ir(model)
     set_target(module, **settings)  # first, as the verifiers hold ops to the chip's limits
     verify_module(module)
-    ports_of(entry_function(module))
+    require_ports(entry_function(module))
     return module
 
 

@@ -16,7 +16,8 @@ from xdsl.ir import Operation
 
 from pimdsl.dialects import pim, spatial
 from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.pim.module import entry_function
+from pimdsl.dialects.pim.module import entry_function, ports_of
+from pimdsl.dialects.shapes import is_static
 from pimdsl.dialects.spatial.computes import ComputeOp, GraphOp, ScheduledOp
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.dialects.spatial.work import WorkOp
@@ -121,6 +122,17 @@ def stage_of(module: ModuleOp) -> Stage:
         return latest
     # Nothing but views and constants: the first stage takes any shape, and views belong to `graph`.
     return Stage.ONNX if latest is Stage.BUFFERIZED else Stage.GRAPH
+
+
+def require_ports(function: func.FuncOp) -> None:
+    """Holds the arguments and results to what a program can take and give."""
+    for each in (*function.function_type.inputs, *function.function_type.outputs):
+        holds_floats = isinstance(each, TensorType | MemRefType) and each.element_type == f32
+        if not (holds_floats and is_static(each)):
+            raise IRError(function, f"a program takes and gives static f32 tensors, not {each}")
+    for ports in ports_of(function):
+        if len({port.name for port in ports}) < len(ports):
+            raise IRError(function, "two of its inputs, or two of its outputs, have one name")
 
 
 def require_stage(function: func.FuncOp, stage: Stage) -> None:

@@ -9,7 +9,7 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.arg_spec import ArgSpec, parse_spec
 
-from pimdsl.analysis.stages import Stage, holds_linalg, require_stage, stage_of
+from pimdsl.analysis.stages import Stage, holds_linalg, require_ports, require_stage, stage_of
 from pimdsl.dialects.pim.cores import ADDRESS
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.errors import PimError
@@ -56,6 +56,7 @@ def run_pipeline(
         for observe in observers:
             observe(name, module)
 
+    require_ports(entry_function(module))
     if holds_linalg(entry_function(module)):
         run("convert-linalg-to-spatial")
     first = first or stage_of(module)
