@@ -12,6 +12,7 @@ from pimdsl.codegen.registers import assign_registers
 from pimdsl.codegen.selection import ABSTRACT, select
 from pimdsl.codegen.tables import Tables
 from pimdsl.dialects.pim.cores import CoreBase
+from pimdsl.dialects.pim.layers import layers_of
 from pimdsl.dialects.pim.module import chip_of, entry_function, options_of, ports_of
 from pimdsl.target.image import CoreImage, Port, ProgramImage
 from pimdsl.target.isa import Opcode
@@ -60,5 +61,5 @@ def generate_program(module: ModuleOp) -> ProgramImage:
         global_memory_bytes=tables.host_elements * width,
         layer_names=tuple(tables.layers),
         peak_local_bytes=tuple(peaks.get(core, 0) for core in cores),
-        metadata={"objective": options_of(module).objective},
+        metadata={"objective": options_of(module).objective, "layers": layers_of(function)},
     )

@@ -24,6 +24,7 @@ from pimdsl.transforms.lower_spatial_plans.rearranging import (
     LowerPad,
     LowerRenaming,
 )
+from pimdsl.transforms.lower_spatial_plans.records import record_layers
 from pimdsl.transforms.lower_spatial_plans.reductions import LowerMatMul, LowerReduce
 from pimdsl.transforms.lower_spatial_plans.windows import LowerPool, LowerProduct
 from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops
@@ -98,7 +99,8 @@ class LowerSpatialPlansPass(ModulePass):
 
     Types become physical shapes, and the ports record the order of their axes. Plans that only
     rearrange become views. The last tile of an axis may reach past the tensor, so that all lanes
-    of a batch are equal; a slice then crops the result.
+    of a batch are equal; a slice then crops the result. The function's attribute `pim.layers` keeps
+    each named layer's strategy and replicas, for reports.
 
     ```mlir
     func.func @main(%x: tensor<4x8xf32>) -> tensor<4x8xf32> {
@@ -114,6 +116,7 @@ class LowerSpatialPlansPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function, chip = entry_function(op), chip_of(op)
         groups = Groups(function.body.block)
+        record_layers(function)
         _lower_signature(function, groups)
         patterns = [lowering(chip, groups) for lowering in _LOWERINGS]
         apply_patterns(function, [*patterns, LowerView(groups)], repeat=False)
