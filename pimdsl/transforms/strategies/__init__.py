@@ -27,6 +27,7 @@ _BUILT_IN = (
     STREAMED_PATCH,
     STREAMED_WIDE,
     InputStationary(),
+    InputStationary("input-stationary-shared", shares_edges=True),
     Depthwise(),
     DEPTHWISE_ON_CROSSBARS,
     Patches("im2col", streamed=False),

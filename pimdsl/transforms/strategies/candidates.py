@@ -42,6 +42,10 @@ class Context:
         latency, size = self.chip.network.mean_latency, -(-elements // pieces)
         return pieces * self.costs.receive(size, latency) - self.costs.local_write(size)
 
+    def exchange(self, elements: Amount, pieces: Amount = 1) -> Amount:
+        """The time to send a neighbour that much, and to get as much from it."""
+        return 2 * self.send(elements, pieces) + self.costs.local_write(elements)
+
 
 @dataclass(frozen=True)
 class Candidates:

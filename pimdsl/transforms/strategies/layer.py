@@ -19,7 +19,9 @@ from pimdsl.dialects.spatial import (
 from pimdsl.dialects.syntax import Ints
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Amount
+from pimdsl.transforms.building.emitter import Emitter
 from pimdsl.transforms.building.graph import GraphEmitter
+from pimdsl.transforms.building.linear import Linear
 
 WindowOp = Conv2DPlanOp | GemmPlanOp | PoolPlanOp
 
@@ -116,6 +118,10 @@ class Layer:
     def first_inputs(self) -> Ints:
         """The first input channel of each output part."""
         return self.geometry.input_ranges(self.mapping.output_parts)[0]
+
+    def first_input(self, emit: Emitter, output_part: Linear, input_part: Linear) -> Linear:
+        """The first input channel of a lane's part."""
+        return emit.lookup(output_part, self.first_inputs)[0] + input_part * self.part_inputs
 
     @cached_property
     def row_blocks(self) -> Ints:

@@ -178,7 +178,7 @@ class _Body:
             summed, (mapping.input_parts, mapping.patch_parts)
         )
         self.matrix = output_part * mapping.input_parts + input_part
-        channel = lane.lookup(output_part, layer.first_inputs)[0] + input_part * layer.part_inputs
+        channel = layer.first_input(lane, output_part, input_part)
         width = geometry.reach(mapping.tile)
         self.row_size = width * layer.part_inputs
 

@@ -72,13 +72,15 @@ class Cuts:
         calls: Amount,
         memory: Amount,
         keeps_rows: bool = False,
+        pixels: Amount | None = None,
         **mapping: Amount,
     ) -> Candidates:
         """Adds transfers, sums and row replicas to what a strategy says of one tile of one part.
 
         That is its `work` in ns, its `calls` of single crossbars, and its group's own `memory`.
         `keeps_rows` says that a group keeps something for each input row, so that replicas must
-        take long blocks of rows rather than single ones.
+        take long blocks of rows rather than single ones. `pixels` is the width of a strip, where
+        that is not all that the tile's windows cover.
         """
         geometry, costs, window = self.geometry, context.costs, self.geometry.window
         copies = part_counts(geometry.rows, ladder(min(geometry.rows, 32), 1.5))[:, None]
@@ -90,9 +92,10 @@ class Cuts:
         fresh = min(window.strides[0], height)
         strips = np.where(copies > 1, fresh + (height - fresh) / block, fresh)
 
-        pixels = geometry.reach(self.tile)
+        pixels = geometry.reach(self.tile) if pixels is None else pixels
         strip, made = pixels * self.inputs, self.tile * self.outputs
-        halo = 2 * (self.tiles > 1) * (window.span(1) > window.strides[1]) * (not context.from_host)
+        overlaps = pixels > self.tile * window.strides[1]
+        halo = (self.tiles > 1) * (1 + overlaps) * (not context.from_host)
         fetch = context.receive(strip, np.where(self.inputs < geometry.channels, pixels, 1 + halo))
         deliver = context.send(made, np.where(self.output_parts > 1, self.tile, 2))
         summed = self.input_parts * mapping.get("patch_parts", 1)
