@@ -53,21 +53,21 @@ class Timing:
     def __init__(self, listing: Listing, chip: Chip, progress: Progress | None = None) -> None:
         _note_differences(chip)
         self.chip = chip
-        self._listing, self._progress = listing, progress
+        self.listing, self._progress = listing, progress
         self._engine = Engine(listing, chip)
-        self._traces = self._engine.run_once(progress)
+        self.traces = self._engine.run_once(progress)
 
     def __repr__(self) -> str:
         return f"Timing(latency_ns={self.latency_ns}, energy_pj={self.energy_pj})"
 
     @property
     def instructions(self) -> int:
-        return sum(len(core.code) for core in self._listing.cores)
+        return sum(len(core.code) for core in self.listing.cores)
 
     @cached_property
     def latency_ns(self) -> float:
         """Until the last core ends, when each program runs once."""
-        return max((int(trace.ends[-1:].sum()) for trace in self._traces), default=0) / PS_PER_NS
+        return max((int(trace.ends[-1:].sum()) for trace in self.traces), default=0) / PS_PER_NS
 
     @cached_property
     def period_ns(self) -> float:
@@ -99,11 +99,11 @@ class Timing:
 
     @cached_property
     def dynamic_energy_pj(self) -> float:
-        return sum(float(t.work.energy.sum() + t.work.control_energy.sum()) for t in self._traces)
+        return sum(float(t.work.energy.sum() + t.work.control_energy.sum()) for t in self.traces)
 
     @cached_property
     def static_energy_pj(self) -> float:
-        powered = len(self._listing.cores) - self._listing.absent_cores
+        powered = len(self.listing.cores) - self.listing.absent_cores
         return Costs(self.chip).static_power(powered) * self.latency_ns
 
     @property
@@ -122,7 +122,7 @@ class Timing:
     @cached_property
     def by_layer(self) -> dict[str, Usage]:
         """Summed over the cores. Instructions of no layer are under the empty name."""
-        names = ("", *self._listing.layer_names)
+        names = ("", *self.listing.layer_names)
         merged: dict[str, NDArray[np.float64]] = {}
         for name, table in zip(names, self._tables[1], strict=True):
             if table.any():
@@ -130,7 +130,7 @@ class Timing:
         return {name: _usage(table) for name, table in merged.items()}
 
     def timeline(self) -> Timeline:
-        return build_timeline(self._listing, self._traces)
+        return build_timeline(self.listing, self.traces)
 
     def as_dict(self) -> dict[str, Any]:
         """Every figure but the timeline, ready for JSON."""
@@ -147,9 +147,9 @@ class Timing:
     @cached_property
     def _tables(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """By core, and by layer."""
-        layers = 1 + len(self._listing.layer_names)
-        by_core, by_layer = _empty_table(len(self._traces)), _empty_table(layers)
-        for core, trace in enumerate(self._traces):
+        layers = 1 + len(self.listing.layer_names)
+        by_core, by_layer = _empty_table(len(self.traces)), _empty_table(layers)
+        for core, trace in enumerate(self.traces):
             table = _table(trace, layers)
             by_core[core] = table.sum(axis=0)
             by_layer += table

@@ -5,10 +5,10 @@ import shlex
 
 from pimdsl.compiler import is_ir
 from pimdsl.program import Program
+from pimdsl.reports.text import duration, energy, listed, printable
 from pimdsl.target.image import ProgramImage
 from pimdsl.tools.console import Progress
 from pimdsl.tools.extensions import cut_before, layers_with_extensions
-from pimdsl.tools.text import duration, energy, listed, printable
 
 _LAYERS_NAMED = 3
 

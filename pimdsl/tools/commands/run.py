@@ -9,11 +9,11 @@ from pathlib import Path
 
 from pimdsl.files import atomic_file
 from pimdsl.program import Program
+from pimdsl.reports.text import listed, printable
 from pimdsl.target.arrays import write_npz
 from pimdsl.tools.console import Progress
 from pimdsl.tools.destinations import require_writable
 from pimdsl.tools.input_files import add_input_flag, read_inputs
-from pimdsl.tools.text import listed, printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,11 +10,11 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from pimdsl.reports.text import duration, energy, listed, printable, table
 from pimdsl.simulator.timeline import write_chrome_trace
 from pimdsl.simulator.timing import Timing, Usage, time_program
 from pimdsl.tools.console import Progress
 from pimdsl.tools.destinations import require_writable
-from pimdsl.tools.text import duration, energy, listed, printable, table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
