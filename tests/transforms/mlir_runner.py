@@ -16,7 +16,8 @@ OPT, RUNNER = shutil.which("mlir-opt-22"), shutil.which("mlir-runner-22")
 needs_mlir = pytest.mark.skipif(not (OPT and RUNNER), reason="needs mlir-opt-22 and mlir-runner-22")
 
 _TO_LLVM = (
-    "--one-shot-bufferize=bufferize-function-boundaries", "--convert-linalg-to-loops",
+    "--one-shot-bufferize=bufferize-function-boundaries allow-return-allocs-from-loops",
+    "--convert-linalg-to-loops",
     "--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf",
     "--math-expand-ops=ops=rsqrt", "--convert-math-to-libm",
     "--arith-expand", "--convert-to-llvm", "--reconcile-unrealized-casts",

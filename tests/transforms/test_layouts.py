@@ -71,6 +71,15 @@ def test_ops_that_work_in_any_layout_need_no_copy(seed):
     assert "spat.materialize_layout" not in names(module)
 
 
+@pytest.mark.filterwarnings("ignore::pimdsl.PimNote")
+@pytest.mark.parametrize("seed", range(6))
+def test_random_plans_give_their_values_on_the_chip(seed):
+    plans = RandomPlans(seed)
+    module = plans.module(4)
+    inputs = plans.inputs(module)
+    assert_same(pimdsl.compile(module).run(inputs), interpret(module, inputs))
+
+
 def plans_of(model):
     module = pimdsl.lower(model, "onnx")
     ConvertOnnxToSpatialPass().apply(new_context(), module)
