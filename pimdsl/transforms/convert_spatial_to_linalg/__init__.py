@@ -13,15 +13,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.dialects.diagnostics import LAYER, IRError
-from pimdsl.dialects.pim.module import (
-    ENTRY,
-    INPUTS,
-    OPTIONS,
-    OUTPUTS,
-    TARGET,
-    entry_function,
-    ports_of,
-)
+from pimdsl.dialects.pim.module import entry_function, ports_of
 from pimdsl.dialects.shapes import inverse, permuted, shape_of, tensor_of
 from pimdsl.transforms.convert_spatial_to_linalg import structure, work
 from pimdsl.transforms.convert_spatial_to_linalg.upstream import reshaped, transposed
@@ -72,8 +64,9 @@ class ConvertSpatialToLinalgPass(ModulePass):
         _restore_ports(function)
         erase_dead_ops(function)
         for each in (op, *function.walk()):
-            for name in (LAYER, ENTRY, INPUTS, OUTPUTS, TARGET, OPTIONS):
-                each.attributes.pop(name, None)
+            for name in list(each.attributes):
+                if name == LAYER or name.startswith(("pim.", "spat.")):
+                    del each.attributes[name]
 
 
 def _restore_ports(function: FuncOp) -> None:
