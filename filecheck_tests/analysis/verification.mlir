@@ -132,3 +132,8 @@ func.func @tables(%x: memref<8xf32>, %t: tensor<2xi32>) {
 func.func @open_end(%x: tensor<4xf32>) {
   %y = spat.relu %x : tensor<4xf32>
 }
+
+// -----
+
+// CHECK: an index has at most 64 bits
+%huge = arith.constant 9223372036854775808 : index

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from xdsl.dialects import memref, scf, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ShapedType
+from xdsl.dialects import arith, memref, scf, tensor
+from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerAttr, ShapedType
 from xdsl.dialects.utils.reshape_ops_utils import verify_reshape_like_types
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove
@@ -39,6 +39,8 @@ def verify_types(op: Operation) -> None:
         case tensor.EmptyOp():
             unknown = shape_of(op.tensor).count(DYNAMIC_INDEX)
             require(len(op.operands) == unknown, f"needs {unknown} sizes, one for each `?`")
+        case arith.ConstantOp(value=IntegerAttr(type=IndexType()) as number):
+            require(-(2**63) <= number.value.data < 2**63, "an index has at most 64 bits")
         case scf.IfOp():
             for region in op.regions:
                 last = region.block.last_op if region.blocks else None

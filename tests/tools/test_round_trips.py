@@ -73,7 +73,8 @@ def test_mlir_accepts_the_generic_form(compiled, stage, tmp_path, pimdsl_opt):
 def test_emit_keeps_the_chip_and_leaves_the_weights_out(
     model, stage, tmp_path, pimdsl_cli, contents
 ):
-    flags = ["--crossbar-size", "32x16", "--crossbar-count", "2", "--cores", "auto"]
+    cores = "auto" if stage == "plans" else "4"
+    flags = ["--crossbar-size", "32x16", "--crossbar-count", "2", "--cores", cores]
     text = tmp_path / "net.mlir"
     assert pimdsl_cli("compile", model, *flags, "--emit", stage, "-o", text).status == 0
     assert stage_of(read_ir(text)) == stage

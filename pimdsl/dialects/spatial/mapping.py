@@ -68,6 +68,7 @@ class MappingAttr(Data[Mapping]):
     def verify(self) -> None:
         for name in _COUNTS:
             require(getattr(self.data, name) >= 1, f"{name} must be at least 1")
+            require(getattr(self.data, name) < 2**31, f"{name} must be less than 2^31")
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Mapping:
