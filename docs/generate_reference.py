@@ -43,7 +43,9 @@ def in_function(example: str) -> str:
         pass
     free = parser.forward_ssa_references
     arguments = ", ".join(f"%{name}: {values[0].type}" for name, values in free.items())
-    return f"func.func @example({arguments}) {{\n{example}\nfunc.return\n}}"
+    symbols = "".join(re.findall(r"^shard\.grid .*\n", example))
+    body = example.removeprefix(symbols)
+    return f"{symbols}func.func @example({arguments}) {{\n{body}\nfunc.return\n}}"
 
 
 def run_example(each: type[ModulePass], example: str) -> ModuleOp:

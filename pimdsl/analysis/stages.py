@@ -19,6 +19,7 @@ from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.module import entry_function, ports_of
 from pimdsl.dialects.shapes import is_static
 from pimdsl.dialects.spatial.computes import ComputeOp, GraphOp, ScheduledOp
+from pimdsl.dialects.spatial.grids import GridUser
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.errors import PimError
@@ -57,7 +58,7 @@ _BY_CLASS = (
     (pim.ConstantOp | pim.LookupOp | func.ReturnOp | tensor.ExtractOp | arith.ConstantOp, _ANY),
     (PlanOp, _UNPLANNED),
     (GraphOp, Stage.ONNX.through(Stage.GRAPH)),
-    (ScheduledOp, Stage.SCHEDULED.through(Stage.CHANNELS)),
+    (ScheduledOp | GridUser, Stage.SCHEDULED.through(Stage.CHANNELS)),
     (spatial.DeferredSourceOp | spatial.DeferredCommunicationOp, (Stage.SCHEDULED,)),
     (spatial.ChannelSendOp | spatial.ChannelReceiveOp, (Stage.CHANNELS,)),
 )

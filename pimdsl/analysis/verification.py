@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from xdsl.dialects.builtin import ModuleOp, UnregisteredOp
+from xdsl.dialects import shard
+from xdsl.dialects.builtin import ModuleOp, UnitAttr, UnregisteredOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.irdl.dominance import DominanceInfo
 from xdsl.traits import IsTerminator, NoTerminator
@@ -77,6 +78,11 @@ def _verify_op(op: Operation) -> None:
                 last is not None and last.has_trait(IsTerminator),
                 "has a block that does not end in a terminator",
             )
+    if isinstance(op, shard.ShiftOp):
+        # xDSL declares `rotate` as required, by mistake: it is optional in the syntax and in MLIR.
+        op = op.clone()
+        op.properties.setdefault("rotate", UnitAttr())
+        op.drop_all_references()
     op.verify_()
     verify_types(op)
 

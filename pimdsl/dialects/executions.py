@@ -40,6 +40,14 @@ Index = SSAValue | int
 MOST_EXECUTIONS = 100_000_000
 
 
+class LaneQuery:
+    """An op whose results are indices that follow from the lane alone."""
+
+    def answers(self) -> Sequence[Ints]:
+        """For each result, its value on each lane."""
+        raise NotImplementedError
+
+
 class Frame:
     """All executions of one block, lane by lane and within a lane in program order."""
 
@@ -96,6 +104,8 @@ class Frame:
         op = value.op
         if isinstance(op, LookupOp):
             return self._element(op, table_of(op.table)[:, value.index], [op.row])
+        if isinstance(op, LaneQuery):
+            return op.answers()[value.index][self.lanes]
         if isinstance(op, tensor.ExtractOp):
             table = getattr(op.tensor.owner, "value", None)
             if isinstance(table, DenseIntOrFPElementsAttr):

@@ -5,6 +5,7 @@ your `Interpreter`: tensors and memrefs are numpy arrays, and scalars are number
 dialect is in `pimdsl.interpreters.onnx`.
 """
 
+from pimdsl.interpreters.collectives import CollectiveFunctions
 from pimdsl.interpreters.control import ControlFunctions
 from pimdsl.interpreters.entry import interpret
 from pimdsl.interpreters.linalg import LinalgFunctions
@@ -14,6 +15,7 @@ from pimdsl.interpreters.slices import MemRefFunctions, TensorFunctions
 from pimdsl.interpreters.spatial import SpatialFunctions
 
 __all__ = [
+    "CollectiveFunctions",
     "ControlFunctions",
     "LinalgFunctions",
     "MemRefFunctions",

@@ -84,10 +84,10 @@ class Core(threading.Thread):
     def receive(self, op: Operation, shape: Sequence[int], peer: int) -> Array:
         return self._take(op, (peer, self.number), shape, f"core {peer}")
 
-    def hand_over(self, op: Operation, data: Array, exchange: int) -> None:
+    def hand_over(self, op: Operation, data: Array, exchange: Hashable) -> None:
         self._post(exchange, _Message(data.copy(), op, None))
 
-    def collect(self, op: Operation, shape: Sequence[int], exchange: int) -> Array:
+    def collect(self, op: Operation, shape: Sequence[int], exchange: Hashable) -> Array:
         return self._take(op, exchange, shape, f"exchange {exchange}")
 
 

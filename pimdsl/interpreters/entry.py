@@ -10,10 +10,12 @@ from xdsl.dialects.func import FuncOp
 from xdsl.interpreter import InterpreterFunctions
 from xdsl.ir import Attribute
 
-from pimdsl.dialects.pim.module import PortInfo, entry_function, ports_of
-from pimdsl.dialects.shapes import Shape, inverse, permuted, shape_of
+from pimdsl.analysis.sharding import grid_around, program_ports
+from pimdsl.dialects.pim.module import PortInfo, entry_function
+from pimdsl.dialects.shapes import Shape, inverse, permuted, shape_of, tensor_of
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.errors import PimError
+from pimdsl.interpreters.collectives import CollectiveFunctions, run_on_grid
 from pimdsl.interpreters.control import ControlFunctions
 from pimdsl.interpreters.engine import NumpyInterpreter
 from pimdsl.interpreters.kernels import dtype_of, uninitialized
@@ -31,6 +33,7 @@ _FUNCTIONS = (
     MemRefFunctions,
     LinalgFunctions,
     SpatialFunctions,
+    CollectiveFunctions,
     PimFunctions,
 )
 
@@ -38,19 +41,24 @@ _FUNCTIONS = (
 def interpret(module: ModuleOp, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
     """The outputs of the entry function. Tensors go by port name, in their logical shapes."""
     function = entry_function(module)
-    input_ports, output_ports = ports_of(function)
+    input_ports, output_ports = program_ports(function)
     if set(inputs) != {port.name for port in input_ports}:
         names = [port.name for port in input_ports]
         raise PimError(f"the inputs are {names}, but {list(inputs)} were given")
     signature = function.function_type
     types = [*signature.inputs, *signature.outputs]
+    if grid := grid_around(function):
+        types = [tensor_of((*grid, *shape_of(each))) for each in types]
     arguments = [
         _to_argument(inputs[port.name], port, _order(function, port, each), each)
         for port, each in zip(input_ports, types, strict=False)
     ]
     buffers = [uninitialized(shape_of(each)) for each in signature.inputs.data[len(arguments) :]]
     with np.errstate(all="ignore"):
-        results = _interpreter(module).call_op(function, (*arguments, *buffers))
+        if grid:
+            results = run_on_grid(_interpreter(module), function, grid, tuple(arguments))
+        else:
+            results = _interpreter(module).call_op(function, (*arguments, *buffers))
     outputs = zip(output_ports, types[len(arguments) :], (*buffers, *results), strict=True)
     return {
         port.name: _to_output(array, port, _order(function, port, each))

@@ -9,9 +9,11 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.arg_spec import ArgSpec, parse_spec
 
+from pimdsl.analysis.sharding import grid_around
 from pimdsl.analysis.stages import Stage, holds_linalg, require_ports, require_stage, stage_of
 from pimdsl.dialects.pim.cores import ADDRESS
 from pimdsl.dialects.pim.module import entry_function
+from pimdsl.dialects.spatial.grids import grid_users
 from pimdsl.errors import PimError
 from pimdsl.transforms.pim_set_target import PimSetTargetPass
 from pimdsl.universe import UNIVERSE
@@ -57,6 +59,8 @@ def run_pipeline(
             observe(name, module)
 
     require_ports(entry_function(module))
+    if grid_around(entry_function(module)):
+        run("convert-shard-to-spatial")
     if holds_linalg(entry_function(module)):
         run("convert-linalg-to-spatial")
     first = first or stage_of(module)
@@ -75,6 +79,8 @@ def _pass_names(module: ModuleOp, stage: Stage, is_first: bool) -> Iterator[str]
     elif stage is Stage.BUFFERIZED and _has_addresses(module):
         yield "pim-verify"
         return
+    if stage is Stage.CHANNELS and any(grid_users(entry_function(module))):
+        yield "lower-spatial-collectives"
     yield from REFINEMENTS.get(stage, ())
 
 

@@ -106,4 +106,5 @@ def test_example_in_xdsls_own_interpreter(name):
 
 def test_every_op_has_an_implementation():
     classes = interpreters.SpatialFunctions, interpreters.PimFunctions, OnnxFunctions
-    assert {op.name for each in classes for op, _ in each._impls()} == set(OPS)
+    ops = [op for each in (*classes, interpreters.CollectiveFunctions) for op, _ in each._impls()]
+    assert {op.name for op in ops if op.dialect_name() != "shard"} == set(OPS)

@@ -18,8 +18,9 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from pimdsl import compiler
+from pimdsl.analysis.sharding import program_ports
 from pimdsl.dialects.pim.constants import Floats
-from pimdsl.dialects.pim.module import PortInfo, entry_function, ports_of
+from pimdsl.dialects.pim.module import PortInfo, entry_function
 from pimdsl.errors import PimError, PimNote
 from pimdsl.program import Program
 from pimdsl.target.save import check_destination
@@ -111,7 +112,7 @@ class _Judge:
         return f"error {error:.1e} against {self._source} (tolerance {self._args.tolerance:g})"
 
     def _run_reference(self, module: ModuleOp) -> None:
-        self._samples = _samples(self._args, ports_of(entry_function(module))[0])
+        self._samples = _samples(self._args, program_ports(entry_function(module))[0])
         if compiler.is_ir(self._args.model):
             self._expected = [_interpret(module, sample) for sample in self._samples]
         else:
