@@ -1,0 +1,45 @@
+"""Seeded random layers on random chips, against onnxruntime. PIMDSL_SEEDS asks for more of them."""
+
+import os
+
+import numpy as np
+import pytest
+
+import pimdsl
+from pimdsl.transforms.strategies import POOL, conv_strategies
+from tests.mapping.layers import (
+    assert_right,
+    compile_right,
+    random_chip,
+    random_conv,
+    random_pool,
+    random_product,
+    with_random_mapping,
+)
+
+SEEDS = range(int(os.environ.get("PIMDSL_SEEDS", 4)))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("layer", [random_conv, random_pool, random_product])
+def test_the_planners_choice(layer, seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(2):
+        compile_right(layer(rng), **random_chip(rng))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("name", [*conv_strategies(), POOL.name])
+def test_any_mapping_of_a_strategy(name, seed):
+    """Also those that the planner would never choose. Odd seeds have a tiny chip."""
+    rng, module = np.random.default_rng([seed, len(name)]), None
+    chip = {"crossbar_size": (16, 8), "crossbar_count": 6} if seed % 2 else {}
+    while module is None:
+        if name == POOL.name:
+            model, strategy = random_pool(rng), POOL
+        else:
+            model = random_conv(rng, depthwise="depthwise" in name, thin="packed" in name)
+            strategy = conv_strategies()[name]
+        objective = str(rng.choice(["latency", "throughput"]))
+        module = with_random_mapping(model, strategy, rng, objective=objective, **chip)
+    assert_right(model, pimdsl.compile(module, verify_each=True))
