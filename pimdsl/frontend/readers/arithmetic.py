@@ -1,7 +1,7 @@
 """Products, elementwise ops, reductions and normalizations."""
 
 from functools import partial, reduce
-from math import inf, prod
+from math import prod
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -51,8 +51,9 @@ def _pow(node: Node) -> SSAValue:
 
 
 def _clip(node: Node) -> SSAValue:
-    low = node.value(1) if node.has(1) else node.attributes.get("min", -inf)
-    high = node.value(2) if node.has(2) else node.attributes.get("max", inf)
+    largest = np.finfo(np.float32).max  # Not infinity: even without bounds, that is clipped.
+    low = node.value(1) if node.has(1) else node.attributes.get("min", -largest)
+    high = node.value(2) if node.has(2) else node.attributes.get("max", largest)
     return node.emit(onnx.ClipOp, node.value(0), low, high)
 
 
