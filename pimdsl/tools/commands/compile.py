@@ -14,6 +14,7 @@ from pimdsl import compiler
 from pimdsl.analysis.stages import Stage
 from pimdsl.errors import PimError
 from pimdsl.ir_files.writing import write_ir
+from pimdsl.reports.stages import REPORTS, Reporter
 from pimdsl.target.save import check_destination, save_program
 from pimdsl.tools.compile_options import add_compile_options, compile_options
 from pimdsl.tools.console import Progress
@@ -39,6 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"stop after a stage ({', '.join(Stage)}); -o is then an .mlir file",
     )
     add("--emit-json", action="store_true", help="also write each core's instructions as JSON")
+    add(
+        "--reports",
+        type=_report_names,
+        action="extend",
+        default=[],
+        metavar="A,B",
+        help=f"write these into DIR/reports: {', '.join(REPORTS)}, or all",
+    )
     add("--dump-ir", type=Path, metavar="DIR", help="write the IR after each pass")
     add_compile_options(parser)
 
@@ -55,17 +64,29 @@ def run(args: argparse.Namespace) -> None:
             module = compiler.lower(args.model, args.emit, observers=observers, **options)
             write_ir(module, args.output)
             return
-        program = compiler.compile(args.model, observers=observers, **options)
+        reporter = Reporter(args.reports)
+        program = compiler.compile(args.model, observers=[*observers, reporter.observe], **options)
         text = summary(program, args, progress)
         progress.show(f"writing {args.output}")
-        save_program(program.image, args.output, emit_json=args.emit_json)
+        reports = reporter.files(program)
+        save_program(program.image, args.output, emit_json=args.emit_json, extra_files=reports)
     print(text)
+
+
+def _report_names(text: str) -> list[str]:
+    names = text.split(",")
+    if unknown := [name for name in names if name not in (*REPORTS, "all")]:
+        raise argparse.ArgumentTypeError(
+            f"there is no report {unknown[0]!r}; use {', '.join(REPORTS)}, or all"
+        )
+    return list(REPORTS) if "all" in names else names
 
 
 def _check_usage(args: argparse.Namespace) -> None:
     is_stream = args.output.is_char_device() or args.output.is_fifo()
-    if args.emit and args.emit_json:
-        args.usage_error("--emit-json is for a program, and --emit stops before there is one")
+    for flag, given in (("--emit-json", args.emit_json), ("--reports", args.reports)):
+        if args.emit and given:
+            args.usage_error(f"{flag} is for a program, and --emit stops before there is one")
     if args.emit and not (compiler.is_ir(args.output) or is_stream):
         args.usage_error("with --emit, -o must be an .mlir file")
     if not args.emit and compiler.is_ir(args.output):

@@ -1,0 +1,76 @@
+"""The files of `--reports`, each read off the IR at the end of a stage."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+
+from pimdsl.analysis.stages import Stage, stage_of
+from pimdsl.compiler import INPUT
+from pimdsl.dialects.pim.module import entry_function
+from pimdsl.errors import PimNote
+from pimdsl.program import Program
+from pimdsl.reports.stages.conv import conv_table
+from pimdsl.reports.stages.dataflow import core_graph, task_graph
+from pimdsl.reports.stages.memory import buffer_table, memory_table
+from pimdsl.reports.stages.placement import placement_table
+from pimdsl.reports.stages.schedule import schedule_tables
+from pimdsl.reports.stages.transfers import transfer_table
+from pimdsl.reports.stages.weight_slices import WeightSlices
+from pimdsl.transforms.pipeline import CONVERSIONS, REFINEMENTS
+
+Files = dict[str, str]
+"""Contents by file name."""
+
+
+class _Reader(NamedTuple):
+    stage: Stage
+    read: Callable[[FuncOp], Files]
+
+
+_READERS = {
+    "conv": _Reader(Stage.PLANS, conv_table),
+    "dataflow": _Reader(Stage.GRAPH, task_graph),
+    "schedule": _Reader(Stage.SCHEDULED, schedule_tables),
+    "transfers": _Reader(Stage.SCHEDULED, transfer_table),
+    "memory": _Reader(Stage.BUFFERIZED, memory_table),
+    "memory-full": _Reader(Stage.BUFFERIZED, buffer_table),
+}
+REPORTS = (*_READERS, "placement")
+
+_ENDED_BY = {(REFINEMENTS.get(stage) or [CONVERSIONS[stage]])[-1]: stage for stage in Stage}
+
+
+class Reporter:
+    """Give `observe` to the compiler as an observer, and the program to `files`."""
+
+    def __init__(self, names: Iterable[str]):
+        self._names = set(names)
+        self._pending = {name: each for name, each in _READERS.items() if name in self._names}
+        self._files: Files = {}
+        self._slices = WeightSlices()
+        self._module = ModuleOp([])
+
+    def observe(self, pass_name: str, module: ModuleOp) -> None:
+        self._module, stage = module, _ENDED_BY.get(pass_name)
+        if pass_name == INPUT and (first := stage_of(module)) not in REFINEMENTS:
+            stage = first  # no pass is left to complete it
+        for name in [name for name, each in self._pending.items() if each.stage is stage]:
+            self._files |= self._pending.pop(name).read(entry_function(module))
+        if stage is Stage.PLANS and "placement" in self._names:
+            self._slices.trace(module)
+
+    def files(self, program: Program) -> dict[str, bytes]:
+        """Contents by path in the program directory."""
+        files = dict(self._files)
+        for name, reader in self._pending.items():
+            excuse = f"the {name} report needs the {reader.stage} stage, and the input is past it"
+            warnings.warn(excuse, PimNote, stacklevel=2)
+            files[f"{name}.txt"] = f"Missing: {excuse}. Compile from an earlier stage.\n"
+        if "dataflow" in self._names:
+            files |= core_graph(program)
+        if "placement" in self._names:
+            files |= placement_table(entry_function(self._module), program.image, self._slices)
+        return {f"reports/{name}": text.encode() for name, text in files.items()}
