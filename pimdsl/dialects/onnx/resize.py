@@ -120,7 +120,7 @@ class ResizeOp(OnnxOp):
             case "asymmetric":
                 return outputs / scale
             case "align_corners":
-                return outputs * (size - 1) / max(count - 1, 1)
+                return (outputs * (size - 1) / max(count - 1, 1)).astype(np.float32)
             case "tf_half_pixel_for_nn":
                 return centres
             case "pytorch_half_pixel" if count == 1:
