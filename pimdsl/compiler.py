@@ -38,6 +38,7 @@ class CompileOptions(TypedDict, total=False):
     local_memory: int | None
     chip_fields: Mapping[str, object] | None
     objective: str | None
+    placer: str | None
     conv_lowering: str | None
     conv_stream_chunk_positions: int | None
     conv_im2col_max_elements: int | None

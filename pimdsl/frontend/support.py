@@ -1,16 +1,15 @@
 """Which nodes can be imported, as far as that shows without their shapes."""
 
 from collections.abc import Container, Iterator, Sequence
-from importlib.metadata import entry_points
 from typing import Any
 
 from onnx import NodeProto, defs
 
-from pimdsl.errors import PimError
 from pimdsl.frontend.folding import SHAPE_OPS
 from pimdsl.frontend.graph import domain_of
 from pimdsl.frontend.node import Reader, attributes_of
 from pimdsl.frontend.readers import READERS
+from pimdsl.plugins import load_plugin, plugin_names
 
 ENTRY_POINTS = "pimdsl.onnx_ops"
 
@@ -25,18 +24,8 @@ def op_name(proto: NodeProto) -> str:
 
 def find_readers(names: Container[str]) -> dict[str, Reader]:
     """Our readers, and those that installed packages offer for any of these ops."""
-    readers = dict(READERS)
-    for entry in entry_points(group=ENTRY_POINTS):
-        if entry.name not in names:
-            continue
-        what = f"the reader {entry.value} for {entry.name}"
-        try:
-            readers[entry.name] = entry.load()
-        except Exception as error:
-            raise PimError(f"cannot load {what}: {error}") from error
-        if not isinstance(readers[entry.name], Reader):
-            raise PimError(f"{what} is not a pimdsl.frontend.Reader")
-    return readers
+    offered = (name for name in plugin_names(ENTRY_POINTS) if name in names)
+    return {**READERS, **{name: load_plugin(ENTRY_POINTS, name, Reader) for name in offered}}
 
 
 def schema_of(proto: NodeProto, opset: int) -> defs.OpSchema | None:

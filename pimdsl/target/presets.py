@@ -5,9 +5,9 @@ Another package adds one with an entry point in the group `pimdsl.presets`, whic
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from importlib.metadata import entry_points
 
 from pimdsl.errors import PimError
+from pimdsl.plugins import load_plugin, plugin_names
 from pimdsl.target.chip import Chip
 from pimdsl.target.fields import suggestion
 
@@ -77,18 +77,13 @@ class _Presets(Mapping[str, Chip]):
     def __getitem__(self, name: str) -> Chip:
         if name in self._built_in:
             return self._built_in[name]
-        entry = entry_points(group=ENTRY_POINT_GROUP)[name]
-        try:
-            chip = entry.load()
-        except Exception as error:
-            raise PimError(f"preset {name!r} ({entry.value}) fails to load: {error}") from error
-        if not isinstance(chip, Chip):
-            raise PimError(f"preset {name!r} must name a Chip, but {entry.value} is not one")
-        return replace(chip, name=name)
+        if name not in plugin_names(ENTRY_POINT_GROUP):
+            raise KeyError(name)
+        return replace(load_plugin(ENTRY_POINT_GROUP, name, Chip), name=name)
 
     def __iter__(self) -> Iterator[str]:
         yield from self._built_in
-        yield from sorted(entry_points(group=ENTRY_POINT_GROUP).names - self._built_in.keys())
+        yield from sorted(plugin_names(ENTRY_POINT_GROUP) - self._built_in.keys())
 
     def __len__(self) -> int:
         return sum(1 for _ in self)

@@ -98,6 +98,11 @@ def _add_model_options(add: Any) -> None:
 def _add_mapping_options(add: Any) -> None:
     add("--objective", choices=OBJECTIVES, help=f"what to optimise (default: {Options.objective})")
     add(
+        "--placer",
+        metavar="NAME",
+        help=f"what places groups on cores; other packages add some (default: {Options.placer})",
+    )
+    add(
         "--conv-lowering",
         metavar="NAME",
         help="one strategy for every convolution, such as im2col, streamed-patch or "

@@ -81,6 +81,7 @@ class PimSetTargetPass(ModulePass):
     - `crossbar-count`: crossbars in each core.
     - `local-memory`: bytes in each core.
     - `objective`: `latency` or `throughput`.
+    - `placer`: what places groups on cores: `peft`, or one that another package adds.
     - `conv-lowering`: the strategy of every convolution, or `auto`.
     - `conv-stream-chunk-positions`: the most positions in a chunk of patches.
     - `conv-im2col-max-elements`: the most elements in a chunk of patches.
@@ -100,6 +101,7 @@ class PimSetTargetPass(ModulePass):
     crossbar_count: int | None = None
     local_memory: int | None = None
     objective: str | None = None
+    placer: str | None = None
     conv_lowering: str | None = None
     conv_stream_chunk_positions: int | None = None
     conv_im2col_max_elements: int | None = None

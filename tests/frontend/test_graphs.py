@@ -1,6 +1,6 @@
 """Ports, names, shapes, cuts and constants."""
 
-from importlib.metadata import EntryPoint
+from importlib.metadata import EntryPoint, EntryPoints
 
 import numpy as np
 import onnx
@@ -198,5 +198,5 @@ def test_another_package_can_add_an_op(monkeypatch):
     with pytest.raises(PimError, match="Softsign"):
         import_onnx(model)
     entry = EntryPoint("Softsign", f"{__name__}:SOFTSIGN", support.ENTRY_POINTS)
-    monkeypatch.setattr(support, "entry_points", lambda group: [entry] * (group == entry.group))
+    monkeypatch.setattr("pimdsl.plugins.entry_points", EntryPoints([entry]).select)
     assert_matches(model)

@@ -82,7 +82,7 @@ def test_another_package_can_add_a_preset(monkeypatch):
         EntryPoint(name, f"pimdsl.target.presets:{value}", presets.ENTRY_POINT_GROUP)
         for name, value in (("theirs", "MESH64"), ("broken", "preset"))
     )
-    monkeypatch.setattr(presets, "entry_points", lambda group: entries)
+    monkeypatch.setattr("pimdsl.plugins.entry_points", lambda group: entries)
     assert resolve_target("theirs").differences_from(presets.MESH64) == {"name": "theirs"}
     assert list(presets.PRESETS) == ["rram144", "mesh64", "broken", "theirs"]
     with pytest.raises(PimError, match="must name a Chip"):

@@ -11,7 +11,7 @@ from xdsl.passes import ModulePass
 from pimdsl.analysis.task_costs import lane_times
 from pimdsl.analysis.task_graph import TaskGraph
 from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.pim.module import chip_of, entry_function, options_of
+from pimdsl.dialects.pim.module import Options, chip_of, entry_function, options_of
 from pimdsl.dialects.spatial.computes import ScheduledOp
 from pimdsl.dialects.syntax import Ints
 from pimdsl.errors import PimError
@@ -24,7 +24,8 @@ from pimdsl.transforms.pim_merge_compute_nodes.checking import check_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.emission import emit_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import ListScheduler
 from pimdsl.transforms.pim_merge_compute_nodes.order import streaming_order
-from pimdsl.transforms.pim_merge_compute_nodes.placement import GroupGraph, Placer, Times
+from pimdsl.transforms.pim_merge_compute_nodes.placement import GroupGraph, Times
+from pimdsl.transforms.pim_merge_compute_nodes.placers import place
 from pimdsl.transforms.pim_merge_compute_nodes.resources import Memory, crossbars_of
 from pimdsl.transforms.rewriting import erase_dead_ops
 
@@ -43,7 +44,7 @@ def _task_graph(function: FuncOp, chip: Chip) -> TaskGraph:
 
 
 def _place(
-    graph: TaskGraph, order: Ints, times: Times, memory: Memory, costs: Costs, objective: str
+    graph: TaskGraph, order: Ints, times: Times, memory: Memory, costs: Costs, options: Options
 ) -> Ints:
     """The core of each task."""
     chip = costs.chip
@@ -58,10 +59,9 @@ def _place(
             "split the group, or raise --crossbar-count",
         )
     needs = np.column_stack([crossbars, memory.least(alone)])
-    placer = Placer(
-        GroupGraph.of(alone, times, costs), needs, (chip.crossbars_per_core, memory.elements), costs
-    )
-    cores = placer.place(objective)
+    capacity = chip.crossbars_per_core, memory.elements
+    group_graph = GroupGraph.of(alone, times, costs)
+    cores = place(options.placer, group_graph, needs, capacity, costs, options.objective)
     if cores.max() >= chip.cores:
         raise PimError(
             f"the network does not fit: its {crossbars.sum():,} crossbars and "
@@ -80,6 +80,7 @@ class PimMergeComputeNodesPass(ModulePass):
     loop carries. Lanes that no result depends on are dropped.
 
     - `objective`: `latency` or `throughput`; it overrides the module's `pim.options`
+    - `placer`: `peft`, or one that another package adds; it overrides them too
 
     ```mlir
     func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
@@ -95,10 +96,11 @@ class PimMergeComputeNodesPass(ModulePass):
     name = "pim-merge-compute-nodes"
 
     objective: str | None = None
+    placer: str | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function, chip = entry_function(op), chip_of(op)
-        objective = options_of(op).overridden(objective=self.objective).objective
+        options = options_of(op).overridden(objective=self.objective, placer=self.placer)
         if any(isinstance(each, ScheduledOp) for each in function.body.ops):
             return
         erase_dead_ops(function)
@@ -108,7 +110,7 @@ class PimMergeComputeNodesPass(ModulePass):
             return
         order, memory = streaming_order(graph), Memory(graph, chip)
         times = np.concatenate([lane_times(compute.frame, costs) for compute in graph.computes])
-        buffers = Buffers(graph, order, _place(graph, order, times, memory, costs, objective))
+        buffers = Buffers(graph, order, _place(graph, order, times, memory, costs, options))
         capacities = memory.capacities(buffers)
         schedule = ListScheduler(buffers, capacities, times, costs).run()
         check_schedule(schedule, capacities)

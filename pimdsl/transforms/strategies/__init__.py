@@ -6,10 +6,10 @@ entry points.
 
 from collections.abc import Mapping
 from functools import cache
-from importlib.metadata import entry_points
 from types import MappingProxyType
 
 from pimdsl.errors import PimError
+from pimdsl.plugins import load_plugin, plugin_names
 from pimdsl.transforms.strategies.candidates import Candidates, Context
 from pimdsl.transforms.strategies.input_stationary import InputStationary
 from pimdsl.transforms.strategies.layer import Geometry, Layer
@@ -18,6 +18,8 @@ from pimdsl.transforms.strategies.strategy import Strategy
 from pimdsl.transforms.strategies.vector_windows import DEPTHWISE_ON_CROSSBARS, Depthwise, Pool
 
 __all__ = ["Candidates", "Context", "Geometry", "Layer", "Strategy"]
+
+ENTRY_POINTS = "pimdsl.conv_strategies"
 
 POOL = Pool()
 STREAMED_PATCH = Patches("streamed-patch", automatic=True)
@@ -42,9 +44,8 @@ _ALIASES = {"legacy": "im2col"}
 
 @cache
 def conv_strategies() -> Mapping[str, Strategy]:
-    added = sorted(entry_points(group="pimdsl.conv_strategies"), key=lambda point: point.name)
-    strategies = [*_BUILT_IN, *(point.load() for point in added)]
-    return MappingProxyType({strategy.name: strategy for strategy in strategies})
+    added = [load_plugin(ENTRY_POINTS, name, Strategy) for name in plugin_names(ENTRY_POINTS)]
+    return MappingProxyType({strategy.name: strategy for strategy in (*_BUILT_IN, *added)})
 
 
 def conv_strategy(name: str) -> Strategy:
