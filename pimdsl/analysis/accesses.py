@@ -1,42 +1,49 @@
 """The ranges of memory that each op of a bufferized core reads and writes."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.dialects import affine, arith, memref, scf, tensor
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects.builtin import MemRefType, NoneAttr, f32
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from pimdsl.dialects import pim
 from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame, box_of, sizes_of
+from pimdsl.dialects.executions import CONTROL_FLOW, Frame, Index, box_of, sizes_of
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.pim.movement import CopyOp
 from pimdsl.dialects.shapes import is_static, kept_axes, shape_of, size_of
 from pimdsl.dialects.syntax import Ints
 
-VIEWS = (
-    memref.SubviewOp,
-    memref.ReinterpretCastOp,
-    memref.CollapseShapeOp,
-    memref.ExpandShapeOp,
-    memref.CastOp,
+VIEWS = frozenset[type[Operation]](
+    (
+        memref.SubviewOp,
+        memref.ReinterpretCastOp,
+        memref.CollapseShapeOp,
+        memref.ExpandShapeOp,
+        memref.CastOp,
+    )
 )
-_WITHOUT_INSTRUCTION = (
-    *VIEWS,
+_WITHOUT_INSTRUCTION = VIEWS | {
+    *CONTROL_FLOW,
+    *arith.Arith.operations,
+    affine.ApplyOp,
     memref.AllocOp,
     memref.DeallocOp,
     pim.ConstantOp,
     pim.LookupOp,
     pim.HaltOp,
-    tensor.ExtractOp,
-    scf.ForOp,
-    scf.IfOp,
-    scf.IndexSwitchOp,
     scf.YieldOp,
-)
+    tensor.ExtractOp,
+}
+_WIDEST_STRIDE = (1 << 31) - 1
+
+_Amount = Any
+"""A number where that is the same in all executions, which is much quicker, and else an array."""
 
 
 class Range(NamedTuple):
@@ -45,6 +52,12 @@ class Range(NamedTuple):
     buffer: SSAValue
     start: Ints
     length: Ints
+
+
+class Accesses(NamedTuple):
+    reads: list[Range]
+    """Without a crossbar's matrix. That of a gather spans the elements that it skips."""
+    written: Range | None
 
 
 def cores_of(function: FuncOp) -> list[CoreBase]:
@@ -56,93 +69,146 @@ def frame_of(core: CoreBase) -> Frame:
 
 
 def is_instruction(op: Operation) -> bool:
-    return not isinstance(op, _WITHOUT_INSTRUCTION) and op.dialect_name() not in (
-        arith.Arith.name,
-        affine.Affine.name,
-    )
+    return type(op) not in _WITHOUT_INSTRUCTION
 
 
 def is_copy(op: Operation) -> bool:
-    return isinstance(op, CopyOp | memref.CopyOp) or op.name == "linalg.copy"
+    return isinstance(op, CopyOp) or op.name in ("memref.copy", "linalg.copy")
+
+
+def stride_of(op: Operation) -> int:
+    """The step between the elements that a copy or a gather reads."""
+    return min(op.stride.value.data, _WIDEST_STRIDE) if isinstance(op, pim.VMvOp) else 1
 
 
 def buffer_of(value: SSAValue) -> SSAValue:
-    while isinstance(value.owner, VIEWS):
-        value = value.owner.operands[0]
+    while type(op := value.owner) in VIEWS and isinstance(op, Operation):
+        value = op.operands[0]
     return value
 
 
-def _dense(sizes: Ints) -> Ints:
-    return np.cumprod(np.column_stack([sizes, np.ones(len(sizes), np.int64)])[:, :0:-1], axis=1)[
-        :, ::-1
-    ]
+def accesses(op: Operation, frame: Frame) -> Accesses:
+    """What an instruction reads and writes. It refuses an operand that is no range in bounds."""
+    if isinstance(op, pim.SendOp):
+        return Accesses([_range(op.operands[0], frame, op)], None)
+    if isinstance(op, pim.TransposeOp | pim.BroadcastOp | pim.ConcatOp):
+        raise IRError(op, "is no instruction; write it on tensors, and run bufferize-pim")
+    if not isinstance(op, DestinationOp) and not is_copy(op):
+        raise IRError(op, "is no instruction of the chip")
+    indices = op.indices if isinstance(op, DestinationOp) else ()
+    *inputs, dest = op.operands[: len(op.operands) - len(indices)]
+    inputs = inputs[:1] if isinstance(op, pim.VmmOp) else inputs
+    ranges = {value: _range(value, frame, op) for value in {*inputs, dest}}
+    reads, written = [ranges[value] for value in inputs], ranges[dest]
+    if len(indices) < 3:
+        return Accesses(reads, written)
+    span = require_ranges_inside(op, frame, reads[0].length, written.length)
+    origin, to, length = map(frame, indices)
+    return Accesses(
+        [Range(reads[0].buffer, reads[0].start + origin, span)],
+        Range(written.buffer, written.start + to, length),
+    )
 
 
-def _layout(value: SSAValue, frame: Frame, user: Operation) -> tuple[Ints, Ints, Ints]:
-    """The offset in the buffer, and the sizes and strides, for each execution."""
-    op, sizes = value.owner, frame.stacked(sizes_of(value))
-    if isinstance(op, memref.ReinterpretCastOp):
-        offsets, _, strides = map(frame.stacked, box_of(op))
-        return offsets[:, 0], sizes, strides
-    if isinstance(op, memref.SubviewOp):
-        start, _, outer = _layout(op.source, frame, user)
-        offsets, box, steps = map(frame.stacked, box_of(op))
-        kept = kept_axes(op.static_sizes.get_values(), shape_of(value))
-        return start + (offsets * outer).sum(axis=1), box[:, kept], (outer * steps)[:, kept]
-    if isinstance(op, VIEWS):
-        return _contiguous(op.operands[0], frame, user).start, sizes, _dense(sizes)
-    is_argument = isinstance(op, Block) and isinstance(op.parent_op(), FuncOp)
-    if not (is_argument or isinstance(op, memref.AllocOp | pim.ConstantOp)) or not is_static(value):
-        raise IRError(
-            user, "each operand must be a view of an argument, a constant or a static memref.alloc"
-        )
-    return frame(0), sizes, _dense(sizes)
+def require_ranges_inside(op: Operation, frame: Frame, source_size: Ints, dest_size: Ints) -> Ints:
+    """Checks the three indices of a copy or a gather, and gives the span of what it reads."""
+    origin, to, length = map(frame, op.operands[-3:])
+    _require_inside(op, to, length, dest_size)
+    stride = stride_of(op)
+    span = length if stride == 1 else np.where(length > 0, (length - 1) * stride + 1, 0)
+    _require_inside(op, origin, span, source_size)
+    return span
 
 
-def _contiguous(value: SSAValue, frame: Frame, user: Operation) -> Range:
+def _require_inside(op: Operation, start: _Amount, length: _Amount, limit: _Amount) -> None:
+    outside = (length < 0) | ((length > 0) & ((start < 0) | (start > limit - length)))
+    if _anywhere(outside):
+        columns = np.broadcast_arrays(start, length, limit)
+        start, length, limit = (each.flat[np.argmax(outside)] for each in columns)
+        raise IRError(op, f"{length} elements at {start} are out of the bounds of {limit}")
+
+
+def _anywhere(condition: _Amount) -> bool:
+    return condition if isinstance(condition, bool) else bool(condition.any())
+
+
+def _range(value: SSAValue, frame: Frame, user: Operation) -> Range:
     if not isinstance(value.type, MemRefType):
         raise IRError(user, "still works on tensors; run bufferize-pim first")
-    start, sizes, strides = _layout(value, frame, user)
-    if ((strides != _dense(sizes)) & (sizes > 1)).any():
-        raise IRError(user, "each operand must be contiguous")
-    return Range(buffer_of(value), start, sizes.prod(axis=1))
-
-
-def _within(whole: Range, offset: Ints, length: Ints, op: Operation) -> Range:
-    for bad in np.flatnonzero(
-        (offset < 0) | (length < 0) | ((offset + length > whole.length) & (length > 0))
-    )[:1]:
+    buffer = buffer_of(value)
+    if not _is_plain_buffer(buffer):
         raise IRError(
-            op,
-            f"{length[bad]} elements at {offset[bad]} are out of the bounds of {whole.length[bad]}",
+            user,
+            "each operand must be a view of an argument, a constant or a memref.alloc "
+            "of float32 values, with a static shape and no layout",
         )
-    return Range(whole.buffer, whole.start + offset, length)
+    if value is buffer:
+        return Range(buffer, frame(0), frame(size_of(buffer)))
+    layout = _layout(value, frame, user)
+    start, length = layout.contiguous(user), prod(layout.sizes)
+    if frame.count:
+        _require_inside(user, start, length, size_of(buffer))
+    return Range(buffer, *(frame(x) if isinstance(x, int) else x for x in (start, length)))
 
 
-def accesses(op: Operation, frame: Frame) -> tuple[list[Range], Range | None]:
-    """What an instruction reads, but for a crossbar's matrix, and what it writes."""
+def _is_plain_buffer(buffer: SSAValue) -> bool:
+    owner, own = buffer.owner, buffer.type
+    if isinstance(owner, Block):
+        has_memory = isinstance(owner.parent_op(), FuncOp)
+    else:
+        has_memory = isinstance(owner, memref.AllocOp | pim.ConstantOp)
+    return (
+        has_memory
+        and isinstance(own, MemRefType)
+        and isinstance(own.layout, NoneAttr)
+        and own.element_type == f32
+        and is_static(own)
+    )
 
-    def range_of(value: SSAValue) -> Range:
-        own = _contiguous(value, frame, op)
-        return _within(
-            Range(own.buffer, frame(0), frame(size_of(own.buffer))), own.start, own.length, op
+
+class _Layout(NamedTuple):
+    offset: _Amount
+    sizes: list[_Amount]
+    strides: list[_Amount]
+
+    @staticmethod
+    def dense(offset: _Amount, sizes: list[_Amount]) -> "_Layout":
+        return _Layout(offset, sizes, [prod(sizes[axis + 1 :]) for axis in range(len(sizes))])
+
+    def contiguous(self, user: Operation) -> _Amount:
+        """The offset, given that the elements follow it without gaps."""
+        dense = _Layout.dense(0, self.sizes).strides
+        for size, stride, expected in zip(self.sizes, self.strides, dense, strict=True):
+            if _anywhere(apart := stride != expected) and _anywhere(apart & (size > 1)):
+                raise IRError(user, "each operand must be contiguous")
+        return self.offset
+
+
+def _layout(value: SSAValue, frame: Frame, user: Operation) -> _Layout:
+    """Where the elements of a memref lie in its buffer."""
+
+    def amounts(indices: Sequence[Index]) -> list[_Amount]:
+        return [index if isinstance(index, int) else frame(index) for index in indices]
+
+    op = value.owner
+    if type(op) not in VIEWS or isinstance(op, Block):
+        return _Layout.dense(0, list(shape_of(value)))
+    if isinstance(op, memref.ReinterpretCastOp):
+        offsets, sizes, strides = map(amounts, box_of(op))
+        return _Layout(offsets[0], sizes, strides)
+    outer = _layout(op.operands[0], frame, user)
+    if isinstance(op, memref.SubviewOp):
+        box = box_of(op)
+        offsets, sizes, steps = map(amounts, box)
+        kept = kept_axes([size if isinstance(size, int) else 0 for size in sizes], shape_of(value))
+        return _Layout(
+            sum((at * step for at, step in zip(offsets, outer.strides, strict=True)), outer.offset),
+            [sizes[axis] for axis in kept],
+            [outer.strides[axis] * steps[axis] for axis in kept],
         )
-
-    if isinstance(op, pim.SendOp):
-        return [range_of(op.data)], None
-    if not isinstance(op, DestinationOp):
-        if not is_copy(op):
-            raise IRError(op, "is no instruction of the chip")
-        return [range_of(op.operands[0])], range_of(op.operands[1])
-    if isinstance(op, pim.TransposeOp | pim.BroadcastOp | pim.ConcatOp):
-        raise IRError(
-            op, "is no instruction of the chip; write it on tensors, and run bufferize-pim"
-        )
-    reads = list(map(range_of, op.inputs[:1] if isinstance(op, pim.VmmOp) else op.inputs))
-    written = range_of(op.dest)
-    if len(op.indices) == 3:
-        origin, to, length = map(frame, op.indices)
-        stride = op.stride.value.data if isinstance(op, pim.VMvOp) else 1
-        span = np.where(length > 0, (length - 1) * stride + 1, length)
-        return [_within(reads[0], origin, span, op)], _within(written, to, length, op)
-    return reads, written
+    if isinstance(op, memref.CastOp) and not is_static(value):
+        return outer
+    reshaped = _Layout.dense(outer.contiguous(user), amounts(sizes_of(value)))
+    if _anywhere(prod(reshaped.sizes) != prod(outer.sizes)):
+        raise IRError(op, "cannot change the number of elements")
+    return reshaped

@@ -1,27 +1,41 @@
 """When each buffer of a core is in use."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from xdsl.dialects import memref, scf
-from xdsl.dialects.builtin import IntegerAttr, MemRefType
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Operation, SSAValue
 
-from pimdsl.analysis.accesses import VIEWS, buffer_of
+from pimdsl.analysis.accesses import VIEWS
 from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.cores import ADDRESS, CoreBase
-from pimdsl.dialects.shapes import size_of
+from pimdsl.dialects.shapes import is_static, size_of
+
+
+class Positions:
+    """Numbers ops as they are written. An op spans from its own number to the last one inside."""
+
+    def __init__(self, root: Operation):
+        self.first: dict[Operation, int] = {}
+        self.last: dict[Operation, int] = {}
+        self._number(root)
+
+    def _number(self, op: Operation) -> None:
+        self.first[op] = len(self.first)
+        for region in op.regions:
+            for inner in (inner for block in region.blocks for inner in block.ops):
+                self._number(inner)
+        self.last[op] = len(self.first) - 1
 
 
 class Lifetime(NamedTuple):
-    """Positions count the core's ops as they are written; both ends are included."""
+    """From one position to another, both included."""
 
     buffer: memref.AllocOp
     first: int
     last: int
-
-    @property
-    def size(self) -> int:
-        return size_of(self.buffer.memref)
+    size: int
 
     @property
     def address(self) -> int:
@@ -41,29 +55,35 @@ def address_of(buffer: Operation) -> int:
 
 def lifetimes(core: CoreBase) -> list[Lifetime]:
     """A buffer lives from its first use to its last, and throughout any loop that it outlives."""
-    position = {op: index for index, op in enumerate(core.walk())}
-    end = dict(position)
-    for op in reversed(position):
-        if (parent := op.parent_op()) in end:
-            end[parent] = max(end[parent], end[op])
-    spans: dict[memref.AllocOp, list[int]] = {}
-    for op, at in position.items():
-        if isinstance(op, memref.AllocOp):
-            spans[op] = []
-        for operand in () if isinstance(op, VIEWS) else op.operands:
-            buffer = buffer_of(operand).owner if isinstance(operand.type, MemRefType) else None
-            if not isinstance(buffer, memref.AllocOp):
-                continue
-            if buffer not in spans:
-                raise IRError(buffer, "a buffer must be allocated inside the core that uses it")
-            first, last, inner = at, at, op
-            while inner.parent is not buffer.parent and (inner := inner.parent_op()) is not None:
-                if isinstance(inner, scf.ForOp):
-                    first, last = position[inner], end[inner]
-            spans[buffer] += first, last
-    return [Lifetime(op, min(uses, default=0), max(uses, default=-1)) for op, uses in spans.items()]
+    positions = Positions(core)
+    return [_lifetime(op, positions) for op in positions.first if type(op) is memref.AllocOp]
+
+
+def users_of(buffer: SSAValue) -> Iterator[Operation]:
+    """The ops that work on a buffer or on a view of it."""
+    for use in buffer.uses:
+        op = use.operation
+        yield from users_of(op.results[0]) if type(op) in VIEWS else (op,)
+
+
+def _lifetime(buffer: memref.AllocOp, positions: Positions) -> Lifetime:
+    if not is_static(buffer.memref):
+        raise IRError(buffer, "a buffer needs a static size")
+    spans = [_outermost_loop(user, buffer) for user in users_of(buffer.memref)]
+    first = min((positions.first[op] for op in spans), default=0)
+    last = max((positions.last[op] for op in spans), default=-1)
+    return Lifetime(buffer, first, last, size_of(buffer.memref))
+
+
+def _outermost_loop(user: Operation, buffer: Operation) -> Operation:
+    """The outermost loop that repeats the user but not the allocation, or else the user."""
+    found, op = user, user
+    while op is not None and op.parent is not buffer.parent:
+        op = op.parent_op()
+        found = op if type(op) is scf.ForOp else found
+    return found
 
 
 def peak_elements(core: CoreBase) -> int:
-    buffers = [op for op in core.walk() if isinstance(op, memref.AllocOp)]
+    buffers = [op for op in core.walk() if type(op) is memref.AllocOp]
     return max((address_of(op) + size_of(op.memref) for op in buffers), default=0)

@@ -1,6 +1,6 @@
 """Where each execution of an op falls in the unrolled program of its core."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,16 +18,21 @@ class Placed(NamedTuple):
     """For each execution; the lanes' programs lie end to end."""
 
 
-def program_order(root: Frame, counts: Callable[[Operation], bool]) -> tuple[Ints, list[Placed]]:
-    """How many executions of the ops that count each lane has, and where those are."""
+def program_order(
+    root: Frame, counts: Callable[[Operation], bool], only: Iterable[Operation] | None = None
+) -> tuple[Ints, list[Placed]]:
+    """How many executions of the ops that count each lane has, and where those are.
+
+    With `only`, the other ops of the root's block are not entered.
+    """
+    entered = set(root.block.ops if only is None else only)
     lengths: dict[Frame, Ints] = {}
     nested: dict[Operation, list[tuple[Frame, Ints]]] = {}
 
     def measure(frame: Frame) -> Ints:
-        total = np.zeros(frame.count, np.int64)
+        total = np.full(frame.count, sum(map(counts, frame.block.ops)), np.int64)
         for op in frame.block.ops:
-            total += counts(op)
-            for child in frame.children(op):
+            for child in frame.children(op) if frame is not root or op in entered else ():
                 own = np.bincount(child.parent_rows, measure(child), frame.count).astype(np.int64)
                 if own.any():
                     nested.setdefault(op, []).append((child, own))
@@ -49,8 +54,6 @@ def program_order(root: Frame, counts: Callable[[Operation], bool]) -> tuple[Int
 
     per_lane = measure(root)
     if per_lane.sum() > MOST_EXECUTIONS:
-        raise PimError(
-            f"the program has more than {MOST_EXECUTIONS:,} instructions, which is the limit"
-        )
+        raise PimError(f"the program exceeds the limit of {MOST_EXECUTIONS:,} instructions")
     place(root, np.cumsum(per_lane) - per_lane)
     return per_lane, placed

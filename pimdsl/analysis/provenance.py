@@ -12,10 +12,21 @@ from pimdsl.dialects.boxes import Runs, box_runs, equal_box_runs, ranks_within
 from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.executions import Frame, box_of
 from pimdsl.dialects.pim.constants import constant_array, splat_value
-from pimdsl.dialects.shapes import is_static, shape_of, size_of
+from pimdsl.dialects.shapes import is_data, is_static, shape_of, size_of
 from pimdsl.dialects.spatial import BlueprintOp, ParallelInsertSliceOp, YieldOp
 from pimdsl.dialects.spatial.computes import ComputeOp
 from pimdsl.dialects.syntax import Ints
+
+_VIEWS = (
+    tensor.CollapseShapeOp,
+    tensor.ExpandShapeOp,
+    tensor.CastOp,
+    tensor.ExtractSliceOp,
+    tensor.InsertSliceOp,
+    tensor.PadOp,
+    tensor.ConcatOp,
+    BlueprintOp,
+)
 
 
 class Segments(NamedTuple):
@@ -56,13 +67,15 @@ class Segments(NamedTuple):
 
     def overlaid(self, pieces: Pieces) -> "Segments":
         """These segments, but for the disjoint ranges at `pieces.to`."""
+        pieces = pieces.where(pieces.length > 0)
+        if not len(pieces.to):
+            return self
         order = np.argsort(pieces.to, kind="stable")
         gap_starts = np.append(0, (pieces.to + pieces.length)[order])
         gap_lengths = np.append(pieces.to[order], self.size) - gap_starts
         rest = self.cut(Runs(gap_starts * 0, gap_starts, gap_starts, gap_lengths))
         joined = Pieces(*map(np.concatenate, zip(pieces, rest, strict=True)))
         joined = joined.where(np.argsort(joined.to, kind="stable"))
-        joined = joined.where(joined.length > 0)
         continues = (np.diff(joined.source) == 0) & (np.diff(joined.origin - joined.to) == 0)
         starts = np.flatnonzero(np.append(True, ~continues))
         return Segments(self.size, joined.to[starts], joined.source[starts], joined.origin[starts])
@@ -94,6 +107,8 @@ class Write:
 def runs_of(op: Operation, frame: Frame, shape: tuple[int, ...]) -> Runs:
     """The runs of an op's box in each execution."""
     offsets, sizes, strides = map(frame.stacked, box_of(op))
+    if not shape:
+        return equal_box_runs(shape, offsets, ())
     if (strides == 1).all():
         return box_runs(shape, offsets, sizes)
     if (sizes != sizes[0]).any() or (strides != strides[0]).any():
@@ -106,7 +121,7 @@ def _all_of(shape: tuple[int, ...], offsets: list[int], sizes: tuple[int, ...]) 
 
 
 class Provenance:
-    """Traces the tensors of a function. Ask in program order, so that no recursion runs deep."""
+    """Traces the tensors of a function, given its computes in program order."""
 
     def __init__(self) -> None:
         self.outside: list[SSAValue | float] = []
@@ -155,8 +170,18 @@ class Provenance:
         self.fragment_count += frame.count
 
     def of(self, value: SSAValue) -> Segments:
-        if value not in self._known:
-            self._known[value] = self._trace(value)
+        pending = [value]  # a chain of views can be longer than Python's stack is deep
+        while pending:
+            op = pending[-1].owner
+            operands = op.operands if isinstance(op, _VIEWS) else ()
+            if pending[-1] in self._known:
+                pending.pop()
+            elif missing := [
+                each for each in operands if is_data(each) and each not in self._known
+            ]:
+                pending += reversed(missing)
+            else:
+                self._known[pending[-1]] = self._trace(pending[-1])
         return self._known[value]
 
     def _trace(self, value: SSAValue) -> Segments:
@@ -166,6 +191,8 @@ class Provenance:
         assert isinstance(op, Operation) and op.parent is not None
         if not is_static(value):
             raise IRError(op, "a tensor between computes needs a static shape")
+        if not is_data(value):
+            raise IRError(op, "a tensor between computes must hold float32 values")
         if constant_array(value) is not None:
             return self._outside(size, value if (fill := splat_value(value)) is None else fill)
         frame = Frame.of_lanes(op.parent, None, 1)
@@ -246,13 +273,13 @@ def scalar_of(user: Operation, value: SSAValue) -> float:
     return float(constant)
 
 
+def is_zero(value: float) -> bool:
+    """Whether it is the zero that a core can fill with, which -0.0 is not."""
+    return value == 0 and not np.signbit(value)
+
+
 def pad_value(op: tensor.PadOp) -> float:
     last = op.region.block.last_op
-    if (
-        op.low
-        or op.high
-        or last is None
-        or min(op.static_low.get_values() + op.static_high.get_values(), default=0) < 0
-    ):
-        raise IRError(op, "needs static pads that are not negative")
+    if op.low or op.high or last is None or not (is_static(op.source) and is_static(op.result)):
+        raise IRError(op, "needs static shapes and pads")
     return scalar_of(op, last.operands[0])

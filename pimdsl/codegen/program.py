@@ -23,10 +23,10 @@ def _expand(core: CoreBase, tables: Tables) -> Iterator[CoreImage]:
     lengths, placed = program_order(frame_of(core), is_instruction)
     abstract = np.zeros(lengths.sum(), ABSTRACT)
     for op, frame, positions in placed:
-        for name, values in select(op, frame, tables).items():
+        for name, values in select(op, frame, tables).items() if frame.count else ():
             abstract[name][positions] = values
     for own in np.split(abstract, np.cumsum(lengths)[:-1]):
-        yield _image(own[own["size"] > 0], tables)
+        yield _image(own if own["size"].all() else own[own["size"] > 0], tables)
 
 
 def _image(abstract: np.ndarray, tables: Tables) -> CoreImage:

@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pimdsl.codegen.selection import UNUSED
 from pimdsl.target.chip import Chip
 from pimdsl.target.isa import INSTRUCTION, Opcode
 
@@ -27,7 +26,7 @@ def assign_registers(
     for operand, registers in _REGISTERS.items():
         values = abstract[operand]
         for register, users in zip(registers, (is_matrix, ~is_matrix), strict=True):
-            rows = np.flatnonzero(users & (values != UNUSED) & (values != 0))
+            rows = np.flatnonzero(users & (values != 0))
             body["r2" if operand == "rs2" else operand][rows] = register
             stale = rows[np.diff(values[rows].astype(np.int64), prepend=0) != 0]
             loads.append((register, stale, values[stale]))

@@ -25,7 +25,7 @@ class Tables:
         on_host = [
             op
             for op in function.walk()
-            if isinstance(op, pim.ConstantOp) and space_of(op.result) == Space.HOST
+            if type(op) is pim.ConstantOp and space_of(op.result) == Space.HOST
         ]
         self._host: dict[SSAValue, int] = {}
         self.host_elements = 0
@@ -33,9 +33,7 @@ class Tables:
             self._host[buffer] = self.host_elements
             self.host_elements += size_of(buffer)
         if self.host_elements * chip.element_bytes > _LARGEST_ADDRESS:
-            raise PimError(
-                "inputs, outputs and constants take more than 2 GiB of global memory, which is the limit"
-            )
+            raise PimError("inputs, outputs and constants exceed the 2 GiB of global memory")
         self.constants = np.concatenate(
             [np.zeros(0, np.float32), *(op.array.ravel() for op in on_host)]
         )
@@ -55,15 +53,14 @@ class Tables:
     def matrix(self, constant: SSAValue, shape: Shape, offset: int, strides: Shape) -> int:
         """The number of a tile of a constant. Equal tiles are stored once."""
         if (place := (constant, shape, offset, strides)) not in self._by_place:
-            values = constant_array(constant)
-            assert values is not None
-            flat = values.reshape(-1)
+            flat = np.asarray(constant_array(constant)).reshape(-1)
             steps = [stride * flat.strides[0] for stride in strides]
             tile = np.ascontiguousarray(
                 np.lib.stride_tricks.as_strided(flat[offset:], shape, steps)
             )
             number = self._by_content.setdefault((shape, sha256(tile).digest()), len(self.matrices))
-            self.matrices += [tile] * (number == len(self.matrices))
+            if number == len(self.matrices):
+                self.matrices.append(tile)
             self._by_place[place] = number
         return self._by_place[place]
 

@@ -11,12 +11,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from xdsl.dialects import affine, arith, scf, tensor
+from xdsl.dialects import affine, arith, memref, scf, tensor
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     DenseIntOrFPElementsAttr,
     IntegerAttr,
     IntegerType,
+    i1,
 )
 from xdsl.dialects.utils import get_dynamic_index_list
 from xdsl.ir import Block, Operation, OpResult, SSAValue
@@ -29,7 +30,7 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
-from pimdsl.dialects.boxes import first_outside, ranks_within
+from pimdsl.dialects.boxes import ranks_within
 from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import LookupOp, table_of
 from pimdsl.dialects.shapes import is_static, shape_of
@@ -38,6 +39,9 @@ from pimdsl.dialects.syntax import Ints
 Index = SSAValue | int
 
 MOST_EXECUTIONS = 100_000_000
+
+CONTROL_FLOW = (scf.ForOp, scf.IfOp, scf.IndexSwitchOp)
+"""The ops with regions that a core can run."""
 
 
 class LaneQuery:
@@ -56,11 +60,11 @@ class Frame:
         block: Block,
         parent: "Frame | None",
         parent_rows: Ints,
-        known: dict[SSAValue, Ints] | None = None,
+        known: dict[Index, Ints] | None = None,
     ):
         self.block, self.parent, self.parent_rows = block, parent, parent_rows
         self.count = len(parent_rows)
-        self._known = known or {}
+        self._known: dict[Index, Ints] = known or {}
         self._children: dict[Operation, list[Frame]] = {}
 
     @staticmethod
@@ -75,11 +79,14 @@ class Frame:
 
     def __call__(self, index: Index) -> Ints:
         """The value of `index` in each execution."""
-        if isinstance(index, int):
-            return np.broadcast_to(np.int64(index), self.count)
-        if index not in self._known:
-            self._known[index] = self._evaluate(index)
-        return self._known[index]
+        if (values := self._known.get(index)) is None:
+            values = self._repeated(index) if isinstance(index, int) else self._evaluate(index)
+            self._known[index] = values
+        return values
+
+    def _repeated(self, number: int) -> Ints:
+        """As `np.broadcast_to` would give it, in a tenth of the time."""
+        return np.ndarray((self.count,), np.int64, np.int64(number).tobytes(), strides=(0,))
 
     def stacked(self, indices: Sequence[Index]) -> Ints:
         """A row for each execution, and a column for each index."""
@@ -88,14 +95,16 @@ class Frame:
 
     def _evaluate(self, value: SSAValue) -> Ints:
         op = value.owner
-        if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
+        if type(op) is arith.ConstantOp and isinstance(op.value, IntegerAttr):
             number = op.value.value.data
-            return self(number & 1 if op.value.type == IntegerType(1) else number)
-        block = op if isinstance(op, Block) else op.parent_block()
+            return self(number & 1 if value.type == i1 else number)
+        block = op if type(op) is Block else op.parent
         if block is not self.block and self.parent is not None:
             return self.parent(value)[self.parent_rows]
         if isinstance(value, OpResult) and (result := self._apply(value)) is not None:
-            return np.broadcast_to(np.asarray(result, np.int64), self.count)
+            values = np.asarray(result, np.int64)
+            _require_width(value, values)
+            return values if values.ndim else self(int(values))
         culprit = op if isinstance(op, Operation) else op.parent_op()
         assert culprit is not None
         raise IRError(culprit, "gives an index that does not follow from the lane and the loops")
@@ -103,36 +112,54 @@ class Frame:
     def _apply(self, value: OpResult) -> Any:
         op = value.op
         if isinstance(op, LookupOp):
-            return self._element(op, table_of(op.table)[:, value.index], [op.row])
+            return self._element(op, table_of(op.table)[:, value.index], op.operands)
+        if isinstance(op, affine.ApplyOp):
+            operands = [self(operand) for operand in op.operands]
+            dims = op.map.data.num_dims
+            return _affine(op, op.map.data.results[0], operands[:dims], operands[dims:])
+        if isinstance(op, LaneQuery):
+            return op.answers()[value.index][self.lanes]
         if isinstance(op, LaneQuery):
             return op.answers()[value.index][self.lanes]
         if isinstance(op, tensor.ExtractOp):
             table = getattr(op.tensor.owner, "value", None)
             if isinstance(table, DenseIntOrFPElementsAttr):
                 values = np.array(table.get_values()).reshape(table.get_shape())
-                return self._element(op, values, op.indices)
-        if isinstance(op, affine.ApplyOp):
-            operands = [self(operand) for operand in op.mapOperands]
-            dims = op.map.data.num_dims
-            return _affine(op, op.map.data.results[0], operands[:dims], operands[dims:])
+                return self._element(op, values & 1 if value.type == i1 else values, op.indices)
+        if isinstance(op, tensor.DimOp):
+            sizes = self.stacked(sizes_of(op.source))
+            axes = self._element(op, np.arange(sizes.shape[1]), [op.index])
+            return sizes[np.arange(self.count), axes]
+        return self._arithmetic(op)
+
+    def _arithmetic(self, op: Operation) -> Any:
         if isinstance(op, arith.CmpiOp):
-            return _COMPARISONS[op.predicate.value.data](self(op.lhs), self(op.rhs))
-        if type(op) in _DIVISIONS and not self(op.operands[1]).all():
+            function = _COMPARISONS[op.predicate.value.data]
+        elif (function := _ARITHMETIC.get(type(op))) is None:
+            return None
+        # As a signed number, `true` is -1.
+        is_signed = type(op) not in _LOGIC
+        operands = [-self(x) if is_signed and x.type == i1 else self(x) for x in op.operands]
+        if type(op) in _DIVISIONS and not operands[1].all():
             raise IRError(op, "divides by zero")
-        if function := _ARITHMETIC.get(type(op)):
-            return function(*map(self, op.operands))
-        return None
+        if type(op) in _UNSIGNED and any((each < 0).any() for each in operands):
+            raise IRError(op, "takes no negative numbers")
+        return function(*operands)
 
     def _element(self, op: Operation, table: Any, indices: Sequence[SSAValue]) -> Ints:
-        positions = self.stacked(indices)
-        if (bad := first_outside(table.shape, positions, np.ones_like(positions))) is not None:
-            raise IRError(op, f"reads {positions[bad].tolist()}, which is outside its table")
-        return table[tuple(positions.T)]
+        positions = tuple(map(self, indices))
+        for along, size in zip(positions, table.shape, strict=True):
+            if self.count and (along.min() < 0 or along.max() >= size):
+                bad = self.stacked(indices)[np.argmax((along < 0) | (along >= size))]
+                raise IRError(op, f"reads {bad.tolist()}, which is outside its table")
+        return table[positions]
 
     def children(self, op: Operation) -> list["Frame"]:
         """The frames of the blocks directly inside `op`."""
+        if not op.regions:
+            return []
         if op not in self._children:
-            self._children[op] = self._enter(op) if op.regions else []
+            self._children[op] = self._enter(op)
         return self._children[op]
 
     def _enter(self, op: Operation) -> list["Frame"]:
@@ -142,8 +169,8 @@ class Frame:
             taken = self(op.cond) != 0
             masks = [taken, ~taken]
         elif isinstance(op, scf.IndexSwitchOp):
-            cases = op.cases.get_values()
-            masks = [~np.isin(self(op.arg), cases), *(self(op.arg) == case for case in cases)]
+            chosen = self(op.arg) == np.array(op.cases.get_values(), np.int64)[:, None]
+            masks = [~chosen.any(axis=0), *chosen]
         else:
             masks = [np.ones(self.count, bool)] * len(op.regions)
         return [
@@ -153,10 +180,10 @@ class Frame:
         ]
 
     def _enter_loop(self, loop: scf.ForOp) -> "Frame":
-        first, step = self(loop.lb), self(loop.step)
+        first, end, step = map(self, loop.operands[:3])
         if (step <= 0).any():
             raise IRError(loop, "needs a positive step")
-        trips = np.maximum(-((first - self(loop.ub)) // step), 0)
+        trips = np.maximum(-((first - end) // step), 0)
         if trips.sum(dtype=float) > MOST_EXECUTIONS:
             raise IRError(loop, f"runs more than {MOST_EXECUTIONS:,} times, which is the limit")
         rows = np.repeat(np.arange(self.count), trips)
@@ -172,7 +199,15 @@ class Frame:
 
     def sizes(self, value: SSAValue) -> Ints:
         """The number of elements of a tensor or memref in each execution."""
-        return self.stacked(sizes_of(value)).prod(axis=1)
+        sizes = sizes_of(value)
+        return self(sizes[0]) if len(sizes) == 1 else self.stacked(sizes).prod(axis=1)
+
+
+def _require_width(value: OpResult, numbers: Ints) -> None:
+    if isinstance(value.type, IntegerType) and (bits := value.type.bitwidth) < 64:
+        lowest, end = (0, 2) if bits == 1 else (-(1 << bits - 1), 1 << bits - 1)
+        if ((numbers < lowest) | (numbers >= end)).any():
+            raise IRError(value.op, f"overflows {value.type}; compute with index")
 
 
 def _truncated(a: Ints, b: Ints) -> Ints:
@@ -188,16 +223,21 @@ _DIVISIONS: dict[type[Operation], Callable[..., Any]] = {
     arith.RemSIOp: np.fmod,
     arith.RemUIOp: operator.mod,
 }
-_ARITHMETIC: dict[type[Operation], Callable[..., Any]] = _DIVISIONS | {
+_UNSIGNED = (arith.DivUIOp, arith.CeilDivUIOp, arith.RemUIOp)
+_LOGIC: dict[type[Operation], Callable[..., Any]] = {
+    arith.AndIOp: operator.and_,
+    arith.OrIOp: operator.or_,
+    arith.XOrIOp: operator.xor,
+    arith.SelectOp: np.where,
+}
+_ARITHMETIC: dict[type[Operation], Callable[..., Any]] = {
+    **_DIVISIONS,
+    **_LOGIC,
     arith.AddiOp: operator.add,
     arith.SubiOp: operator.sub,
     arith.MuliOp: operator.mul,
     arith.MinSIOp: np.minimum,
     arith.MaxSIOp: np.maximum,
-    arith.AndIOp: operator.and_,
-    arith.OrIOp: operator.or_,
-    arith.XOrIOp: operator.xor,
-    arith.SelectOp: np.where,
     arith.IndexCastOp: operator.pos,
 }
 
@@ -239,14 +279,14 @@ class Box(NamedTuple):
 
 def box_of(op: Operation) -> Box:
     """The box of a slice, a subview or a `parallel_insert_slice`."""
-    return Box(
-        *(
-            get_dynamic_index_list(
-                getattr(op, f"static_{name}").get_values(), getattr(op, name), DYNAMIC_INDEX
-            )
-            for name in Box._fields
-        )
-    )
+    return Box(*(_mixed_list(op, name) for name in Box._fields))
+
+
+def _mixed_list(op: Operation, name: str) -> list[Index]:
+    static = getattr(op, f"static_{name}").get_values()
+    if DYNAMIC_INDEX not in static:
+        return list(static)
+    return get_dynamic_index_list(static, getattr(op, name), DYNAMIC_INDEX)
 
 
 def require_box_inside(op: Operation, frame: Frame, whole: SSAValue) -> None:
@@ -266,19 +306,31 @@ def require_box_inside(op: Operation, frame: Frame, whole: SSAValue) -> None:
 
 def sizes_of(value: SSAValue) -> list[Index]:
     """The size of each axis: a number, or the index that an op was given for it."""
-    if is_static(value):
-        return list(shape_of(value))
-    op = value.owner
-    if isinstance(op, Operation):
-        if hasattr(op, "static_sizes") and not isinstance(op, tensor.InsertSliceOp):
-            dynamic = list(getattr(op, "sizes"))  # noqa: B009
-        else:
-            dynamic = list(getattr(op, "dynamic_sizes", getattr(op, "dynamicSizes", ())))
-        if dynamic:
+    while not is_static(value):
+        op = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
+        assert op is not None
+        if op is value.owner and (dynamic := _dynamic_sizes(op)):
             return get_dynamic_index_list(shape_of(value), dynamic, DYNAMIC_INDEX)
-        for operand in reversed(op.operands):
-            if operand.type == value.type:
-                return sizes_of(operand)
-    culprit = op if isinstance(op, Operation) else op.parent_op()
-    assert culprit is not None
-    raise IRError(culprit, f"the size of its {value.type} is not known; give it a static shape")
+        if (model := _same_sized(op, value)) is None:
+            raise IRError(op, f"the size of its {value.type} is not known; give it a static shape")
+        value = model
+    return list(shape_of(value))
+
+
+def _dynamic_sizes(op: Operation) -> Sequence[SSAValue]:
+    if isinstance(op, tensor.InsertSliceOp):
+        return ()
+    names = ("sizes",) if "static_sizes" in op.properties else ("dynamic_sizes", "dynamicSizes")
+    return next((getattr(op, name) for name in names if hasattr(op, name)), ())
+
+
+def _same_sized(op: Operation, value: SSAValue) -> SSAValue | None:
+    """The operand from which a result or a block argument of `op` takes its sizes."""
+    if isinstance(op, scf.ForOp):
+        carried = op.results if value.owner is op else op.body.block.args[1:]
+        return op.iter_args[list[SSAValue](carried).index(value)]
+    if isinstance(op, tensor.CastOp | memref.CastOp):
+        return op.operands[0]
+    alike = [each for each in op.operands if each.type == value.type]
+    is_joined = isinstance(op, tensor.ConcatOp | arith.SelectOp)
+    return alike[-1] if alike and not is_joined and not op.regions else None

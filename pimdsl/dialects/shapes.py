@@ -21,7 +21,12 @@ def size_of(value: SSAValue | Attribute) -> int:
 
 
 def is_static(value: SSAValue | Attribute) -> bool:
-    return all(size >= 0 for size in shape_of(value))
+    return min(shape_of(value), default=0) >= 0
+
+
+def is_data(value: SSAValue) -> bool:
+    """Whether it is a tensor that a core could hold, rather than an index or a table of them."""
+    return type(own := value.type) is TensorType and own.element_type == f32
 
 
 def tensor_of(shape: Sequence[int]) -> TensorType[Float32Type]:

@@ -1,9 +1,10 @@
 """Running rewrite patterns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from xdsl.dialects.builtin import UnknownLoc
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import DenseArrayBase, UnknownLoc, i32
+from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import (
     GreedyRewritePatternApplier,
     PatternRewriter,
@@ -15,6 +16,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
 from pimdsl.dialects.pim.constants import LookupOp, is_constant, table_of
+from pimdsl.dialects.spatial.computes import ComputeOp
 
 
 class _Escape(BaseException):
@@ -59,17 +61,50 @@ def apply_patterns(
         raise escape.error from None
 
 
+def replace_keeping_origin(old: Operation, new: Operation) -> None:
+    """Replaces an op by one that takes over its location and its attributes, such as the layer."""
+    new.location, new.attributes = old.location, dict(old.attributes)
+    Rewriter.replace_op(old, new)
+
+
 def erase_dead_ops(root: Operation) -> None:
-    """Erases the ops inside `root` that have no effect and no user, and unused table columns."""
+    """Erases the ops inside `root` that have no effect and no user.
+
+    Table columns and inputs of computes go too, once nothing uses them.
+    """
     for region in root.regions:
         for block in reversed(region.blocks):
-            for op in reversed(list(block.ops)):
-                if is_trivially_dead(op):
+            following = block.last_op
+            while (op := following) is not None:
+                following = op.prev_op
+                if _is_dead(op):
                     block.erase_op(op)
-                elif isinstance(op, LookupOp):
-                    _drop_unused_columns(op)
-                else:
+                elif op.regions:
                     erase_dead_ops(op)
+                elif type(op) is LookupOp:
+                    _drop_unused_columns(op)
+    if isinstance(root, ComputeOp):
+        _drop_unused_inputs(root)
+
+
+def _is_dead(op: Operation) -> bool:
+    """xDSL's test is slow, so the usual cases come first."""
+    for result in op.results:
+        if result.first_use is not None:
+            return False
+    if not op.results and not op.regions:
+        return False
+    return is_trivially_dead(op)
+
+
+def _drop_unused_inputs(op: ComputeOp) -> None:
+    if unused := [argument for argument in op.input_args if not argument.uses]:
+        counts = [len(op.weights), len(op.inputs) - len(unused), len(op.shared_outs)]
+        bindings = zip(op.operands, op.arguments, strict=True)
+        op.operands = [value for value, argument in bindings if argument not in unused]
+        op.properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, counts)
+        for argument in unused:
+            argument.block.erase_arg(argument)
 
 
 def _drop_unused_columns(op: LookupOp) -> None:
@@ -81,24 +116,26 @@ def _drop_unused_columns(op: LookupOp) -> None:
 
 
 def sink_into(op: Operation) -> None:
-    """Gives an op's body its own copy of each value that it captures, but for constants."""
-    block = op.regions[0].block
-    point, copies = InsertPoint.at_start(block), dict[SSAValue, SSAValue]()
+    """Gives an op's body its own copy of what it captures, but for constants and buffers."""
+    captured = [use for use in _uses_in(op.regions[0].block.walk()) if _is_sinkable(use[2], op)]
+    needed, pending = set[Operation | Block](), [value for _, _, value in captured]
+    while pending:
+        if isinstance(owner := pending.pop().owner, Operation) and owner not in needed:
+            needed.add(owner)
+            pending += [value for _, _, value in _uses_in(owner.walk()) if _is_sinkable(value, op)]
+    point, copies = InsertPoint.at_start(op.regions[0].block), dict[SSAValue, SSAValue]()
+    for outer in op.parent.ops if needed and op.parent else ():
+        if outer in needed:
+            Rewriter.insert_op(outer.clone(copies), point)
+    for user, index, value in captured:
+        user.operands[index] = copies[value]
 
-    def sink(value: SSAValue) -> SSAValue:
-        owner = value.owner
-        if (
-            isinstance(owner, Operation)
-            and owner.parent is op.parent
-            and not is_constant(value)
-            and value not in copies
-        ):
-            for operand in owner.operands:
-                sink(operand)
-            Rewriter.insert_op(owner.clone(copies), point)
-        return copies.get(value, value)
 
-    for inner in list(block.walk()):
-        for index, operand in enumerate(inner.operands):
-            if (copy := sink(operand)) is not operand:
-                inner.operands[index] = copy
+def _uses_in(ops: Iterable[Operation]) -> Iterator[tuple[Operation, int, SSAValue]]:
+    return ((op, index, value) for op in ops for index, value in enumerate(op.operands))
+
+
+def _is_sinkable(value: SSAValue, op: Operation) -> bool:
+    owner = value.owner
+    is_outer = owner.parent is op.parent
+    return is_outer and not is_constant(value) and not isinstance(owner, memref.AllocOp)

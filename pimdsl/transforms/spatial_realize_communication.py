@@ -1,16 +1,16 @@
 """The pass from exchanges, which name each other, to transfers that name a core."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir import Operation, OpResult
 from xdsl.passes import ModulePass
-from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
-from pimdsl.analysis.transfers import Transfers
+from pimdsl.analysis.transfers import End, Ends, Transfers
 from pimdsl.dialects import spatial
 from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import LookupOp, table_of
@@ -21,15 +21,13 @@ from pimdsl.dialects.syntax import Ints
 from pimdsl.transforms.building.emitter import Emitter
 from pimdsl.transforms.building.linear import Linear
 from pimdsl.transforms.phases import merge_phases
-from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops
+from pimdsl.transforms.rewriting import erase_dead_ops, replace_keeping_origin
 
 _SPARSEST_IDS = 1 << 22
-
-
-def _describe(op: Operation) -> tuple[bool, SSAValue, SSAValue] | None:
-    if isinstance(op, DeferredSourceOp):
-        return True, op.data, op.exchange
-    return (False, op.result, op.exchange) if isinstance(op, DeferredCommunicationOp) else None
+_ENDS: Ends = {
+    DeferredSourceOp: lambda op: End(True, op.data, op.exchange),
+    DeferredCommunicationOp: lambda op: End(False, op.result, op.exchange),
+}
 
 
 class Exchanges:
@@ -37,6 +35,7 @@ class Exchanges:
 
     def __init__(self, transfers: Transfers):
         self.transfers = transfers
+        self._numbers = {op: number for number, op in enumerate(transfers.ops)}
         self._ids, which = np.unique(transfers.partner, return_inverse=True)
         self._cores = np.full((2, len(self._ids)), -1)
         self._cores[transfers.sends, which] = transfers.core
@@ -55,50 +54,44 @@ class Exchanges:
         for row in np.flatnonzero(rows)[:1].tolist():
             raise self.transfers.error(row, f"exchange {self.transfers.partner[row]} {cause}")
 
+    def ids_of(self, op: Operation) -> Ints:
+        """The exchange in each execution of an op."""
+        return self.transfers.partner[self.transfers.op == self._numbers.get(op, -1)]
+
     def peers(self, ids: Ints, *, of_sender: bool) -> Ints:
+        """The other core of each exchange, and any core for an id that names none."""
         found = np.minimum(np.searchsorted(self._ids, ids), len(self._ids) - 1)
-        return self._cores[int(not of_sender)][found] if len(self._ids) else ids * 0
+        return self._cores[int(not of_sender)][found]
 
 
-@dataclass
-class RealizeExchange(RewritePattern):
+def _realize(op: DeferredSourceOp | DeferredCommunicationOp, exchanges: Exchanges) -> None:
     """Replaces the id of an exchange by the core at its other end."""
+    emit = Emitter(InsertPoint.before(op))
+    peer = emit.index(_peer(emit, op, exchanges))
+    if isinstance(op, DeferredSourceOp):
+        replace_keeping_origin(op, spatial.ChannelSendOp(op.data, peer))
+    else:
+        new = spatial.ChannelReceiveOp(peer, op.result.type, op.dynamic_sizes)
+        replace_keeping_origin(op, new)
 
-    exchanges: Exchanges
 
-    @op_type_rewrite_pattern
-    def match_and_rewrite(
-        self, op: DeferredSourceOp | DeferredCommunicationOp, rewriter: PatternRewriter
-    ) -> None:
-        peer = self._peer(op)
-        if isinstance(op, DeferredSourceOp):
-            new = spatial.ChannelSendOp(op.data, peer)
-        else:
-            new = spatial.ChannelReceiveOp(peer, op.result.type, op.dynamic_sizes)
-        new.location, new.attributes = op.location, dict(op.attributes)
-        rewriter.replace(op, new)
-
-    def _peer(self, op: DeferredSourceOp | DeferredCommunicationOp) -> SSAValue:
-        emit, of_sender = Emitter(InsertPoint.before(op)), isinstance(op, DeferredSourceOp)
-        if isinstance(op.exchange, OpResult) and isinstance(lookup := op.exchange.op, LookupOp):
-            ids = table_of(lookup.table)[:, op.exchange.index].astype(np.int64)
-            return emit.index(
-                emit.lookup(lookup.row, self.exchanges.peers(ids, of_sender=of_sender))[0]
-            )
-        transfers = self.exchanges.transfers
-        ids = (
-            transfers.partner[transfers.op == transfers.ops.index(op)]
-            if op in transfers.ops
-            else []
-        )
-        peers = self.exchanges.peers(np.array(ids, np.int64), of_sender=of_sender)
-        if len(set(peers.tolist())) <= 1:
-            return emit.index(peers.max(initial=0))
-        first, last = int(min(ids)), int(max(ids))
-        if last - first > _SPARSEST_IDS:
-            raise IRError(op, "its ids are too far apart; number the exchanges consecutively")
-        table = self.exchanges.peers(np.arange(first, last + 1), of_sender=of_sender)
-        return emit.index(emit.lookup(Linear.of(op.exchange) - first, table)[0])
+def _peer(
+    emit: Emitter, op: DeferredSourceOp | DeferredCommunicationOp, exchanges: Exchanges
+) -> Linear:
+    ids, exchange = exchanges.ids_of(op), op.exchange
+    if not len(ids):
+        return Linear()
+    peers = partial(exchanges.peers, of_sender=isinstance(op, DeferredSourceOp))
+    if len(cores := np.unique(peers(ids))) == 1:
+        return Linear.of(cores[0])
+    if isinstance(exchange, OpResult) and isinstance(lookup := exchange.op, LookupOp):
+        return emit.lookup(
+            lookup.row, peers(table_of(lookup.table)[:, exchange.index].astype(int))
+        )[0]
+    first, last = int(ids.min()), int(ids.max())
+    if last - first > _SPARSEST_IDS:
+        raise IRError(op, "its ids are too far apart; number the exchanges consecutively")
+    return emit.lookup(Linear.of(exchange) - first, peers(np.arange(first, last + 1)))[0]
 
 
 @dataclass(frozen=True)
@@ -131,8 +124,9 @@ class SpatialRealizeCommunicationPass(ModulePass):
         computes = [each for each in function.body.ops if isinstance(each, ScheduledOp)]
         for compute in computes:
             merge_phases(compute)
-        transfers = Transfers.of(
-            ((each.frame(), each.places or []) for each in computes), _describe
-        )
-        apply_patterns(function, [RealizeExchange(Exchanges(transfers))], repeat=False)
+        transfers = Transfers.of(((each.frame(), each.places or []) for each in computes), _ENDS)
+        exchanges = Exchanges(transfers)
+        for inner in [inner for compute in computes for inner in compute.walk()]:
+            if isinstance(inner, DeferredSourceOp | DeferredCommunicationOp):
+                _realize(inner, exchanges)
         erase_dead_ops(function)

@@ -1,105 +1,78 @@
 """Copies between views, as loops of contiguous copies or gathers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import (
-    DYNAMIC_INDEX,
-    IntegerAttr,
-    MemRefType,
-    StridedLayoutAttr,
-    f32,
-    i64,
-)
+from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects import pim
-from pimdsl.dialects.shapes import shape_of
+from pimdsl.transforms.bufferize_pim.memrefs import as_vector
 from pimdsl.transforms.bufferize_pim.views import View
 from pimdsl.transforms.building.emitter import Emitter
 from pimdsl.transforms.building.linear import Linear
 
-WHOLE_COPIES: dict[str, Callable[[SSAValue, SSAValue], Operation] | None] = {
-    "pim.memcp": None,
+_UPSTREAM_COPIES: dict[str, Callable[[SSAValue, SSAValue], Operation]] = {
     "memref.copy": memref.CopyOp,
     "linalg.copy": lambda source, dest: linalg.CopyOp([source], [dest], []),
 }
+MEMCPY_OPS = (pim.MemcpOp.name, *_UPSTREAM_COPIES)
 
 
-def as_memref(emit: Emitter, view: View, *, flat: bool = True) -> SSAValue:
-    """A contiguous view as a vector or, unless `flat`, any view with its own shape."""
-    buffer = view.buffer
-    assert isinstance(buffer.type, MemRefType)
-    (offset,) = emit.mixed([view.offset])
-    sizes = emit.mixed([view.length] if flat else view.sizes)
-    strides = [1] if flat else list(view.strides)
-    if offset == 0 and sizes == list(shape_of(buffer)) and view.is_contiguous:
-        return buffer
-    shape = [size if isinstance(size, int) else DYNAMIC_INDEX for size in sizes]
-    layout = StridedLayoutAttr(strides, offset if isinstance(offset, int) else None)
-    result = MemRefType(f32, shape, layout, buffer.type.memory_space)
-    if flat and len(shape_of(buffer)) == 1:
-        return emit(memref.SubviewOp.get(buffer, [offset], sizes, strides, result))
-    return emit(memref.ReinterpretCastOp.from_dynamic(buffer, [offset], sizes, strides, result))
-
-
-@dataclass(frozen=True)
-class _Axis:
+class _Axis(NamedTuple):
     size: Linear
     source_step: int
     dest_step: int
+
+    def continues(self, inner: "_Axis") -> bool:
+        """Whether one step on this axis is a whole run of `inner`, on both sides."""
+        count = inner.size.static or 0
+        run = inner.source_step * count, inner.dest_step * count
+        return count > 0 and (self.source_step, self.dest_step) == run
 
 
 def _axes(source: View, dest: View) -> list[_Axis]:
     """The axes that have to be looped over, with neighbours joined where both views allow."""
     axes: list[_Axis] = []
     for axis in map(_Axis, dest.sizes, source.strides, dest.strides):
-        inner = axis.size.static
-        if inner == 1:
+        if axis.size.static == 1:
             continue
-        if (
-            axes
-            and inner
-            and (axes[-1].source_step, axes[-1].dest_step)
-            == (axis.source_step * inner, axis.dest_step * inner)
-        ):
-            axis = _Axis(axes.pop().size * inner, axis.source_step, axis.dest_step)
+        if axes and axes[-1].continues(axis):
+            axis = axis._replace(size=axes.pop().size * axis.size.constant)
         axes.append(axis)
     return axes
 
 
 def emit_copy(emit: Emitter, source: View, dest: View, memcpy_op: str) -> None:
     """Copies between views of the same sizes, of which at most one is on the host."""
-    axes, length, stride = _axes(source, dest), Linear(1), 1
-    local = not source.on_host and not dest.on_host
-    if axes and axes[-1].dest_step == 1 and (local or axes[-1].source_step == 1):
-        length, stride = axes[-1].size, axes.pop().source_step
+    axes, chunk = _axes(source, dest), _Axis(Linear(1), 1, 1)
+    can_gather = not source.on_host and not dest.on_host
+    if axes and axes[-1].dest_step == 1 and (can_gather or axes[-1].source_step == 1):
+        chunk = axes.pop()
 
-    def nest(emit: Emitter, axes: list[_Axis], origin: Linear, to: Linear) -> None:
-        if axes:
-            axis, *rest = axes
-            emit.loop_carrying(
-                axis.size,
-                [],
-                lambda e, i: nest(e, rest, origin + i * axis.source_step, to + i * axis.dest_step),
-            )
-        elif stride == 1 and local and (whole_copy := WHOLE_COPIES[memcpy_op]):
-            ranges = (
-                View(source.buffer, origin, (length,), (1,)),
-                View(dest.buffer, to, (length,), (1,)),
-            )
-            emit.insert(whole_copy(*(as_memref(emit, each) for each in ranges)))
-        else:
-            operands = [source.buffer], dest.buffer, [emit.index(x) for x in (origin, to, length)]
-            if stride != 1:
-                emit.insert(pim.VMvOp(*operands, {"stride": IntegerAttr(stride, i64)}))
-            elif local:
-                emit.insert(pim.MemcpOp(*operands))
-            else:
-                emit.insert(
-                    (pim.MemcpHostToCoreOp if source.on_host else pim.MemcpCoreToHostOp)(*operands)
-                )
+    def nest(emit: Emitter, axes: Sequence[_Axis], origin: Linear, to: Linear) -> None:
+        if not axes:
+            read = source.range(origin, chunk.size, chunk.source_step)
+            emit.insert(_copy_op(emit, read, dest.range(to, chunk.size), memcpy_op))
+            return
+        (size, source_step, dest_step), *inner = axes
+        emit.loop_carrying(
+            size, [], lambda e, i: nest(e, inner, origin + i * source_step, to + i * dest_step)
+        )
 
-    nest(emit, axes, source.offset, dest.offset)
+    nest(emit, axes, Linear(), Linear())
+
+
+def _copy_op(emit: Emitter, source: View, dest: View, memcpy_op: str) -> Operation:
+    """The one op that fills a contiguous vector."""
+    (stride,), is_local = source.strides, not source.on_host and not dest.on_host
+    if is_local and stride == 1 and memcpy_op in _UPSTREAM_COPIES:
+        return _UPSTREAM_COPIES[memcpy_op](as_vector(emit, source), as_vector(emit, dest))
+    indices = [emit.index(each) for each in (source.offset, dest.offset, dest.length)]
+    if stride != 1:
+        settings = {"stride": IntegerAttr(stride, i64)}
+        return pim.VMvOp([source.buffer], dest.buffer, indices, settings)
+    to_or_from_host = pim.MemcpHostToCoreOp if source.on_host else pim.MemcpCoreToHostOp
+    return (pim.MemcpOp if is_local else to_or_from_host)([source.buffer], dest.buffer, indices)

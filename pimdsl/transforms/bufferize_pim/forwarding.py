@@ -1,32 +1,53 @@
-"""Building a value where it will end up, so that putting it there takes no copy."""
+"""Building a value where it will end up, so that putting it there takes no copy.
+
+An empty tensor stands for any contents, so whatever lies in that place can take over its role.
+"""
 
 from xdsl.dialects import scf, tensor
-from xdsl.dialects.builtin import TensorType
-from xdsl.ir import Block, Operation, OpResult, SSAValue
-from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.dialects.builtin import ShapedType
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, Use
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.dialects import pim
-from pimdsl.dialects.executions import box_of
+from pimdsl.dialects.executions import CONTROL_FLOW, box_of
 from pimdsl.dialects.pim.destination import DestinationOp
-from pimdsl.dialects.shapes import is_static, shape_of
+from pimdsl.dialects.shapes import is_data, is_static, shape_of
+from pimdsl.transforms.bufferize_pim.conflicts import is_undefined
 from pimdsl.transforms.building.emitter import RESHAPES, Emitter
 
 
-def _first_write(value: SSAValue, block: Block) -> tuple[Operation, int] | None:
-    """The earliest op that works on the tensor of which `value` is a later state; its operand."""
-    found = None
-    while isinstance(value, OpResult) and (op := value.op).parent is block:
-        if isinstance(op, DestinationOp):
-            found = op, len(op.inputs)
-        elif isinstance(op, tensor.InsertSliceOp):
-            found = op, 1
-        elif isinstance(op, scf.ForOp):
-            found = op, 3 + value.index
-        elif not isinstance(op, RESHAPES):
+def forward_destinations(core: Operation) -> None:
+    for op in list(core.walk()):
+        if isinstance(op, tensor.InsertSliceOp):
+            _forward_into_slice(op)
+        elif op.regions and isinstance(op, CONTROL_FLOW) and all(map(is_data, op.results)):
+            _forward_into_carried_values(op)
+
+
+def _operand(use: Use) -> SSAValue:
+    return use.operation.operands[use.index]
+
+
+def _earlier_state(value: OpResult) -> int | None:
+    """The operand that an op updates to give `value`."""
+    if isinstance(op := value.op, DestinationOp):
+        return len(op.inputs)
+    if isinstance(op, scf.ForOp):
+        return len(op.operands) - len(op.results) + value.index
+    return 1 if isinstance(op, tensor.InsertSliceOp) else None
+
+
+def _first_write(value: SSAValue, block: Block | None) -> Use | None:
+    """Where a block starts to work on the tensor of which `value` is a later state."""
+    first = None
+    while isinstance(value, OpResult) and value.op.parent is block:
+        if (index := _earlier_state(value)) is not None:
+            value = _operand(first := Use(value.op, index))
+        elif isinstance(value.op, RESHAPES) and is_static(value):
+            value = value.op.operands[0]
+        else:
             break
-        value = op.operands[0] if isinstance(op, RESHAPES) else op.operands[found[1]]  # pyright: ignore
-    return found
+    return first
 
 
 def _make_available(value: SSAValue, user: Operation) -> bool:
@@ -34,7 +55,7 @@ def _make_available(value: SSAValue, user: Operation) -> bool:
     op = value.owner
     if not isinstance(op, Operation) or op.parent is not user.parent or op.is_before_in_block(user):
         return True
-    if op is user or op.regions or any(isinstance(each, TensorType) for each in op.result_types):
+    if op is user or op.regions or any(isinstance(each, ShapedType) for each in op.result_types):
         return False
     if not all(_make_available(operand, user) for operand in op.operands):
         return False
@@ -43,54 +64,53 @@ def _make_available(value: SSAValue, user: Operation) -> bool:
     return True
 
 
-def _build_in(target: SSAValue, op: Operation, index: int) -> None:
-    start = op.operands[index]
-    emit = Emitter(InsertPoint.before(op))
-    target = target if target.type == start.type else emit.reshape(target, shape_of(start))
-    op.operands[index] = (
-        target if isinstance(start.owner, tensor.EmptyOp) else emit(pim.MemcpOp([start], target))
-    )
+def _build_in(place: SSAValue, write: Use) -> None:
+    start, emit = _operand(write), Emitter(InsertPoint.before(write.operation))
+    place = emit.reshape(place, shape_of(start))
+    if not is_undefined(start):
+        place = emit(pim.MemcpOp([start], place))
+    write.operation.operands[write.index] = place
 
 
-class ForwardIntoSlice(RewritePattern):
+def _forward_into_slice(op: tensor.InsertSliceOp) -> None:
     """Lets the ops that build a vector work in the slice into which it is inserted."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: tensor.InsertSliceOp, rewriter: PatternRewriter) -> None:
-        box = box_of(op)
-        found = _first_write(op.source, op.parent) if op.parent and box.strides == [1] else None
-        if found is None:
-            return
-        user, index = found
-        start = user.operands[index].owner
-        # A loop that starts from part of another tensor has to copy that somewhere anyway.
-        must_copy = (
-            isinstance(user, scf.ForOp)
-            and isinstance(start, tensor.ExtractSliceOp)
-            and start.source is not op.dest
-        )
-        if not (isinstance(start, tensor.EmptyOp) or must_copy):
-            return
-        if user.operands[index].type != op.source.type and not is_static(op.source):
-            return
-        if all(_make_available(value, user) for value in op.operands[1:]):
-            window = tensor.ExtractSliceOp(op.dest, *box, op.source.type)
-            Rewriter.insert_op(window, InsertPoint.before(user))
-            _build_in(window.result, user, index)
+    source, dest, *_ = op.operands
+    write = _first_write(source, op.parent) if is_data(source) else None
+    if write is None or (box := box_of(op)).strides != [1]:
+        return
+    start, user = _operand(write), write.operation
+    # A loop that starts from part of another tensor has to copy that somewhere anyway.
+    must_copy = (
+        isinstance(user, scf.ForOp)
+        and isinstance(start.owner, tensor.ExtractSliceOp)
+        and start.owner.source is not dest
+    )
+    fits = start.type == source.type or (is_static(start) and is_static(source))
+    if not fits or not (is_undefined(start) or must_copy):
+        return
+    if all(_make_available(value, user) for value in op.operands[1:]):
+        window = tensor.ExtractSliceOp(dest, *box, source.type)
+        Rewriter.insert_op(window, InsertPoint.before(user))
+        _build_in(window.result, write)
 
 
-class ForwardIntoLoopArgument(RewritePattern):
-    """Lets the ops that build a loop's next value work in the buffer of its current one."""
+def _forward_into_carried_values(op: Operation) -> None:
+    """Lets the ops that build a loop's next value work in the buffer of its current one.
 
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: scf.ForOp, rewriter: PatternRewriter) -> None:
-        block = op.body.block
-        assert block.last_op is not None
-        for argument, value in zip(block.args[1:], block.last_op.operands, strict=True):
-            found = _first_write(value, block)
-            if (
-                found
-                and is_static(value)
-                and isinstance(found[0].operands[found[1]].owner, tensor.EmptyOp)
-            ):
-                _build_in(argument, *found)
+    That goes for the loop's body, and for a branch beside one that passes the current value on.
+    """
+    ends = [end for region in op.regions for block in region.blocks if (end := block.last_op)]
+    for index in (result.index for result in op.results if is_static(result)):
+        values = [end.operands[index] for end in ends]
+        if isinstance(op, scf.ForOp):
+            current = op.body.block.args[1 + index]
+        elif (current := next(filter(_is_carried, values), None)) is None:
+            continue
+        for end, value in zip(ends, values, strict=True):
+            write = _first_write(value, end.parent)
+            if write and is_undefined(_operand(write)) and is_static(_operand(write)):
+                _build_in(current, write)
+
+
+def _is_carried(value: SSAValue) -> bool:
+    return isinstance(value, BlockArgument) and isinstance(value.block.parent_op(), scf.ForOp)

@@ -3,87 +3,111 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from math import prod
 
-from xdsl.dialects import memref, tensor
-from xdsl.dialects.builtin import MemRefType, f32
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
+from pimdsl.analysis.accesses import frame_of
 from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame, sizes_of
-from pimdsl.dialects.pim.cores import CoreBase
-from pimdsl.transforms.bufferize_pim.conflicts import Conflicts
+from pimdsl.dialects.executions import Frame
+from pimdsl.dialects.pim.constants import is_constant
+from pimdsl.dialects.pim.cores import CoreBase, Space
+from pimdsl.dialects.shapes import is_static
+from pimdsl.transforms.bufferize_pim.conflicts import Conflicts, is_undefined
+from pimdsl.transforms.bufferize_pim.constants import Constants
 from pimdsl.transforms.bufferize_pim.copies import emit_copy
+from pimdsl.transforms.bufferize_pim.memrefs import allocation
 from pimdsl.transforms.bufferize_pim.views import View
 from pimdsl.transforms.building.emitter import Emitter
 from pimdsl.transforms.building.linear import Linear
 
 
 class Memory:
-    def __init__(self, core: CoreBase, emit: Emitter, space: Attribute, memcpy_op: str):
-        self.emit, self._space, self._memcpy_op = emit, space, memcpy_op
-        self._conflicts = Conflicts(core)
-        root = Frame.of_lanes(core.body.block, core.lane, len(core.core_ids))
-        self._frames = {frame.block: frame for _, frame in root.walk()}
+    def __init__(
+        self, core: CoreBase, emit: Emitter, space: Attribute, memcpy_op: str, constants: Constants
+    ):
+        self.emit, self.constants = emit, constants
         self.views: dict[SSAValue, View] = {}
+        self._space, self._memcpy_op = space, memcpy_op
+        self._conflicts, self._root = Conflicts(core), frame_of(core)
         self._residents: defaultdict[SSAValue, list[SSAValue]] = defaultdict(list)
-        self._scope: list[SSAValue] = []
+        """For each buffer, the tensors in scope that lie in it."""
+        self._bound_in_block: list[SSAValue] = []
         self._allocated: set[SSAValue] = set()
+
+    def frame(self, op: Operation) -> Frame:
+        """The executions of an op of the tensor IR."""
+        if op.parent is self._root.block:
+            return self._root
+        parent = op.parent_op()
+        assert parent is not None
+        return next(own for own in self.frame(parent).children(parent) if own.block is op.parent)
+
+    def view(self, value: SSAValue, user: Operation) -> View:
+        if (view := self.views.get(value)) is not None:
+            return view
+        is_argument = isinstance(value.owner, Block) and isinstance(value.type, MemRefType)
+        if not (is_constant(value) or (is_argument and is_static(value))):
+            raise IRError(user, "takes a buffer that is no static view of one in its core's reach")
+        is_buffer = isinstance(value.type, MemRefType)
+        view = View.whole(value if is_buffer else self.constants.buffer(value, Space.HOST))
+        return self.views.setdefault(value, view)
 
     def bind(self, value: SSAValue, view: View) -> None:
         self.views[value] = view
         self._residents[view.buffer].append(value)
-        self._scope.append(view.buffer)
+        self._bound_in_block.append(view.buffer)
+
+    def is_in_scope(self, view: View) -> bool:
+        return any(self.views[value] == view for value in self._residents[view.buffer])
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[None]:
         """Emits into a nested block. The values that are bound there end with it."""
-        outer = self.emit, self._scope
-        self.emit, self._scope = self.emit.inside(block), []
+        outer = self.emit, self._bound_in_block
+        self.emit, self._bound_in_block = self.emit.inside(block), []
         yield
-        for buffer in self._scope:
+        for buffer in self._bound_in_block:
             self._residents[buffer].pop()
-        self.emit, self._scope = outer
+        self.emit, self._bound_in_block = outer
 
-    def most_elements(self, value: SSAValue, user: Operation) -> int:
-        sizes = sizes_of(value)
-        if all(isinstance(size, int) for size in sizes):
-            return prod(sizes)  # pyright: ignore
-        if not all(isinstance(size, int) for size in sizes[1:]):
-            raise IRError(user, "only the first axis of a tensor may have a dynamic size")
-        assert user.parent is not None
-        return int(self._frames[user.parent].sizes(value).max(initial=0))
-
-    def allocate(self, elements: int, sizes: Sequence[Linear], name: str | None = None) -> View:
-        buffer_type = MemRefType(f32, [elements], memory_space=self._space)
-        buffer = self.emit(memref.AllocOp([], [], buffer_type), name or "buffer")
+    def allocate(self, elements: int, name: str | None = None) -> SSAValue:
+        buffer = self.emit(allocation(elements, self._space), name or "buffer")
         self._allocated.add(buffer)
-        return View.whole(buffer, sizes)
+        return buffer
 
-    def fresh(self, value: SSAValue, user: Operation) -> View:
-        """A new buffer that could hold `value`."""
-        return self.allocate(
-            self.most_elements(value, user), self.views[value].sizes, value.name_hint
-        )
+    def fresh(self, value: SSAValue, user: Operation, sizes: Sequence[Linear]) -> View:
+        """A new buffer that can hold `value`, which has these sizes, in each execution."""
+        if any(size.terms for size in sizes[1:]):
+            raise IRError(user, "only the first axis of a tensor may have a dynamic size")
+        elements = View.whole(value, sizes).length.static
+        if elements is None or min((size.constant for size in sizes), default=0) < 0:
+            lengths = self.frame(user).sizes(value)
+            if (lengths < 0).any():
+                raise IRError(user, "a size cannot be negative")
+            elements = int(lengths.max(initial=0))
+        return View.whole(self.allocate(elements, value.name_hint), sizes)
 
     def copy(self, source: View, dest: View) -> None:
-        if not source.is_same(dest):
+        if not source.is_same(dest) and dest.length.static != 0:
             emit_copy(self.emit, source, dest, self._memcpy_op)
 
     def duplicate(self, value: SSAValue, user: Operation) -> View:
-        view = self.fresh(value, user)
-        if not isinstance(value.owner, tensor.EmptyOp):
-            self.copy(self.views[value], view)
+        source = self.view(value, user)
+        view = self.fresh(value, user, source.sizes)
+        if not is_undefined(value):
+            self.copy(source, view)
         return view
 
-    def local(self, value: SSAValue, user: Operation, *, contiguous: bool = True) -> View:
+    def local(self, value: SSAValue, user: Operation) -> View:
         """The value in local memory: where it lies, or else in a copy."""
-        view = self.views[value]
-        return (
-            self.duplicate(value, user)
-            if view.on_host or (contiguous and not view.is_contiguous)
-            else view
-        )
+        view = self.view(value, user)
+        return self.duplicate(value, user) if view.on_host else view
+
+    def vector(self, value: SSAValue, user: Operation) -> View:
+        """The value as an instruction can take it: local and contiguous."""
+        view = self.local(value, user)
+        return view if view.is_contiguous else self.duplicate(value, user)
 
     def may_write(self, op: Operation, view: View, reading: Sequence[View] = ()) -> bool:
         """Whether `op` may write there while it reads `reading`, and harm no later read."""
@@ -92,6 +116,13 @@ class Memory:
             and not any(view.may_overlap(other) for other in reading)
             and not any(
                 self._conflicts.is_needed(value, self.views[value], op, view)
-                for value in self._residents[view.buffer]
+                for value in reversed(self._residents[view.buffer])
             )
         )
+
+    def require_length(self, op: Operation, value: SSAValue, model: SSAValue) -> None:
+        """Dynamic sizes must agree in each execution. No later pass could tell."""
+        if self.view(value, op).length != self.view(model, op).length:
+            given, expected = map(self.frame(op).sizes, (value, model))
+            for bad in (given != expected).nonzero()[0][:1]:
+                raise IRError(op, f"puts {given[bad]} elements in the place of {expected[bad]}")

@@ -2,6 +2,8 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
 
 from xdsl.ir import SSAValue
 
@@ -23,32 +25,48 @@ class View:
     @staticmethod
     def whole(buffer: SSAValue, sizes: Sequence[Linear | int] | None = None) -> "View":
         extent = tuple(map(Linear.of, shape_of(buffer) if sizes is None else sizes))
-        return View(buffer, Linear(), extent, dense_strides([size.constant for size in extent]))
+        return View(buffer, Linear(), extent, _dense(extent))
 
     @property
     def on_host(self) -> bool:
         return space_of(self.buffer) == Space.HOST
 
-    @property
+    @cached_property
     def length(self) -> Linear:
-        inner = dense_strides([size.constant for size in self.sizes])
-        return self.sizes[0] * inner[0] if self.sizes else Linear(1)
+        inner = prod(size.constant for size in self.sizes[1:])
+        return self.sizes[0] * inner if self.sizes else Linear(1)
 
-    @property
+    @cached_property
     def is_contiguous(self) -> bool:
-        dense = dense_strides([size.constant for size in self.sizes])
-        return all(
-            size.static == 1 or stride == expected
-            for size, stride, expected in zip(self.sizes, self.strides, dense, strict=True)
-        )
+        axes = zip(self.sizes, self.strides, _dense(self.sizes), strict=True)
+        return all(size.static == 1 or stride == dense for size, stride, dense in axes)
 
-    def reshaped(self, sizes: Sequence[Linear | int]) -> "View":
-        assert self.is_contiguous
-        return replace(View.whole(self.buffer, sizes), offset=self.offset, path=self.path)
+    def range(self, start: Linear, length: Linear, stride: int = 1) -> "View":
+        """Elements of a contiguous view, counted in row-major order."""
+        return View(self.buffer, self.offset + start, (length,), (stride,))
+
+    def reshaped(self, sizes: Sequence[Linear]) -> "View | None":
+        """The same elements with other sizes, unless that joins axes which lie apart."""
+        if self.is_contiguous:
+            return replace(self, sizes=tuple(sizes), strides=_dense(sizes))
+        if any(size.terms or not size.constant for size in (*self.sizes, *sizes)):
+            return None
+        pairs = zip(self.sizes, self.strides, strict=True)
+        axes = [(size.constant, stride) for size, stride in pairs if size.constant != 1]
+        strides, left, stride = list[int](), 1, 1
+        for size in reversed(sizes):
+            while left % size.constant:
+                outer_size, outer_stride = axes.pop()
+                if left > 1 and outer_stride != stride * left:
+                    return None
+                left, stride = left * outer_size, outer_stride // left
+            strides.insert(0, stride)
+            left, stride = left // size.constant, stride * size.constant
+        return replace(self, sizes=tuple(sizes), strides=tuple(strides))
 
     def is_same(self, other: "View") -> bool:
         """Whether both name the same elements in the same order."""
-        if self.buffer is not other.buffer or (self.offset - other.offset).static != 0:
+        if self.buffer is not other.buffer or _distance(self.offset, other.offset) != 0:
             return False
         if self.is_contiguous and other.is_contiguous:
             return self.length == other.length
@@ -59,10 +77,19 @@ class View:
             self._ends_before(other) or other._ends_before(self)
         )
 
+    @cached_property
+    def _last(self) -> Linear:
+        reaches = (size * stride for size, stride in zip(self.sizes, self.strides, strict=True))
+        return sum(reaches, self.offset + Linear(-sum(self.strides)))
+
     def _ends_before(self, other: "View") -> bool:
-        last = sum(
-            ((size - 1) * stride for size, stride in zip(self.sizes, self.strides, strict=True)),
-            self.offset,
-        )
-        gap = (other.offset - last).static
-        return gap is not None and gap > 0
+        return (_distance(self._last, other.offset) or 0) > 0
+
+
+def _dense(sizes: Sequence[Linear]) -> Shape:
+    return dense_strides([size.constant for size in sizes])
+
+
+def _distance(start: Linear, end: Linear) -> int | None:
+    """From one to the other, if that is static."""
+    return end.constant - start.constant if dict(start.terms) == dict(end.terms) else None

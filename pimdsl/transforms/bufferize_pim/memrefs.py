@@ -1,0 +1,70 @@
+"""Making buffers, and the memrefs that stand for views of them.
+
+Most ops of a bufferized core are these. They come in few shapes, so what is costly about them, their
+types and properties, is built once.
+"""
+
+from functools import lru_cache
+
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    DenseArrayBase,
+    MemRefType,
+    StridedLayoutAttr,
+    f32,
+    i32,
+)
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from pimdsl.dialects.shapes import Shape, shape_of
+from pimdsl.dialects.syntax import int_list
+from pimdsl.transforms.bufferize_pim.views import View
+from pimdsl.transforms.building.emitter import Emitter
+
+_Parts = tuple[MemRefType, dict[str, Attribute]]
+
+
+def _segments(*counts: int) -> dict[str, Attribute]:
+    return {"operandSegmentSizes": DenseArrayBase.from_list(i32, counts)}
+
+
+@lru_cache(1024)
+def _allocation_parts(elements: int, space: Attribute) -> _Parts:
+    return MemRefType(f32, [elements], memory_space=space), _segments(0, 0)
+
+
+def allocation(elements: int, space: Attribute) -> Operation:
+    buffer_type, properties = _allocation_parts(elements, space)
+    return memref.AllocOp.create(result_types=[buffer_type], properties=properties)
+
+
+@lru_cache(1024)
+def _view_parts(offset: int, shape: Shape, strides: Shape, space: Attribute) -> _Parts:
+    is_dynamic = offset == DYNAMIC_INDEX
+    layout = StridedLayoutAttr(strides, None if is_dynamic else offset)
+    properties = _segments(1, int(is_dynamic), shape.count(DYNAMIC_INDEX), 0) | {
+        "static_offsets": int_list([offset]),
+        "static_sizes": int_list(shape),
+        "static_strides": int_list(strides),
+    }
+    return MemRefType(f32, shape, layout, space), properties
+
+
+def as_memref(emit: Emitter, view: View) -> SSAValue:
+    """A view as an operand."""
+    buffer, whole = view.buffer, shape_of(view.buffer)
+    assert isinstance(buffer.type, MemRefType)
+    indices = emit.mixed([view.offset, *view.sizes])
+    if indices == [0, *whole] and view.is_contiguous:
+        return buffer
+    offset, *shape = (each if isinstance(each, int) else DYNAMIC_INDEX for each in indices)
+    result, properties = _view_parts(offset, tuple(shape), view.strides, buffer.type.memory_space)
+    kind = memref.SubviewOp if len(whole) == len(shape) == 1 else memref.ReinterpretCastOp
+    operands = [buffer, *(each for each in indices if not isinstance(each, int))]
+    return emit(kind.create(operands=operands, result_types=[result], properties=properties))
+
+
+def as_vector(emit: Emitter, view: View) -> SSAValue:
+    """A contiguous view as an operand with one axis."""
+    return as_memref(emit, View(view.buffer, view.offset, (view.length,), (1,)))

@@ -1,0 +1,57 @@
+"""That buffers and matrices fit their core."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.ir import Operation
+
+from pimdsl.analysis.liveness import lifetimes
+from pimdsl.dialects import pim
+from pimdsl.dialects.diagnostics import IRError
+from pimdsl.dialects.executions import Frame
+from pimdsl.dialects.pim.cores import CoreBase, Space, space_of
+from pimdsl.dialects.shapes import size_of
+from pimdsl.dialects.weights import crossbars_used, weight_tiles
+from pimdsl.target.chip import Chip
+
+
+def check_memory(core: CoreBase, chip: Chip) -> None:
+    buffers = sorted(((own.address, own) for own in lifetimes(core)), key=lambda pair: pair[0])
+    for index, (address, own) in enumerate(buffers):
+        for start, other in buffers[index + 1 :]:
+            if start >= address + own.size:
+                break
+            if other.size and own.overlaps(other):
+                raise IRError(other.buffer, f"shares memory with the live buffer at {address}")
+    needed = max((address + own.size for address, own in buffers), default=0) * chip.element_bytes
+    if needed > chip.local_memory_bytes:
+        raise IRError(
+            core,
+            f"the network does not fit: a core needs {needed:,} bytes of local memory, and has "
+            f"{chip.local_memory_bytes:,}. Raise --local-memory",
+        )
+
+
+def check_crossbars(
+    core: CoreBase, instructions: Sequence[tuple[Operation, Frame]], chip: Chip
+) -> None:
+    products = [(op, frame) for op, frame in instructions if type(op) is pim.VmmOp]
+    for op, frame in products:
+        _check_matrix(op, frame)
+    uses = [(frame, op.operands[1]) for op, frame in products]
+    needed = max(crossbars_used(uses, len(core.core_ids), chip.crossbar_columns))
+    if needed > chip.crossbars_per_core:
+        raise IRError(
+            core,
+            f"the network does not fit: a core needs {needed} crossbars, and has "
+            f"{chip.crossbars_per_core}. Raise --crossbar-count",
+        )
+
+
+def _check_matrix(op: Operation, frame: Frame) -> None:
+    constant, shape, offsets, strides = weight_tiles(frame, op.operands[1])
+    if space_of(constant) != Space.CROSSBAR:
+        raise IRError(op, "its matrix must be in crossbar memory")
+    last = offsets + strides @ (np.array(shape) - 1)
+    if (offsets < 0).any() or (strides < 0).any() or (last >= size_of(constant)).any():
+        raise IRError(op, "its matrix is out of the bounds of its constant")
