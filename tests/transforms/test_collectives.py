@@ -244,6 +244,18 @@ def test_roots_that_change_with_the_iteration_and_the_group(count):
     assert_computes(grid, [x], body, [result])
 
 
+def test_groups_may_repeat_a_collective_a_different_number_of_times():
+    x, part = values((3, 3, 2)), tensor([2])
+    body = f"""{counting_to(0)}
+        %row = spat.core_index on @grid grid_axes = [0]
+        %y0 = scf.for %i = %c0 to %row step %c1 iter_args(%v = %x0) -> ({part}) {{
+          %sum = shard.all_reduce %v on @grid grid_axes = [1] : {part} -> {part}
+          scf.yield %sum : {part}
+        }}"""
+    expected = np.stack([x[0], [x[1].sum(0)] * 3, [3 * x[2].sum(0)] * 3])
+    assert_computes((3, 3), [x], body, [expected])
+
+
 @pytest.mark.parametrize("grid", [(1, 1), (1, 7), (3, 2), (2, 4)], ids=str)
 def test_queries(grid):
     rows, columns = np.indices(grid)

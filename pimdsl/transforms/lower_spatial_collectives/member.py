@@ -53,7 +53,8 @@ class Member(Emitter):
         for region, body in zip(regions, bodies, strict=True):
             inner = self.inside(region.block)
             inner.insert(scf.YieldOp(*(values := body(inner))))
-        return self.insert(scf.IfOp(nonzero, [value.type for value in values], *regions))
+        types, otherwise = [value.type for value in values], regions[1] if regions[1:] else None
+        return self.insert(scf.IfOp(nonzero, types, regions[0], otherwise))
 
     def when(self, condition: Linear, then: Callable[[Self], object]) -> None:
         """Does `then` on the cores where `condition` is not 0."""
