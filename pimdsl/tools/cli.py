@@ -13,6 +13,8 @@ COMMANDS = {
     "run": "execute a program on the simulator",
     "check": "compile a model, run it, and compare with onnxruntime",
     "time": "give a program's latency, period and energy",
+    "report": "show a program's mapping and bottleneck as an HTML page",
+    "sweep": "compile and time a model on many chips, and plot the Pareto front",
     "disassemble": "print a program's instructions",
 }
 

@@ -58,11 +58,14 @@ class Gather(argparse.Action):
         setattr(namespace, self.dest, {**gathered, name: value})
 
 
-def add_compile_options(parser: argparse.ArgumentParser) -> None:
+def add_compile_options(
+    parser: argparse.ArgumentParser, adapt: Callable[[Any], Any] = lambda add: add
+) -> None:
+    """`adapt` may wrap the function that adds each flag."""
     parser.add_argument("model", metavar="INPUT", help="an .onnx file, or .mlir at any stage")
-    _add_chip_options(parser.add_argument_group("chip").add_argument)
-    _add_model_options(parser.add_argument_group("ONNX input").add_argument)
-    _add_mapping_options(parser.add_argument_group("mapping").add_argument)
+    _add_chip_options(adapt(parser.add_argument_group("chip").add_argument))
+    _add_model_options(adapt(parser.add_argument_group("ONNX input").add_argument))
+    _add_mapping_options(adapt(parser.add_argument_group("mapping").add_argument))
 
 
 def _add_chip_options(add: Any) -> None:

@@ -35,11 +35,11 @@ def run_tool(work: Callable[[], int | None]) -> int:
     except Exception as error:
         if os.environ.get(TRACEBACK_VARIABLE):
             raise
-        _tell(f"error: {_explanation(error)}")
+        tell(f"error: {explanation(error)}")
         return FAILURE
 
 
-def _explanation(error: Exception) -> str:
+def explanation(error: Exception) -> str:
     if isinstance(error, PimError):
         return str(error)
     if isinstance(error, MemoryError):
@@ -54,7 +54,7 @@ def _explanation(error: Exception) -> str:
     )
 
 
-def _tell(message: str) -> None:
+def tell(message: str) -> None:
     print(_ERASE_LINE * sys.stderr.isatty() + message, file=sys.stderr)
 
 
@@ -68,7 +68,7 @@ def _notes_printed() -> Iterator[None]:
             show_other(message, category, *place, **rest)
         elif str(message) not in told:
             told.add(str(message))
-            _tell(f"note: {message}")
+            tell(f"note: {message}")
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", PimNote)

@@ -32,11 +32,11 @@ def set_target(
 ) -> None:
     """Changes what is given. For the rest, the module keeps its own chip and options."""
     old_chip, old_options = chip_of(module), options_of(module)
-    is_mapped = _is_mapped(module)
+    mapped = is_mapped(module)
     if cores == "auto":
-        auto_cores, cores = (None, old_chip.cores) if is_mapped else (True, None)
+        auto_cores, cores = (None, old_chip.cores) if mapped else (True, None)
     else:
-        auto_cores = None if cores is None or is_mapped else False
+        auto_cores = None if cores is None or mapped else False
     chip = resolve_target(
         old_chip if target is None else target,
         cores=cores,
@@ -46,7 +46,7 @@ def set_target(
         fields=chip_fields,
     )
     options = old_options.overridden(auto_cores=auto_cores, **option_changes)
-    if is_mapped:
+    if mapped:
         changed = list(replace(chip, name=old_chip.name).differences_from(old_chip))
         changed += [
             name for name, value in vars(options).items() if value != vars(old_options)[name]
@@ -60,7 +60,7 @@ def set_target(
     set_options(module, options)
 
 
-def _is_mapped(module: ModuleOp) -> bool:
+def is_mapped(module: ModuleOp) -> bool:
     """Whether the module holds decisions that were made for the chip that it names."""
     return TARGET in module.attributes and any(
         isinstance(op, ComputeOp | CoreBase) or (isinstance(op, PlanOp) and op.mapping is not None)

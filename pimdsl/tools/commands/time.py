@@ -17,10 +17,15 @@ from pimdsl.tools.console import Progress
 from pimdsl.tools.destinations import require_writable
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_program_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("program", type=Path, metavar="DIR", help="any pimsim-nn program: a directory or a file")
     add("--target", metavar="NAME|FILE", help="a preset or chip file (default: the program's own)")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_program_arguments(parser)
+    add = parser.add_argument
     add(
         "--by",
         action="append",

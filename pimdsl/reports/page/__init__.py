@@ -1,0 +1,32 @@
+"""The page of `pimdsl report`: one HTML file that holds its figures, its style and its script."""
+
+import base64
+import json
+from hashlib import sha256
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+from pimdsl.reports.page.figures import figures
+from pimdsl.simulator.timing import Timing
+
+_SCRIPTS = ("base", "overview", "chip", "lanes", "timeline", "layers", "traffic", "main")
+
+
+def render_page(title: str, timing: Timing, manifest: dict[str, Any]) -> str:
+    """`manifest` is empty for a program of another compiler.
+
+    Names reach the page only as JSON, and the script puts them only into text nodes.
+    """
+    script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    data = json.dumps({"title": title, **figures(timing, manifest)}, separators=(",", ":"))
+    return Template(_asset("page.html")).substitute(
+        style=_asset("page.css"),
+        script=script,
+        script_hash=base64.b64encode(sha256(script.encode()).digest()).decode(),
+        data=data.replace("<", "\\u003c"),
+    )
+
+
+def _asset(name: str) -> str:
+    return (files(__name__) / "assets" / name).read_text(encoding="utf-8")

@@ -1,0 +1,23 @@
+// Puts the page together.
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+byId("theme").onclick = () => {
+  const { style } = document.documentElement;
+  const isDark = style.colorScheme ? style.colorScheme === "dark" : prefersDark.matches;
+  style.colorScheme = isDark ? "light" : "dark";
+  repaint();
+};
+
+showHeader();
+showFigures();
+showBottleneck();
+showGrid();
+showLayers();
+showMemory();
+showTraffic();
+const timeline = new Timeline(await unpackLanes(report.timeline));
+painters.push(paintCore, () => timeline.paint());
+repaint();
+addEventListener("resize", repaint);
+prefersDark.addEventListener("change", repaint);
+document.body.dataset.ready = "true";

@@ -1,0 +1,134 @@
+"""From lists of values on the command line to the points of a sweep."""
+
+import argparse
+import json
+import math
+from collections.abc import Callable
+from hashlib import sha256
+from itertools import product
+from typing import Any
+
+from pimdsl import compiler
+from pimdsl.analysis.stages import Stage, stage_of
+from pimdsl.analysis.verification import verify_module
+from pimdsl.errors import PimError
+from pimdsl.ir_files.reading import read_ir
+from pimdsl.ir_files.writing import ir_text
+from pimdsl.reports.text import by
+from pimdsl.sizes import parse_crossbar_size
+from pimdsl.target.chip import ALIASES, FIELD_TYPES, full_key, short_key
+from pimdsl.target.fields import coerce
+from pimdsl.target.resolve import resolve_target
+from pimdsl.tools.commands.sweep.points import Model, Point, source_digest
+from pimdsl.tools.compile_options import (
+    Gather,
+    add_compile_options,
+    argument_type,
+    compile_options,
+)
+from pimdsl.transforms.pim_set_target import is_mapped
+from pimdsl.transforms.strategies import conv_strategy
+
+MOST_POINTS = 100_000
+
+_LISTED = (
+    *("target", "cores", "crossbar_size", "crossbar_count", "local_memory", "objective"),
+    *("conv_lowering", "conv_stream_chunk_positions", "conv_im2col_max_elements"),
+)
+
+
+def add_grid_options(parser: argparse.ArgumentParser) -> None:
+    add_compile_options(parser, _taking_lists)
+    parser.add_argument_group("any other chip field").add_argument(
+        "--set",
+        dest="fields",
+        type=argument_type(_field_values),
+        action=Gather,
+        metavar="KEY=V1,V2",
+        help="a field of the chip file, by its dotted key or a unique end of that; may be repeated",
+    )
+
+
+def _taking_lists(add: Callable[..., Any]) -> Callable[..., None]:
+    def add_flag(flag: str, **settings: Any) -> None:
+        if flag.removeprefix("--").replace("-", "_") in _LISTED:
+            choices = settings.pop("choices", ())
+            settings["type"] = _list_of(settings.get("type", str), choices)
+            settings["metavar"] = f"{settings.get('metavar') or '|'.join(choices)},..."
+            settings["action"] = "extend"
+        add(flag, **settings)
+
+    return add_flag
+
+
+def _list_of(parse: Callable[[str], Any], choices: tuple[str, ...]) -> Callable[[str], list[Any]]:
+    def parse_list(text: str) -> list[Any]:
+        for word in text.split(","):
+            if not word or (choices and word not in choices):
+                expected = " or ".join(choices) or "a value"
+                raise argparse.ArgumentTypeError(f"expected {expected}, not {word!r}")
+        return [parse(word) for word in text.split(",")]
+
+    return parse_list
+
+
+def _field_values(text: str) -> tuple[str, list[Any]]:
+    name, _, values = text.partition("=")
+    if not all(values.split(",")):
+        raise PimError(f"expected KEY=V1,V2, such as adc_count=1,2, not {text!r}")
+    kind = FIELD_TYPES[key := full_key(name)]
+    return short_key(key), [coerce(name, _value(word, kind), kind) for word in values.split(",")]
+
+
+def _value(word: str, kind: Any) -> Any:
+    if kind is str:
+        return word
+    try:
+        return json.loads(word) if kind in (bool, int, float) else parse_crossbar_size(word)
+    except (ValueError, PimError):
+        return word  # for `coerce` to refuse
+
+
+def read_grid(args: argparse.Namespace) -> tuple[Model, list[Point]]:
+    """What is wrong for every point is an error here, and not a row for each."""
+    options: dict[str, Any] = dict(compile_options(args))
+    flags = {name: values for name in _LISTED if (values := options.pop(name))}
+    fields: dict[str, list[Any]] = args.fields or {}
+    if twins := [name for name in fields if name in ALIASES and name in flags]:
+        args.usage_error(f"--{twins[0].replace('_', '-')} and --set both give {twins[0]}")
+    axes = {name: list(dict.fromkeys(values)) for name, values in (flags | fields).items()}
+    if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
+        args.usage_error(f"these lists make {count:,} points, and the limit is {MOST_POINTS:,}")
+    for name in set(flags.get("conv_lowering", ())) - {"auto"}:
+        conv_strategy(name)
+    chips = {target: resolve_target(target) for target in flags.get("target", ())}
+    model = _read_model(args.model, options)
+    origin = sha256(model.encode() if isinstance(model, str) else model).hexdigest()
+    code = source_digest()
+
+    def point(values: dict[str, Any]) -> Point:
+        own = options | {name: values[name] for name in flags}
+        own["target"] = chips.get(values.get("target"))
+        own["chip_fields"] = {name: values[name] for name in sorted(fields)}
+        key = sha256(repr((code, origin, sorted(own.items()))).encode()).hexdigest()
+        shown = {name: by(x) if isinstance(x, tuple) else x for name, x in values.items()}
+        varying = [f"{name}={shown[name]}" for name in axes if len(axes[name]) > 1]
+        return Point(key, " ".join(varying) or "the only point", shown, own)
+
+    return model, [point(dict(zip(axes, each, strict=True))) for each in product(*axes.values())]
+
+
+def _read_model(path: str, options: dict[str, Any]) -> Model:
+    """Compiles as far as no chip matters, to find what is wrong with the model itself."""
+    if compiler.is_ir(path):
+        module = read_ir(path)
+        if is_mapped(module):
+            raise PimError(f"{path} is mapped onto its chip already; sweep its onnx stage instead")
+        verify_module(module)
+        if stage_of(module) is Stage.ONNX:
+            compiler.lower(module, Stage.ONNX, **options)
+        return ir_text(module)
+    from pimdsl.frontend.source import read_model
+
+    compiler.lower(path, Stage.ONNX, **options)
+    return read_model(path).SerializeToString(deterministic=True)

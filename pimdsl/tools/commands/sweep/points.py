@@ -1,0 +1,75 @@
+"""One point of a sweep, and the work that a worker does for it."""
+
+import warnings
+from dataclasses import dataclass, field
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import pimdsl
+from pimdsl.errors import PimError, PimNote
+from pimdsl.ir_files.reading import parse_ir
+from pimdsl.tools.console import explanation
+
+Model = bytes | str
+"""An ONNX model or IR text, with all its weights inside, since a worker may see other files."""
+
+FITS, REFUSED, CRASHED = "ok", "refused", "error"
+FIGURES = (
+    *("latency_ns", "period_ns", "energy_pj", "crossbars"),
+    *("cores_used", "peak_local_bytes", "instructions"),
+)
+
+
+@dataclass(frozen=True)
+class Point:
+    key: str
+    """A hash of all that the outcome depends on."""
+    label: str
+    settings: dict[str, object]
+    """The values that the command line gives, as the table shows them."""
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: str
+    figures: dict[str, Any] = field(default_factory=dict)
+    reason: str = ""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def crashed(self) -> bool:
+        return self.status == CRASHED
+
+
+def source_digest() -> str:
+    """Of pimdsl's own code. A version number would not change when someone edits a pass."""
+    paths = sorted(Path(pimdsl.__file__).parent.rglob("*.py"))
+    return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def evaluate(model: Model, point: Point) -> Outcome:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", PimNote)
+        try:
+            figures = _figures(model, point.options)
+        except Exception as error:
+            status = REFUSED if isinstance(error, PimError) else CRASHED
+            return Outcome(status, reason=" ".join(explanation(error).split()))
+    notes = (str(each.message) for each in caught if issubclass(each.category, PimNote))
+    return Outcome(FITS, figures, notes=list(dict.fromkeys(notes)))
+
+
+def _figures(model: Model, options: dict[str, Any]) -> dict[str, Any]:
+    program = pimdsl.compile(parse_ir(model) if isinstance(model, str) else model, **options)
+    image, timing = program.image, program.time()
+    return {
+        "latency_ns": timing.latency_ns,
+        "period_ns": round(timing.period_ns, 3),
+        "energy_pj": round(timing.energy_pj, 3),
+        "crossbars": sum(sum(core.crossbars) for core in timing.listing.cores),
+        "cores_used": sum(len(core.code) > 0 for core in image.cores),
+        "peak_local_bytes": max(image.peak_local_bytes, default=0),
+        "instructions": timing.instructions,
+    }

@@ -1,0 +1,117 @@
+"""`pimdsl sweep`: its rows, and that they are the same however they come about."""
+
+import signal
+import subprocess
+import sys
+from itertools import product
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import pimdsl
+from pimdsl.reports.pareto import Design, pareto_front, pareto_plot
+from pimdsl.tools import cli
+from tests.reports.network import AWKWARD, rows_of
+
+GRID = ["--cores=1,3", "--crossbar-size=16", "--crossbar-count=4,32", "--set", "adc_count=1,4"]
+
+
+@pytest.fixture(scope="module")
+def table(network, tmp_path_factory):
+    path = tmp_path_factory.mktemp("sweep") / "local.csv"
+    assert cli.main(["sweep", str(network), *GRID, "--jobs", "2", "-o", str(path)]) == 0
+    return path
+
+
+def dots(svg):
+    return [dot.get("class") for dot in ElementTree.fromstring(svg).findall(".//{*}circle")]
+
+
+def test_each_point_is_a_row_with_figures_or_a_reason(table, network):
+    rows = rows_of(table)
+    settings = [(row["cores"], row["crossbar_count"], row["adc_count"]) for row in rows]
+    assert settings == list(product((1, 3), (4, 32), (1, 4)))
+    assert (rows[0]["status"], rows[0]["latency_ns"], rows[0]["pareto"]) == ("refused", "", 0)
+    assert "crossbar" in rows[0]["reason"]
+    chip = {"cores": 3, "crossbar_size": 16, "crossbar_count": 32, "chip_fields": {"adc_count": 4}}
+    timing = pimdsl.compile(network, **chip).time()
+    figures = [float(rows[-1][key]) for key in ("latency_ns", "period_ns", "energy_pj")]
+    assert figures == pytest.approx([timing.latency_ns, timing.period_ns, timing.energy_pj])
+    plotted = dots(table.with_suffix(".svg").read_text())
+    assert len(plotted) == 2 * sum(row["status"] == "ok" for row in rows)
+    assert plotted.count("front") == 2 * sum(row["pareto"] for row in rows) > 0
+
+
+def test_a_dask_cluster_gives_the_same_rows(table, network, pimdsl_cli, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
+    ) as cluster:
+        flags = ["--scheduler", cluster.scheduler_address, "-o", tmp_path / "dask.csv"]
+        assert pimdsl_cli("sweep", network, *GRID, *flags).status == 0
+    assert (tmp_path / "dask.csv").read_bytes() == table.read_bytes()
+
+
+def test_a_killed_sweep_resumes_to_the_same_rows(table, network, pimdsl_cli, tmp_path):
+    output, journal = tmp_path / "killed.csv", tmp_path / "killed.points.jsonl"
+    arguments = ["sweep", network, *GRID, "--jobs", "1", "-o", output]
+    command = [Path(sys.executable).with_name("pimdsl"), *arguments]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as sweep:
+        next(line for line in sweep.stderr if line.startswith("[4/8]"))
+        sweep.kill()
+        sweep.communicate(timeout=60)  # the pipe ends once the worker has gone too
+    assert sweep.returncode == -signal.SIGKILL and not output.exists()
+    kept = len(journal.read_text().splitlines())
+    journal.write_text(journal.read_text() + '["torn", {"stat')
+    resumed = pimdsl_cli(*arguments)
+    assert kept >= 4 and f"already has {kept} of 8" in resumed.err
+    assert resumed.err.count("/8] ") == 8 - kept
+    assert output.read_bytes() == table.read_bytes()
+    assert "already has 8 of 8" in pimdsl_cli(*arguments).err
+
+
+def test_points_are_reused_only_for_the_same_model_and_chip(network, pimdsl_cli, tmp_path):
+    text, output = tmp_path / "net.mlir", tmp_path / "x.csv"
+    pimdsl_cli("compile", network, "--emit", "onnx", "-o", text)
+    seen = []
+    for model, cores in ((network, "1"), (text, "1"), (text, "2,1")):
+        outcome = pimdsl_cli("sweep", model, "--cores", cores, "-o", output)
+        seen.append(("already has 1" in outcome.err, rows_of(output)[-1]["latency_ns"]))
+    assert seen == [(reused, seen[0][1]) for reused in (False, False, True)]
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        ("--cores 4,,8", 2, "expected a value"),
+        ("--objective latency,speed", 2, "latency or throughput, not 'speed'"),
+        ("--set adc_cont=1", 2, "did you mean 'adc_count'"),
+        ("--set adc_count=1,many", 2, "a whole number"),
+        ("--set adc_count", 2, "KEY=V1,V2"),
+        ("--set core_cnt=1 --cores 2", 2, "both give cores"),
+        ("--jobs 2 --scheduler x", 2, "not allowed with"),
+        ("--conv-lowering auto,fast", 1, "unknown convolution strategy 'fast'"),
+        ("--target rram144,chip9", 1, "chip9"),
+        ("--outputs nothing", 1, "nothing"),
+    ],
+)
+def test_a_mistake_in_every_point_stops_the_sweep(
+    flags, status, message, network, pimdsl_cli, tmp_path
+):
+    outcome = pimdsl_cli("sweep", network, *flags.split(), "-o", tmp_path / "x.csv")
+    assert outcome.status == status and message in outcome.err
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_front_keeps_ties_and_any_design_that_is_best_at_something():
+    figures = [(5, 5, 5), (1, 9, 9), (5, 5, 6), (9, 9, 0), (5, 5, 5), (9, 1, 9), (6, 6, 6)]
+    designs = [Design(number, AWKWARD + "\0", *each) for number, each in enumerate(figures)]
+    assert [design.number for design in pareto_front(designs)] == [1, 0, 4, 5, 3]
+    for some, count in ((designs, 14), (designs[3:4], 2), ([], 0)):
+        svg = pareto_plot(AWKWARD, some)
+        assert len(dots(svg)) == count and "<script>" not in svg
