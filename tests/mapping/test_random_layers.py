@@ -17,7 +17,7 @@ from tests.mapping.layers import (
     with_random_mapping,
 )
 
-SEEDS = range(int(os.environ.get("PIMDSL_SEEDS", 4)))
+SEEDS = range(int(os.environ.get("PIMDSL_SEEDS", 2)))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -135,7 +135,10 @@ class LowerPointwise(Lowering[PointwisePlanOp]):
         if function in (Function.MAX, Function.MIN):
             clamp = spatial.AtLeastOp if function == Function.MAX else spatial.AtMostOp
             for other, constant in (operands, operands[::-1]):
-                if (bound := _integer_splat(constant)) is not None:
+                bound = _integer_splat(constant)
+                if bound == 0 and function == Function.MAX:
+                    return [other], lambda lane, x: lane(spatial.ReluOp(x))
+                if bound is not None:
                     return [other], lambda lane, x, bound=bound: lane(clamp(x, bound))
         if function == Function.MIN:
             return operands, _minimum

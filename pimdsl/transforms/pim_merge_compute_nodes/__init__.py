@@ -22,9 +22,9 @@ from pimdsl.transforms.building.tiling import copy_through_cores
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.checking import check_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.emission import emit_schedule
+from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph, Times
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import ListScheduler
 from pimdsl.transforms.pim_merge_compute_nodes.order import streaming_order
-from pimdsl.transforms.pim_merge_compute_nodes.placement import GroupGraph, Times
 from pimdsl.transforms.pim_merge_compute_nodes.placers import place
 from pimdsl.transforms.pim_merge_compute_nodes.resources import Memory, crossbars_of
 from pimdsl.transforms.rewriting import erase_dead_ops
@@ -45,8 +45,8 @@ def _task_graph(function: FuncOp, chip: Chip) -> TaskGraph:
 
 def _place(
     graph: TaskGraph, order: Ints, times: Times, memory: Memory, costs: Costs, options: Options
-) -> Ints:
-    """The core of each task."""
+) -> tuple[Ints, Times]:
+    """The core of each task, and the least time from its start to the end of the network."""
     chip = costs.chip
     groups = np.zeros(graph.task_count, np.int64)
     groups[order] = np.unique(graph.task_group[order], return_inverse=True)[1]
@@ -68,7 +68,7 @@ def _place(
             f"{needs[:, 1].sum() * chip.element_bytes:,} bytes of local memory take {cores.max() + 1} "
             f"cores, and the chip has {chip.cores}. Raise --cores, --crossbar-count or --local-memory"
         )
-    return cores[groups]
+    return cores[groups], group_graph.task_rest
 
 
 @dataclass(frozen=True)
@@ -110,9 +110,10 @@ class PimMergeComputeNodesPass(ModulePass):
             return
         order, memory = streaming_order(graph), Memory(graph, chip)
         times = np.concatenate([lane_times(compute.frame, costs) for compute in graph.computes])
-        buffers = Buffers(graph, order, _place(graph, order, times, memory, costs, options))
+        cores, rests = _place(graph, order, times, memory, costs, options)
+        buffers = Buffers(graph, order, cores)
         capacities = memory.capacities(buffers)
-        schedule = ListScheduler(buffers, capacities, times, costs).run()
+        schedule = ListScheduler(buffers, capacities, times, rests, costs).run()
         check_schedule(schedule, capacities)
         last.operands = emit_schedule(schedule, memory.room(buffers), last)
         erase_dead_ops(function)

@@ -60,9 +60,10 @@ class Buffers:
         never, live = 2 * len(self.order), self.read_buffer >= 0
         read_times, read = 2 * self.rank[self.graph.reads.task[live]], self.read_buffer[live]
         made = 2 * self.rank[self.graph.fragment_task]
-        self.first_read = np.full(len(self.core), never)
-        np.minimum.at(self.first_read, read, read_times)
-        birth, death = self.first_read.copy(), np.full(len(self.core), -1)
+        first_read = np.full(len(self.core), never)
+        np.minimum.at(first_read, read, read_times)
+        self.first_reader = np.append(self.order, 0)[first_read // 2]
+        birth, death = first_read, np.full(len(self.core), -1)
         birth[: self.fragments] = np.where(made >= 0, made, never)
         death[: self.fragments] = made + 1
         sent = self.moves.where((self.moves.source >= 0) & (self.moves.target >= 0))

@@ -60,7 +60,6 @@ class Steps:
         self._exchange = np.argsort(
             np.argsort(np.where(remote, schedule.position[graph.task_count :], np.inf))
         )
-        self._first_reader = np.append(buffers.order, 0)[buffers.first_read // 2]
 
     def _pool_choices(self, compute: Compute) -> Ints:
         """Numbers the ways in which lanes find their strips: in own slots, or inside fragments."""
@@ -158,7 +157,7 @@ class Steps:
             self._sender[rows],
             lane[self.graph.fragment_task[moves.source]],
             self._receiver[rows],
-            lane[self._first_reader[moves.target]],
+            lane[self.buffers.first_reader[moves.target]],
             moves.origin,
             moves.length * moves.chunks * moves.runs,
         ]

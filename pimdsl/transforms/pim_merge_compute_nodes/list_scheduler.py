@@ -8,7 +8,6 @@ It cannot get stuck. A pool admits its buffers in the order of `Buffers`, as far
 slots, and with `least_slots` that order itself can always go on.
 """
 
-import os
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
@@ -17,10 +16,10 @@ import numpy as np
 from pimdsl.dialects.syntax import Ints
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST, Buffers
+from pimdsl.transforms.pim_merge_compute_nodes.groups import Times
 from pimdsl.transforms.pim_merge_compute_nodes.order import grouped
-from pimdsl.transforms.pim_merge_compute_nodes.placement import Times
 
-_PATIENCE = float(os.environ.get("PATIENCE", 0.3))
+_PATIENCE = 0.2
 """A core waits for a partner for at most this share of the task that it could run instead."""
 
 
@@ -62,11 +61,17 @@ class _Pool:
 
 
 class ListScheduler:
-    def __init__(self, buffers: Buffers, capacities: Ints, task_time: Times, costs: Costs):
+    def __init__(
+        self, buffers: Buffers, capacities: Ints, task_time: Times, task_rest: Times, costs: Costs
+    ):
+        """The task with the longest rest, from its start to the network's end, is the most urgent."""
         self._buffers, self._costs = buffers, costs
         self._tasks, self._cores = buffers.graph.task_count, int(buffers.task_core.max()) + 1
         self._task_time, self._task_core = task_time.tolist(), buffers.task_core.tolist()
-        self._rank, self._task_at = buffers.rank.tolist(), buffers.order.tolist()
+        by_urgency = buffers.order[np.argsort(-task_rest[buffers.order], kind="stable")]
+        rank = np.zeros(self._tasks, np.int64)
+        rank[by_urgency] = np.arange(len(by_urgency))
+        self._rank, self._task_at = rank.tolist(), by_urgency.tolist()
         self._link_steps()
         self._time_moves()
         pools = np.split(buffers.by_birth, np.cumsum(np.bincount(buffers.pool[buffers.used]))[:-1])
@@ -79,7 +84,7 @@ class ListScheduler:
         self._placed = 0
         self._sequences: list[list[int]] = [[] for _ in range(self._cores)]
         self._free, self._port_free = [0.0] * self._cores, [0.0] * self._cores
-        self._host_free = 0.0
+        self._now = self._host_free = 0.0
         self._ready: list[list[int]] = [[] for _ in range(self._cores)]
         self._offers: list[dict[int, list[tuple[int, int]]]] = [{} for _ in range(self._cores)]
         self._events: list[tuple[float, int]] = [(0.0, core) for core in range(self._cores)]
@@ -119,7 +124,11 @@ class ListScheduler:
         host = repeats * np.select(
             cases[:3], [0, costs.global_read(size), costs.global_write(size)], 0
         )
-        urgency = np.where(moves.target >= 0, buffers.first_read[np.maximum(moves.target, 0)], 0)
+        urgency = np.where(
+            moves.target >= 0,
+            np.array(self._rank)[buffers.first_reader[np.maximum(moves.target, 0)]],
+            0,
+        )
         columns = (sender, receiver, urgency, whole, port, port - costs.flits(size) * latency, host)
         self._moves = list(zip(*(column.tolist() for column in columns), strict=True))
         self._padding = [
@@ -139,9 +148,9 @@ class ListScheduler:
             for buffer in pool.waiting[: pool.capacity]:
                 self._admit(buffer)
         while self._events:
-            time, core = heappop(self._events)
-            if time >= self._free[core]:
-                self._decide(core, time)
+            self._now, core = heappop(self._events)
+            if self._now >= self._free[core]:
+                self._decide(core, self._now)
         slots = np.array([pool.slots for pool in self._pools], np.int64)
         return Schedule(
             self._buffers, self._sequences, np.array(self._position), np.array(self._slot), slots
@@ -204,10 +213,11 @@ class ListScheduler:
 
     def _with_host(self, time: float, lasts: float, host: float) -> float:
         """When a step ends that holds global memory, which serves one core at a time."""
-        if host:
-            time = max(time, self._host_free)
-            self._host_free = time + host
-        return time + lasts
+        if not host:
+            return time + lasts
+        # Other cores use the gaps between one core's requests, so those reserve no time.
+        self._host_free = max(self._host_free, self._now) + host
+        return max(time, self._host_free - host) + lasts
 
     def _run_task(self, task: int, core: int, time: float) -> None:
         for buffer in self._reads[task]:

@@ -9,7 +9,8 @@ from pimdsl.dialects.syntax import Ints
 from pimdsl.errors import PimError, first_line
 from pimdsl.plugins import load_plugin, plugin_names
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.pim_merge_compute_nodes.placement import GroupGraph, Placer
+from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph
+from pimdsl.transforms.pim_merge_compute_nodes.placement import Placer
 
 ENTRY_POINTS = "pimdsl.placers"
 

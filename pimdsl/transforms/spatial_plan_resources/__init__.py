@@ -11,9 +11,10 @@ from pimdsl.dialects.spatial import Conv2DPlanOp, Mapping, MappingAttr
 from pimdsl.dialects.spatial.mapping import FOLLOW
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.control_flow import inline_control_flow
-from pimdsl.transforms.spatial_plan_resources.allocation import Allocation
+from pimdsl.transforms.spatial_plan_resources.allocation import allocate
 from pimdsl.transforms.spatial_plan_resources.choices import Chooser, default_tile
 from pimdsl.transforms.spatial_plan_resources.network import stages_of
+from pimdsl.transforms.spatial_plan_resources.offers import Offers
 from pimdsl.transforms.strategies import Candidates, Context, conv_strategy
 
 
@@ -62,10 +63,10 @@ class SpatialPlanResourcesPass(ModulePass):
         choices = {stage: chooser.candidates(stage) for stage in open_stages}
         if not choices:
             return
-        allocation = Allocation(stages, choices, chip)
-        if options.auto_cores and (cores := allocation.comfortable_cores()) > chip.cores:
+        offers = Offers(stages, choices, chip)
+        if options.auto_cores and (cores := offers.comfortable_cores()) > chip.cores:
             set_chip(op, chip := chip.with_cores(cores))
-        picks = allocation.solve(chip.cores, options.objective)
+        picks = allocate(offers, chip.cores, options.objective)
         for stage, pick in zip(stages, picks.tolist(), strict=True):
             if stage.op is not None and stage in choices:
                 found = choices[stage]

@@ -1,6 +1,7 @@
 """The latency of a pipeline in which each row starts when its input rows exist."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,15 @@ from numpy.typing import NDArray
 from pimdsl.transforms.spatial_plan_resources.network import Stage
 
 Times = NDArray[np.float64]
+
+
+class Run(NamedTuple):
+    """For each stage: when it starts and ends, and its steps and intervals on the critical path."""
+
+    starts: Times
+    ends: Times
+    steps: Times
+    intervals: Times
 
 
 class PipelineModel:
@@ -24,8 +34,7 @@ class PipelineModel:
             for stage in stages
         ]
 
-    def critical_path(self, steps: Times, intervals: Times) -> tuple[float, Times, Times]:
-        """The latency, and how many steps and intervals of each stage add up to it."""
+    def run(self, steps: Times, intervals: Times) -> Run:
         ends, slacks = [], []
         for feeds, rows, step, interval in zip(
             self._feeds, self._rows, steps.tolist(), intervals.tolist(), strict=True
@@ -36,14 +45,15 @@ class PipelineModel:
                 arrival = np.maximum(arrival, ends[source][needed])
             slacks.append(arrival - paced)
             ends.append(np.maximum.accumulate(slacks[-1]) + (paced + step))
-        step_counts, interval_counts = np.zeros(len(ends)), np.zeros(len(ends))
-        stage = int(np.argmax([end[-1] for end in ends]))
-        latency, row = float(ends[stage][-1]), len(ends[stage]) - 1
+        starts, lasts = np.array([(a[0], b[-1]) for a, b in zip(slacks, ends, strict=True)]).T
+        run = Run(starts, lasts, np.zeros(len(ends)), np.zeros(len(ends)))
+        stage = int(lasts.argmax())
+        row = len(ends[stage]) - 1
         while True:
             first = int(slacks[stage][: row + 1].argmax())
-            step_counts[stage], interval_counts[stage] = 1, row - first
+            run.steps[stage], run.intervals[stage] = 1, row - first
             if not self._feeds[stage]:
-                return latency, step_counts, interval_counts
+                return run
             _, stage, row = max(
                 (ends[source][needed[first]], source, int(needed[first]))
                 for source, needed in self._feeds[stage]

@@ -35,15 +35,20 @@ class Geometry:
     outputs: int
     window: Window
     group: int = 1
+    has_bias: bool = False
 
     @staticmethod
     def of(op: WindowOp) -> "Geometry":
         if isinstance(op, GemmPlanOp):
             depth, outputs = shape_of(op.weight)
-            return Geometry((1, 1, size_of(op.input) // depth, depth), outputs, Window((1, 1)))
+            image = (1, 1, size_of(op.input) // depth, depth)
+            return Geometry(image, outputs, Window((1, 1)), has_bias=op.bias is not None)
         batch, channels, height, width = shape_of(op.input)
-        group = channels if isinstance(op, PoolPlanOp) else op.group.value.data
-        return Geometry((batch, height, width, channels), shape_of(op.result)[1], op.window, group)
+        image = (batch, height, width, channels)
+        if isinstance(op, PoolPlanOp):
+            return Geometry(image, channels, op.window, group=channels)
+        outputs, group = shape_of(op.result)[1], op.group.value.data
+        return Geometry(image, outputs, op.window, group, op.bias is not None)
 
     @cached_property
     def result(self) -> Shape:
@@ -178,8 +183,8 @@ class Layer:
         split = (mapping.output_parts, self.part_outputs, mapping.input_parts, self.part_inputs)
         return dense.reshape(*split, *geometry.window.kernel).transpose(0, 2, 4, 5, 3, 1)
 
-    def by_output_part(self, values: Floats, positions: int) -> SSAValue:
-        """A constant with a row for each output part: its `values`, repeated for each position.
+    def by_output_part(self, values: Floats, positions: int) -> Floats:
+        """A row for each output part: its `values`, repeated for each position.
 
         The last axis of `values` is the output channel; any others come before the positions.
         """
@@ -187,4 +192,4 @@ class Layer:
         rows = np.zeros((values.size // values.shape[-1], parts * size), np.float32)
         rows[:, : values.shape[-1]] = values.reshape(len(rows), -1)
         repeated = np.tile(rows.reshape(len(rows), parts, size), positions)
-        return self.graph.constant(repeated.transpose(1, 0, 2).reshape(parts, -1))
+        return repeated.transpose(1, 0, 2).reshape(parts, -1)

@@ -11,6 +11,7 @@ from pimdsl.transforms.strategies.candidates import Candidates, Context, ladder,
 from pimdsl.transforms.strategies.layer import Geometry
 from pimdsl.transforms.strategies.sums import FAN_IN, tree_levels
 
+_BLOCK_PENALTY = 1.3
 _MOST_GROUPS_PER_CORE = 2
 """Beyond what a layer needs just to fit, more groups than this cannot pay."""
 
@@ -109,6 +110,8 @@ class Cuts:
         lane = work * (strips / fresh if keeps_rows else 1) + strips * fetch
         per_row = -(-self.tiles // self.replicas)
         busy = own_rows * per_row * (lane + (tree + fused) / turns + deliver * (summed > 1))
+        # Blocks deliver rows out of order, so that the layers around them wait.
+        busy = busy * np.where(block > 1, _BLOCK_PENALTY, 1)
         if context.from_host:
             loads = geometry.rows * self.tiles * summed * self.output_parts * strips
             busy = np.maximum(busy, loads * costs.global_read(strip))

@@ -22,7 +22,7 @@ def bias_tile(layer: Layer, lane: Batch, positions: int) -> SSAValue | None:
     """The bias of a lane's tile. Lanes are batch x row x tile x output part x summed part."""
     if layer.bias is None:
         return None
-    rows = layer.by_output_part(layer.bias, positions)
+    rows = layer.graph.constant(layer.by_output_part(layer.bias, positions), "bias")
     return lane.read(rows, [lane.at[3], 0], [1, shape_of(rows)[1]])
 
 

@@ -131,7 +131,9 @@ class Depthwise(Strategy):
         channels, width = layer.part_outputs, window.kernel[1]
         size = mapping.pack * channels
         all_taps = layer.by_output_part(layer.weight.reshape(geometry.outputs, -1).T, mapping.pack)
-        weights = lane.read(all_taps, [lane.at[3], 0], [1, shape_of(all_taps)[1]])
+        weights = lane.read(
+            layer.graph.constant(all_taps, "taps"), [lane.at[3], 0], [1, all_taps.shape[1]]
+        )
 
         def add_taps(emit: Emitter, index: Linear, total: SSAValue) -> SSAValue:
             vector, tap = emit.coordinates(index, (mapping.tile // mapping.pack, width))

@@ -1,0 +1,154 @@
+"""Emitting convolution by patches."""
+
+from functools import partial
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from pimdsl.dialects.pim.constants import Floats
+from pimdsl.dialects.shapes import ceil_div
+from pimdsl.dialects.syntax import Ints
+from pimdsl.target.costs import Amount, Costs
+from pimdsl.transforms.building.emitter import Emitter
+from pimdsl.transforms.building.graph import Batch
+from pimdsl.transforms.building.linear import Linear
+from pimdsl.transforms.strategies.crossbars import RowTiles
+from pimdsl.transforms.strategies.layer import Geometry, Layer
+from pimdsl.transforms.strategies.sums import finish_layer
+
+
+def patch_pixels(geometry: Geometry, pack: int) -> Ints:
+    """The pixels of an input row that `pack` neighbouring windows read, each once."""
+    window = geometry.window
+    taps = np.arange(window.kernel[1]) * window.dilations[1]
+    return np.unique(np.arange(pack)[:, None] * window.strides[1] + taps)
+
+
+def takes_bias_row(costs: Costs, depth: Amount, columns: Amount, gathers: Amount) -> Amount:
+    """Whether a spare crossbar row should hold the bias, with a 1 at the end of each patch."""
+    copies = costs.copy(1) + np.where(gathers, 0, costs.copy(depth))
+    return (depth % costs.chip.crossbar_rows != 0) & (copies < costs.vector(columns, 2))
+
+
+def emit_layer(layer: Layer, streamed: bool) -> SSAValue:
+    groups = layer.groups() if streamed else layer.groups()[:, :1]
+    source = layer.padded_input()
+    lane = layer.graph.batch(groups)
+    body = _Body(layer, lane, source, streamed)
+    return finish_layer(layer, lane, body.emit(), groups, has_bias=body.one is not None)
+
+
+class _Body:
+    """One lane: a tile of a row when streamed, and else a whole image."""
+
+    def __init__(self, layer: Layer, lane: Batch, source: SSAValue, streamed: bool):
+        geometry, mapping, window = layer.geometry, layer.mapping, layer.geometry.window
+        self._layer, self._lane = layer, lane
+        self._pixels = patch_pixels(geometry, mapping.pack)
+        self._contiguous = len(self._pixels) == geometry.reach(mapping.pack)
+        self._grid = (1 if streamed else geometry.result[1], mapping.tile // mapping.pack)
+        self._chunk = mapping.chunk if streamed else self._grid[0] * self._grid[1]
+        self._pack_step = mapping.pack * window.strides[1] * layer.part_inputs
+        self._row_size = geometry.reach(mapping.tile) * layer.part_inputs
+        self._share = len(self._pixels) * layer.part_inputs
+        """The elements of a patch that come from one input row."""
+        self._depth, self.one = window.kernel[0] * self._share, None
+        self._gathers = not (streamed and self._contiguous and window.kernel[0] == 1)
+        columns = mapping.pack * layer.part_outputs
+        if geometry.has_bias and takes_bias_row(
+            Costs(layer.chip), self._depth, columns, self._gathers
+        ):
+            self._depth, self._gathers = self._depth + 1, True
+            self.one = lane.read(layer.graph.constant([1.0], "one"), [0], [1])
+
+        parts = (mapping.input_parts, mapping.patch_parts)
+        input_part, self._patch_part = lane.coordinates(lane.at[4], parts)
+        self._matrix = lane.at[3] * mapping.input_parts + input_part
+        self._strips = self._read(source, layer.first_input(lane, lane.at[3], input_part), streamed)
+
+    def _read(
+        self, source: SSAValue, channel: Linear, streamed: bool
+    ) -> list[tuple[SSAValue, int]]:
+        """For each tap of the kernel's height: a strip, and where the tap's first row is in it."""
+        layer, window, (image, row, tile, *_) = (
+            self._layer,
+            self._layer.geometry.window,
+            self._lane.at,
+        )
+        left, width = (
+            tile * (layer.mapping.tile * window.strides[1]),
+            layer.geometry.reach(layer.mapping.tile),
+        )
+
+        def read(top: Linear, rows: int) -> SSAValue:
+            return self._lane.read(
+                source, [image, top, left, channel], (1, rows, width, layer.part_inputs)
+            )
+
+        taps = range(0, window.span(0), window.dilations[0])
+        if streamed:
+            return [(read(row * window.strides[0] + tap, 1), 0) for tap in taps]
+        whole = read(Linear(), (self._grid[0] - 1) * window.strides[0] + window.span(0))
+        return [(whole, tap * self._row_size) for tap in taps]
+
+    def _matrices(self) -> Floats:
+        """For each part, the matrix from a patch to the outputs of its positions."""
+        layer, window, pack = self._layer, self._layer.geometry.window, self._layer.mapping.pack
+        weights = layer.part_weights()
+        *parts, height, width, inputs, outputs = weights.shape
+        if pack > 1:
+            packed = np.zeros(
+                (*parts, height, len(self._pixels), inputs, pack, outputs), np.float32
+            )
+            for position in range(pack):
+                taps = position * window.strides[1] + np.arange(width) * window.dilations[1]
+                packed[..., position, :][:, :, :, np.searchsorted(self._pixels, taps)] = weights
+            weights = packed
+        matrices = weights.reshape(-1, height * self._share, pack * outputs)
+        if self.one is None or layer.bias is None:
+            return matrices
+        bias = np.zeros((*parts, 1, pack * outputs), np.float32)
+        bias[:, 0, 0] = layer.by_output_part(layer.bias, pack)
+        return np.concatenate([matrices, bias.reshape(len(matrices), 1, -1)], axis=1)
+
+    def _gather(self, first: Linear, emit: Emitter, slot: Linear, patches: SSAValue) -> SSAValue:
+        """Fills one slot of a chunk's patches."""
+        row, column = emit.coordinates(first + slot, self._grid)
+        inputs, row_step = (
+            self._layer.part_inputs,
+            self._layer.geometry.window.strides[0] * self._row_size,
+        )
+        origin, to = row * row_step + column * self._pack_step, slot * self._depth
+        starts, size = (
+            (self._pixels[:1], self._share) if self._contiguous else (self._pixels, inputs)
+        )
+
+        def copy_run(emit: Emitter, run: Linear, patches: SSAValue) -> SSAValue:
+            start = origin + emit.lookup(run, starts)[0] * inputs
+            for tap, (strip, offset) in enumerate(self._strips):
+                piece = emit.slice(strip, start + offset, size)
+                patches = emit.put(patches, to + tap * self._share + run * size, piece)
+            return patches
+
+        patches = emit.loop(len(starts), patches, copy_run)
+        return patches if self.one is None else emit.put(patches, to + (self._depth - 1), self.one)
+
+    def emit(self) -> SSAValue:
+        parts, chunk = self._layer.mapping.patch_parts, self._chunk
+        own = ceil_div(ceil_div(self._depth, self._layer.chip.crossbar_rows), parts)
+        weights = RowTiles(self._lane, self._matrices(), own * parts)
+        multiply = partial(weights.multiply, vectors=chunk, tiles=(self._patch_part * own, own))
+
+        def outputs(emit: Emitter, index: Linear) -> SSAValue:
+            first = index * chunk
+            if not self._gathers:
+                return multiply(
+                    emit, self._matrix, self._strips[0][0], lambda i: (first + i) * self._pack_step
+                )
+            patches = emit.loop(
+                chunk, emit.empty(chunk * self._depth), partial(self._gather, first)
+            )
+            return multiply(emit, self._matrix, patches, lambda i: i * self._depth)
+
+        chunks = self._grid[0] * self._grid[1] // chunk
+        return self._lane.assemble(chunks, chunk * weights.columns, outputs)
