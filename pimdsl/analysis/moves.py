@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pimdsl.dialects.syntax import Ints
 
@@ -16,7 +17,7 @@ class Pieces(NamedTuple):
     origin: Ints
     length: Ints
 
-    def where(self, rows: Ints) -> "Pieces":
+    def where(self, rows: Ints | NDArray[np.bool_]) -> "Pieces":
         return Pieces(*(column[rows] for column in self))
 
 
@@ -35,7 +36,7 @@ class Moves(NamedTuple):
     run_to_step: Ints
     run_origin_step: Ints
 
-    def where(self, rows: Ints) -> "Moves":
+    def where(self, rows: Ints | NDArray[np.bool_]) -> "Moves":
         return Moves(*(column[rows] for column in self))
 
 
@@ -73,7 +74,11 @@ def _progressions(keys: list[Ints], to: Ints, origin: Ints) -> tuple[Ints, list[
 
 def moves_of(pieces: Pieces) -> Moves:
     """Cuts pieces into the longest chunks, joins those into runs, and the runs into families."""
-    columns = list(longest_chunks(pieces))
+    return families_of(longest_chunks(pieces))
+
+
+def families_of(chunks: Pieces) -> Moves:
+    columns = list(chunks)
     if not len(columns[0]):
         return Moves(*[columns[0]] * len(Moves._fields))
     for _ in range(2):

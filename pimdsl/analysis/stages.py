@@ -80,6 +80,8 @@ def _stages_holding(op: Operation) -> tuple[Stage, ...]:
         return _UNPLANNED
     if op.dialect_name() == "arith" and op.operands and not _gives_indices(op):
         return ()
+    if op.name == "linalg.copy" and not op.results:
+        return _ON_CORES
     for kind, stages in _BY_CLASS:
         if isinstance(op, kind):
             return stages

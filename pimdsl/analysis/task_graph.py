@@ -18,7 +18,7 @@ from pimdsl.analysis.provenance import Provenance, Write
 from pimdsl.dialects.boxes import equal_box_runs, ranks_within
 from pimdsl.dialects.diagnostics import IRError, layer_of
 from pimdsl.dialects.executions import Frame, box_of, require_box_inside
-from pimdsl.dialects.shapes import Shape, is_static, shape_of, size_of
+from pimdsl.dialects.shapes import Shape, dense_strides, is_static, shape_of, size_of
 from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.dialects.syntax import Ints
 
@@ -141,11 +141,7 @@ class TaskGraph:
         readers: list[tuple[Compute, SSAValue, Ints]],
     ) -> Pieces:
         corners = np.concatenate([reader[2] for reader in readers])
-        flat = (
-            np.ravel_multi_index(tuple(corners.T), shape_of(value))
-            if corners.size
-            else corners.sum(axis=1)
-        )
+        flat = corners @ np.array(dense_strides(shape_of(value)), np.int64)
         _, firsts, strips = np.unique(flat, return_index=True, return_inverse=True)
         for compute, holder, own in readers:
             numbers = strips[: len(own)] + self.strip_count

@@ -26,7 +26,9 @@ class CopyOp(DestinationOp):
     def verify_shapes(self) -> None:
         source, dest = self.inputs[0], self.dest
         for what, value, space in (("source", source, self.FROM), ("destination", dest, self.TO)):
-            require(space_of(value) in (None, space), f"its {what} must be in {space} memory")
+            # A space that is none of ours is left to whoever chose it.
+            is_elsewhere = space_of(value) in set(Space) - {space}
+            require(not is_elsewhere, f"its {what} must be in {space} memory")
         if not self.indices and is_static(source) and is_static(dest):
             sizes = size_of(source), size_of(dest)
             require(sizes[0] == sizes[1], f"copies {sizes[0]} elements into {sizes[1]}")

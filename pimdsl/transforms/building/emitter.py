@@ -227,7 +227,12 @@ class Emitter:
             value = value.owner.operands[0]
         if shape_of(value) == shape:
             return value
-        if len(shape_of(value)) > 1:
+        # xDSL's reshapes cannot add or drop the last axis, but its slices can.
+        if not shape_of(value):
+            value = self(
+                tensor.InsertSliceOp.get(value, self.empty(1), static_sizes=[1], static_offsets=[0])
+            )
+        elif len(shape_of(value)) > 1:
             collapse = tensor.CollapseShapeOp.build(
                 operands=[value],
                 properties={"reassociation": _one_group(len(shape_of(value)))},
@@ -236,7 +241,9 @@ class Emitter:
             value = self(collapse)
         if shape_of(value) == shape:
             return value
-        groups = _one_group(len(shape)) if shape_of(value) else ArrayAttr([])
+        if not shape:
+            return self(tensor.ExtractSliceOp(value, [0], [1], [1], tensor_of(())))
+        groups = _one_group(len(shape))
         return self(tensor.ExpandShapeOp(value, [], groups, shape, tensor_of(shape)))
 
     def flatten(self, value: SSAValue) -> SSAValue:

@@ -5,45 +5,39 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Region
 from xdsl.passes import ModulePass
-from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.dialects import pim, spatial
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.module import entry_function, ports_of, set_ports
 from pimdsl.dialects.shapes import shape_of
-from pimdsl.dialects.spatial.computes import ComputeOp, ScheduledOp
+from pimdsl.dialects.spatial.computes import ScheduledOp
 from pimdsl.transforms.convert_spatial_to_pim.results import store_results
-from pimdsl.transforms.convert_spatial_to_pim.work import WORK_PATTERNS, FoldReluIntoVmm
+from pimdsl.transforms.convert_spatial_to_pim.work import convert_work
 from pimdsl.transforms.phases import merge_phases
-from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops, sink_into
+from pimdsl.transforms.rewriting import erase_dead_ops, sink_into
+
+_HANDOVERS = (spatial.ParallelInsertSliceOp, spatial.InParallelOp, spatial.YieldOp)
 
 
-class ConvertCompute(RewritePattern):
+def _convert_compute(op: ScheduledOp) -> None:
     """Makes a scheduled compute a core, which uses arguments and constants directly."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: ScheduledOp, rewriter: PatternRewriter) -> None:
-        block, cores = op.body.block, op.places or []
-        for inner in list(block.walk(reverse=True)):
-            if isinstance(
-                inner, spatial.ParallelInsertSliceOp | spatial.InParallelOp | spatial.YieldOp
-            ):
-                rewriter.erase(inner)
-        block.add_op(pim.HaltOp())
-        for operand, argument in zip(op.operands, op.arguments, strict=True):
-            argument.replace_all_uses_with(operand)
-            block.erase_arg(argument)
-        body = Rewriter.move_region_contents_to_new_regions(op.body)
-        core = pim.CoreBatchOp(cores, body) if op.BATCH else pim.CoreOp(cores[0], body)
-        core.location, core.attributes = op.location, dict(op.attributes)
-        rewriter.insert(core, InsertPoint.before(op))
-        rewriter.erase(op)
-        sink_into(core)
+    block, cores = op.body.block, op.places or []
+    for inner in [each for each in block.walk(reverse=True) if type(each) in _HANDOVERS]:
+        Rewriter.erase_op(inner)
+    block.add_op(pim.HaltOp())
+    for operand, argument in zip(op.operands, op.arguments, strict=True):
+        argument.replace_all_uses_with(operand)
+        block.erase_arg(argument)
+    body = Rewriter.move_region_contents_to_new_regions(op.body)
+    core = pim.CoreBatchOp(cores, body) if op.BATCH else pim.CoreOp(cores[0], body)
+    core.location, core.attributes = op.location, dict(op.attributes)
+    Rewriter.insert_op(core, InsertPoint.before(op))
+    Rewriter.erase_op(op)
+    sink_into(core)
 
 
 def _return_through_arguments(function: FuncOp) -> None:
@@ -98,7 +92,8 @@ class ConvertSpatialToPimPass(ModulePass):
             return
         _return_through_arguments(function)
         erase_dead_ops(function)
-        apply_patterns(function, [ConvertCompute(), FoldReluIntoVmm()], repeat=False)
+        for compute in [each for each in function.body.ops if isinstance(each, ScheduledOp)]:
+            _convert_compute(compute)
         erase_dead_ops(function)
-        apply_patterns(function, WORK_PATTERNS, repeat=False)
+        convert_work(function)
         erase_dead_ops(function)

@@ -4,17 +4,19 @@ from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
+from xdsl.dialects import arith
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from pimdsl.analysis.moves import Moves, Pieces, moves_of
+from pimdsl.analysis.moves import Moves, Pieces, families_of, longest_chunks, moves_of
 from pimdsl.analysis.provenance import Provenance, Write
 from pimdsl.dialects import pim, spatial
 from pimdsl.dialects.boxes import ranks_within
 from pimdsl.dialects.executions import box_of, sizes_of
 from pimdsl.dialects.shapes import dense_strides, shape_of, size_of
 from pimdsl.dialects.spatial.computes import ScheduledOp
+from pimdsl.dialects.syntax import Ints
 from pimdsl.transforms.building.emitter import Emitter
 from pimdsl.transforms.building.linear import Expression, Linear
 from pimdsl.transforms.building.moves import Chunk, for_each_chunk
@@ -31,9 +33,8 @@ def _store(
     to: Expression,
     length: Expression,
 ) -> None:
-    emit.insert(
-        pim.MemcpCoreToHostOp([data], result, [emit.index(x) for x in (origin, to, length)])
-    )
+    indices = [emit.index(each) for each in (origin, to, length)]
+    emit.insert(pim.MemcpCoreToHostOp([data], result, indices))
 
 
 def _store_moves(
@@ -57,42 +58,47 @@ def _emitter_at(op: Operation) -> Emitter:
 def _store_write(write: Write, moves: Moves, result: SSAValue) -> None:
     """Stores what the executions of one write contribute; `moves.source` is the execution."""
     emit, frame = _emitter_at(write.op), write.frame
-    corner, corners = Linear(), np.zeros(frame.count, np.int64)
-    if isinstance(write.op, spatial.ParallelInsertSliceOp):
-        offsets, strides = box_of(write.op).offsets, dense_strides(shape_of(write.result))
-        corner = sum(
-            (Linear.of(at) * stride for at, stride in zip(offsets, strides, strict=True)), corner
-        )
-        corners = frame.stacked(offsets) @ np.array(strides, np.int64)
-    whole = np.array_equal(moves.source, np.arange(frame.count)) and np.array_equal(
-        moves.length, frame.sizes(write.value)
+    corner, corners = _corner(write)
+    length, lengths = _length(emit, write.value), frame.sizes(write.value)
+    in_one_piece = (
+        np.array_equal(moves.source, np.arange(frame.count))
+        and np.array_equal(moves.length, lengths)
+        and (moves.chunks * moves.runs == 1).all()
     )
-    if whole and len(shifts := np.unique(moves.to - corners)) == 1:
-        length = reduce(emit.product, sizes_of(write.value), Linear(1))
+    if in_one_piece and len(shifts := np.unique(moves.to - corners)) == 1:
         _store(emit, write.value, result, 0, corner + shifts[0], length)
         return
     # A table needs an index that tells executions apart. Boxes are disjoint, so a corner does.
-    key, keys = corner, corners
-    compute = write.result.op
-    if (
-        isinstance(compute, ScheduledOp)
-        and compute.lane
-        and np.array_equal(frame.lanes, np.arange(compute.lane_count))
-    ):
+    key, keys, compute = corner, corners, write.result.op
+    assert isinstance(compute, ScheduledOp)
+    if compute.lane and np.array_equal(frame.lanes, np.arange(compute.lane_count)):
         key, keys = Linear.of(compute.lane), frame.lanes
-    ranges = np.zeros((2, keys.max() + 1), np.int64)
-    live = np.flatnonzero(frame.sizes(write.value))
+    ranges, live = np.zeros((2, keys.max() + 1), np.int64), np.flatnonzero(lengths)
     ranges[:, keys[live]] = [np.searchsorted(moves.source, live + i) for i in (0, 1)]
     first, end = emit.lookup(key, *ranges)
+    if len(live) < frame.count:  # an empty box can have the corner of another
+        is_live = emit(arith.MinSIOp(emit.index(length), emit.index(1)))
+        end = first + emit.product(end - first, is_live)
     _store_moves(emit, (first, end), moves, write.value, result)
+
+
+def _corner(write: Write) -> tuple[Linear, Ints]:
+    """The first element of the write's box, as an index and in each execution."""
+    if not isinstance(write.op, spatial.ParallelInsertSliceOp):
+        return Linear(), write.frame(0)
+    offsets, strides = box_of(write.op).offsets, dense_strides(shape_of(write.result))
+    terms = (Linear.of(at) * stride for at, stride in zip(offsets, strides, strict=True))
+    return sum(terms, Linear()), write.frame.stacked(offsets) @ np.array(strides, np.int64)
+
+
+def _length(emit: Emitter, value: SSAValue) -> Linear:
+    return reduce(emit.product, sizes_of(value), Linear(1))
 
 
 def _short(pieces: Pieces) -> Pieces:
     counts = -(-pieces.length // _LONGEST_BOUNCE)
-    cut, skipped = (
-        pieces.where(np.repeat(np.arange(len(counts)), counts)),
-        ranks_within(counts) * _LONGEST_BOUNCE,
-    )
+    cut = pieces.where(np.repeat(np.arange(len(counts)), counts))
+    skipped = ranks_within(counts) * _LONGEST_BOUNCE
     return cut._replace(
         to=cut.to + skipped,
         origin=cut.origin + skipped,
@@ -101,26 +107,31 @@ def _short(pieces: Pieces) -> Pieces:
 
 
 def _store_outside(
-    emit: Emitter, source: SSAValue | float, pieces: Pieces, result: SSAValue
+    compute: ScheduledOp, source: SSAValue | float, pieces: Pieces, result: SSAValue
 ) -> None:
-    pieces = _short(pieces)
+    """Lets the first lane of a compute store what lies on the host already, or is a fill."""
+    is_fill, ending = not isinstance(source, SSAValue), compute.body.block.last_op
+    assert ending is not None
+    pieces = _short(longest_chunks(pieces._replace(origin=pieces.to) if is_fill else pieces))
+    moves = families_of(pieces._replace(origin=pieces.origin * 0) if is_fill else pieces)
 
-    def store(emit: Emitter, row: Linear) -> None:
-        to, origin, length = emit.lookup(row, pieces.to, pieces.origin, pieces.length)
-        data = (
-            emit.filled(source, length)
-            if isinstance(source, float)
-            else emit.slice(emit.flatten(source), origin, length)
-        )
-        _store(emit, data, result, 0, to, length)
+    def store(emit: Emitter, chunk: Chunk) -> None:
+        if isinstance(source, SSAValue):
+            data = emit.slice(emit.flatten(source), chunk.origin, chunk.length)
+        else:
+            data = emit.filled(source, chunk.length)
+        _store(emit, data, result, 0, chunk.to, chunk.length)
 
-    emit.loop_carrying(len(pieces.to), [], store)
+    def store_all(emit: Emitter, _: Linear) -> None:
+        emit.loop_carrying(len(moves.to), [], lambda e, i: for_each_chunk(e, i, moves, [], store))
+
+    _emitter_at(ending).loop_carrying((compute.lane or 0, 1), [], store_all)
 
 
 def store_results(
     function: FuncOp, computes: Sequence[ScheduledOp], results: Sequence[SSAValue]
 ) -> None:
-    """Adds the stores to the computes. The first lane of the first also stores what none makes."""
+    """Adds the stores to the computes. The first of them also stores what none makes."""
     provenance, last = Provenance(), function.body.block.last_op
     assert last is not None
     for compute in computes:
@@ -130,18 +141,10 @@ def store_results(
             continue
         pieces = provenance.of(value).pieces()
         for write in provenance.writes:
-            own = pieces.where(
-                (pieces.source >= write.first) & (pieces.source < write.first + write.frame.count)
-            )
+            own = pieces._replace(source=pieces.source - write.first)
+            own = own.where((own.source >= 0) & (own.source < write.frame.count))
             if len(own.to):
-                _store_write(write, moves_of(own._replace(source=own.source - write.first)), result)
+                _store_write(write, moves_of(own), result)
         for source in np.unique(pieces.source[pieces.source < 0]).tolist():
-            ending, lane = computes[0].body.block.last_op, computes[0].lane
-            assert ending is not None
-            _emitter_at(ending).loop_carrying(
-                (lane or 0, 1),
-                [],
-                lambda emit, _, s=source, r=result, p=pieces: _store_outside(
-                    emit, provenance.outside[~s], p.where(p.source == s), r
-                ),
-            )
+            own = pieces.where(pieces.source == source)
+            _store_outside(computes[0], provenance.outside[~source], own, result)

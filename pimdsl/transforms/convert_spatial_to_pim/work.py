@@ -1,24 +1,29 @@
 """The ops inside a compute, as `pim` ops that write to a destination."""
 
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
 import numpy as np
 from xdsl.dialects import tensor
-from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, SSAValue, Use
-from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
-from xdsl.rewriter import InsertPoint
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.moves import Moves, moves_of
-from pimdsl.analysis.provenance import blueprint_pieces, scalar_of
+from pimdsl.analysis.provenance import blueprint_pieces, is_zero, scalar_of
 from pimdsl.dialects import pim, spatial
+from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.executions import sizes_of
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.destination import DestinationOp
-from pimdsl.dialects.shapes import shape_of, size_of
+from pimdsl.dialects.shapes import is_data, is_static, shape_of, size_of
 from pimdsl.transforms.building.emitter import RESHAPES, Emitter
 from pimdsl.transforms.building.linear import Linear
 from pimdsl.transforms.building.moves import Chunk, for_each_chunk
+from pimdsl.transforms.rewriting import replace_keeping_origin
 
+_VIEWS = (tensor.ExtractSliceOp, *RESHAPES)
 _COUNTERPARTS: dict[type[Operation], type[DestinationOp]] = {
     spatial.VmmOp: pim.VmmOp,
     spatial.VAddOp: pim.VVAddOp,
@@ -52,134 +57,125 @@ def _destination(op: Operation) -> SSAValue:
     return _before(op).empty(*sizes_of(op.results[0]))
 
 
-def _replace(op: Operation, new: Operation, rewriter: PatternRewriter) -> None:
-    new.location, new.attributes = op.location, dict(op.attributes)
-    rewriter.replace(op, new)
+def convert_work(function: FuncOp) -> None:
+    for op in list(function.walk()):
+        convert = _CONVERSIONS.get(type(op))
+        if convert and all(map(is_data, op.results)):
+            convert(op)
 
 
-class FoldReluIntoVmm(RewritePattern):
-    """Lets the matrix unit apply a ReLU that is the only user of its result."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: spatial.VmmOp, rewriter: PatternRewriter) -> None:
-        if isinstance(user := op.result.get_user_of_unique_use(), spatial.ReluOp):
-            op.relu = UnitAttr()
-            user.result.replace_all_uses_with(op.result)
+def _counterpart(op: Operation) -> None:
+    new = _COUNTERPARTS[type(op)](op.operands, _destination(op), (), op.properties)
+    replace_keeping_origin(op, new)
 
 
-class ConvertCounterpart(RewritePattern):
-    """Gives an op that has a `pim` counterpart an empty tensor to write to."""
-
-    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        if counterpart := _COUNTERPARTS.get(type(op)):
-            _replace(op, counterpart(op.operands, _destination(op), (), op.properties), rewriter)
-        elif isinstance(op, tensor.ConcatOp):
-            _replace(op, pim.ConcatOp(op.inputs, _destination(op), (), {"axis": op.dim}), rewriter)
-        elif isinstance(op, spatial.ChannelSendOp):
-            _replace(op, pim.SendOp(op.data, op.peer), rewriter)
-        elif isinstance(op, spatial.ChannelReceiveOp):
-            _replace(op, pim.ReceiveOp([], _destination(op), [op.peer]), rewriter)
+def _concat(op: tensor.ConcatOp) -> None:
+    replace_keeping_origin(op, pim.ConcatOp(op.inputs, _destination(op), (), {"axis": op.dim}))
 
 
-class ConvertSoftmax(RewritePattern):
-    """Makes a softmax a loop over its vectors."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: spatial.SoftmaxOp, rewriter: PatternRewriter) -> None:
-        emit, length = _before(op), shape_of(op.input)[-1]
-        rows = emit.flatten(op.input)
-        result = emit.assemble(
-            size_of(rows) // length,
-            length,
-            lambda e, row: e(
-                pim.VSoftmaxOp([e.slice(rows, row * length, length)], e.empty(length))
-            ),
-        )
-        rewriter.replace(op, [], [emit.reshape(result, shape_of(op.result))])
+def _send(op: spatial.ChannelSendOp) -> None:
+    replace_keeping_origin(op, pim.SendOp(op.data, op.peer))
 
 
-class ConvertExtractRows(RewritePattern):
-    """Makes each row a slice."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: spatial.ExtractRowsOp, rewriter: PatternRewriter) -> None:
-        emit = _before(op)
-        rows = [emit.box(op.input, [i, 0], shape_of(row)) for i, row in enumerate(op.rows)]
-        rewriter.replace(op, [], rows)
+def _receive(op: spatial.ChannelReceiveOp) -> None:
+    replace_keeping_origin(op, pim.ReceiveOp([], _destination(op), [op.peer]))
 
 
-class ConvertSplat(RewritePattern):
+def _refuse_exchange(op: Operation) -> None:
+    raise IRError(op, "names no core yet; run spatial-realize-communication first")
+
+
+def _require_static(op: Operation) -> None:
+    if not is_static(op.operands[0]):
+        raise IRError(op, "needs a static shape")
+
+
+def _softmax(op: spatial.SoftmaxOp) -> None:
+    """A loop over its vectors."""
+    if len(shape_of(op.input)) == 1:
+        replace_keeping_origin(op, pim.VSoftmaxOp([op.input], _destination(op)))
+        return
+    _require_static(op)
+    emit, (*outer, length) = _before(op), shape_of(op.input)
+    rows = emit.flatten(op.input)
+
+    def one_row(emit: Emitter, row: Linear) -> SSAValue:
+        return emit(pim.VSoftmaxOp([emit.slice(rows, row * length, length)], emit.empty(length)))
+
+    result = emit.assemble(prod(outer), length, one_row)
+    Rewriter.replace_op(op, [], [emit.reshape(result, shape_of(op.result))])
+
+
+def _extract_rows(op: spatial.ExtractRowsOp) -> None:
+    _require_static(op)
+    emit = _before(op)
+    rows = [emit.box(op.input, [i, 0], shape_of(row)) for i, row in enumerate(op.rows)]
+    Rewriter.replace_op(op, [], rows)
+
+
+def _splat(op: tensor.SplatOp) -> None:
     """Fills with zero directly, and with any other value by repeating a constant."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: tensor.SplatOp, rewriter: PatternRewriter) -> None:
-        value = scalar_of(op, op.input)
-        if repr(value) == "0.0":
-            _replace(op, pim.ZeroOp([], _destination(op)), rewriter)
-            return
-        emit, ones = _before(op), [1] * len(shape_of(op.result))
-        constant = emit(pim.ConstantOp(np.full(ones, value)))
-        element = emit(pim.MemcpHostToCoreOp([constant], emit.empty(*ones)))
-        _replace(op, pim.BroadcastOp([element], _destination(op)), rewriter)
+    if is_zero(value := scalar_of(op, op.input)):
+        replace_keeping_origin(op, pim.ZeroOp([], _destination(op)))
+        return
+    emit, ones = _before(op), [1] * len(shape_of(op.result))
+    constant = emit(pim.ConstantOp(np.full(ones, value)))
+    element = emit(pim.MemcpHostToCoreOp([constant], emit.empty(*ones)))
+    replace_keeping_origin(op, pim.BroadcastOp([element], _destination(op)))
 
 
 def _is_on_host(value: SSAValue) -> bool:
-    while isinstance(value.owner, (tensor.ExtractSliceOp, *RESHAPES)):
+    while isinstance(value.owner, _VIEWS):
         value = value.owner.operands[0]
-    return is_constant(value) or (
-        isinstance(value, BlockArgument) and isinstance(value.block.parent_op(), FuncOp)
-    )
+    is_argument = isinstance(value, BlockArgument) and isinstance(value.block.parent_op(), FuncOp)
+    return is_argument or is_constant(value)
 
 
-class LoadFromHost(RewritePattern):
+def _needs_local_copy(use: Use) -> bool:
+    is_matrix = isinstance(use.operation, spatial.VmmOp) and use.index == 1
+    return not is_matrix and not isinstance(use.operation, _VIEWS)
+
+
+def _load_from_host(op: tensor.ExtractSliceOp) -> None:
     """Copies a box of an argument or a constant to the core, unless it is a crossbar's matrix."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: tensor.ExtractSliceOp, rewriter: PatternRewriter) -> None:
-        def needs_copy(use: Use) -> bool:
-            user = use.operation
-            is_matrix = isinstance(user, spatial.VmmOp) and use.index == 1
-            return not is_matrix and not isinstance(
-                user, (tensor.ExtractSliceOp, pim.MemcpHostToCoreOp, *RESHAPES)
-            )
-
-        if _is_on_host(op.source) and any(map(needs_copy, op.result.uses)):
-            emit = Emitter(InsertPoint.after(op))
-            copy = emit(pim.MemcpHostToCoreOp([op.result], emit.empty(*sizes_of(op.result))))
-            rewriter.replace_uses_with_if(op.result, copy, needs_copy)
+    if _is_on_host(op.source) and (uses := list(filter(_needs_local_copy, op.result.uses))):
+        emit = Emitter(InsertPoint.after(op))
+        copy = emit(pim.MemcpHostToCoreOp([op.result], emit.empty(*sizes_of(op.result))))
+        for use in uses:
+            use.operation.operands[use.index] = copy
 
 
-class ConvertBlueprint(RewritePattern):
+def _blueprint(op: spatial.BlueprintOp) -> None:
     """Assembles fragments in a core: a loop nest for each operand, over a table of its families."""
-
-    @op_type_rewrite_pattern
-    def match_and_rewrite(self, op: spatial.BlueprintOp, rewriter: PatternRewriter) -> None:
-        emit, moves = _before(op), moves_of(blueprint_pieces(op))
-        result = emit.empty(size_of(op.result))
-        if op.coverage.data == spatial.Coverage.PARTIAL:
-            result = emit(pim.ZeroOp([], result))
-        for index, operand in enumerate(op.inputs):
-            result = self._copy_in(
-                emit, emit.flatten(operand), moves.where(moves.source == index), result
-            )
-        rewriter.replace(op, [], [emit.reshape(result, shape_of(op.result))])
-
-    @staticmethod
-    def _copy_in(emit: Emitter, source: SSAValue, moves: Moves, result: SSAValue) -> SSAValue:
-        def copy(emit: Emitter, chunk: Chunk, result: SSAValue) -> list[SSAValue]:
-            return [emit.put(result, chunk.to, emit.slice(source, chunk.origin, chunk.length))]
-
-        def family(emit: Emitter, row: Linear, result: SSAValue) -> SSAValue:
-            return for_each_chunk(emit, row, moves, [result], copy)[0]
-
-        return emit.loop(len(moves.to), result, family)
+    emit, moves = _before(op), moves_of(blueprint_pieces(op))
+    result = emit.empty(size_of(op.result))
+    if op.coverage.data == spatial.Coverage.PARTIAL:
+        result = emit(pim.ZeroOp([], result))
+    for index, operand in enumerate(op.inputs):
+        result = _copy_in(emit, emit.flatten(operand), moves.where(moves.source == index), result)
+    Rewriter.replace_op(op, [], [emit.reshape(result, shape_of(op.result))])
 
 
-WORK_PATTERNS = (
-    LoadFromHost(),
-    ConvertCounterpart(),
-    ConvertSoftmax(),
-    ConvertExtractRows(),
-    ConvertSplat(),
-    ConvertBlueprint(),
-)
+def _copy_in(emit: Emitter, source: SSAValue, moves: Moves, result: SSAValue) -> SSAValue:
+    def copy(emit: Emitter, chunk: Chunk, result: SSAValue) -> list[SSAValue]:
+        return [emit.put(result, chunk.to, emit.slice(source, chunk.origin, chunk.length))]
+
+    def family(emit: Emitter, row: Linear, result: SSAValue) -> SSAValue:
+        return for_each_chunk(emit, row, moves, [result], copy)[0]
+
+    return emit.loop(len(moves.to), result, family)
+
+
+_CONVERSIONS: dict[type[Operation], Callable[[Any], None]] = {
+    **dict.fromkeys(_COUNTERPARTS, _counterpart),
+    spatial.SoftmaxOp: _softmax,
+    spatial.ExtractRowsOp: _extract_rows,
+    spatial.BlueprintOp: _blueprint,
+    spatial.ChannelSendOp: _send,
+    spatial.ChannelReceiveOp: _receive,
+    spatial.DeferredSourceOp: _refuse_exchange,
+    spatial.DeferredCommunicationOp: _refuse_exchange,
+    tensor.ConcatOp: _concat,
+    tensor.SplatOp: _splat,
+    tensor.ExtractSliceOp: _load_from_host,
+}

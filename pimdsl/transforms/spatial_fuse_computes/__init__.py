@@ -1,0 +1,43 @@
+"""The pass that puts all work into computes, and joins those that run on the same lanes."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from pimdsl.dialects.pim.module import entry_function
+from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops
+from pimdsl.transforms.spatial_fuse_computes.fusion import FuseWithProducer
+from pimdsl.transforms.spatial_fuse_computes.relu import FoldReluIntoVmm
+from pimdsl.transforms.spatial_fuse_computes.splats import PullInSplat
+from pimdsl.transforms.spatial_fuse_computes.wrapping import WrapLooseOp
+
+
+@dataclass(frozen=True)
+class SpatialFuseComputesPass(ModulePass):
+    """Wraps loose ops in computes, merges computes, and pulls cheap constants inside.
+
+    Two computes merge if they have the same lanes and groups, each lane of the second reads exactly
+    what the same lane of the first wrote, no cycle results, and a core's crossbars suffice. A ReLU
+    that is then the only user of a product becomes a flag of its `vmm`.
+
+    ```mlir
+    func.func @main(%x: tensor<8xf32>) -> tensor<4xf32> {
+      %w = pim.constant #pim.values<[0.5]> : tensor<8x4xf32>
+      %y = spat.vmm %x, %w : (tensor<8xf32>, tensor<8x4xf32>) -> tensor<4xf32>
+      %z = spat.tanh %y : tensor<4xf32>
+      func.return %z : tensor<4xf32>
+    }
+    ```
+    """
+
+    name = "spatial-fuse-computes"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        function = entry_function(op)
+        apply_patterns(function, [WrapLooseOp()], repeat=False)
+        erase_dead_ops(function)
+        apply_patterns(function, [FuseWithProducer(), PullInSplat()])
+        apply_patterns(function, [FoldReluIntoVmm()], repeat=False)
+        erase_dead_ops(function)

@@ -1,0 +1,109 @@
+"""Deciding which computes merge."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.dialects import tensor
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from pimdsl.dialects import spatial
+from pimdsl.dialects.executions import box_of
+from pimdsl.dialects.pim.module import chip_of
+from pimdsl.dialects.shapes import is_static, shape_of
+from pimdsl.dialects.spatial import ParallelInsertSliceOp
+from pimdsl.dialects.spatial.computes import GraphOp
+from pimdsl.dialects.weights import crossbars_used
+from pimdsl.transforms.building.emitter import Emitter
+from pimdsl.transforms.spatial_fuse_computes.joining import join, writes_of
+
+
+def _boxes(op: GraphOp, user: Operation | None, whole: SSAValue) -> np.ndarray:
+    """For each lane, the box that `user` takes from `whole` or puts in it."""
+    shape = shape_of(whole)
+    if isinstance(user, tensor.ExtractSliceOp | ParallelInsertSliceOp):
+        return op.frame().stacked([index for indices in box_of(user) for index in indices])
+    return op.frame().stacked([*[0] * len(shape), *shape, *[1] * len(shape)])
+
+
+def _reads(consumer: GraphOp, argument: BlockArgument) -> list[SSAValue]:
+    users = [use.operation for use in argument.uses]
+    body = consumer.body.block
+    if all(isinstance(each, tensor.ExtractSliceOp) and each.parent is body for each in users):
+        return [each.results[0] for each in users]
+    return [argument]
+
+
+def _links(producer: GraphOp, consumer: GraphOp) -> list[tuple[SSAValue, SSAValue]] | None:
+    """Each value that the consumer reads, with the one that the same lane wrote, if that holds."""
+    links = []
+    for value, argument in zip(consumer.inputs, consumer.input_args, strict=True):
+        if not isinstance(value, OpResult) or value.op is not producer:
+            continue
+        writes = writes_of(producer, value.index)
+        if len(writes) != 1 or not is_static(writes[0][1]):
+            return None
+        made = _boxes(producer, writes[0][0], value)
+        for read in _reads(consumer, argument):
+            taken = _boxes(consumer, read.op if isinstance(read, OpResult) else None, value)
+            if not is_static(read) or not np.array_equal(made, taken):
+                return None
+            links.append((read, writes[0][1]))
+    return links
+
+
+def _crossbars_suffice(ops: Sequence[GraphOp]) -> bool:
+    chip, frames = chip_of(ops[0]), [pair for op in ops for pair in op.frame().walk()]
+    uses = [(frame, op.matrix) for op, frame in frames if isinstance(op, spatial.VmmOp)]
+    needs = crossbars_used(uses, ops[0].lane_count, chip.crossbar_columns)
+    return max(needs) <= chip.crossbars_per_core
+
+
+def _run_alike(producer: GraphOp, consumer: GraphOp) -> bool:
+    return (
+        type(producer) is type(consumer)
+        and producer.parent is consumer.parent
+        and (producer.lane_count, producer.places) == (consumer.lane_count, consumer.places)
+        and not any(value.owner is producer for value in consumer.shared_outs)
+    )
+
+
+def _dependents_between(producer: GraphOp, consumer: GraphOp) -> list[Operation] | None:
+    """The ops between the two that need the producer; None if the consumer needs one of those."""
+    dependents: dict[Operation | Block, Operation] = {}
+    op = producer.next_op
+    while op is not consumer and op is not None:
+        # A compute captures nothing, but a loop may.
+        users = (op,) if isinstance(op, GraphOp) else op.walk()
+        owners = (value.owner for user in users for value in user.operands)
+        if any(owner is producer or owner in dependents for owner in owners):
+            dependents[op] = op
+        op = op.next_op
+    is_cycle = any(value.owner in dependents for value in consumer.operands)
+    return None if is_cycle else list(dependents.values())
+
+
+class FuseWithProducer(RewritePattern):
+    """Joins two computes if each lane of one reads just what the same lane of the other wrote."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: GraphOp, rewriter: PatternRewriter) -> None:
+        for producer in dict.fromkeys(value.owner for value in op.inputs):
+            if not isinstance(producer, GraphOp) or not _run_alike(producer, op):
+                continue
+            links, dependents = _links(producer, op), _dependents_between(producer, op)
+            if links is None or dependents is None:
+                continue
+            if op.places is None and not _crossbars_suffice([producer, op]):
+                continue
+            for dependent in reversed(dependents):
+                dependent.detach()
+                Rewriter.insert_op(dependent, InsertPoint.after(op))
+            for read, written in links:
+                emit = Emitter(InsertPoint.at_start(op.body.block))
+                read.replace_all_uses_with(emit.reshape(written, shape_of(read)))
+                if isinstance(read, OpResult):
+                    rewriter.erase(read.op)
+            join([producer, op], rewriter)
+            return

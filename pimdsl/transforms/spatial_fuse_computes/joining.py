@@ -1,0 +1,99 @@
+"""Replacing computes by one that runs their bodies in turn."""
+
+from collections.abc import Iterable, Sequence
+
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
+
+from pimdsl.dialects.diagnostics import LAYER, layer_of
+from pimdsl.dialects.spatial import InParallelOp, ParallelInsertSliceOp, YieldOp
+from pimdsl.dialects.spatial.computes import GraphOp
+
+
+def inherit(new: Operation, old: Operation) -> None:
+    new.location = old.location
+    if (layer := layer_of(old)) is not None:
+        new.attributes[LAYER] = StringAttr(layer)
+
+
+def writes_of(op: GraphOp, index: int) -> list[tuple[Operation, SSAValue]]:
+    """The ops that give a result, each with the value that it gives."""
+    if isinstance(last := op.body.block.last_op, YieldOp):
+        return [(last, last.values[index])]
+    users = (use.operation for use in op.shared_args[index].uses)
+    return [(each, each.source) for each in users if isinstance(each, ParallelInsertSliceOp)]
+
+
+_Binding = tuple[SSAValue, BlockArgument]
+
+
+def _bind_used(block: Block, bindings: Iterable[_Binding]) -> list[SSAValue]:
+    """Gives `block` one argument for each operand that some body uses."""
+    arguments: dict[SSAValue, SSAValue] = {}
+    for value, old in bindings:
+        if old.uses:
+            if value not in arguments:
+                arguments[value] = _new_argument(block, old)
+            old.replace_all_uses_with(arguments[value])
+    return list(arguments)
+
+
+def _new_argument(block: Block, old: BlockArgument) -> SSAValue:
+    new = block.insert_arg(old.type, len(block.args))
+    new.name_hint = old.name_hint
+    return new
+
+
+def _ending(writes: Sequence[tuple[Operation, SSAValue]], *, in_batch: bool) -> Operation:
+    if not in_batch:
+        return YieldOp(*(value for _, value in writes))
+    for write, _ in writes:
+        write.detach()
+    return InParallelOp(Region(Block([write for write, _ in writes])))
+
+
+def join(ops: Sequence[GraphOp], rewriter: PatternRewriter) -> None:
+    """The new compute stands where the last one did, and has no unused operands or results."""
+    last, block = ops[-1], Block()
+    kept = [
+        (op, result)
+        for op in ops
+        for result in op.results
+        if any(use.operation not in ops for use in result.uses)
+    ]
+    lanes = [op.lane for op in ops if op.lane is not None]
+    for lane in lanes:
+        lane.replace_all_uses_with(block.args[0] if block.args else _new_argument(block, lane))
+    weights = _bind_used(
+        block, (x for op in ops for x in zip(op.weights, op.weight_args, strict=True))
+    )
+    inputs = _bind_used(
+        block, (x for op in ops for x in zip(op.inputs, op.input_args, strict=True))
+    )
+    writes = [write for op, result in kept for write in writes_of(op, result.index)]
+    shared_outs: list[SSAValue] = []
+    for op, result in kept if last.BATCH else ():
+        old = op.shared_args[result.index]
+        old.replace_all_uses_with(_new_argument(block, old))
+        shared_outs.append(op.shared_outs[result.index])
+    for inner in [inner for op in ops for inner in list(op.body.block.ops)[:-1]]:
+        inner.detach()
+        block.add_op(inner)
+    block.add_op(_ending(writes, in_batch=last.BATCH))
+    joined = type(last)(
+        weights,
+        inputs,
+        Region(block),
+        shared_outs=shared_outs,
+        result_types=[result.type for _, result in kept],
+        lanes=last.lane_count if last.BATCH else None,
+        placement=last.places,
+    )
+    inherit(joined, ops[0])
+    rewriter.insert(joined, InsertPoint.before(last))
+    for (_, result), new in zip(kept, joined.results, strict=True):
+        rewriter.replace_all_uses_with(result, new)
+    for op in reversed(ops):
+        rewriter.erase(op, safe_erase=False)

@@ -1,0 +1,52 @@
+"""Putting loose ops into computes."""
+
+from xdsl.dialects import tensor
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from pimdsl.dialects import spatial
+from pimdsl.dialects.diagnostics import IRError
+from pimdsl.dialects.pim.constants import is_constant
+from pimdsl.dialects.shapes import is_static
+from pimdsl.dialects.spatial import GraphComputeOp, YieldOp
+from pimdsl.dialects.spatial.work import WorkOp
+from pimdsl.transforms.building.emitter import RESHAPES
+from pimdsl.transforms.rewriting import sink_into
+from pimdsl.transforms.spatial_fuse_computes.joining import inherit
+
+
+class WrapLooseOp(RewritePattern):
+    """Gives an op that stands directly in the function a compute of its own."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: WorkOp, rewriter: PatternRewriter) -> None:
+        if not isinstance(op.parent_op(), FuncOp):
+            return
+        if not all(map(is_static, (*op.operands, *op.results))):
+            raise IRError(op, "an op outside a compute needs static shapes")
+        is_product = isinstance(op, spatial.VmmOp)
+        inputs = list(dict.fromkeys(op.operands[:1] if is_product else op.operands))
+        block = Block(arg_types=[value.type for value in inputs])
+        inner = op.clone(dict(zip(inputs, block.args, strict=True)))
+        block.add_ops([inner, YieldOp(*inner.results)])
+        weights = [_take_in_matrix(op, inner)] if is_product else []
+        compute = GraphComputeOp(weights, inputs, Region(block), result_types=op.result_types)
+        inherit(compute, op)
+        rewriter.replace(op, compute)
+        sink_into(compute)
+
+
+def _take_in_matrix(op: Operation, inner: Operation) -> SSAValue:
+    """Repeats in the body the views that lead to a product's matrix, and gives their constant."""
+    constant, user, index = op.operands[1], inner, 1
+    while isinstance(view := constant.owner, (tensor.ExtractSliceOp, *RESHAPES)):
+        Rewriter.insert_op(copy := view.clone(), InsertPoint.before(user))
+        user.operands[index] = copy.results[0]
+        constant, user, index = view.operands[0], copy, 0
+    if not is_constant(constant):
+        raise IRError(op, "its matrix must be a constant, since crossbars are written once")
+    assert inner.parent is not None
+    user.operands[index] = inner.parent.insert_arg(constant.type, 0)
+    return constant
