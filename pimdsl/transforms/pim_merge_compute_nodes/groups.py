@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pimdsl.dialects.syntax import Ints
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.order import grouped
@@ -23,6 +24,8 @@ class GroupGraph:
     end: Times
     flits: list[dict[int, float]]
     """The flits that it exchanges with each other group."""
+    kind: Ints
+    """The same number for groups that begin with the same compute."""
     rest: Times
     """The least time from its start to the end of the whole network."""
     demand: Times
@@ -56,7 +59,9 @@ class GroupGraph:
         demand = np.maximum(latest[:, last] - soonest[:, first], 0) / (
             instants[last] - instants[first]
         )
-        return GroupGraph(busy, start, end, _flits(alone, count, costs), rest, demand, task_rest)
+        kind = alone.graph.task_compute[order[np.unique(group, return_index=True)[1]]]
+        flits = _flits(alone, count, costs)
+        return GroupGraph(busy, start, end, flits, kind, rest, demand, task_rest)
 
 
 def _transfer_times(alone: Buffers, count: int, costs: Costs) -> Times:

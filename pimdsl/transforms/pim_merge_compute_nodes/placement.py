@@ -6,6 +6,7 @@ Unlike PEFT's tasks, groups overlap with their predecessors and interleave on a 
 time comes from the busiest window of time that a group would share with those already there.
 """
 
+from collections import defaultdict
 from functools import cache
 
 import numpy as np
@@ -18,6 +19,28 @@ from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph, Times
 _CRITICAL_TRAFFIC = 0.1
 """Most transfers are off the critical path, so only this share of their time counts."""
 _POWER = 4
+_NEW_MIX = 0.05
+"""What it may cost, as a share of the latency, to avoid a core with a new mix of layers. Each mix
+is one more class of cores, whose IR every later pass has to work through."""
+
+
+class _Mixes:
+    """Which kinds of group each core has."""
+
+    def __init__(self, cores: int):
+        self._of_core = np.zeros(cores, np.int64)
+        self._after: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        self._count = 0
+
+    def would_be_new(self, kind: int) -> Ints:
+        return ~np.isin(self._of_core, [0, *self._after[kind]])
+
+    def add(self, core: int, kind: int) -> None:
+        after, before = self._after[kind], int(self._of_core[core])
+        if before not in after:
+            self._count += 1
+            after[before] = after[self._count] = self._count
+        self._of_core[core] = after[before]
 
 
 class Placer:
@@ -67,6 +90,7 @@ class Placer:
         groups, placed = self._groups, np.full(len(order), -1)
         room = np.tile(self._capacity, (self._cores, 1))
         load = np.zeros((self._cores, groups.demand.shape[1]), np.float32)
+        mixes = _Mixes(self._cores)
         for group in order.tolist():
             windows = np.flatnonzero(groups.demand[group])
             own, there = groups.demand[group, windows].astype(np.float32), load[:, windows]
@@ -74,6 +98,7 @@ class Placer:
             crowding = ((there + own) ** _POWER - there**_POWER - own**_POWER).max(
                 axis=1, initial=0
             )
+            crowding += _NEW_MIX * mixes.would_be_new(groups.kind[group])
             delay = groups.end.max() * (crowding + 1e-2 * load.max(axis=1))
             finish = delay + self._traffic(group, placed) + table[group]
             finish[(room < self._needs[group]).any(axis=1)] = np.inf
@@ -82,6 +107,7 @@ class Placer:
             placed[group] = core
             room[core] -= self._needs[group]
             load[core] += groups.demand[group]
+            mixes.add(core, groups.kind[group])
         return placed
 
     def _for_throughput(self) -> Ints | None:

@@ -5,8 +5,6 @@ The price rises until the cores suffice. Round by round, the search learns what 
 worth, from the critical paths, and when cores are scarce: an early and a late layer can share one.
 """
 
-import os
-
 import numpy as np
 
 from pimdsl.dialects.syntax import Ints
@@ -14,16 +12,15 @@ from pimdsl.errors import PimError
 from pimdsl.transforms.spatial_plan_resources.offers import Offers, Table, picked
 from pimdsl.transforms.spatial_plan_resources.pipeline_model import PipelineModel, Run
 
-K = lambda n, d: float(os.environ.get(n, d))
-_ENERGY_EXPONENT = K("BETA", 0.4)
+_ENERGY_EXPONENT = 0.4
 """The aim is the least time x energy ** this."""
-_LEAST_SHARE = K("LEAST", 0.25)
+_LEAST_SHARE = 0.25
 """The part of a core that even the lightest group is charged, since it holds up its neighbours."""
-_FULL_AT = K("FULL", 0.5)
+_FULL_AT = 0.75
 """A group this busy, relative to an even spread of all work, is charged a whole core."""
-_IDLE_SHARE = K("IDLE", 0.25)
+_IDLE_SHARE = 0.4
 """The part of its price that a stage pays even while it is not running."""
-_ROUNDS = int(K("ROUNDS", 80))
+_ROUNDS = 80
 _PERIODS = 8
 
 
@@ -95,15 +92,6 @@ class _Market:
             cost += _ENERGY_EXPONENT * latency / energy * offers.energy
             price = (scarcity[:-1] @ active)[:, None] * self._time + scarcity[-1] * self._space
             picks = self._purchase(cost / latency, price, active)
-        if "SHOW" in os.environ:
-            r = model.run(picked(offers.step, best[1]), picked(self._interval, best[1]))
-            [
-                print(
-                    s.op.attributes["layer"].data, f"{a / 1e3:.0f} {b / 1e3:.0f} step {c / 1e3:.1f}"
-                )
-                for s, a, b, c in zip(offers.stages, r.starts, r.ends, picked(offers.step, best[1]))
-                if s.op
-            ]
         return best[1]
 
     def _loads(self, picks: Ints, active: Table) -> Table:

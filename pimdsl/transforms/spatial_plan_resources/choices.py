@@ -7,8 +7,9 @@ import numpy as np
 
 from pimdsl.dialects import spatial
 from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.pim.constants import is_constant
+from pimdsl.dialects.pim.constants import is_constant, splat_value
 from pimdsl.dialects.shapes import shape_of, size_of
+from pimdsl.dialects.spatial import Function
 from pimdsl.dialects.spatial.layouts import physical_shape
 from pimdsl.dialects.spatial.mapping import SPREAD
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
@@ -73,7 +74,13 @@ class Chooser:
             work += len(others) * context.receive(_LONG_VECTOR)
             time += work / _LONG_VECTOR * size_of(op.operands[0]) / size_of(stage.op.result)
             vectors += len(op.operands) - 1 + len(others)
-        return replace(context, fused_ns=time, fused_vectors=vectors, from_host=not stage.sources)
+        return replace(
+            context,
+            fused_ns=time,
+            fused_vectors=vectors,
+            begins_with_relu=bool(stage.followers) and _is_relu(stage.followers[0][0]),
+            from_host=not stage.sources,
+        )
 
     def _strategies(self, op: WindowOp, geometry: Geometry) -> tuple[Strategy, ...]:
         if isinstance(op, spatial.PoolPlanOp):
@@ -100,6 +107,14 @@ class Chooser:
                 _front(found.where(found["crossbars"] <= context.chip.crossbars_per_core), context)
             )
         return Candidates.joined(kept)
+
+
+def _is_relu(op: PlanOp) -> bool:
+    if not isinstance(op, PointwisePlanOp):
+        return False
+    return op.function == Function.RELU or (
+        op.function == Function.MAX and 0 in map(splat_value, op.inputs)
+    )
 
 
 def _front(found: Candidates, context: Context) -> Candidates:

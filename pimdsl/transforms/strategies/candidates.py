@@ -25,6 +25,8 @@ class Context:
     """The time that the elementwise ops after the layer take on its cores, per output element."""
     fused_vectors: float = 0.0
     """How many tiles of local memory they take."""
+    begins_with_relu: bool = False
+    """Whether the first of those ops is a ReLU, which a crossbar call can apply for nothing."""
     from_host: bool = False
 
     @property

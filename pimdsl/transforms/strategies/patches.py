@@ -102,6 +102,10 @@ class Patches(Strategy):
         work = work + calls // chunk * (tall - 1) * costs.vector(chunk * columns, 2)
         bias = np.where(bias_row, calls * costs.copy(1), costs.vector(calls * columns, 2))
         work = work + geometry.has_bias * bias
+        is_final = (tall * patch_parts * cuts.input_parts == 1) & (
+            bias_row | (not geometry.has_bias)
+        )
+        work = work - (context.begins_with_relu & is_final) * costs.vector(calls * columns, 1)
         memory = chunk * (gathers * depth + columns)
         if not self.streamed:
             image = geometry.image[1] * geometry.reach(cuts.tile) * cuts.inputs
