@@ -65,7 +65,20 @@ class _Market:
             middle = np.sqrt(low * high)
             over = picked(price, cheapest(middle)).sum() > 1
             low, high = (middle, high) if over else (low, middle)
-        return cheapest(high * (1 + 1e-9))
+        return self._spend_rest(cheapest(high * (1 + 1e-9)), price, preference)
+
+    def _spend_rest(self, picks: Ints, price: Table, preference: Table) -> Ints:
+        """Gives what is left to the busiest stages, as they then hold up their neighbours less."""
+        busy, is_open = self._offers.busy, np.ones(len(picks), bool)
+        floor = picked(busy, picks).max() / 2
+        while (own := picked(busy, picks) * is_open).max() > floor:
+            stage = int(own.argmax())
+            affordable = price[stage] - price[stage, picks[stage]] <= 1 - picked(price, picks).sum()
+            better = affordable & (busy[stage] < 0.9 * own[stage])
+            is_open[stage] = better.any()
+            if is_open[stage]:
+                picks[stage] = np.where(better, preference[stage], np.inf).argmin()
+        return picks
 
     def for_latency(self) -> Ints:
         offers, model = self._offers, PipelineModel(self._offers.stages)
