@@ -12,7 +12,7 @@ from pimdsl.reports.text import counted, duration, energy, printable
 
 _WIDTH, _PANEL_WIDTH, _PANEL_HEIGHT = 1000, 390, 320
 _TOP, _LEFTS = 78, (86, 580)
-_LINE = 20
+_LINE, _CHARACTER = 20, 8
 _COLUMNS = (52, 160, 260, 360, 390)
 _STYLE = """
 svg { font: 13px system-ui, sans-serif; --card: #fff; --text: #1a202b; --muted: #5f6877;
@@ -96,10 +96,11 @@ def pareto_plot(title: str, designs: Sequence[Design]) -> str:
     """Energy and crossbars, each against latency, above a table of the front."""
     front, table_top = pareto_front(designs), _TOP + _PANEL_HEIGHT + 80
     height = table_top + _LINE * (len(front) + 1) if front else _TOP
-    svg = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {_WIDTH} {height}")
-    svg.set("width", str(_WIDTH))
+    width = max([_WIDTH, *(_COLUMNS[-1] + _CHARACTER * len(each.label) for each in front)])
+    svg = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {width} {height}")
+    svg.set("width", str(width))
     SubElement(svg, "style").text = _STYLE
-    _add(svg, "rect", "card", width=_WIDTH, height=height)
+    _add(svg, "rect", "card", width=width, height=height)
     _text(svg, title, 24, 26, "title")
     if not front:
         _text(svg, "No point fits its chip.", 24, 50, "muted")
@@ -152,9 +153,11 @@ def _draw_designs(
         SubElement(dot, "title").text = printable(
             "Point {}, {}: {}, {}, {} crossbars".format(*design.cells)
         )
-        if design in front and all(abs(x - a) > 16 or abs(y - b) > 11 for a, b in numbered):
-            numbered.append((x, y))
-            _text(panel, str(design.number), x + 7, y - 9, "number")
+        for at in ((x + 13, y - 10), (x - 13, y + 10)) if design in front else ():
+            if all(abs(at[0] - a) > 18 or abs(at[1] - b) > 11 for a, b in numbered):
+                numbered.append(at)
+                _text(panel, str(design.number), *at, "number", "middle")
+                break
 
 
 def _add(parent: Element, tag: str, style: str, **numbers: float) -> Element:

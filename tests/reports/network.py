@@ -10,14 +10,14 @@ AWKWARD = "=1+1<script>alert(1)</script>"
 _TEXT = """
 <ir_version: 8, opset_import: ["": 17]>
 small (float[1, 4, 6, 6] image) => (float[1, 20, 3, 3] mixed, float[1, 5] scores) {
-    [first] features = Conv <pads = [1, 1, 1, 1]> (image, wide)
+    [first] features = Conv <pads = [1, 1, 1, 1]> (image, wide, bias)
     [relu] active = Relu (features)
     [second] mixed = Conv <group = 2, strides = [2, 2]> (active, grouped)
     [mean] means = ReduceMean <axes = [2, 3], keepdims = 0> (mixed)
     [dense] scores = MatMul (means, matrix)
 }
 """
-_SHAPES = {"wide": (8, 4, 3, 3), "grouped": (20, 4, 2, 2), "matrix": (20, 5)}
+_SHAPES = {"wide": (8, 4, 3, 3), "grouped": (20, 4, 2, 2), "matrix": (20, 5), "bias": (8,)}
 WEIGHTS = {
     name: (1000 * number + np.arange(np.prod(shape), dtype=np.float32).reshape(shape)) / 4096
     for number, (name, shape) in enumerate(_SHAPES.items(), 1)

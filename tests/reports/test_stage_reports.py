@@ -59,7 +59,9 @@ def test_conv_gives_geometry_strategy_and_reason(compiled, image):
         assert " us " in row["why"]
 
 
-@pytest.mark.parametrize("strategy", ["auto", "input-stationary", "tiled-2d", "im2col"])
+@pytest.mark.parametrize(
+    "strategy", ["auto", "input-stationary", "tiled-2d", "streamed-patch", "im2col"]
+)
 def test_placement_names_the_weights_that_are_in_each_crossbar(
     strategy, network, pimdsl_cli, tmp_path
 ):
@@ -78,12 +80,11 @@ def test_placement_names_the_weights_that_are_in_each_crossbar(
     for row in rows:
         assert row["matrix"] == groups[f"core{row['core']}"][row["group"]]
         cells = data[row["matrix"]][:, row["first_column"] : row["last_column"] + 1]
-        assert (len(cells), cells.size, np.count_nonzero(cells)) == (
-            row["rows"],
-            row["cells"],
-            row["weights"],
-        )
+        assert (len(cells), cells.size) == (row["rows"], row["cells"])
         weight = WEIGHTS[LAYERS[row["layer"]]]
+        assert row["weights"] == np.isin(cells, weight).sum()
+        assert row["biases"] == np.isin(cells, WEIGHTS["bias"]).sum()
+        assert row["weights"] + row["biases"] == np.count_nonzero(cells)
         weight = weight.T[:, :, None, None] if weight.ndim == 2 else weight
         output, channel, *taps = np.nonzero(np.isin(weight, cells))
         channel = channel + (output // 10 * 4 if row["layer"] == "second" else 0)
@@ -184,7 +185,7 @@ def test_a_later_input_gives_the_same_files_or_says_what_it_lacks(
         del onward["manifest.json"], onward["reports/placement.csv"]
         tables = (rows_of(folder / "reports/placement.csv") for folder in (compiled, output))
         for whole, own in zip(*tables, strict=True):
-            assert list(own.values()) == [*list(whole.values())[:9], *[""] * 9]
+            assert list(own.values()) == [*list(whole.values())[:9], *[""] * 10]
         assert onward.items() <= direct.items()
     else:
         assert onward == direct
@@ -211,3 +212,31 @@ def test_reports_are_replaced_with_their_program(network, pimdsl_cli, tmp_path):
 def test_bad_usage(flags, message, network, pimdsl_cli, tmp_path):
     outcome = pimdsl_cli("compile", network, *flags.split(), "-o", tmp_path / "x.mlir")
     assert outcome.status == 2 and message in outcome.err
+
+
+HAND_SCHEDULED = """
+func.func @main(%a: tensor<8xf32>) -> tensor<4xf32> {
+  %m = pim.constant #pim.values<[0.5]> : tensor<8x4xf32>
+  spat.scheduled_compute cores [0] (%x = %a : tensor<8xf32>) {
+    %id = arith.constant 7 : index
+    spat.deferred_source %x as %id : tensor<8xf32>
+    spat.yield
+  }
+  %r = spat.scheduled_compute cores [2] [%w = %m : tensor<8x4xf32>] -> tensor<4xf32> {
+    %id = arith.constant 7 : index
+    %x = spat.deferred_communication %id : tensor<8xf32>
+    %y = spat.vmm %x, %w : (tensor<8xf32>, tensor<8x4xf32>) -> tensor<4xf32>
+    spat.yield %y : tensor<4xf32>
+  }
+  func.return %r : tensor<4xf32>
+}
+"""
+
+
+def test_a_schedule_without_tables_or_names_is_reported(pimdsl_cli, tmp_path):
+    (source := tmp_path / "hand.mlir").write_text(HAND_SCHEDULED)
+    assert pimdsl_cli("compile", source, "--reports", "all", "-o", tmp_path / "out").status == 0
+    reports = tmp_path / "out/reports"
+    assert (reports / "transfers.csv").read_text().splitlines()[1:] == ["7,0,,,2,,,,8,8,1"]
+    assert (reports / "placement.csv").read_text().splitlines()[1].startswith("2,0,0,m0,,8,0,3,32,")
+    assert "Class 1: core 2. Its body has no table" in (reports / "schedule.txt").read_text()

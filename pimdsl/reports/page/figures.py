@@ -19,7 +19,7 @@ Json = dict[str, Any]
 
 _MOST_LEGS = 10_000
 _MOST_LINKS = 30_000
-_PLANNED = {"op": str, "shape": str, "strategy": str, "replicas": int, "parts": int}
+_PLANNED = {"shape": str, "strategy": str, "follows": str, "replicas": int, "parts": int}
 
 
 def figures(timing: Timing, manifest: Json) -> Json:

@@ -50,7 +50,7 @@ def _layers(page: Page) -> str:
         return ""
     worst = sorted(named, key=lambda layer: -layer["critical_ns"])[:_LAYERS_NAMED]
     latency = page["totals"]["latency_ns"]
-    parts = [f"{layer['name']} ({layer['critical_ns'] / latency:.0%})" for layer in worst]
+    parts = [f"“{layer['name']}” ({layer['critical_ns'] / latency:.0%})" for layer in worst]
     return f"The layers with most of it are {_joined(parts)}."
 
 
@@ -61,7 +61,7 @@ def _throughput(page: Page) -> str:
     return (
         f"A new sample can start every {_duration(page['totals']['period_ns'])}. The busiest core, "
         f"number {index}, works for {_duration(core['busy_ns'])} of that"
-        f"{f', most on {name}' if layer >= 0 else ''}."
+        f"{f', most on “{name}”' if layer >= 0 else ''}."
     )
 
 
@@ -93,4 +93,4 @@ def _joined(words: list[str]) -> str:
 
 
 def _duration(nanoseconds: float) -> str:
-    return text.duration(nanoseconds).replace("us", "µs")
+    return text.duration(nanoseconds).replace("us", "µs").replace(" ", "\N{NO-BREAK SPACE}")

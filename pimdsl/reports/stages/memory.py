@@ -1,6 +1,7 @@
 """`memory` and `memory-full`: local memory for each core, in sum and buffer by buffer."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
@@ -31,7 +32,7 @@ def memory_table(function: FuncOp) -> dict[str, str]:
 
 def buffer_table(function: FuncOp) -> dict[str, str]:
     width = chip_of(function).element_bytes
-    rows: dict[int, list[tuple[object, ...]]] = {}
+    rows: dict[int, Sequence[Sequence[object]]] = {}
     for core in cores_of(function):
         users = _users(core)
         own = [
@@ -41,7 +42,7 @@ def buffer_table(function: FuncOp) -> dict[str, str]:
             )
             for number, each in enumerate(_used_buffers(core))
         ]
-        rows |= dict.fromkeys(core.core_ids, own)
+        rows.update(dict.fromkeys(core.core_ids, own))
     lines = ((index, *row) for index in sorted(rows) for row in rows[index])
     return {"memory-full.csv": csv_text(_BUFFER_COLUMNS, lines)}
 

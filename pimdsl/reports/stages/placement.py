@@ -13,18 +13,17 @@ from xdsl.ir import SSAValue
 from pimdsl.analysis.accesses import cores_of, frame_of
 from pimdsl.dialects import pim
 from pimdsl.dialects.diagnostics import layer_of
-from pimdsl.dialects.pim.constants import Floats, constant_array
 from pimdsl.dialects.shapes import Shape
 from pimdsl.dialects.weights import weight_tiles
-from pimdsl.reports.stages.weight_slices import AXES, Bank, WeightSlices, digest
+from pimdsl.reports.stages.weight_slices import AXES, Bank, WeightSlices, digest, values_of
 from pimdsl.reports.text import csv_text
 from pimdsl.target.image import ProgramImage
 from pimdsl.target.manifest import matrix_key
 
-_RANGES = [f"{end}_{axis}" for axis in AXES for end in ("first", "last")]
+_CONTENTS = ("weights", "biases", *(f"{end}_{axis}" for axis in AXES for end in ("first", "last")))
 _COLUMNS = (
     *("core", "group", "crossbar", "matrix", "layer"),
-    *("rows", "first_column", "last_column", "cells", "weights", *_RANGES),
+    *("rows", "first_column", "last_column", "cells", *_CONTENTS),
 )
 
 
@@ -43,7 +42,7 @@ class _Tile(NamedTuple):
 
 def placement_table(function: FuncOp, image: ProgramImage, slices: WeightSlices) -> dict[str, str]:
     numbers = {(each.shape, digest(each)): n for n, each in enumerate(image.matrices)}
-    banks_of = cache(lambda constant: slices.banks_like(_values(constant)))
+    banks_of = cache(lambda constant: slices.banks_like(values_of(constant)))
 
     @cache  # replicas share their tiles
     def describe(tile: _Tile) -> tuple[int, list[list[object]]]:
@@ -51,7 +50,7 @@ def placement_table(function: FuncOp, image: ProgramImage, slices: WeightSlices)
         bank = next(
             (each for each in banks if each.layer == tile.layer), banks[0] if banks else None
         )
-        number = numbers[tile.shape, digest(tile.cut(_values(tile.constant)))]
+        number = numbers[tile.shape, digest(tile.cut(values_of(tile.constant)))]
         return number, list(_crossbars(tile, bank, image.chip.crossbar_columns))
 
     rows: list[list[Any]] = []
@@ -63,12 +62,6 @@ def placement_table(function: FuncOp, image: ProgramImage, slices: WeightSlices)
             for crossbar, cells in enumerate(crossbars, firsts[group]):
                 rows.append([core, group, crossbar, matrix_key(matrix), *cells])
     return {"placement.csv": csv_text(_COLUMNS, sorted(rows, key=lambda row: row[:3]))}
-
-
-def _values(constant: SSAValue) -> Floats:
-    values = constant_array(constant)
-    assert values is not None
-    return values
 
 
 def _tiles_by_core(function: FuncOp) -> dict[int, dict[_Tile, None]]:
@@ -90,10 +83,6 @@ def _crossbars(tile: _Tile, bank: Bank | None, width: int) -> Iterator[list[obje
     for first in range(0, columns, width):
         end = min(first + width, columns)
         cells = [rows, first, end - 1, rows * (end - first)]
-        if bank is None:
-            yield [tile.layer, *cells, "", *[""] * len(_RANGES)]
-            continue
-        numbers = tile.cut(bank.numbers)[:, first:end]
-        weights = numbers[numbers >= 0]
-        ranges = bank.ranges(weights) if len(weights) else [""] * len(_RANGES)
-        yield [bank.layer, *cells, len(weights), *ranges]
+        contents = [] if bank is None else bank.contents(tile.cut(bank.numbers)[:, first:end])
+        blanks = [""] * (len(_CONTENTS) - len(contents))
+        yield [tile.layer if bank is None else bank.layer, *cells, *contents, *blanks]

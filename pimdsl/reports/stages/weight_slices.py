@@ -6,6 +6,7 @@ a second time, with each weight replaced by its own number, and the banks then t
 
 from collections import defaultdict
 from hashlib import sha256
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +17,12 @@ from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.dialects.diagnostics import LAYER, layer_of
-from pimdsl.dialects.pim.constants import ConstantOp, Floats, constant_array
+from pimdsl.dialects.pim.constants import ConstantOp, Floats, constant_array, is_constant
 from pimdsl.dialects.pim.module import entry_function
-from pimdsl.dialects.shapes import Shape
+from pimdsl.dialects.shapes import Shape, shape_of
 from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp
 from pimdsl.dialects.spatial.computes import GraphOp
+from pimdsl.errors import PimError
 from pimdsl.transforms.lower_spatial_plans import LowerSpatialPlansPass
 
 AXES = ("output_channel", "input_channel", "kernel_row", "kernel_column")
@@ -31,24 +33,27 @@ _FIRST = int(np.float32(1).view(np.int32))
 
 class Bank(NamedTuple):
     layer: str
-    numbers: NDArray[np.int32]
-    """For each cell, its weight's position in the layer's; negative for padding."""
     shape: Shape
     """Of the layer's weight."""
     groups: int
+    numbers: NDArray[np.int32]
+    """For each cell, a position in the layer's weights and then biases; negative for padding."""
 
-    def ranges(self, numbers: NDArray[np.int32]) -> list[int]:
-        """The first and the last index of these weights along each of `AXES`."""
-        indices = list(np.unravel_index(numbers, self.shape))
+    def contents(self, numbers: NDArray[np.int32]) -> list[int]:
+        """How many weights and biases these are, and the weights' ends along each of `AXES`."""
+        is_bias = numbers >= prod(self.shape)
+        weights = numbers[(numbers >= 0) & ~is_bias]
+        indices = list(np.unravel_index(weights, self.shape))
         if len(indices) == 2:
-            indices = [indices[1], indices[0], np.zeros(1, np.intp), np.zeros(1, np.intp)]
+            indices = [indices[1], indices[0], indices[0] * 0, indices[0] * 0]
         elif self.groups > 1:
             indices[1] += indices[0] // (self.shape[0] // self.groups) * self.shape[1]
-        return [int(end) for axis in indices for end in (axis.min(), axis.max())]
+        ends = [int(end) for axis in indices if len(axis) for end in (axis.min(), axis.max())]
+        return [len(weights), int(is_bias.sum()), *ends]
 
 
 def digest(values: Floats) -> bytes:
-    return sha256(np.ascontiguousarray(values)).digest()
+    return sha256(np.ascontiguousarray(values).data).digest()
 
 
 class WeightSlices:
@@ -58,36 +63,43 @@ class WeightSlices:
     def trace(self, planned: ModuleOp) -> None:
         module = planned.clone()
         function = entry_function(module)
-        originals: dict[str | None, tuple[str, Floats, int]] = {}
+        originals: dict[str | None, tuple[str, Shape, int, Floats]] = {}
         for op in list(function.body.ops):
-            if isinstance(op, Conv2DPlanOp | GemmPlanOp):
-                if (weight := constant_array(op.weight)) is None:
-                    return  # the compiler is about to refuse it
-                tag = f"\0{len(originals)}"  # names may repeat, or be missing
+            if isinstance(op, Conv2DPlanOp | GemmPlanOp) and all(map(is_constant, op.operands[1:])):
                 groups = op.group.value.data if isinstance(op, Conv2DPlanOp) else 1
-                originals[tag] = layer_of(op) or "", weight, groups
-                _number_weights(op, weight.shape, tag)
-        LowerSpatialPlansPass().apply(Context(), module)
+                tag = f"\0{len(originals)}"  # names may repeat, or be missing
+                originals[tag] = layer_of(op) or "", shape_of(op.weight), groups, _number(op)
+                op.attributes[LAYER] = StringAttr(tag)
+        try:
+            LowerSpatialPlansPass().apply(Context(), module)
+        except PimError:
+            return  # the compiler is about to say the same, with the layer's own name
         for op in function.body.ops:
-            if isinstance(op, GraphOp) and (original := originals.get(layer_of(op))):
+            if isinstance(op, GraphOp) and layer_of(op) in originals:
+                layer, shape, groups, values = originals[layer_of(op)]
                 for bank in op.weights:
-                    self._add(bank, *original)
-
-    def _add(self, numbered: SSAValue, layer: str, weight: Floats, groups: int) -> None:
-        floats = constant_array(numbered)
-        assert floats is not None
-        numbers = floats.ravel().view(np.int32) - _FIRST
-        real = np.where(numbers >= 0, weight.take(numbers, mode="clip"), np.float32(0))
-        self._banks[digest(real)].append(Bank(layer, numbers, weight.shape, groups))
+                    numbers = values_of(bank).ravel().view(np.int32) - _FIRST
+                    real = np.where(numbers >= 0, values.take(numbers, mode="clip"), np.float32(0))
+                    self._banks[digest(real)].append(Bank(layer, shape, groups, numbers))
 
     def banks_like(self, values: Floats) -> list[Bank]:
-        """None, if the values are no plain rearrangement of a traced layer's weights."""
+        """There is none if the values are no plain rearrangement of a traced layer's."""
         return self._banks.get(digest(values), [])
 
 
-def _number_weights(op: Conv2DPlanOp | GemmPlanOp, shape: Shape, tag: str) -> None:
-    numbers = np.arange(_FIRST, _FIRST + np.prod(shape), dtype=np.int32)
-    constant = ConstantOp(numbers.view(np.float32).reshape(shape))
-    Rewriter.insert_op(constant, InsertPoint.before(op))
-    op.operands[1] = constant.result
-    op.attributes[LAYER] = StringAttr(tag)
+def values_of(constant: SSAValue) -> Floats:
+    values = constant_array(constant)
+    assert values is not None
+    return values
+
+
+def _number(op: Conv2DPlanOp | GemmPlanOp) -> Floats:
+    """Replaces the weights and the biases by their numbers, and gives their values end to end."""
+    values, first = list(map(values_of, op.operands[1:])), _FIRST
+    for position, own in enumerate(values, 1):
+        numbers = np.arange(first, first + own.size, dtype=np.int32)
+        first += own.size
+        constant = ConstantOp(numbers.view(np.float32).reshape(own.shape))
+        Rewriter.insert_op(constant, InsertPoint.before(op))
+        op.operands[position] = constant.result
+    return np.concatenate(values, axis=None)

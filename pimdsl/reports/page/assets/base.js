@@ -39,7 +39,10 @@ const duration = (ns, digits) => scaled(ns, ["ns", "µs", "ms", "s"], 1000, digi
 const energy = (pj) => scaled(pj, ["pJ", "nJ", "µJ", "mJ", "J"]);
 const size = (bytes) => scaled(bytes, ["B", "KiB", "MiB", "GiB"], 1024);
 const count = (number) => number.toLocaleString("en-US");
-const percent = (share) => `${(100 * share).toFixed(share && share < 0.0995 ? 1 : 0)}%`;
+function percent(share) {
+  if (share > 0 && share < 0.0005) return "under 0.1%";
+  return `${(100 * share).toFixed(share && share < 0.0995 ? 1 : 0)}%`;
+}
 
 /** Hues follow the network's order, and neighbours differ in lightness. */
 layers.forEach((layer, position) => {
@@ -87,7 +90,9 @@ function explain(element, describe) {
 
 /** Any CSS colour as [r, g, b] in the present theme, since a canvas knows no variables. */
 const probe = document.body.appendChild(make("span", { hidden: true }));
-const pixel = make("canvas", { width: 1, height: 1 }).getContext("2d", { willReadFrequently: true });
+const pixel = make("canvas", { width: 1, height: 1 }).getContext("2d", {
+  willReadFrequently: true,
+});
 function rgbOf(colour) {
   probe.style.color = colour;
   pixel.fillStyle = getComputedStyle(probe).color;

@@ -1,6 +1,7 @@
 // The grid of cores, the chosen core, and each core's local memory.
 
-const CELL_WIDTH = 96;
+const CELL_WIDTH = 220;
+const MOST_ROOMY_COLUMNS = 5;
 const PEERS_LISTED = 6;
 const MOST_LABELLED_COLUMNS = 20;
 
@@ -28,6 +29,7 @@ function coreCell(id) {
   const core = cores[id];
   const number = make("span", { className: "number" }, id);
   if (!core?.instructions) return make("button", { disabled: true }, number, stack([]));
+  const names = layersOn(core).map(([layer]) => make("span", {}, layer.name));
   const cell = make(
     "button",
     { ariaLabel: describeCore(id), onclick: () => choose({ core: id }) },
@@ -35,6 +37,7 @@ function coreCell(id) {
     stack(layersOn(core).map(([layer, busy]) => [busy, layer.colour])),
     meter(core.busy_ns / latency, themed("computing")),
     meter(fillOf(core), themed("filled")),
+    make("span", { className: "names" }, names),
   );
   return explain(cell, () => describeCore(id));
 }
@@ -43,6 +46,7 @@ function showGrid() {
   const grid = byId("grid");
   const cells = Array.from({ length: chip.cores }, (_, id) => grid.appendChild(coreCell(id)));
   grid.style.gridTemplateColumns = `repeat(${chip.columns}, minmax(0, ${CELL_WIDTH}px))`;
+  grid.classList.toggle("roomy", chip.columns <= MOST_ROOMY_COLUMNS);
   grid.classList.toggle("dense", chip.columns > MOST_LABELLED_COLUMNS);
   const colours = layers.map((layer) => layer.colour);
   byId("layer-ramp").style.background = `linear-gradient(90deg, ${[colours[0], ...colours]})`;
@@ -69,18 +73,28 @@ function paintCore() {
     time("Busy", core.busy_ns, "computing"),
     time("Waiting", core.waiting_ns, "static"),
     gauge("Crossbars", fillOf(core), "filled", `${core.crossbars} of ${chip.crossbars_per_core}`),
-    peak === null ? [] : gauge("Local memory", peak / chip.local_memory_bytes, "local_copy", size(peak)),
+    peak === null
+      ? []
+      : gauge("Local memory", peak / chip.local_memory_bytes, "local_copy", size(peak)),
   ];
   const row = ([layer, busy, crossbars]) =>
     tableRow("td", [[swatch(layer.colour), layer.name], duration(busy), crossbars]);
   const summary = `${count(core.instructions)} instructions · ${energy(core.energy_pj)}`;
   const heading = tableRow("th", ["Layer", "Busy", "Crossbars"]);
   byId("core").replaceChildren(
-    make("div", {}, make("h2", {}, `Core ${chosen.core}`), make("p", { className: "muted note" }, summary)),
+    make(
+      "div",
+      {},
+      make("h2", {}, `Core ${chosen.core}`),
+      make("p", { className: "muted note" }, summary),
+    ),
     make("div", { className: "gauges" }, gauges.flat()),
     unitShares("Busy time", core.time_ns),
     make("div", { className: "scroll" }, make("table", {}, heading, layersOn(core).map(row))),
-    linkTable(links.filter(({ from, to }) => from === chosen.core || to === chosen.core), PEERS_LISTED),
+    linkTable(
+      links.filter(({ from, to }) => from === chosen.core || to === chosen.core),
+      PEERS_LISTED,
+    ),
   );
 }
 
@@ -97,13 +111,22 @@ function showMemory() {
     if (!core.instructions) return make("span");
     const height = `${(100 * core.peak_bytes) / highest}%`;
     const bar = make("span", { style: { height, background: mainLayer(core).colour } });
-    return explain(make("span", { onclick: () => choose({ core: id }) }, bar), () => describeCore(id));
+    return explain(make("span", { onclick: () => choose({ core: id }) }, bar), () =>
+      describeCore(id),
+    );
   });
-  const labels = (className, ...texts) => make("div", { className }, texts.map((t) => make("span", {}, t)));
+  const labelStep = Math.max(roundStep(cores.length / 16), 1);
+  const labels = (className, ...texts) =>
+    make(
+      "div",
+      { className },
+      texts.map((t) => make("span", {}, t)),
+    );
   byId("memory").append(
     labels("scale", size(highest), size(highest / 2), "0"),
     make("div", { className: "columns" }, columns),
-    labels("ids", "core 0", `core ${cores.length - 1}`),
+    make("span", { className: "muted" }, "core"),
+    labels("ids", ...cores.map((_, id) => (id % labelStep ? "" : id))),
   );
   painters.push(() =>
     usedCores.forEach((id) => columns[id].classList.toggle("dimmed", lacksChosenLayer(cores[id]))),

@@ -2,8 +2,18 @@
 
 function nameCell(layer) {
   const fused = layer.fused.map((name) => ` + ${name}`).join("");
-  const cell = make("span", {}, swatch(layer.colour), layer.name, make("span", { className: "muted" }, fused));
+  const cell = make(
+    "span",
+    {},
+    swatch(layer.colour),
+    layer.name,
+    make("span", { className: "muted" }, fused),
+  );
   return explain(cell, () => layer.name + fused);
+}
+
+function strategyCell({ strategy, follows }) {
+  return follows ? make("span", { className: "muted" }, `follows ${follows}`) : strategy;
 }
 
 function whenCell(layer) {
@@ -11,7 +21,10 @@ function whenCell(layer) {
   bar.classList.add("when");
   if (!bar.firstChild) return bar;
   bar.firstChild.style.marginLeft = `${(100 * layer.start_ns) / latency}%`;
-  return explain(bar, () => `Computes from ${duration(layer.start_ns)} to ${duration(layer.end_ns)}`);
+  return explain(
+    bar,
+    () => `Computes from ${duration(layer.start_ns)} to ${duration(layer.end_ns)}`,
+  );
 }
 
 /** A column of amounts, each with a bar, and their sum below. */
@@ -24,7 +37,7 @@ function amountColumn(title, key, format, colour) {
 const LAYER_COLUMNS = [
   { title: "Layer", key: "position", cell: nameCell, isText: true, total: "Total" },
   { title: "Output", key: "shape", isText: true },
-  { title: "Strategy", key: "strategy", isText: true },
+  { title: "Strategy", key: "strategy", cell: strategyCell, isText: true },
   { title: "Replicas", key: "replicas" },
   { title: "Parts", key: "parts" },
   { title: "Cores", key: "cores" },
@@ -39,9 +52,13 @@ const LAYER_COLUMNS = [
 function showLayers() {
   const table = byId("layers");
   const line = (tag, content) =>
-    make("tr", {}, LAYER_COLUMNS.map((column) =>
-      make(tag, { className: column.isText ? "text" : "" }, content(column)),
-    ));
+    make(
+      "tr",
+      {},
+      LAYER_COLUMNS.map((column) =>
+        make(tag, { className: column.isText ? "text" : "" }, content(column)),
+      ),
+    );
   const rows = new Map();
   for (const layer of layers) {
     const row = line("td", (column) => column.cell?.(layer) ?? layer[column.key] ?? "");
@@ -62,7 +79,9 @@ function showLayers() {
     table.tBodies[0].replaceChildren(...sorted.map((layer) => rows.get(layer)));
   }
 
-  const headings = line("th", (column) => make("button", { onclick: () => sortBy(column) }, column.title));
+  const headings = line("th", (column) =>
+    make("button", { onclick: () => sortBy(column) }, column.title),
+  );
   table.tHead.append(headings);
   table.tFoot.append(line("td", (column) => column.total ?? ""));
   sortBy(LAYER_COLUMNS[0]);

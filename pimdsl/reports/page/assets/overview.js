@@ -51,11 +51,26 @@ function showFigures() {
       make("dd", { className: "note" }, note),
     );
   const figures = [
-    ["latency", "Latency", duration(totals.latency_ns), `${count(totals.instructions)} instructions`],
-    ["period", "Period", duration(totals.period_ns), `${rate} samples per second`],
-    ["energy", "Energy", energy(totals.energy_pj), `${energy(totals.static_energy_pj)} of it static`],
+    [
+      "latency",
+      "Latency",
+      duration(totals.latency_ns),
+      `${count(totals.instructions)} instructions`,
+    ],
+    ["period", "Period", duration(totals.period_ns), `${rate} samples/s`],
+    [
+      "energy",
+      "Energy",
+      energy(totals.energy_pj),
+      `${energy(totals.static_energy_pj)} of it static`,
+    ],
     ["used", "Cores in use", count(usedCores.length), `of ${count(chip.cores)}`],
-    ["crossbars", "Crossbars in use", count(crossbars), `${percent(crossbars / allCrossbars)} of ${count(allCrossbars)}`],
+    [
+      "crossbars",
+      "Crossbars in use",
+      count(crossbars),
+      `${percent(crossbars / allCrossbars)} of ${count(allCrossbars)}`,
+    ],
     ["busy", "Cores busy", `${(100 * totals.busy_share).toFixed(1)}%`, "of the whole chip's time"],
   ];
   byId("figures").append(...figures.map(figure));
@@ -67,7 +82,10 @@ function showBottleneck() {
     byId("findings").append(make("dt", {}, topic), make("dd", {}, text));
   }
   byId("shares").append(
-    unitShares("Critical path: the chain of instructions that sets the latency", report.critical_ns),
+    unitShares(
+      "Critical path: the chain of instructions that sets the latency",
+      report.critical_ns,
+    ),
     unitShares("Busy time of all cores", totals.total.time_ns),
     unitShares("Energy", { ...totals.total.energy_pj, static: totals.static_energy_pj }),
   );

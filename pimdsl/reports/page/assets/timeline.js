@@ -171,7 +171,8 @@ class Timeline {
 
   paintLoad(context, [computing, transferring]) {
     const [step, bottom] = [this.width / computing.length, LOAD_TOP + LOAD_HEIGHT];
-    const peak = Math.ceil(most([...computing.keys()], (i) => computing[i] + transferring[i]) - 0.01) || 1;
+    const peak =
+      Math.ceil(most([...computing.keys()], (i) => computing[i] + transferring[i]) - 0.01) || 1;
     const area = (colour, atWork) => {
       context.fillStyle = ink(colour);
       for (let column = 0; column < computing.length; column++) {
@@ -202,7 +203,8 @@ class Timeline {
     const every = Math.ceil(20 / this.rowHeight);
     this.lanes.forEach((lane, row) => {
       const top = ROWS_TOP + row * this.rowHeight;
-      if (row % every === 0) context.fillText(`core ${lane.core}`, LABEL_WIDTH - 12, top + this.rowHeight / 2);
+      if (row % every === 0)
+        context.fillText(`core ${lane.core}`, LABEL_WIDTH - 12, top + this.rowHeight / 2);
     });
     this.lanes.forEach((lane, row) => {
       context.fillStyle = mainLayer(cores[lane.core]).colour;
@@ -218,7 +220,9 @@ class Timeline {
     const [stretches, whole] = [new Path2D(), new Path2D()];
     for (const [core, from, to] of report.critical_path) {
       if (to < this.start || from > this.start + this.span) continue;
-      const [left, right] = [from, to].map((t) => this.xOf(clamp(t, this.start, this.start + this.span)));
+      const [left, right] = [from, to].map((t) =>
+        this.xOf(clamp(t, this.start, this.start + this.span)),
+      );
       stretches.moveTo(left, middles.get(core));
       whole.lineTo(left, middles.get(core));
       for (const path of [stretches, whole]) path.lineTo(right, middles.get(core));

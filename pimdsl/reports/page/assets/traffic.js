@@ -12,12 +12,14 @@ const nodeName = (node) => (node === GLOBAL_MEMORY ? "global memory" : `core ${n
 /** Global memory has a band of its own before the cores, on both axes. */
 function trafficAxis() {
   const first = AXIS_WIDTH + MEMORY_BAND + MEMORY_GAP;
-  const cell = Math.min((byId("traffic").clientWidth - first) / cores.length, 56);
+  const cell = Math.min((byId("traffic").clientWidth - first) / cores.length, 72);
   return {
     end: first + cell * cores.length,
     cell,
-    band: (node) => (node === GLOBAL_MEMORY ? [AXIS_WIDTH, MEMORY_BAND] : [first + node * cell, cell]),
-    nodeAt: (at) => (at >= first ? Math.floor((at - first) / cell) : at >= AXIS_WIDTH ? GLOBAL_MEMORY : null),
+    band: (node) =>
+      node === GLOBAL_MEMORY ? [AXIS_WIDTH, MEMORY_BAND] : [first + node * cell, cell],
+    nodeAt: (at) =>
+      at >= first ? Math.floor((at - first) / cell) : at >= AXIS_WIDTH ? GLOBAL_MEMORY : null,
   };
 }
 
@@ -31,11 +33,13 @@ function paintTraffic() {
   context.fillRect(first, AXIS_WIDTH, end - first, MEMORY_BAND);
 
   const [low, high] = [links.at(-1), links[0]].map((link) => Math.log(1 + link?.bytes));
-  context.fillStyle = ink("computing");
+  const gap = cell > 12 ? 1 : 0;
+  context.fillStyle = ink("transferring");
   for (const { from, to, bytes } of links) {
     const [[y, height], [x, width]] = [band(from), band(to)];
-    context.globalAlpha = high > low ? 0.15 + (0.85 * (Math.log(1 + bytes) - low)) / (high - low) : 1;
-    context.fillRect(x, y, Math.max(width, 1), Math.max(height, 1));
+    context.globalAlpha =
+      high > low ? 0.25 + (0.75 * (Math.log(1 + bytes) - low)) / (high - low) : 1;
+    context.fillRect(x, y, Math.max(width - gap, 1), Math.max(height - gap, 1));
   }
 
   Object.assign(context, { globalAlpha: 1, fillStyle: ink("muted") });
@@ -71,7 +75,10 @@ function showTraffic() {
   explain(byId("traffic"), (event) => {
     const [from, to] = [event.offsetY, event.offsetX].map(trafficAxis().nodeAt);
     const link = links.find((each) => each.from === from && each.to === to);
-    return link && `From ${nodeName(from)} to ${nodeName(to)}\n${size(link.bytes)}, messages: ${count(link.messages)}`;
+    return (
+      link &&
+      `From ${nodeName(from)} to ${nodeName(to)}\n${size(link.bytes)}, messages: ${count(link.messages)}`
+    );
   });
   painters.push(paintTraffic);
 }

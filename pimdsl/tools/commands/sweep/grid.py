@@ -33,7 +33,7 @@ MOST_POINTS = 100_000
 
 _LISTED = (
     *("target", "cores", "crossbar_size", "crossbar_count", "local_memory", "objective"),
-    *("conv_lowering", "conv_stream_chunk_positions", "conv_im2col_max_elements"),
+    *("placer", "conv_lowering", "conv_stream_chunk_positions", "conv_im2col_max_elements"),
 )
 
 

@@ -26,7 +26,7 @@ class Point:
     key: str
     """A hash of all that the outcome depends on."""
     label: str
-    settings: dict[str, object]
+    settings: dict[str, Any]
     """The values that the command line gives, as the table shows them."""
     options: dict[str, Any]
 
