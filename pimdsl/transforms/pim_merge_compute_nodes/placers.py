@@ -30,6 +30,11 @@ class PlacementProblem:
     objective: str
 
 
+def require_placer(name: str) -> None:
+    if name not in (names := ["peft", *plugin_names(ENTRY_POINTS)]):
+        raise PimError(f"unknown placer {name!r}; use {', '.join(names)}")
+
+
 def place(
     name: str,
     groups: GroupGraph,
@@ -40,8 +45,7 @@ def place(
 ) -> Ints:
     if name == "peft":
         return Placer(groups, needs, capacity, costs).place(objective)
-    if name not in (names := plugin_names(ENTRY_POINTS)):
-        raise PimError(f"unknown placer {name!r}; use {', '.join(['peft', *names])}")
+    require_placer(name)
     placer = load_plugin(ENTRY_POINTS, name, Callable)  # pyright: ignore[reportArgumentType]
     # The need for memory is an estimate, so a group that exceeds a core may still try one alone.
     needs = np.minimum(needs, capacity)

@@ -26,6 +26,7 @@ from pimdsl.tools.compile_options import (
     argument_type,
     compile_options,
 )
+from pimdsl.transforms.pim_merge_compute_nodes.placers import require_placer
 from pimdsl.transforms.pim_set_target import is_mapped
 from pimdsl.transforms.strategies import conv_strategy
 
@@ -101,6 +102,8 @@ def read_grid(args: argparse.Namespace) -> tuple[Model, list[Point]]:
         args.usage_error(f"these lists make {count:,} points, and the limit is {MOST_POINTS:,}")
     for name in set(flags.get("conv_lowering", ())) - {"auto"}:
         conv_strategy(name)
+    for name in flags.get("placer", ()):
+        require_placer(name)
     chips = {target: resolve_target(target) for target in flags.get("target", ())}
     model = _read_model(args.model, options)
     origin = sha256(model.encode() if isinstance(model, str) else model).hexdigest()
