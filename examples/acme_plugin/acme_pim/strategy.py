@@ -35,7 +35,6 @@ class Pixelwise(Strategy):
             crossbars=1,
             memory=2 * (taken + given),
             energy=geometry.rows * costs.flits(taken + given) * costs.flit_energy,
-            lanes=geometry.rows,
         )
 
     def lower(self, layer: Layer) -> SSAValue:

@@ -167,6 +167,5 @@ def _spread(op: PlanOp, context: Context) -> Candidates:
         crossbars=0,
         memory=tile * (2 * inputs + 2 + context.fused_vectors),
         energy=lanes * costs.flits(tile) * costs.flit_energy,
-        lanes=lanes,
     )
-    return found.where(found["replicas"] <= found["lanes"])
+    return found.where(replicas <= lanes)

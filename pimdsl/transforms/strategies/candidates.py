@@ -57,7 +57,6 @@ class Candidates:
     - `step`: ns from the arrival of a row's last input to the end of that row
     - `crossbars`, `memory`: what each group takes, memory in elements
     - `energy`: pJ for the whole layer
-    - `lanes`: the number of tasks
     """
 
     columns: dict[str, NDArray[Any]]

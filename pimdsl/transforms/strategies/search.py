@@ -11,7 +11,10 @@ from pimdsl.transforms.strategies.candidates import Candidates, Context, ladder,
 from pimdsl.transforms.strategies.layer import Geometry
 from pimdsl.transforms.strategies.sums import FAN_IN, tree_levels
 
-_BLOCK_PENALTY = 1.3
+_BLOCK_PENALTY = 1.5
+"""Replicas that take blocks deliver their rows out of order, so the layers around them wait."""
+_BURDEN_WEIGHT = 0.5
+"""How much of the time that a layer costs its producers counts as its own."""
 _MOST_GROUPS_PER_CORE = 2
 """Beyond what a layer needs just to fit, more groups than this cannot pay."""
 
@@ -84,44 +87,35 @@ class Cuts:
         that is not all that the tile's windows cover.
         """
         geometry, costs, window = self.geometry, context.costs, self.geometry.window
-        copies = part_counts(geometry.rows, ladder(min(geometry.rows, 32), 1.5))[:, None]
-        if keeps_rows and context.options.objective == "latency":
-            copies = copies[:1]
-        own_rows = -(-geometry.rows // copies)
-        block = np.where(keeps_rows & (copies > 1), own_rows, 1)
-        height = window.kernel[0]
-        fresh = min(window.strides[0], height)
-        strips = np.where(copies > 1, fresh + (height - fresh) / block, fresh)
+        copies, block = self._row_replicas(context, keeps_rows)
+        own_tiles = -(-self.tiles // self.replicas)
+        own_lanes = -(-geometry.rows // copies) * own_tiles
+        summed = self.input_parts * mapping.get("patch_parts", 1)
+        lanes = geometry.rows * self.tiles * summed * self.output_parts
 
+        # Each row needs `fresh` strips that the row above did not, and all where a block begins.
+        fresh = min(window.strides[0], window.kernel[0])
+        strips = fresh + (window.kernel[0] - fresh) / block * (copies > 1)
+        repeats = strips / fresh if keeps_rows else 1
         pixels = geometry.reach(self.tile) if pixels is None else pixels
         strip, made = pixels * self.inputs, self.tile * self.outputs
-        overlaps = pixels > self.tile * window.strides[1]
-        halo = (self.tiles > 1) * (1 + overlaps) * (not context.from_host)
-        fetch = context.receive(strip, np.where(self.inputs < geometry.channels, pixels, 1 + halo))
-        deliver = context.send(made, np.where(self.output_parts > 1, self.tile, 2))
-        summed = self.input_parts * mapping.get("patch_parts", 1)
-        merge = context.send(made) + costs.vector(made, 2)
-        fused = context.fused_ns * made + deliver
-        # Output parts read the same inputs, which their producer sends to one after the other.
-        queue = context.send(strip) * fresh * (self.output_parts - 1) * (geometry.group == 1)
+        fetch, burden = self._fetching(context, pixels, strips, fresh)
 
-        turns = np.minimum(summed, own_rows * -(-self.tiles // self.replicas))
+        deliver = context.send(made, np.where(self.output_parts > 1, self.tile, 2))
+        merge = context.send(made) + costs.vector(made, 2)
         tree = tree_levels(summed) * (np.minimum(summed, FAN_IN) - 1) * merge
-        lane = work * (strips / fresh if keeps_rows else 1) + strips * fetch
-        per_row = -(-self.tiles // self.replicas)
-        busy = own_rows * per_row * (lane + (tree + fused) / turns + deliver * (summed > 1))
-        # Blocks deliver rows out of order, so that the layers around them wait.
+        finish = tree + context.fused_ns * made + deliver
+        lane = work * repeats + strips * fetch + burden + deliver * (summed > 1)
+        busy = own_lanes * (lane + finish / np.minimum(summed, own_lanes))
         busy = busy * np.where(block > 1, _BLOCK_PENALTY, 1)
         if context.from_host:
-            loads = geometry.rows * self.tiles * summed * self.output_parts * strips
-            busy = np.maximum(busy, loads * costs.global_read(strip))
-        lanes = geometry.rows * self.tiles * summed * self.output_parts
+            busy = np.maximum(busy, lanes * strips * costs.global_read(strip))
+
         # Vertical neighbours share strips, so all tiles of a band keep theirs.
-        held = per_row if height > fresh else 1
-        buffers = strip * (fresh + 1 if keeps_rows else window.span(0) + 1) * held
-        buffers = buffers + made * (3 + np.minimum(summed - 1, FAN_IN) + context.fused_vectors)
-        moved = strips * costs.flits(strip) + (summed > 1) * costs.flits(made)
-        repeats = strips / fresh if keeps_rows else 1
+        held = own_tiles if window.kernel[0] > fresh else 1
+        memory = memory + strip * ((fresh if keeps_rows else window.span(0)) + 1) * held
+        memory = memory + made * (3 + np.minimum(summed - 1, FAN_IN) + context.fused_vectors)
+        flits = strips * costs.flits(strip) + (summed > 1) * costs.flits(made)
         return Candidates.of(
             replicas=self.replicas,
             tile=self.tile,
@@ -131,13 +125,35 @@ class Cuts:
             row_replicas=copies,
             row_block=block,
             **mapping,
-            busy=busy + queue * own_rows * per_row / 2,
-            step=per_row * (work + fresh * fetch + queue + tree + fused),
+            busy=busy,
+            step=own_tiles * (work + fresh * fetch + burden * self.output_parts + finish),
             crossbars=crossbars,
-            memory=buffers + memory,
-            energy=lanes * (calls * repeats * costs.crossbar_energy + moved * costs.flit_energy),
-            lanes=lanes * (1 + keeps_rows * repeats),
+            memory=memory,
+            energy=lanes * (calls * repeats * costs.crossbar_energy + flits * costs.flit_energy),
         )
+
+    def _row_replicas(self, context: Context, keeps_rows: bool) -> tuple[Ints, Ints]:
+        """A column of the numbers of row replicas to consider, and one of their blocks."""
+        rows = self.geometry.rows
+        most = 1 if keeps_rows and context.options.objective == "latency" else min(rows, 32)
+        copies = part_counts(rows, ladder(most, 1.5))[:, None]
+        return copies, np.where(keeps_rows & (copies > 1), -(-rows // copies), 1)
+
+    def _fetching(
+        self, context: Context, pixels: Ints, strips: Amount, fresh: int
+    ) -> tuple[Amount, Amount]:
+        """The time to receive a strip, and what a lane's strips cost their producer beyond the least."""
+        geometry, strip = self.geometry, pixels * self.inputs
+        own = self.tile * geometry.window.strides[1]
+        borders = (self.tiles > 1) * (1 + (pixels > own)) * (not context.from_host)
+        pieces = np.where(self.inputs < geometry.channels, pixels, 1 + borders)
+        least = (
+            fresh * context.send(own * geometry.channels) / (self.input_parts * self.output_parts)
+        )
+        burden = np.maximum(strips * context.send(strip, pieces) - least, 0) * (
+            not context.from_host
+        )
+        return context.receive(strip, pieces), burden * _BURDEN_WEIGHT
 
 
 def _channel_splits(geometry: Geometry, context: Context) -> list[tuple[int, int, int]]:
