@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help venv demo test lint reference pin
+.PHONY: help venv demo bench figures test lint reference pin
 
 help: ## list these targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1\t\2/p' Makefile
@@ -19,6 +19,13 @@ $(INSTALLED): requirements.txt pyproject.toml
 demo: venv ## compile, run and check a ResNet-18 with seeded weights
 	$(BIN)/python examples/resnet18.py build/resnet18.onnx
 	$(BIN)/pimdsl check build/resnet18.onnx -o build/resnet18
+
+bench: venv ## measure the networks; takes SUITES=all, CHIPTEST=path and JOBS=2
+	$(BIN)/python -m benchmarks $(SUITES) $(if $(CHIPTEST),--chiptest "$(CHIPTEST)") \
+		$(if $(JOBS),--jobs $(JOBS))
+
+figures: venv ## write the results of make bench into docs/performance.md
+	$(BIN)/python -m benchmarks.page
 
 test: venv ## run the FileCheck and Python tests
 	$(BIN)/lit --succinct --verbose filecheck_tests

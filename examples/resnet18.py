@@ -28,7 +28,7 @@ def seeded_weights(seed: int = 0) -> Weights:
     return draw
 
 
-class _Graph:
+class Graph:
     """Collects nodes. Each has one output, which takes the node's name."""
 
     def __init__(self, weights: Weights):
@@ -64,10 +64,20 @@ class _Graph:
             x = self.norm(f"{name}.downsample.1", x, outputs)
         return self.node("Relu", f"{name}.act2", self.node("Add", f"{name}.add", y, x))
 
+    def model(self, name: str, image: list[int], classes: int) -> onnx.ModelProto:
+        """From the tensor `image`, of that shape, to the last node's output."""
+        source = helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, image)
+        last = self.nodes[-1].name
+        result = helper.make_tensor_value_info(last, onnx.TensorProto.FLOAT, [1, classes])
+        return helper.make_model_gen_version(
+            helper.make_graph(self.nodes, name, [source], [result], self.initializers),
+            opset_imports=[helper.make_opsetid("", 17)],
+        )
+
 
 def resnet18(weights: Weights, side: int = 224) -> onnx.ModelProto:
     """The network from `image` (1 x 3 x side x side) to `logits` (1 x 1000)."""
-    graph = _Graph(weights)
+    graph = Graph(weights)
     x = graph.norm("bn1", graph.conv("conv1", "image", 3, 64, 7, 2), 64)
     x = graph.node("Relu", "act1", x)
     x = graph.node("MaxPool", "maxpool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
@@ -79,13 +89,7 @@ def resnet18(weights: Weights, side: int = 224) -> onnx.ModelProto:
     x = graph.node("Flatten", "flatten", graph.node("GlobalAveragePool", "global_pool", x))
     weight, bias = graph.parameter("fc.weight", 1000, 512), graph.parameter("fc.bias", 1000)
     graph.node("Gemm", "logits", x, weight, bias, transB=1)
-
-    image = helper.make_tensor_value_info("image", onnx.TensorProto.FLOAT, [1, 3, side, side])
-    logits = helper.make_tensor_value_info("logits", onnx.TensorProto.FLOAT, [1, 1000])
-    return helper.make_model_gen_version(
-        helper.make_graph(graph.nodes, "resnet18", [image], [logits], graph.initializers),
-        opset_imports=[helper.make_opsetid("", 17)],
-    )
+    return graph.model("resnet18", [1, 3, side, side], 1000)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,109 @@
+"""Measurements that load a model or a program. The suites run each in a fresh process."""
+
+import resource
+import time
+from importlib import import_module
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import onnx
+
+import pimdsl
+from benchmarks.networks import multiply_accumulates
+from benchmarks.processes import RSS_UNIT_BYTES
+from pimdsl.simulator.engine import Engine
+from pimdsl.simulator.timing import time_program
+from pimdsl.simulator.work import PS_PER_NS
+from pimdsl.target.image import ProgramImage
+from pimdsl.target.isa import Opcode
+from pimdsl.tools.reference import Arrays, reference_outputs, relative_error
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+_SAMPLES = 2  # the second shows whether the first left anything behind in memory
+
+
+def run_and_time(directory: Path, model_path: Path) -> dict[str, float]:
+    """A saved program's figures, and its error against onnxruntime."""
+    start = time.perf_counter()
+    program = pimdsl.Program.load(directory)
+    image, random = program.image, np.random.default_rng(0)
+    samples: list[Arrays] = [
+        {port.name: random.uniform(-1, 1, port.shape) for port in image.inputs}
+        for _ in range(_SAMPLES)
+    ]
+    outputs = [program.run(samples[0])]
+    run_seconds = time.perf_counter() - start
+    outputs += map(program.run, samples[1:])
+    model, timing = onnx.load(model_path), program.time()
+    _, expected = reference_outputs(model, samples)
+    return {
+        "error": max(map(relative_error, outputs, expected)),
+        "run_seconds": run_seconds,
+        "latency_ns": timing.latency_ns,
+        "energy_pj": timing.energy_pj,
+        "instructions": image.instruction_count,
+        "chip_cores": image.chip.cores,
+        "peak_local_bytes": max(image.peak_local_bytes),
+        "busy_share": timing.busy_share,
+        "useful_cell_share": multiply_accumulates(model) / activated_cells(image),
+    }
+
+
+def activated_cells(image: ProgramImage) -> int:
+    """Each `mvmul` activates every cell of its array group."""
+    crossbars = 0
+    for index, core in enumerate(image.cores):
+        groups = core.code["g2"][core.code["opcode"] == Opcode.MVMUL]
+        crossbars += int(np.array(image.group_crossbars(index), np.int64)[groups].sum())
+    return crossbars * image.chip.crossbar_rows * image.chip.crossbar_columns
+
+
+def single_run(directory: Path, chip: Path | None = None) -> dict[str, float]:
+    timing = time_program(directory, chip)
+    return {"latency_ns": timing.latency_ns, "energy_pj": timing.energy_pj}
+
+
+def period_ns(directory: Path) -> float:
+    return time_program(directory).period_ns
+
+
+def round_ends_ns(directory: Path, instructions: int, fewest: int) -> list[float]:
+    """When the last core ends each round, for as many as take about that many instructions."""
+    timing = time_program(directory)
+    rounds = Engine(timing.listing, timing.chip).rounds()
+    count = max(fewest, instructions // timing.instructions)
+    return [int(ends.max()) / PS_PER_NS for ends in islice(rounds, count)]
+
+
+def largest_ir(model: Path, local_memory: int) -> dict[str, int]:
+    """The most ops, and the most text apart from weights, after any pass."""
+    from pimdsl.ir_files.weights import Weights
+    from pimdsl.ir_files.writing import ir_text
+
+    ops: list[int] = []
+    sizes: list[int] = []
+
+    def observe(_: str, module: "ModuleOp") -> None:
+        ops.append(sum(1 for _ in module.walk()))
+        with Weights(module).referring_to("net.weights.npz"):
+            sizes.append(len(ir_text(module).encode()))
+
+    pimdsl.lower(model, "bufferized", observers=[observe], local_memory=local_memory)
+    return {"most_ops": max(ops), "most_text_bytes": max(sizes)}
+
+
+def compile_in_memory(model: Path, cores: int) -> dict[str, float]:
+    """Imports come first, since their fixed cost would hide how the time grows."""
+    for package in ("compiler", "frontend", "codegen"):
+        import_module(f"pimdsl.{package}")
+    start = time.perf_counter()
+    program = pimdsl.compile(model, cores=cores)
+    return {
+        "compile_seconds": time.perf_counter() - start,
+        "compile_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_UNIT_BYTES,
+        "instructions": program.image.instruction_count,
+    }

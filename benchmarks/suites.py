@@ -1,0 +1,196 @@
+"""What each suite measures. A case is one job, and gives one file of results."""
+
+import json
+import math
+import sys
+import tarfile
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks import baselines, pimsim, probes, tables
+from benchmarks.networks import NETWORKS
+from benchmarks.processes import PIMDSL, in_fresh_process, run_command
+from benchmarks.workspace import SHARED, Result, Workspace
+from pimdsl.errors import PimError
+from pimdsl.target.chip_file import CHIP_FILE
+from pimdsl.target.resolve import resolve_target
+from pimdsl.tools.reference import TOLERANCE
+
+_REFEREE = SHARED / "tools" / "referee.py"
+_LOCAL_MEMORIES = (2**20, 2**17, 2**16)
+_GROWTH = 10
+# pimsim-nn executes about 100,000 instructions in a second.
+_LOOPED_INSTRUCTIONS, _FEWEST_ROUNDS = 200_000, 3
+_TIMING_PROGRAMS = (
+    *("lenet-rows", "resnet8-rows", "resnet8-layers"),
+    *("resnet8-rows-64", "resnet18-rows"),
+)
+
+
+class Case(NamedTuple):
+    key: str
+    measure: Callable[[Workspace], Result]
+
+
+class Suite(NamedTuple):
+    name: str
+    summary: str
+    subjects: Sequence[str]
+    """Networks, or for the timing model the programs' names."""
+    measure: Callable[..., Result]
+    """Takes the workspace, a subject and, if there are variants, one of those."""
+    tables: Callable[[Sequence[Result]], list[tables.Table]]
+    variants: Sequence[object] = ()
+    lacks: Callable[[Workspace], str | None] = lambda _: None
+    """What the suite needs and does not have."""
+
+    def cases(self, networks: Sequence[str] = ()) -> Iterator[Case]:
+        """`networks` replaces the suite's own, where the subjects are networks."""
+        subjects = networks if networks and self.subjects[0] in NETWORKS else self.subjects
+        for subject in subjects:
+            for variant in [(each,) for each in self.variants] or [()]:
+                key = "-".join(map(str, (self.name, subject, *variant)))
+                yield Case(key, partial(self._measure, (subject, *variant)))
+
+    def _measure(self, arguments: tuple[object, ...], workspace: Workspace) -> Result:
+        return {"subject": arguments[0], **self.measure(workspace, *arguments)}
+
+
+def _checked(workspace: Workspace, network: str, variant: str, *flags: str | Path) -> Result:
+    """Compile, time, and hold the values to onnxruntime's."""
+    program, cost = workspace.program(network, variant, *flags)
+    model = workspace.model(network)
+    figures = in_fresh_process(probes.run_and_time, program, model)
+    faults = [] if figures["error"] <= TOLERANCE else [f"the error is {figures['error']:.1e}"]
+    if refereed := _REFEREE.exists():
+        try:
+            run_command(sys.executable, _REFEREE, program, model)
+        except PimError as verdict:
+            faults.append(f"the referee: {verdict}")
+    return cost | figures | {"refereed": refereed, "faults": faults}
+
+
+def _for_objective(objective: str) -> tuple[str, ...]:
+    return objective, "--objective", objective
+
+
+def _network(workspace: Workspace, network: str) -> Result:
+    fast = _checked(workspace, network, *_for_objective("latency"))
+    looped = _checked(workspace, network, *_for_objective("throughput"))
+    program, _ = workspace.program(network, *_for_objective("throughput"))
+    return fast | {
+        "period_ns": in_fresh_process(probes.period_ns, program),
+        "error": max(fast["error"], looped["error"]),
+        "faults": fast["faults"] + looped["faults"],
+    }
+
+
+def _on_pimsim(workspace: Workspace, network: str) -> Result:
+    assert workspace.chiptest
+    fast, _ = workspace.program(network, *_for_objective("latency"))
+    looped, _ = workspace.program(network, *_for_objective("throughput"))
+    ends = in_fresh_process(probes.round_ends_ns, looped, _LOOPED_INSTRUCTIONS, _FEWEST_ROUNDS)
+    rounds_at = partial(pimsim.rounds_by, workspace.chiptest, looped, looped / CHIP_FILE)
+    return {
+        "ours": in_fresh_process(probes.single_run, fast),
+        "pimsim": pimsim.single_run(workspace.chiptest, fast, fast / CHIP_FILE),
+        "round_ends_ns": ends,
+        "period_margin": pimsim.period_margin(ends, rounds_at),
+    }
+
+
+def _on_second_chip(workspace: Workspace, network: str) -> Result:
+    assert workspace.second_chip
+    return _checked(workspace, network, "second-chip", "--target", workspace.second_chip)
+
+
+def _with_memory(workspace: Workspace, network: str, size: int) -> Result:
+    figures = _checked(workspace, network, str(size), "--local-memory", str(size))
+    ir = in_fresh_process(probes.largest_ir, workspace.model(network), size)
+    return figures | ir | {"local_memory": size}
+
+
+def _large(workspace: Workspace, network: str) -> Result:
+    return _checked(workspace, network, "auto", "--cores", "auto")
+
+
+def _scaled(workspace: Workspace, network: str, grown: str) -> Result:
+    side, cores = NETWORKS[network].side, resolve_target().cores
+    side = round(side * math.sqrt(_GROWTH)) if grown == "pixels" else side
+    cores = cores * _GROWTH if grown == "cores" else cores
+    figures = in_fresh_process(probes.compile_in_memory, workspace.model(network, side), cores)
+    return figures | {"grown": grown, "side": side, "chip_cores": cores}
+
+
+def _timing_model(workspace: Workspace, name: str) -> Result:
+    recorded = json.loads((SHARED / "timing" / "expected.json").read_text())
+    [theirs] = [entry for entry in recorded if entry["program"] == name]
+    chip = SHARED / theirs["chip"]
+    with tempfile.TemporaryDirectory() as folder:
+        with tarfile.open(SHARED / "timing" / "programs.tar.xz") as archive:
+            members = (member for member in archive if Path(member.name).parts[0] == name)
+            archive.extractall(folder, members, filter="data")
+        program = Path(folder, name)
+        finished = run_command(PIMDSL, "time", program, "--target", chip)
+        ours = in_fresh_process(probes.single_run, program, chip) | {"seconds": finished.seconds}
+        if workspace.chiptest:
+            theirs = pimsim.single_run(workspace.chiptest, program, chip)
+    return {"ours": ours, "pimsim": theirs}
+
+
+SUITES = {
+    suite.name: suite
+    for suite in (
+        Suite(
+            "networks",
+            "eight networks against PIMCOMP-NN, on its chip",
+            list(baselines.RRAM144),
+            _network,
+            tables.networks,
+        ),
+        Suite(
+            "pimsim",
+            "the same programs on pimsim-nn",
+            list(baselines.RRAM144),
+            _on_pimsim,
+            tables.pimsim,
+            lacks=lambda workspace: None if workspace.chiptest else "--chiptest",
+        ),
+        Suite(
+            "second-chip",
+            "five networks on pimsim-nn's example chip",
+            list(baselines.PIMSIM_EXAMPLE),
+            _on_second_chip,
+            tables.second_chip,
+            lacks=lambda workspace: None if workspace.second_chip else "--second-chip",
+        ),
+        Suite(
+            "memory",
+            "ResNet-18 with less local memory",
+            ["resnet18"],
+            _with_memory,
+            tables.memory,
+            _LOCAL_MEMORIES,
+        ),
+        Suite("large", "ResNet-50 and VGG-16", ["resnet50", "vgg16"], _large, tables.large),
+        Suite(
+            "scaling",
+            "ResNet-18 with ten times the pixels, or the cores",
+            ["resnet18"],
+            _scaled,
+            tables.scaling,
+            ("nothing", "pixels", "cores"),
+        ),
+        Suite(
+            "timing",
+            "the timing model on PIMCOMP-NN's programs",
+            _TIMING_PROGRAMS,
+            _timing_model,
+            tables.timing_model,
+            lacks=lambda _: None if (SHARED / "timing").is_dir() else "../shared/timing",
+        ),
+    )
+}

@@ -1,0 +1,188 @@
+"""Each suite's results as tables: a heading, then a row for each result."""
+
+from collections.abc import Callable, Mapping, Sequence
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from benchmarks.baselines import PIMSIM_EXAMPLE, RRAM144, Baseline
+from benchmarks.pimsim import MARGINS, NS_PER_MS
+from benchmarks.workspace import Result
+
+Table = list[list[str]]
+Results = Sequence[Result]
+Column = tuple[str, Callable[[Result], str]]
+
+_ABSENT = "-"
+
+
+class Metric(NamedTuple):
+    """A figure that the baselines have too."""
+
+    name: str
+    key: str
+    unit: str
+    scale: float
+    """How many of the result's units make one of the baseline's."""
+
+    def ours(self, result: Result) -> float:
+        return result[self.key] / self.scale
+
+    def theirs(self, result: Result, baselines: Mapping[str, Baseline]) -> float | None:
+        field = f"{self.name}_{self.unit}".lower()
+        return getattr(baselines.get(result["subject"]), field, None)
+
+    def gain(self, result: Result, baselines: Mapping[str, Baseline]) -> float | None:
+        theirs = self.theirs(result, baselines)
+        return theirs and theirs / self.ours(result)
+
+    def mean_gain(self, results: Results, baselines: Mapping[str, Baseline]) -> float | None:
+        gains = [gain for result in results if (gain := self.gain(result, baselines))]
+        return geometric_mean(gains) if gains else None
+
+
+LATENCY = Metric("Latency", "latency_ns", "ms", NS_PER_MS)
+PERIOD = Metric("Period", "period_ns", "ms", NS_PER_MS)
+ENERGY = Metric("Energy", "energy_pj", "mJ", 1e9)
+
+
+def times(factor: float | None) -> str:
+    return f"{factor:.1f}x" if factor else _ABSENT
+
+
+def _figure(value: float | None) -> str:
+    """Three significant digits."""
+    return f"{value:#.3g}".rstrip(".") if value else _ABSENT
+
+
+def _verdict(result: Result) -> str:
+    return "WRONG" if result["faults"] else f"{result['error']:.0e}"
+
+
+_NETWORK: Column = ("Network", lambda r: r["subject"])
+_INSTRUCTIONS: Column = ("Instructions", lambda r: f"{r['instructions']:,}")
+_LOCAL: Column = ("Peak local memory, KiB", lambda r: f"{r['peak_local_bytes'] / 2**10:,.1f}")
+_ERROR: Column = ("Error", _verdict)
+_CORES: Column = ("Cores", lambda r: f"{r['chip_cores']:,}")
+_COMPILING: list[Column] = [
+    ("Compile, s", lambda r: f"{r['compile_seconds']:.1f}"),
+    ("Compile, MB", lambda r: f"{r['compile_bytes'] / 1e6:,.0f}"),
+]
+
+
+def _table(results: Results, *columns: Column) -> Table:
+    rows = ([cell(result) for _, cell in columns] for result in results)
+    return [[heading for heading, _ in columns], *rows]
+
+
+def _compared(metric: Metric, baselines: Mapping[str, Baseline]) -> list[Column]:
+    return [
+        (f"{metric.name}, {metric.unit}", lambda r: _figure(metric.ours(r))),
+        ("Baseline", lambda r: _figure(metric.theirs(r, baselines))),
+        ("Gain", lambda r: times(metric.gain(r, baselines))),
+    ]
+
+
+def _gains(results: Results, baselines: Mapping[str, Baseline], *metrics: Metric) -> Table:
+    columns = [column for metric in metrics for column in _compared(metric, baselines)]
+    means = [cell for m in metrics for cell in ("", "", times(m.mean_gain(results, baselines)))]
+    return [*_table(results, _NETWORK, *columns), ["Geometric mean", *means]]
+
+
+def _deviations(metric: Metric) -> list[Column]:
+    def deviation(result: Result) -> str:
+        return f"{metric.ours(result['ours']) / metric.ours(result['pimsim']) - 1:+.2%}"
+
+    heading = f"Its {metric.name.lower()}, {metric.unit}"
+    return [(heading, lambda r: _figure(metric.ours(r["pimsim"]))), ("Ours", deviation)]
+
+
+def networks(results: Results) -> list[Table]:
+    def their_instructions(result: Result) -> str:
+        baseline = RRAM144.get(result["subject"])
+        return f"{baseline.instructions:,}" if baseline else _ABSENT
+
+    details = _table(
+        results,
+        _NETWORK,
+        _INSTRUCTIONS,
+        ("Baseline", their_instructions),
+        _LOCAL,
+        ("Cores busy", lambda r: f"{r['busy_share']:.0%}"),
+        ("Useful cells", lambda r: f"{r['useful_cell_share']:.0%}"),
+        *_COMPILING,
+        _ERROR,
+    )
+    return [_gains(results, RRAM144, LATENCY, PERIOD, ENERGY), details]
+
+
+def pimsim(results: Results) -> list[Table]:
+    def period(result: Result) -> str:
+        ends, margin = result["round_ends_ns"], result["period_margin"]
+        if not margin:
+            return _ABSENT
+        pace = (ends[-1] - ends[0]) / (len(ends) - 1) / NS_PER_MS
+        return f"{_figure(pace * (1 - margin))} to {_figure(pace * (1 + margin))}"
+
+    def agreement(result: Result) -> str:
+        margin = result["period_margin"]
+        return f"within {margin:.0%}" if margin else f"NOT within {MARGINS[-1]:.0%}"
+
+    looped: list[Column] = [
+        ("Rounds", lambda r: str(len(r["round_ends_ns"]))),
+        ("Its time per round, ms", period),
+        ("Ours", agreement),
+    ]
+    return [_table(results, _NETWORK, *_deviations(LATENCY), *_deviations(ENERGY), *looped)]
+
+
+def second_chip(results: Results) -> list[Table]:
+    gains = _gains(results, PIMSIM_EXAMPLE, LATENCY, ENERGY)
+    errors = [*_table(results, _ERROR), [""]]
+    return [[row + error for row, error in zip(gains, errors, strict=True)]]
+
+
+def memory(results: Results) -> list[Table]:
+    latency, _, gain = _compared(LATENCY, RRAM144)
+    columns: list[Column] = [
+        ("`--local-memory`", lambda r: str(r["local_memory"])),
+        *(_LOCAL, latency, gain),
+        ("Most ops", lambda r: f"{r['most_ops']:,}"),
+        ("Most text, MB", lambda r: f"{r['most_text_bytes'] / 1e6:.2f}"),
+        *_COMPILING,
+        ("Run, s", lambda r: f"{r['run_seconds']:.1f}"),
+    ]
+    return [_table(results, _NETWORK, *columns, _ERROR)]
+
+
+def large(results: Results) -> list[Table]:
+    latency = _compared(LATENCY, {})[0]
+    return [_table(results, _NETWORK, _CORES, _INSTRUCTIONS, latency, *_COMPILING, _ERROR)]
+
+
+def scaling(results: Results) -> list[Table]:
+    plain = {result["subject"]: result for result in results if result["grown"] == "nothing"}
+
+    def growth(key: str) -> Column:
+        def cell(result: Result) -> str:
+            base = plain.get(result["subject"])
+            return times(result[key] / base[key]) if base else _ABSENT
+
+        return "Growth", cell
+
+    size: Column = ("Input", lambda r: f"{r['side']}x{r['side']}")
+    seconds, peak = _COMPILING
+    costs = seconds, growth("compile_seconds"), peak, growth("compile_bytes")
+    return [_table(results, _NETWORK, size, _CORES, _INSTRUCTIONS, *costs)]
+
+
+def timing_model(results: Results) -> list[Table]:
+    def speed_up(result: Result) -> str:
+        return times(result["pimsim"].get("seconds", 0) / result["ours"]["seconds"])
+
+    speed: list[Column] = [
+        ("ChipTest, s", lambda r: _figure(r["pimsim"].get("seconds"))),
+        ("pimdsl time, s", lambda r: _figure(r["ours"]["seconds"])),
+        ("Gain", speed_up),
+    ]
+    program: Column = ("Program", _NETWORK[1])
+    return [_table(results, program, *_deviations(LATENCY), *_deviations(ENERGY), *speed)]

@@ -1,0 +1,98 @@
+"""The benchmark's own logic: its checks, its store of results, and the page that it writes."""
+
+import json
+import shutil
+from xml.etree import ElementTree
+
+import onnx
+import pytest
+
+import pimdsl
+from benchmarks import networks, page, pimsim, probes, suites
+from benchmarks.__main__ import main
+from benchmarks.workspace import ROOT, Workspace
+from examples.resnet18 import seeded_weights
+from pimdsl.errors import PimError
+
+
+def test_a_wrong_value_fails_the_run_and_the_resumed_run(tmp_path, monkeypatch, capsys):
+    other_weights = networks.build("lenet", weights=seeded_weights(1))
+    pimdsl.compile(other_weights, cores=2).save(tmp_path / "wrong")
+    cost = {"compile_seconds": 1, "compile_bytes": 1}
+    monkeypatch.setattr(Workspace, "program", lambda *_: (tmp_path / "wrong", cost))
+    arguments = ["large", "--networks", "lenet", "--folder", str(tmp_path)]
+    for _ in range(2):
+        assert main(arguments) == 1
+        assert "WRONG" in capsys.readouterr().out
+        monkeypatch.setattr(Workspace, "program", None)
+
+
+def test_figures_of_a_right_program(tmp_path):
+    net = networks.Layers(seeded_weights())
+    net.classifier(net.flat(networks.Tensor("image", 4, 4)), 200)
+    onnx.save(net.model("dense", [1, 4, 4, 4], 200), model := tmp_path / "dense.onnx")
+    pimdsl.compile(model, cores=1).save(tmp_path / "program")
+    figures = probes.run_and_time(tmp_path / "program", model)
+    assert figures["error"] < 1e-5
+    assert figures["useful_cell_share"] == 64 * 200 / (2 * 128 * 128)
+
+
+def test_results_are_reused_until_the_source_changes(tmp_path):
+    def fail():
+        raise PimError("it does not fit")
+
+    workspace = Workspace(tmp_path)
+    assert workspace.result("case", lambda: {"figure": 1})["figure"] == 1
+    assert workspace.result("case", lambda: {"figure": 2})["figure"] == 1
+    workspace.source = "changed"
+    assert workspace.result("case", lambda: {"figure": 3})["figure"] == 3
+    workspace.source = "broken"
+    with pytest.raises(PimError):
+        workspace.result("case", fail)
+    assert workspace.stored("case") is None
+
+
+@pytest.mark.parametrize(
+    ("period", "margin"),
+    [(100, 0.02), (98.5, 0.02), (101.5, 0.02), (97, 0.05), (104, 0.05), (94, None), (106, None)],
+)
+def test_two_counts_of_rounds_bound_the_period(period, margin):
+    assert pimsim.period_margin([500, 600, 700], lambda t: 1 + (t - 500) // period) == margin
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("speed", "there is no suite 'speed'"),
+        ("pimsim", "needs --chiptest"),
+        ("--networks alexnet", "'alexnet' is none of"),
+        ("--chiptest nowhere/ChipTest", "is not a program"),
+    ],
+)
+def test_bad_usage(arguments, message, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(arguments.split())
+    assert message in capsys.readouterr().err
+
+
+def test_the_page_and_chart_follow_the_results(tmp_path):
+    workspace = Workspace(tmp_path)
+    sizes = "instructions peak_local_bytes compile_seconds compile_bytes busy_share"
+    common = dict.fromkeys([*sizes.split(), "useful_cell_share", "energy_pj", "period_ns"], 1)
+    common |= {"error": 1e-6, "faults": [], "source": workspace.source, "machine": "an abacus"}
+    for name, latency_ns in (("lenet", 340e3 / 2), ("vgg8", 2950e3 / 8)):
+        result = common | {"subject": name, "latency_ns": latency_ns}
+        (tmp_path / f"networks-{name}.json").write_text(json.dumps(result))
+    path = shutil.copy(ROOT / "docs" / "performance.md", tmp_path / "page.md")
+    before = path.read_text()
+    notes = page.rewrite(path, workspace)
+    after = path.read_text()
+
+    assert "| lenet | 0.170 | 0.340 | 2.0x |" in after
+    assert "| Geometric mean |  |  | 4.0x |" in after
+    assert "an abacus" in after
+    assert "Not measured: networks-resnet8," in after
+    assert after.partition("<!-- end -->")[2] == before.partition("<!-- end -->")[2]
+    assert len(notes) == len(suites.SUITES) - 1  # the timing model has a page of its own
+    labels = {node.text for node in ElementTree.parse(tmp_path / "images/speedups.svg").iter()}
+    assert {"lenet", "2.0x", "vgg8", "8.0x", "4.0x"} <= labels
