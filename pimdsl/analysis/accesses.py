@@ -69,7 +69,7 @@ def frame_of(core: CoreBase) -> Frame:
 
 
 def is_instruction(op: Operation) -> bool:
-    return type(op) not in _WITHOUT_INSTRUCTION
+    return type(op) not in _WITHOUT_INSTRUCTION and op.name != "linalg.yield"
 
 
 def is_copy(op: Operation) -> bool:

@@ -282,4 +282,12 @@ def pad_value(op: tensor.PadOp) -> float:
     last = op.region.block.last_op
     if op.low or op.high or last is None or not (is_static(op.source) and is_static(op.result)):
         raise IRError(op, "needs static shapes and pads")
+    lows, sizes, highs = (
+        op.static_low.get_values(),
+        shape_of(op.source),
+        op.static_high.get_values(),
+    )
+    padded = tuple(map(sum, zip(lows, sizes, highs, strict=False)))
+    if not len(lows) == len(sizes) == len(highs) or shape_of(op.result) != padded:
+        raise IRError(op, "its result must have the shape of its source with its pads")
     return scalar_of(op, last.operands[0])

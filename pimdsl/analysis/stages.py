@@ -80,7 +80,7 @@ def _stages_holding(op: Operation) -> tuple[Stage, ...]:
         return _UNPLANNED
     if op.dialect_name() == "arith" and op.operands and not _gives_indices(op):
         return ()
-    if op.name == "linalg.copy" and not op.results:
+    if op.name in ("linalg.copy", "linalg.yield") and _is_buffer_copy(op):
         return _ON_CORES
     for kind, stages in _BY_CLASS:
         if isinstance(op, kind):
@@ -90,6 +90,12 @@ def _stages_holding(op: Operation) -> tuple[Stage, ...]:
         isinstance(each, TensorType) and each.element_type == f32 for each in op.operand_types
     )
     return (Stage.PIM,) if on_tensors else stages
+
+
+def _is_buffer_copy(op: Operation) -> bool:
+    """Whether it is a `linalg.copy` on memrefs, or the body of one."""
+    copy = op if op.regions else op.parent_op()
+    return copy is not None and copy.name == "linalg.copy" and not copy.results
 
 
 def _gives_indices(op: Operation) -> bool:

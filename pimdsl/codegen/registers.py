@@ -10,7 +10,7 @@ _ZERO_PAIR = (0, 1)
 """Both hold 0, so an offset alone can be a local or a global address. Unused operands name r0."""
 
 _REGISTERS = {"rd": (2, 3), "rs1": (4, 5), "rs2": (6, 7)}
-"""For each operand: the register of `mvmul`, whose addresses tend to recur, and that of the rest."""
+"""For each operand: the register of `mvmul`, whose addresses tend to recur, and that of others."""
 
 
 def assign_registers(

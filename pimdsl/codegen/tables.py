@@ -58,7 +58,9 @@ class Tables:
             tile = np.ascontiguousarray(
                 np.lib.stride_tricks.as_strided(flat[offset:], shape, steps)
             )
-            number = self._by_content.setdefault((shape, sha256(tile).digest()), len(self.matrices))
+            number = self._by_content.setdefault(
+                (shape, sha256(tile.data).digest()), len(self.matrices)
+            )
             if number == len(self.matrices):
                 self.matrices.append(tile)
             self._by_place[place] = number

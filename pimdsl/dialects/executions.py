@@ -260,7 +260,9 @@ _AFFINE: dict[AffineBinaryOpKind, Callable[..., Any]] = {
 
 def _affine(op: Operation, expression: AffineExpr, dims: list[Ints], symbols: list[Ints]) -> Any:
     if isinstance(expression, AffineConstantExpr):
-        return expression.value
+        if expression.value.bit_length() > 63:
+            raise IRError(op, f"{expression.value} is too large for an index")
+        return np.int64(expression.value)
     if isinstance(expression, AffineDimExpr | AffineSymExpr):
         return (dims if isinstance(expression, AffineDimExpr) else symbols)[expression.position]
     assert isinstance(expression, AffineBinaryOpExpr)

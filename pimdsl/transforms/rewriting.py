@@ -15,8 +15,11 @@ from xdsl.pattern_rewriter import (
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
+from pimdsl.analysis.accesses import VIEWS
 from pimdsl.dialects.pim.constants import LookupOp, is_constant, table_of
 from pimdsl.dialects.spatial.computes import ComputeOp
+
+_BUFFERS_AND_VIEWS = VIEWS | {memref.AllocOp}
 
 
 class _Escape(BaseException):
@@ -94,7 +97,7 @@ def _is_dead(op: Operation) -> bool:
             return False
     if not op.results and not op.regions:
         return False
-    return is_trivially_dead(op)
+    return type(op) in _BUFFERS_AND_VIEWS or is_trivially_dead(op)
 
 
 def _drop_unused_inputs(op: ComputeOp) -> None:

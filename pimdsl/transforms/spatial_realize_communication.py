@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, OpResult
@@ -50,7 +51,7 @@ class Exchanges:
         crossed[receives] = which[sends] != which[receives]
         self._refuse(crossed, "is taken out of turn; both cores must keep the same order")
 
-    def _refuse(self, rows: Ints, cause: str) -> None:
+    def _refuse(self, rows: NDArray[np.bool_], cause: str) -> None:
         for row in np.flatnonzero(rows)[:1].tolist():
             raise self.transfers.error(row, f"exchange {self.transfers.partner[row]} {cause}")
 

@@ -1,4 +1,4 @@
-"""The indices of a core while it is being bufferized. Linear ones cost no op until one is needed."""
+"""The indices of a core that is being bufferized. A linear one costs no op until it is needed."""
 
 from xdsl.dialects import affine
 from xdsl.ir import SSAValue
@@ -6,6 +6,9 @@ from xdsl.ir import SSAValue
 from pimdsl.dialects.executions import Index
 from pimdsl.transforms.building.emitter import INDEX, Emitter
 from pimdsl.transforms.building.linear import Linear
+
+_LARGEST_ABSORBED = 1 << 31
+"""So that its product with a stride is still an index."""
 
 
 class Indices:
@@ -27,6 +30,11 @@ class Indices:
     def absorbs(self, op: affine.ApplyOp) -> bool:
         """Takes note of the op's value instead of keeping the op, if that value is linear."""
         linear = Linear.of_affine(op, list(map(self.linear, op.operands)))
-        if linear is not None:
-            self.linears[op.result] = linear
-        return linear is not None
+        if linear is None or _largest_number(linear) > _LARGEST_ABSORBED:
+            return False
+        self.linears[op.result] = linear
+        return True
+
+
+def _largest_number(linear: Linear) -> int:
+    return max(map(abs, (linear.constant, *(factor for _, factor in linear.terms))))

@@ -19,6 +19,11 @@ from pimdsl.transforms.bufferize_pim.memrefs import as_memref, as_vector
 from pimdsl.transforms.bufferize_pim.views import View
 
 
+def _others(op: DestinationOp, inputs: Sequence[View], dest: View) -> list[View]:
+    """The inputs that must lie apart from `dest`. An elementwise op can work in place."""
+    return [each for each in inputs if not (op.ELEMENTWISE and each.is_same(dest))]
+
+
 @dataclass
 class Instructions:
     memory: Memory
@@ -29,15 +34,14 @@ class Instructions:
         memory, dest = self.memory, op.dest
         given = memory.view(dest, op)
         if not op.results:
-            if not given.is_contiguous or any(map(given.may_overlap, inputs)):
+            if not given.is_contiguous or any(map(given.may_overlap, _others(op, inputs, given))):
                 raise IRError(op, "its destination must be contiguous, and apart from its inputs")
             return given
         choices = [given]
         if op.ELEMENTWISE:
             choices = [*inputs, given] if is_undefined(dest) else [given, *inputs]
         for view in choices:
-            reading = [each for each in inputs if not (op.ELEMENTWISE and each.is_same(view))]
-            if view.is_contiguous and memory.may_write(op, view, reading):
+            if view.is_contiguous and memory.may_write(op, view, _others(op, inputs, view)):
                 break
         else:
             is_whole = overwrites_destination(op)

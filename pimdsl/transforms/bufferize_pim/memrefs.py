@@ -1,7 +1,7 @@
 """Making buffers, and the memrefs that stand for views of them.
 
-Most ops of a bufferized core are these. They come in few shapes, so what is costly about them, their
-types and properties, is built once.
+Most ops of a bufferized core are these. They come in few shapes, so their types and properties,
+which are costly, are built once.
 """
 
 from functools import lru_cache

@@ -27,7 +27,8 @@ class Slices:
         return self.memory.fresh(value, op, list(map(self.indices.linear, sizes_of(value))))
 
     def empty(self, op: Operation) -> None:
-        self.memory.bind(op.results[0], self._fresh(op.results[0], op))
+        if (value := op.results[0]).uses:
+            self.memory.bind(value, self._fresh(value, op))
 
     def dim(self, op: tensor.DimOp) -> None:
         sizes, axis = self.memory.view(op.source, op).sizes, self.indices.linear(op.index).static

@@ -53,8 +53,14 @@ def _before(op: Operation) -> Emitter:
     return Emitter(InsertPoint.before(op))
 
 
+def _empty_like(emit: Emitter, value: SSAValue) -> SSAValue:
+    """Of the very same type, even where a dynamic size is a constant."""
+    dynamic = [size for size in sizes_of(value) if not isinstance(size, int)]
+    return emit(tensor.EmptyOp(dynamic, value.type))
+
+
 def _destination(op: Operation) -> SSAValue:
-    return _before(op).empty(*sizes_of(op.results[0]))
+    return _empty_like(_before(op), op.results[0])
 
 
 def convert_work(function: FuncOp) -> None:
@@ -140,7 +146,7 @@ def _load_from_host(op: tensor.ExtractSliceOp) -> None:
     """Copies a box of an argument or a constant to the core, unless it is a crossbar's matrix."""
     if _is_on_host(op.source) and (uses := list(filter(_needs_local_copy, op.result.uses))):
         emit = Emitter(InsertPoint.after(op))
-        copy = emit(pim.MemcpHostToCoreOp([op.result], emit.empty(*sizes_of(op.result))))
+        copy = emit(pim.MemcpHostToCoreOp([op.result], _empty_like(emit, op.result)))
         for use in uses:
             use.operation.operands[use.index] = copy
 

@@ -67,6 +67,6 @@ class Dataflow:
         starts, covered = np.append(starts[order], size_of(result)), np.append(0, ends[order])
         for bad in np.flatnonzero(starts != covered)[:1]:
             if starts[bad] > covered[bad]:
-                return covered[bad], "is never written"
-            return starts[bad], "is written more than once"
+                return int(covered[bad]), "is never written"
+            return int(starts[bad]), "is written more than once"
         return None

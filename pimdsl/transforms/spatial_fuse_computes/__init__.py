@@ -11,7 +11,7 @@ from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.transforms.spatial_fuse_computes.fusion import FuseWithProducer
 from pimdsl.transforms.spatial_fuse_computes.relu import FoldReluIntoVmm
 from pimdsl.transforms.spatial_fuse_computes.splats import PullInSplat
-from pimdsl.transforms.spatial_fuse_computes.wrapping import WrapLooseOp
+from pimdsl.transforms.spatial_fuse_computes.wrapping import CaptureMatrixInputs, WrapLooseOp
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class SpatialFuseComputesPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
-        apply_patterns(function, [WrapLooseOp()], repeat=False)
+        apply_patterns(function, [WrapLooseOp(), CaptureMatrixInputs()], repeat=False)
         erase_dead_ops(function)
         apply_patterns(function, [FuseWithProducer(), PullInSplat()])
         apply_patterns(function, [FoldReluIntoVmm()], repeat=False)

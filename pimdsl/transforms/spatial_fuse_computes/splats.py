@@ -1,15 +1,14 @@
 """Making constants with a single value where they are used."""
 
 from xdsl.dialects import tensor
-from xdsl.ir import BlockArgument, SSAValue
+from xdsl.ir import BlockArgument
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
-from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import splat_value
 from pimdsl.dialects.shapes import shape_of
 from pimdsl.dialects.spatial.computes import GraphOp
-from pimdsl.transforms.building.emitter import RESHAPES, Emitter
+from pimdsl.transforms.building.emitter import Emitter
 from pimdsl.transforms.spatial_fuse_computes.joining import join
 
 
@@ -22,19 +21,10 @@ class PullInSplat(RewritePattern):
             fill = splat_value(value)
             if fill is None or (fill != 0 and op.lane_count > 1):
                 continue
-            if argument.uses and not _is_matrix(argument):
+            if argument.uses:
                 _replace_reads(argument, fill, rewriter)
                 join([op], rewriter)
                 return
-
-
-def _is_matrix(value: SSAValue) -> bool:
-    return any(
-        _is_matrix(use.operation.results[0])
-        if isinstance(use.operation, (tensor.ExtractSliceOp, *RESHAPES))
-        else isinstance(use.operation, spatial.VmmOp) and use.index == 1
-        for use in value.uses
-    )
 
 
 def _replace_reads(argument: BlockArgument, fill: float, rewriter: PatternRewriter) -> None:

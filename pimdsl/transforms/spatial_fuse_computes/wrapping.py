@@ -1,4 +1,4 @@
-"""Putting loose ops into computes."""
+"""Putting loose ops into computes, and matrices where a compute can keep them."""
 
 from xdsl.dialects import tensor
 from xdsl.dialects.func import FuncOp
@@ -11,6 +11,7 @@ from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.shapes import is_static
 from pimdsl.dialects.spatial import GraphComputeOp, YieldOp
+from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.transforms.building.emitter import RESHAPES
 from pimdsl.transforms.rewriting import sink_into
@@ -50,3 +51,23 @@ def _take_in_matrix(op: Operation, inner: Operation) -> SSAValue:
     assert inner.parent is not None
     user.operands[index] = inner.parent.insert_arg(constant.type, 0)
     return constant
+
+
+class CaptureMatrixInputs(RewritePattern):
+    """An input is fetched at run time, so a body must name the constant behind a matrix itself."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: GraphOp, rewriter: PatternRewriter) -> None:
+        for value, argument in zip(op.inputs, op.input_args, strict=True):
+            if _is_matrix(argument):
+                argument.replace_all_uses_with(value)
+                sink_into(op)
+
+
+def _is_matrix(value: SSAValue) -> bool:
+    return any(
+        _is_matrix(use.operation.results[0])
+        if isinstance(use.operation, (tensor.ExtractSliceOp, *RESHAPES))
+        else isinstance(use.operation, spatial.VmmOp) and use.index == 1
+        for use in value.uses
+    )

@@ -1,0 +1,68 @@
+"""Random programs give numpy's values after each pass, and on the instruction simulator."""
+
+import pytest
+from xdsl.transforms.canonicalize import CanonicalizePass
+from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
+from xdsl.transforms.dead_code_elimination import DeadCodeElimination
+
+import pimdsl
+from pimdsl.analysis.verification import verify_module
+from pimdsl.interpreters import interpret
+from pimdsl.transforms.bufferize_pim import BufferizePimPass
+from tests.backend.harness import (
+    CONTEXT,
+    assert_outputs,
+    check,
+    compiled_with,
+    named,
+    parsed,
+    sample,
+)
+from tests.backend.random_programs import INPUT_SIZE, RandomProgram
+
+pytestmark = pytest.mark.filterwarnings("ignore::pimdsl.PimNote")
+
+X = sample(INPUT_SIZE)
+FORMS = ["loose", "graph", "scheduled", "pim"]
+UPSTREAM = [CanonicalizePass(), CommonSubexpressionElimination(), DeadCodeElimination()]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("form", FORMS)
+def test_each_pass(form, seed):
+    program = RandomProgram(seed, form)
+    check(program.text, [X], program.expected(X))
+
+
+@pytest.mark.parametrize("seed", range(100, 140))
+def test_bufferization(seed):
+    program = RandomProgram(seed, "pim")
+    module, expected = parsed(program.text), program.expected(X)
+    assert_outputs(interpret(module, named([X])), expected, "on tensors")
+    BufferizePimPass().apply(CONTEXT, module)
+    assert_outputs(interpret(module, named([X])), expected, "on buffers")
+    assert_outputs(pimdsl.compile(module).run(named([X])), expected, "on the simulator")
+
+
+@pytest.mark.parametrize("memcpy_op", ["pim.memcp", "memref.copy", "linalg.copy"])
+@pytest.mark.parametrize("space", ["local", "scratch", 3])
+def test_options_of_bufferization(memcpy_op, space):
+    program = RandomProgram(7, "pim")
+    module, expected = parsed(program.text), program.expected(X)
+    BufferizePimPass(space, memcpy_op).apply(CONTEXT, module)
+    verify_module(module)
+    assert memcpy_op in {op.name for op in module.walk()}
+    assert_outputs(interpret(module, named([X])), expected)
+    if space == "local":
+        assert_outputs(pimdsl.compile(module).run(named([X])), expected)
+    else:
+        with pytest.raises(pimdsl.PimError, match="must be in local memory"):
+            pimdsl.compile(module)
+
+
+@pytest.mark.parametrize("upstream", [*([each] for each in UPSTREAM), UPSTREAM], ids=len)
+@pytest.mark.parametrize("form", FORMS)
+def test_upstream_passes_between_all_stages(form, upstream):
+    program = RandomProgram(20 + len(upstream[-1].name) + len(upstream), form)
+    compiled = compiled_with(parsed(program.text), upstream)
+    assert_outputs(compiled.run(named([X])), program.expected(X))
