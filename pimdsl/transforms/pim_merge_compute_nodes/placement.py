@@ -18,10 +18,17 @@ from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph, Times
 
 _CRITICAL_TRAFFIC = 0.1
 """Most transfers are off the critical path, so only this share of their time counts."""
-_POWER = 4
 _NEW_MIX = 0.05
 """What it may cost, as a share of the latency, to avoid a core with a new mix of layers. Each mix
 is one more class of cores, whose IR every later pass has to work through."""
+
+
+def _crowding(demand: Times, load: Times) -> Times:
+    """The delay on each core, as a share of the latency. It grows well before a window is full."""
+    windows = np.flatnonzero(demand)
+    own, there = demand[windows].astype(np.float32), load[:, windows]
+    clash = ((there + own) ** 2) ** 2 - (there**2) ** 2 - own**4
+    return clash.max(axis=1, initial=0) + 0.01 * load.max(axis=1)
 
 
 class _Mixes:
@@ -70,40 +77,39 @@ class Placer:
         return _CRITICAL_TRAFFIC * total
 
     def place(self, objective: str) -> Ints:
-        """A core for each group. If crossbars or memory are too tight for PEFT, it packs them."""
-        placed = self._for_latency() if objective == "latency" else self._for_throughput()
-        if placed is None:
-            return first_fit(self._needs, self._capacity)
+        """A core for each group, which may be past the chip's last if the groups do not fit."""
+        placed = self._for_throughput() if objective == "throughput" else None
+        placed = self._for_latency() if placed is None else placed
         return np.unique(placed, return_inverse=True)[1]
 
-    def _for_latency(self) -> Ints | None:
-        table = self._optimistic_costs()
+    def _for_latency(self) -> Ints:
+        """Where space is tight, larger groups go first; where it is tighter, those are packed."""
+        table, size = self._optimistic_costs(), (self._needs / self._capacity).max(axis=1)
         by_rank = np.argsort(-table.mean(axis=1), kind="stable")
-        # A group that fills most of a core goes first, lest small ones leave no core for it.
-        large = (self._needs / self._capacity).max(axis=1) > 0.5
-        for order in (by_rank, by_rank[np.argsort(~large[by_rank], kind="stable")]):
-            if (placed := self._earliest_finish(order, table)) is not None:
+        by_size = by_rank[np.argsort(-size[by_rank], kind="stable")]
+        large_first = by_rank[np.argsort(size[by_rank] <= 0.5, kind="stable")]
+        packed = first_fit(self._needs, self._capacity)
+        attempts = [(order, size > 1) for order in (by_rank, large_first, by_size)]
+        attempts += [(by_size, size > least) for least in (0.3, 0.15, 0.07, 0.03)]
+        for order, is_packed in attempts if packed.max() < self._cores else ():
+            if (
+                placed := self._earliest_finish(order, table, np.where(is_packed, packed, -1))
+            ) is not None:
                 return placed
-        return None
+        return packed
 
-    def _earliest_finish(self, order: Ints, table: Times) -> Ints | None:
-        groups, placed = self._groups, np.full(len(order), -1)
+    def _earliest_finish(self, order: Ints, table: Times, placed: Ints) -> Ints | None:
+        groups, mixes = self._groups, _Mixes(self._cores)
         room = np.tile(self._capacity, (self._cores, 1))
         load = np.zeros((self._cores, groups.demand.shape[1]), np.float32)
-        mixes = _Mixes(self._cores)
         for group in order.tolist():
-            windows = np.flatnonzero(groups.demand[group])
-            own, there = groups.demand[group, windows].astype(np.float32), load[:, windows]
-            # Delays grow steeply as a window fills, well before it overflows.
-            crowding = ((there + own) ** _POWER - there**_POWER - own**_POWER).max(
-                axis=1, initial=0
-            )
-            crowding += _NEW_MIX * mixes.would_be_new(groups.kind[group])
-            delay = groups.end.max() * (crowding + 1e-2 * load.max(axis=1))
-            finish = delay + self._traffic(group, placed) + table[group]
-            finish[(room < self._needs[group]).any(axis=1)] = np.inf
-            if np.isinf(finish[core := int(finish.argmin())]):
-                return None
+            if (core := int(placed[group])) < 0:
+                penalty = _crowding(groups.demand[group], load)
+                penalty += _NEW_MIX * mixes.would_be_new(groups.kind[group])
+                finish = groups.end.max() * penalty + self._traffic(group, placed) + table[group]
+                finish[(room < self._needs[group]).any(axis=1)] = np.inf
+                if np.isinf(finish[core := int(finish.argmin())]):
+                    return None
             placed[group] = core
             room[core] -= self._needs[group]
             load[core] += groups.demand[group]

@@ -22,19 +22,40 @@ _IDLE_SHARE = 0.4
 """The part of its price that a stage pays even while it is not running."""
 _ROUNDS = 80
 _PERIODS = 8
+_MOST_TRIES = 6
 
 
 def allocate(offers: Offers, cores: int, objective: str) -> Ints:
     """The candidate of each stage."""
     if offers.cores_taken(offers.leanest) > cores:
-        raise PimError(offers.shortage(cores))
+        # Memory is only an estimate here, so the scheduler has the last word on a near miss.
+        if offers.cores_taken(offers.leanest, memory_scale=0.5) > cores:
+            raise PimError(offers.shortage(cores))
+        return offers.leanest
     # Groups pack imperfectly, so space gets dearer until the result does fit.
-    for scarcity in (1.05, 1.2, 1.5, 2.2, 4):
+    for scarcity in (1.05, 1.15, 1.3, 1.6):
         market = _Market(offers, cores, scarcity)
         picks = market.for_latency() if objective == "latency" else market.for_throughput()
         if offers.cores_taken(picks) <= cores:
             return picks
-    return offers.leanest
+    return _grown(offers, cores)
+
+
+def _grown(offers: Offers, cores: int) -> Ints:
+    """For a chip that is all but full: from the leanest picks, speeds up the slowest that fit."""
+    picks, is_open = offers.leanest.copy(), np.ones(len(offers.leanest), bool)
+    time = offers.busy * (1 + offers.groups / cores)
+    while is_open.any():
+        stage = int(np.where(is_open, picked(time, picks), -1).argmax())
+        faster = np.flatnonzero(time[stage] < 0.8 * time[stage, picks[stage]])
+        _, firsts = np.unique((offers.groups * offers.space)[stage, faster], return_index=True)
+        is_open[stage] = False
+        for candidate in faster[firsts[:_MOST_TRIES]]:
+            trial = np.where(np.arange(len(picks)) == stage, candidate, picks)
+            if offers.cores_taken(trial) <= cores:
+                picks, is_open[stage] = trial, True
+                break
+    return picks
 
 
 class _Market:

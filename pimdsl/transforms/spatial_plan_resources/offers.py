@@ -47,8 +47,9 @@ class Offers:
         self.leanest = self._find_leanest()
         """The picks that pack into the fewest cores."""
 
-    def cores_taken(self, picks: Ints) -> int:
-        groups, *sizes = (picked(t, picks) for t in (self.groups, self._crossbars, self._memory))
+    def cores_taken(self, picks: Ints, memory_scale: float = 1) -> int:
+        groups = picked(self.groups, picks)
+        sizes = picked(self._crossbars, picks), picked(self._memory, picks) * memory_scale
         needs = np.repeat(np.ceil(sizes).T.astype(np.int64), groups.astype(int), axis=0)
         return int(first_fit(needs, self._capacity).max(initial=0)) + 1
 
