@@ -6,6 +6,7 @@ import sys
 import tarfile
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from pimdsl.target.resolve import resolve_target
 from pimdsl.tools.reference import TOLERANCE
 
 _REFEREE = SHARED / "tools" / "referee.py"
+_TIMING = SHARED / "timing"
 _LOCAL_MEMORIES = (2**20, 2**17, 2**16)
 _GROWTH = 10
 # pimsim-nn executes about 100,000 instructions in a second.
@@ -125,20 +127,38 @@ def _scaled(workspace: Workspace, network: str, grown: str) -> Result:
     return figures | {"grown": grown, "side": side, "chip_cores": cores}
 
 
-def _timing_model(workspace: Workspace, name: str) -> Result:
-    recorded = json.loads((SHARED / "timing" / "expected.json").read_text())
-    [theirs] = [entry for entry in recorded if entry["program"] == name]
-    chip = SHARED / theirs["chip"]
+@contextmanager
+def _unpacked(name: str) -> Iterator[tuple[Path, Path, Result]]:
+    """One of PIMCOMP-NN's programs, its chip, and the figures that pimsim-nn gave it."""
+    entries = json.loads((_TIMING / "expected.json").read_text())
+    [recorded] = [entry for entry in entries if entry["program"] == name]
     with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(SHARED / "timing" / "programs.tar.xz") as archive:
+        with tarfile.open(_TIMING / "programs.tar.xz") as archive:
             members = (member for member in archive if Path(member.name).parts[0] == name)
             archive.extractall(folder, members, filter="data")
-        program = Path(folder, name)
-        finished = run_command(PIMDSL, "time", program, "--target", chip)
-        ours = in_fresh_process(probes.single_run, program, chip) | {"seconds": finished.seconds}
-        if workspace.chiptest:
-            theirs = pimsim.single_run(workspace.chiptest, program, chip)
-    return {"ours": ours, "pimsim": theirs}
+        yield Path(folder, name), SHARED / recorded["chip"], recorded
+
+
+def _timing_accuracy(_: Workspace, name: str) -> Result:
+    with _unpacked(name) as (program, chip, recorded):
+        return {"ours": in_fresh_process(probes.single_run, program, chip), "pimsim": recorded}
+
+
+def _timing_speed(workspace: Workspace, name: str) -> Result:
+    assert workspace.chiptest
+    with _unpacked(name) as (program, chip, _):
+        return {
+            "our_seconds": run_command(PIMDSL, "time", program, "--target", chip).seconds,
+            "pimsim_seconds": pimsim.single_run(workspace.chiptest, program, chip)["seconds"],
+        }
+
+
+def _lacks_chiptest(workspace: Workspace) -> str | None:
+    return None if workspace.chiptest else "--chiptest"
+
+
+def _lacks_programs(_: Workspace) -> str | None:
+    return None if _TIMING.is_dir() else "../shared/timing"
 
 
 SUITES = {
@@ -157,7 +177,7 @@ SUITES = {
             list(baselines.RRAM144),
             _on_pimsim,
             tables.pimsim,
-            lacks=lambda workspace: None if workspace.chiptest else "--chiptest",
+            lacks=_lacks_chiptest,
         ),
         Suite(
             "second-chip",
@@ -188,9 +208,17 @@ SUITES = {
             "timing",
             "the timing model on PIMCOMP-NN's programs",
             _TIMING_PROGRAMS,
-            _timing_model,
-            tables.timing_model,
-            lacks=lambda _: None if (SHARED / "timing").is_dir() else "../shared/timing",
+            _timing_accuracy,
+            tables.timing_accuracy,
+            lacks=_lacks_programs,
+        ),
+        Suite(
+            "timing-speed",
+            "pimdsl time and pimsim-nn side by side",
+            ["resnet18-rows"],
+            _timing_speed,
+            tables.timing_speed,
+            lacks=lambda workspace: _lacks_programs(workspace) or _lacks_chiptest(workspace),
         ),
     )
 }

@@ -59,6 +59,7 @@ def _verdict(result: Result) -> str:
 
 
 _NETWORK: Column = ("Network", lambda r: r["subject"])
+_PROGRAM: Column = ("Program", lambda r: r["subject"])
 _INSTRUCTIONS: Column = ("Instructions", lambda r: f"{r['instructions']:,}")
 _LOCAL: Column = ("Peak local memory, KiB", lambda r: f"{r['peak_local_bytes'] / 2**10:,.1f}")
 _ERROR: Column = ("Error", _verdict)
@@ -144,7 +145,7 @@ def second_chip(results: Results) -> list[Table]:
 def memory(results: Results) -> list[Table]:
     latency, _, gain = _compared(LATENCY, RRAM144)
     columns: list[Column] = [
-        ("`--local-memory`", lambda r: str(r["local_memory"])),
+        ("Local memory, bytes", lambda r: str(r["local_memory"])),
         *(_LOCAL, latency, gain),
         ("Most ops", lambda r: f"{r['most_ops']:,}"),
         ("Most text, MB", lambda r: f"{r['most_text_bytes'] / 1e6:.2f}"),
@@ -175,14 +176,14 @@ def scaling(results: Results) -> list[Table]:
     return [_table(results, _NETWORK, size, _CORES, _INSTRUCTIONS, *costs)]
 
 
-def timing_model(results: Results) -> list[Table]:
-    def speed_up(result: Result) -> str:
-        return times(result["pimsim"].get("seconds", 0) / result["ours"]["seconds"])
+def timing_accuracy(results: Results) -> list[Table]:
+    return [_table(results, _PROGRAM, *_deviations(LATENCY), *_deviations(ENERGY))]
 
-    speed: list[Column] = [
-        ("ChipTest, s", lambda r: _figure(r["pimsim"].get("seconds"))),
-        ("pimdsl time, s", lambda r: _figure(r["ours"]["seconds"])),
-        ("Gain", speed_up),
+
+def timing_speed(results: Results) -> list[Table]:
+    columns: list[Column] = [
+        ("ChipTest, s", lambda r: _figure(r["pimsim_seconds"])),
+        ("pimdsl time, s", lambda r: _figure(r["our_seconds"])),
+        ("Gain", lambda r: times(r["pimsim_seconds"] / r["our_seconds"])),
     ]
-    program: Column = ("Program", _NETWORK[1])
-    return [_table(results, program, *_deviations(LATENCY), *_deviations(ENERGY), *speed)]
+    return [_table(results, _PROGRAM, *columns)]

@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import pimdsl
-from benchmarks import networks, page, pimsim, probes, suites
+from benchmarks import networks, page, pimsim, probes
 from benchmarks.__main__ import main
 from benchmarks.workspace import ROOT, Workspace
 from examples.resnet18 import seeded_weights
@@ -93,6 +93,6 @@ def test_the_page_and_chart_follow_the_results(tmp_path):
     assert "an abacus" in after
     assert "Not measured: networks-resnet8," in after
     assert after.partition("<!-- end -->")[2] == before.partition("<!-- end -->")[2]
-    assert len(notes) == len(suites.SUITES) - 1  # the timing model has a page of its own
+    assert "memory has no results, and stays as it is" in notes
     labels = {node.text for node in ElementTree.parse(tmp_path / "images/speedups.svg").iter()}
     assert {"lenet", "2.0x", "vgg8", "8.0x", "4.0x"} <= labels
