@@ -6,9 +6,10 @@ of some tensor, however many tasks read it, and moves fill it from fragments or 
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from xdsl.dialects import tensor
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
@@ -39,7 +40,7 @@ class Reads(NamedTuple):
     strip: Ints
     stream: Ints
 
-    def where(self, rows: Ints) -> "Reads":
+    def where(self, rows: NDArray[Any]) -> "Reads":
         return Reads(*(column[rows] for column in self))
 
 

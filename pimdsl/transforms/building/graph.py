@@ -56,7 +56,7 @@ class GraphEmitter(Emitter):
         if low.any() or high.any():
             scalar = self(arith.ConstantOp(FloatAttr(fill, f32)))
             body = Block([tensor.YieldOp(scalar)], arg_types=[INDEX] * len(shape))
-            padded = tensor_of(low + shape + high)
+            padded = tensor_of((low + shape + high).tolist())
             source = self(
                 tensor.PadOp(source, [], [], Region(body), low.tolist(), high.tolist(), padded)
             )

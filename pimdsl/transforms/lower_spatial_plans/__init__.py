@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, NoneAttr, TensorType, UnrealizedConversionCastOp
+from xdsl.dialects.builtin import ModuleOp, NoneAttr, TensorType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import Rewriter
 
 from pimdsl.dialects.pim.module import PortInfo, chip_of, entry_function, ports_of, set_ports
-from pimdsl.dialects.shapes import shape_of, tensor_of
+from pimdsl.dialects.shapes import tensor_of
 from pimdsl.dialects.spatial import BlueprintOp, Mode
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
 from pimdsl.transforms.building.graph import GraphEmitter, Groups

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar, cast
 
 from xdsl.dialects.builtin import UnrealizedConversionCastOp
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -73,7 +73,7 @@ class Lowering(RewritePattern, Generic[_Plan]):
             raise IRError(op, "cannot work in these layouts; run spatial-layout-planning first")
         graph = GraphEmitter(op, self.groups, layer_of(op))
         try:
-            result = self.lower(op, graph)  # pyright: ignore[reportArgumentType]
+            result = self.lower(cast(_Plan, op), graph)
         except PimError as error:
             raise (error if isinstance(error, IRError) else IRError(op, str(error))) from None
         result = graph.reshape(result, physical_shape(op.result))

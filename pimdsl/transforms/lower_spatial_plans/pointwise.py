@@ -44,7 +44,7 @@ def _integer_splat(value: SSAValue) -> int | None:
 
 
 def _in_shape(graph: GraphEmitter, value: SSAValue, full: Shape, shape: Shape) -> SSAValue | None:
-    """An operand that broadcasts to `full`, as one that broadcasts to its reshape, if there is one."""
+    """An operand that broadcasts to `full`, as one that broadcasts to `shape`, if it can be."""
     if size_of(value) == prod(full):
         return graph.reshape(value, shape)
     elements = np.arange(size_of(value)).reshape(shape_of(value))

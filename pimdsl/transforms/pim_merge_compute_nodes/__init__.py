@@ -65,8 +65,9 @@ def _place(
     if cores.max() >= chip.cores:
         raise PimError(
             f"the network does not fit: its {crossbars.sum():,} crossbars and "
-            f"{needs[:, 1].sum() * chip.element_bytes:,} bytes of local memory take {cores.max() + 1} "
-            f"cores, and the chip has {chip.cores}. Raise --cores, --crossbar-count or --local-memory"
+            f"{needs[:, 1].sum() * chip.element_bytes:,} bytes of local memory take "
+            f"{cores.max() + 1} cores, and the chip has {chip.cores}. "
+            "Raise --cores, --crossbar-count or --local-memory"
         )
     return cores[groups], group_graph.task_rest
 

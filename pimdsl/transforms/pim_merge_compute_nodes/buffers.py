@@ -50,7 +50,7 @@ class Buffers:
 
         results = graph.result_moves._replace(target=~graph.result_moves.target)
         self.moves = Moves(*map(np.concatenate, zip(moves.where(~borrowed), results, strict=True)))
-        """Targets and sources are buffers or, if negative, `~index` of a result or outside source."""
+        """Their ends are buffers or, if negative, `~index` of a result or an outside source."""
 
     def core_of(self, buffers: Ints) -> Ints:
         return np.where(buffers >= 0, self.core[np.maximum(buffers, 0)], HOST)

@@ -1,13 +1,14 @@
 """A check of the finished schedule that shares no logic with the scheduler."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pimdsl.dialects.syntax import Ints
 from pimdsl.errors import PimError
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
 
 
-def _require(holds: object, fault: str) -> None:
+def _require(holds: ArrayLike, fault: str) -> None:
     if not np.all(holds):
         raise PimError(
             f"internal error in the scheduler: {fault}; please report it with this input"

@@ -52,7 +52,7 @@ class GroupGraph:
         def done_by(starts: Times) -> Times:
             """Each group's work before each instant, if its tasks start then."""
             spent = np.clip(instants[:, None] - starts[order], 0, lasts[order])
-            return np.array([np.bincount(group, row, count) for row in spent]).T
+            return np.array([np.bincount(group, row, count) for row in spent], float).T
 
         soonest, latest = done_by(begins), done_by(end.max() - task_rest)
         first, last = np.triu_indices(_INSTANTS, 1)

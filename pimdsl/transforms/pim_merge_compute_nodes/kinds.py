@@ -194,7 +194,7 @@ class Steps:
             mapper[op.lane] = emit.index(lane)
         for read, holder, offset in zip(compute.reads, holders, offsets, strict=False):
             strip = emit.slice(
-                pools[buffers.stream[holder[0]]], offset, self.graph.streams[read.stream].size
+                pools[int(buffers.stream[holder[0]])], offset, self.graph.streams[read.stream].size
             )
             mapper[read.value] = emit.reshape(strip, shape_of(read.value))
         for inner in list(op.body.block.ops)[:-1]:

@@ -17,7 +17,7 @@ from pimdsl.dialects.syntax import Ints
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST, Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.groups import Times
-from pimdsl.transforms.pim_merge_compute_nodes.order import grouped
+from pimdsl.transforms.pim_merge_compute_nodes.steps import Links, Move, timed_moves
 
 _PATIENCE = 0.2
 """A core waits for a partner for at most this share of the task that it could run instead."""
@@ -25,8 +25,6 @@ _PATIENCE = 0.2
 
 @dataclass
 class Schedule:
-    """Steps are tasks, and from `task_count` on the rows of `buffers.moves`."""
-
     buffers: Buffers
     sequences: list[list[int]]
     """The steps of each core. A transfer is in two of them."""
@@ -40,124 +38,86 @@ class Schedule:
 
 class _Pool:
     def __init__(self, buffers: list[int], capacity: int):
-        self.waiting, self.capacity = buffers, capacity
-        self.free: list[int] = []
-        self.slots = self.released = 0
-        self.fills: dict[int, object] = {}
-        """What padding each slot holds from its last strip."""
+        self.buffers, self.capacity = buffers, capacity
+        self.slots = self._released = 0
+        self._free: list[int] = []
+        self.padding: dict[int, list[object]] = {}
+        """What each slot still holds from its last strip."""
 
     def take(self) -> int:
-        if self.free:
-            return heappop(self.free)
+        if self._free:
+            return heappop(self._free)
         self.slots += 1
         return self.slots - 1
 
     def release(self, slot: int) -> int | None:
         """Gives the buffer that may now have a slot."""
-        heappush(self.free, slot)
-        self.released += 1
-        turn = self.capacity + self.released - 1
-        return self.waiting[turn] if turn < len(self.waiting) else None
+        heappush(self._free, slot)
+        self._released += 1
+        turn = self.capacity + self._released - 1
+        return self.buffers[turn] if turn < len(self.buffers) else None
+
+
+class _Core:
+    def __init__(self, number: int):
+        self.number = number
+        self.sequence: list[int] = []
+        self.free_at = self.port_free_at = 0.0
+        self.ready: list[tuple[float, int]] = []
+        """A heap of the tasks that could run."""
+        self.offers: dict[_Core, list[tuple[float, int]]] = {}
+        """For each partner, itself included, a heap of the moves that could be made with it."""
 
 
 class ListScheduler:
     def __init__(
         self, buffers: Buffers, capacities: Ints, task_time: Times, task_rest: Times, costs: Costs
     ):
-        """The task with the longest rest, from its start to the network's end, is the most urgent."""
-        self._buffers, self._costs = buffers, costs
-        self._tasks, self._cores = buffers.graph.task_count, int(buffers.task_core.max()) + 1
-        self._task_time, self._task_core = task_time.tolist(), buffers.task_core.tolist()
-        by_urgency = buffers.order[np.argsort(-task_rest[buffers.order], kind="stable")]
-        rank = np.zeros(self._tasks, np.int64)
-        rank[by_urgency] = np.arange(len(by_urgency))
-        self._rank, self._task_at = rank.tolist(), by_urgency.tolist()
-        self._link_steps()
-        self._time_moves()
-        pools = np.split(buffers.by_birth, np.cumsum(np.bincount(buffers.pool[buffers.used]))[:-1])
+        """The most urgent task is the one with the longest rest, up to the network's end."""
+        self._buffers, self._links, self._moves = (
+            buffers,
+            Links(buffers),
+            timed_moves(buffers, costs),
+        )
+        self._tasks, self._task_time = buffers.graph.task_count, task_time.tolist()
+        self._priority = (-task_rest).tolist()
+        self._cores = [_Core(number) for number in range(buffers.task_core.max() + 1)]
+        self._task_core = [self._cores[number] for number in buffers.task_core.tolist()]
+        members = np.split(
+            buffers.by_birth, np.cumsum(np.bincount(buffers.pool[buffers.used]))[:-1]
+        )
         self._pools = [
-            _Pool(own.tolist(), n) for own, n in zip(pools, capacities.tolist(), strict=True)
+            _Pool(own.tolist(), n) for own, n in zip(members, capacities.tolist(), strict=True)
         ]
-        self._pool_of = buffers.pool.tolist()
-        self._slot = [-1] * len(buffers.core)
-        self._position = [-1] * len(self._waits)
+        self._pool_of = [self._pools[pool] for pool in buffers.pool.tolist()]
+
+        links = self._links
+        self._waits = [len(a) + len(b) for a, b in zip(links.reads, links.writes, strict=True)]
+        self._unread, self._unwritten = list(map(len, links.readers)), list(map(len, links.writers))
+        self._unfetched = set(range(buffers.fragments, len(buffers.core)))
+        self._slot, self._position = [-1] * len(buffers.core), [-1] * len(self._waits)
         self._placed = 0
-        self._sequences: list[list[int]] = [[] for _ in range(self._cores)]
-        self._free, self._port_free = [0.0] * self._cores, [0.0] * self._cores
-        self._now = self._host_free = 0.0
-        self._ready: list[list[int]] = [[] for _ in range(self._cores)]
-        self._offers: list[dict[int, list[tuple[int, int]]]] = [{} for _ in range(self._cores)]
-        self._events: list[tuple[float, int]] = [(0.0, core) for core in range(self._cores)]
-
-    def _link_steps(self) -> None:
-        buffers, moves, graph = self._buffers, self._buffers.moves, self._buffers.graph
-        count, steps = len(buffers.core), self._tasks + np.arange(len(moves.to))
-        live, sent = buffers.read_buffer >= 0, moves.source >= 0
-        made = np.flatnonzero(buffers.pool[: buffers.fragments] >= 0)
-        arriving = sent & (moves.target >= 0)
-        reading = np.concatenate([graph.reads.task[live], steps[sent]])
-        read = np.concatenate([buffers.read_buffer[live], moves.source[sent]])
-        writing = np.concatenate([graph.fragment_task[made], steps[arriving]])
-        written = np.concatenate([made, moves.target[arriving]])
-        total = self._tasks + len(steps)
-        self._reads, self._readers = grouped(reading, read, total), grouped(read, reading, count)
-        self._writes, self._writers = (
-            grouped(writing, written, total),
-            grouped(written, writing, count),
-        )
-        # Loads and fills wait until the first task that reads their strip is about to run.
-        self._from_outside = grouped(moves.target[~sent], steps[~sent], count)
-        self._waits = [len(a) + len(b) for a, b in zip(self._reads, self._writes, strict=True)]
-        self._unread = [len(each) for each in self._readers]
-        self._unwritten = [len(each) for each in self._writers]
-
-    def _time_moves(self) -> None:
-        buffers, moves, costs = self._buffers, self._buffers.moves, self._costs
-        sender, receiver = buffers.core_of(moves.source), buffers.core_of(moves.target)
-        latency = costs.chip.network.latency_between(np.maximum(sender, 0), np.maximum(receiver, 0))
-        size, repeats = moves.length, moves.chunks * moves.runs
-        fills = np.isin(moves.source, buffers.graph.provenance.fill_sources)
-        cases = [fills, sender == HOST, receiver == HOST, sender == receiver]
-        times = [costs.fill(size), costs.load(size), costs.store(size), costs.copy(size)]
-        whole = repeats * np.select(cases, times, costs.receive(size, latency))
-        port = whole - costs.local_write(size)
-        host = repeats * np.select(
-            cases[:3], [0, costs.global_read(size), costs.global_write(size)], 0
-        )
-        urgency = np.where(
-            moves.target >= 0,
-            np.array(self._rank)[buffers.first_reader[np.maximum(moves.target, 0)]],
-            0,
-        )
-        columns = (sender, receiver, urgency, whole, port, port - costs.flits(size) * latency, host)
-        self._moves = list(zip(*(column.tolist() for column in columns), strict=True))
-        self._padding = [
-            tuple(row[1:]) if is_fill else None
-            for is_fill, row in zip(
-                fills.tolist(),
-                zip(*(x.tolist() for x in moves._replace(origin=moves.to)), strict=True),
-                strict=True,
-            )
-        ]
+        self._now = self._host_free_at = 0.0
+        self._events = [(0.0, core.number) for core in self._cores]
 
     def run(self) -> Schedule:
-        for task in self._task_at:
-            if not self._waits[task]:
-                self._offer(task)
         for pool in self._pools:
-            for buffer in pool.waiting[: pool.capacity]:
+            for buffer in pool.buffers[: pool.capacity]:
                 self._admit(buffer)
         while self._events:
-            self._now, core = heappop(self._events)
-            if self._now >= self._free[core]:
-                self._decide(core, self._now)
-        slots = np.array([pool.slots for pool in self._pools], np.int64)
+            self._now, number = heappop(self._events)
+            if self._now >= self._cores[number].free_at:
+                self._decide(self._cores[number])
         return Schedule(
-            self._buffers, self._sequences, np.array(self._position), np.array(self._slot), slots
+            self._buffers,
+            [core.sequence for core in self._cores],
+            np.array(self._position),
+            np.array(self._slot),
+            np.array([pool.slots for pool in self._pools]),
         )
 
     def _admit(self, buffer: int) -> None:
-        self._notify(self._writers[buffer] or self._readers[buffer])
+        self._notify(self._links.writers[buffer] or self._links.readers[buffer])
 
     def _notify(self, steps: list[int]) -> None:
         waits = self._waits
@@ -168,103 +128,103 @@ class ListScheduler:
 
     def _offer(self, step: int) -> None:
         if step < self._tasks:
-            heappush(self._ready[self._task_core[step]], self._rank[step])
+            heappush(self._task_core[step].ready, (self._priority[step], step))
             return
-        sender, receiver, urgency, *_ = self._moves[step - self._tasks]
-        receiver = sender if receiver == HOST else receiver
-        if receiver not in self._offers[sender]:
-            self._offers[sender][receiver] = self._offers[receiver][sender] = []
-        heappush(self._offers[sender][receiver], (urgency, step))
+        move = self._moves[step - self._tasks]
+        sender = self._cores[move.sender]
+        receiver = sender if move.receiver == HOST else self._cores[move.receiver]
+        if receiver not in sender.offers:
+            sender.offers[receiver] = receiver.offers[sender] = []
+        priority = -np.inf if move.receiver == HOST else self._priority[move.first_reader]
+        heappush(sender.offers[receiver], (priority, step))
 
-    def _decide(self, core: int, time: float) -> None:
-        free, chosen, soonest = self._free, None, np.inf
-        for partner, queue in self._offers[core].items():
-            if free[partner] > time:
-                soonest = min(soonest, free[partner])
-            elif chosen is None or queue[0] < chosen[0]:
-                chosen = queue[0], partner
+    def _decide(self, core: _Core) -> None:
+        chosen, soonest = None, np.inf
+        for partner, queue in core.offers.items():
+            if partner.free_at > self._now:
+                soonest = min(soonest, partner.free_at)
+            elif chosen is None or queue[0] < core.offers[chosen][0]:
+                chosen = partner
         if chosen is not None:
-            self._transfer(core, chosen[1], time)
-        elif self._ready[core]:
-            task = self._task_at[self._ready[core][0]]
-            if soonest - time < _PATIENCE * self._task_time[task]:
-                heappush(self._events, (soonest, core))
-            else:
-                heappop(self._ready[core])
-                self._run_task(task, core, time)
+            self._make_move(core, chosen)
+        elif core.ready and soonest - self._now < _PATIENCE * self._task_time[core.ready[0][1]]:
+            heappush(self._events, (soonest, core.number))
+        elif core.ready:
+            self._run_task(core, heappop(core.ready)[1])
 
-    def _transfer(self, core: int, partner: int, time: float) -> None:
-        queue = self._offers[core][partner]
-        _, step = heappop(queue)
-        if not queue:
-            del self._offers[core][partner]
-            self._offers[partner].pop(core, None)
-        sender, receiver, _, whole, port, busy, host = self._moves[step - self._tasks]
-        if core == partner:
-            self._occupy(core, self._with_host(time, whole, host))
+    def _make_move(self, core: _Core, partner: _Core) -> None:
+        _, step = heappop(core.offers[partner])
+        if not core.offers[partner]:
+            del core.offers[partner]
+            partner.offers.pop(core, None)
+        move = self._moves[step - self._tasks]
+        if core is partner:
+            self._occupy(core, self._end_of_local(move, self._now))
             self._append(step, core)
         else:
-            time = max(time, self._port_free[sender], self._port_free[receiver])
-            self._port_free[sender] = time + port
-            self._occupy(sender, time + busy)
-            self._occupy(receiver, time + whole)
+            sender, receiver = self._cores[move.sender], self._cores[move.receiver]
+            start = max(self._now, sender.port_free_at, receiver.port_free_at)
+            sender.port_free_at = start + move.port_busy
+            self._occupy(sender, start + move.sender_busy)
+            self._occupy(receiver, start + move.lasts)
             self._append(step, sender, receiver)
         self._finish(step)
 
-    def _with_host(self, time: float, lasts: float, host: float) -> float:
-        """When a step ends that holds global memory, which serves one core at a time."""
-        if not host:
-            return time + lasts
-        # Other cores use the gaps between one core's requests, so those reserve no time.
-        self._host_free = max(self._host_free, self._now) + host
-        return max(time, self._host_free - host) + lasts
+    def _end_of_local(self, move: Move, start: float) -> float:
+        """Global memory serves one core at a time, but others use the gaps between its requests."""
+        if move.host_busy:
+            turn = max(self._host_free_at, self._now)
+            self._host_free_at, start = turn + move.host_busy, max(start, turn)
+        return start + move.lasts
 
-    def _run_task(self, task: int, core: int, time: float) -> None:
-        for buffer in self._reads[task]:
-            if buffer >= self._buffers.fragments and self._from_outside[buffer] is not None:
-                time = self._complete(buffer, core, time)
+    def _run_task(self, core: _Core, task: int) -> None:
+        start = self._now
+        for buffer in self._links.reads[task]:
+            if buffer in self._unfetched:
+                start = self._fetch(core, buffer, start)
         self._append(task, core)
-        self._occupy(core, time + self._task_time[task])
+        self._occupy(core, start + self._task_time[task])
         self._finish(task)
 
-    def _complete(self, strip: int, core: int, time: float) -> float:
+    def _fetch(self, core: _Core, strip: int, time: float) -> float:
         """Adds what a strip takes from outside, but for padding that its slot still holds."""
-        steps, self._from_outside[strip] = self._from_outside[strip], None
+        self._unfetched.remove(strip)
         self._allocate(strip)
-        fills, slot = self._pools[self._pool_of[strip]].fills, self._slot[strip]
-        padding = [self._padding[step - self._tasks] for step in steps]
-        kept, fills[slot] = fills.get(slot, ()), padding
-        for step, own in zip(steps, padding, strict=True):
-            if own is None or own not in kept:
-                *_, whole, _, _, host = self._moves[step - self._tasks]
-                time = self._with_host(time, whole, host)
+        held, slot = self._pool_of[strip].padding, self._slot[strip]
+        kept, held[slot] = held.get(slot, ()), []
+        for step in self._links.fetches[strip]:
+            move = self._moves[step - self._tasks]
+            held[slot].append(move.padding)
+            if move.padding is None or move.padding not in kept:
+                time = self._end_of_local(move, time)
                 self._append(step, core)
         return time
 
-    def _occupy(self, core: int, until: float) -> None:
-        self._free[core] = until
-        heappush(self._events, (until, core))
+    def _occupy(self, core: _Core, until: float) -> None:
+        core.free_at = until
+        heappush(self._events, (until, core.number))
 
-    def _append(self, step: int, *cores: int) -> None:
+    def _append(self, step: int, *cores: _Core) -> None:
         self._position[step] = self._placed
         self._placed += 1
         for core in cores:
-            self._sequences[core].append(step)
+            core.sequence.append(step)
 
     def _allocate(self, buffer: int) -> None:
         if self._slot[buffer] < 0:
-            self._slot[buffer] = self._pools[self._pool_of[buffer]].take()
+            self._slot[buffer] = self._pool_of[buffer].take()
 
     def _finish(self, step: int) -> None:
-        for buffer in self._writes[step]:
+        reads, writes = self._links.reads[step], self._links.writes[step]
+        for buffer in writes:
             self._allocate(buffer)
             self._unwritten[buffer] -= 1
             if not self._unwritten[buffer]:
-                self._notify(self._readers[buffer])
-        for buffer in self._reads[step]:
+                self._notify(self._links.readers[buffer])
+        for buffer in reads:
             self._unread[buffer] -= 1
-        for buffer in self._reads[step] + self._writes[step]:
+        for buffer in reads + writes:
             if not self._unread[buffer]:
-                admitted = self._pools[self._pool_of[buffer]].release(self._slot[buffer])
+                admitted = self._pool_of[buffer].release(self._slot[buffer])
                 if admitted is not None:
                     self._admit(admitted)

@@ -10,6 +10,7 @@ from collections import defaultdict
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pimdsl.analysis.packing import first_fit
 from pimdsl.dialects.syntax import Ints
@@ -23,7 +24,7 @@ _NEW_MIX = 0.05
 is one more class of cores, whose IR every later pass has to work through."""
 
 
-def _crowding(demand: Times, load: Times) -> Times:
+def _crowding(demand: Times, load: NDArray[np.float32]) -> Times:
     """The delay on each core, as a share of the latency. It grows well before a window is full."""
     windows = np.flatnonzero(demand)
     own, there = demand[windows].astype(np.float32), load[:, windows]
@@ -39,7 +40,7 @@ class _Mixes:
         self._after: defaultdict[int, dict[int, int]] = defaultdict(dict)
         self._count = 0
 
-    def would_be_new(self, kind: int) -> Ints:
+    def would_be_new(self, kind: int) -> NDArray[np.bool_]:
         return ~np.isin(self._of_core, [0, *self._after[kind]])
 
     def add(self, core: int, kind: int) -> None:
@@ -60,7 +61,7 @@ class Placer:
         self._latencies = cache(lambda core: network.latencies_from(core)[: self._cores])
 
     def _optimistic_costs(self) -> Times:
-        """A group's own least rest, plus the time that its data takes to get away from each core."""
+        """A group's own least rest, plus the time that its data takes to leave each core."""
         groups = self._groups
         typical = np.array([self._latencies(core).mean() for core in range(self._cores)])
         onward = [
@@ -99,13 +100,13 @@ class Placer:
         return packed
 
     def _earliest_finish(self, order: Ints, table: Times, placed: Ints) -> Ints | None:
-        groups, mixes = self._groups, _Mixes(self._cores)
+        groups, kinds, mixes = self._groups, self._groups.kind.tolist(), _Mixes(self._cores)
         room = np.tile(self._capacity, (self._cores, 1))
         load = np.zeros((self._cores, groups.demand.shape[1]), np.float32)
         for group in order.tolist():
             if (core := int(placed[group])) < 0:
                 penalty = _crowding(groups.demand[group], load)
-                penalty += _NEW_MIX * mixes.would_be_new(groups.kind[group])
+                penalty += _NEW_MIX * mixes.would_be_new(kinds[group])
                 finish = groups.end.max() * penalty + self._traffic(group, placed) + table[group]
                 finish[(room < self._needs[group]).any(axis=1)] = np.inf
                 if np.isinf(finish[core := int(finish.argmin())]):
@@ -113,7 +114,7 @@ class Placer:
             placed[group] = core
             room[core] -= self._needs[group]
             load[core] += groups.demand[group]
-            mixes.add(core, groups.kind[group])
+            mixes.add(core, kinds[group])
         return placed
 
     def _for_throughput(self) -> Ints | None:

@@ -21,7 +21,7 @@ def crossbars_of(graph: TaskGraph, order: Ints, task_place: Ints, chip: Chip) ->
     """For each group or core, the crossbars of the distinct matrices that its tasks use."""
     needed = np.zeros(graph.task_count, bool)
     needed[order] = True
-    found: dict[object, int] = {}
+    found: dict[tuple[int, object], int] = {}
     for compute in graph.computes:
         for op, frame in compute.frame.walk():
             if isinstance(op, spatial.VmmOp):
@@ -30,10 +30,10 @@ def crossbars_of(graph: TaskGraph, order: Ints, task_place: Ints, chip: Chip) ->
                     needed[tasks]
                 ]
                 for place, *tile in set(map(tuple, rows.tolist())):
-                    found[place, tiles.constant, tiles.shape, *tile] = -(
+                    found[place, (tiles.constant, tiles.shape, *tile)] = -(
                         -tiles.shape[-1] // chip.crossbar_columns
                     )
-    places = [key[0] for key in found]  # pyright: ignore
+    places = [place for place, _ in found]
     return np.bincount(places, list(found.values()), task_place.max() + 1).astype(np.int64)
 
 

@@ -107,6 +107,6 @@ class InputStationary(Strategy):
 def _phase_figures(phase: ColumnPhase, tile: int) -> tuple[float, ...]:
     """A segment's reach; the most and the mean segments of a tile; the outputs that one adds to;
     the borrowed segments, and the outputs that one of those adds to."""
-    counts, borrowed = phase.end - phase.first, [each.count for each in phase.borrowed]
+    counts, borrowed = phase.end - phase.first, [each.pixels for each in phase.borrowed]
     added = phase.inside(tile)[1].mean()
     return phase.reach, counts.max(), counts.mean(), added, len(borrowed), max(borrowed, default=0)

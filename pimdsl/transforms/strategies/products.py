@@ -149,7 +149,7 @@ class _Products:
         return _accumulate(emit, total, to, emit.slice(made, origin, size), size)
 
     def _with_zero_edges(self, tensor: SSAValue, phase: ColumnPhase) -> SSAValue:
-        """The products with an axis for segments and one for taps, and tiles of zeros either side."""
+        """The products with axes for segments and taps, and tiles of zeros on either side."""
         if not phase.borrowed:
             return tensor
         graph, margin = self._layer.graph, _margin(phase)

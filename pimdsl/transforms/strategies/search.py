@@ -76,7 +76,7 @@ class Cuts:
         calls: Amount,
         memory: Amount,
         keeps_rows: bool = False,
-        pixels: Amount | None = None,
+        pixels: Amount = None,
         **mapping: Amount,
     ) -> Candidates:
         """Adds transfers, sums and row replicas to what a strategy says of one tile of one part.
@@ -142,7 +142,7 @@ class Cuts:
     def _fetching(
         self, context: Context, pixels: Ints, strips: Amount, fresh: int
     ) -> tuple[Amount, Amount]:
-        """The time to receive a strip, and what a lane's strips cost their producer beyond the least."""
+        """The time to receive a strip, and what a lane costs its producers beyond the least."""
         geometry, strip = self.geometry, pixels * self.inputs
         own = self.tile * geometry.window.strides[1]
         borders = (self.tiles > 1) * (1 + (pixels > own)) * (not context.from_host)

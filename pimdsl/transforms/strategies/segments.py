@@ -17,12 +17,12 @@ _MOST_BORROWED = 4
 
 
 class Borrowed(NamedTuple):
-    """A segment of another tile that reaches `count` outputs of this one, from `start` on."""
+    """A segment of another tile that reaches `pixels` outputs of this one, from `start` on."""
 
     tile_step: int
     segment: int
     start: int
-    count: int
+    pixels: int
     skipped: int
     """How many outputs it reaches before those."""
 
