@@ -34,7 +34,7 @@ from pimdsl.dialects.boxes import ranks_within
 from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import LookupOp, table_of
 from pimdsl.dialects.shapes import is_static, shape_of
-from pimdsl.dialects.syntax import Ints
+from pimdsl.dialects.syntax import Ints, ints_of
 
 Index = SSAValue | int
 
@@ -285,9 +285,9 @@ def box_of(op: Operation) -> Box:
 
 
 def _mixed_list(op: Operation, name: str) -> list[Index]:
-    static = getattr(op, f"static_{name}").get_values()
+    static = ints_of(getattr(op, f"static_{name}")).tolist()
     if DYNAMIC_INDEX not in static:
-        return list(static)
+        return static
     return get_dynamic_index_list(static, getattr(op, name), DYNAMIC_INDEX)
 
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from xdsl.dialects.builtin import BytesAttr, DenseArrayBase, IntegerType, StringAttr, i64
+from xdsl.dialects.builtin import BytesAttr, DenseArrayBase, IntegerType, StringAttr, i32, i64
 from xdsl.ir import Attribute
 from xdsl.irdl import IRDLOperation
 from xdsl.parser import AttrParser, Parser
@@ -35,6 +35,13 @@ def int_list(values: ArrayLike) -> IntList:
 
 def ints_of(attribute: IntList) -> Ints:
     return np.frombuffer(attribute.data.data, "<i8")
+
+
+def segment_sizes(*counts: int) -> dict[str, Attribute]:
+    """The property that says how many operands each of an op's groups has."""
+    return {
+        "operandSegmentSizes": DenseArrayBase(i32, BytesAttr(np.array(counts, "<i4").tobytes()))
+    }
 
 
 def _period(values: Ints) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import DenseArrayBase, UnknownLoc, i32
+from xdsl.dialects.builtin import UnknownLoc
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import (
     GreedyRewritePatternApplier,
@@ -18,6 +18,7 @@ from xdsl.transforms.dead_code_elimination import is_trivially_dead
 from pimdsl.analysis.accesses import VIEWS
 from pimdsl.dialects.pim.constants import LookupOp, is_constant, table_of
 from pimdsl.dialects.spatial.computes import ComputeOp
+from pimdsl.dialects.syntax import segment_sizes
 
 _BUFFERS_AND_VIEWS = VIEWS | {memref.AllocOp}
 
@@ -105,7 +106,7 @@ def _drop_unused_inputs(op: ComputeOp) -> None:
         counts = [len(op.weights), len(op.inputs) - len(unused), len(op.shared_outs)]
         bindings = zip(op.operands, op.arguments, strict=True)
         op.operands = [value for value, argument in bindings if argument not in unused]
-        op.properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, counts)
+        op.properties |= segment_sizes(*counts)
         for argument in unused:
             argument.block.erase_arg(argument)
 

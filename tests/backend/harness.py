@@ -1,6 +1,9 @@
 """Compiling IR, and comparing what it computes on the way with what numpy does."""
 
 import numpy as np
+from xdsl.transforms.canonicalize import CanonicalizePass
+from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
+from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 
 import pimdsl
 from pimdsl.analysis.stages import Stage, stage_of
@@ -11,6 +14,7 @@ from pimdsl.ir_files.reading import new_context, parse_ir
 from pimdsl.transforms.pipeline import run_pipeline
 
 CONTEXT = new_context()
+UPSTREAM = [CanonicalizePass(), CommonSubexpressionElimination(), DeadCodeElimination()]
 
 
 def parsed(text):

@@ -152,6 +152,17 @@ FUNCTIONS = {
         ),
         [np.full(8, 1.5), 2.5, []],
     ),
+    "a loop of views": (
+        function(
+            f"""{NUMBERS}
+            %y = scf.for %i = %c0 to %c2 step %c1 iter_args(%t = %x) -> ({T}) {{
+              %s = tensor.extract_slice %t[1] [7] [1] : {T} to tensor<7xf32>
+              %u = tensor.insert_slice %s into %t[0] [7] [1] : tensor<7xf32> into {T}
+              scf.yield %u : {T}
+            }}"""
+        ),
+        [X[[2, 3, 4, 5, 6, 7, 7, 7]]],
+    ),
     "one fragment, twice": (
         function(
             f"""%a = spat.scheduled_compute cores [1] (%v = %x : {T}) -> {T} {{

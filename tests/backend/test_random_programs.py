@@ -1,9 +1,6 @@
 """Random programs give numpy's values after each pass, and on the instruction simulator."""
 
 import pytest
-from xdsl.transforms.canonicalize import CanonicalizePass
-from xdsl.transforms.common_subexpression_elimination import CommonSubexpressionElimination
-from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 
 import pimdsl
 from pimdsl.analysis.verification import verify_module
@@ -11,6 +8,7 @@ from pimdsl.interpreters import interpret
 from pimdsl.transforms.bufferize_pim import BufferizePimPass
 from tests.backend.harness import (
     CONTEXT,
+    UPSTREAM,
     assert_outputs,
     check,
     compiled_with,
@@ -24,7 +22,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::pimdsl.PimNote")
 
 X = sample(INPUT_SIZE)
 FORMS = ["loose", "graph", "scheduled", "pim"]
-UPSTREAM = [CanonicalizePass(), CommonSubexpressionElimination(), DeadCodeElimination()]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -60,9 +57,10 @@ def test_options_of_bufferization(memcpy_op, space):
             pimdsl.compile(module)
 
 
-@pytest.mark.parametrize("upstream", [*([each] for each in UPSTREAM), UPSTREAM], ids=len)
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("form", FORMS)
-def test_upstream_passes_between_all_stages(form, upstream):
-    program = RandomProgram(20 + len(upstream[-1].name) + len(upstream), form)
+def test_upstream_passes_between_all_stages(form, seed):
+    """Each of them alone, and then all."""
+    program, upstream = RandomProgram(20 + seed, form), UPSTREAM[seed : seed + 1] or UPSTREAM
     compiled = compiled_with(parsed(program.text), upstream)
     assert_outputs(compiled.run(named([X])), program.expected(X))

@@ -3,25 +3,41 @@
 An empty tensor stands for any contents, so whatever lies in that place can take over its role.
 """
 
+from collections.abc import Sequence
+
 from xdsl.dialects import scf, tensor
 from xdsl.dialects.builtin import ShapedType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, Use
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.dialects import pim
-from pimdsl.dialects.executions import CONTROL_FLOW, box_of
+from pimdsl.dialects.executions import CONTROL_FLOW
 from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.shapes import is_data, is_static, shape_of
+from pimdsl.dialects.syntax import segment_sizes
 from pimdsl.transforms.bufferize_pim.conflicts import is_undefined
 from pimdsl.transforms.building.emitter import RESHAPES, Emitter
 
 
 def forward_destinations(core: Operation) -> None:
-    for op in list(core.walk()):
+    ops = list(core.walk())
+    _part_empty_tensors(ops)
+    for op in ops:
         if isinstance(op, tensor.InsertSliceOp):
             _forward_into_slice(op)
         elif op.regions and isinstance(op, CONTROL_FLOW) and all(map(is_data, op.results)):
             _forward_into_carried_values(op)
+
+
+def _part_empty_tensors(ops: Sequence[Operation]) -> None:
+    """Gives each use an empty tensor of its own. After `cse`, all would compete for one buffer."""
+    position = {op: index for index, op in enumerate(ops)}
+    for op in ops:
+        if type(op) is tensor.EmptyOp and op.tensor.has_more_than_one_use():
+            _, *later = sorted(op.tensor.uses, key=lambda use: (position[use.operation], use.index))
+            for use in later:
+                own = Emitter(InsertPoint.before(use.operation))(op.clone())
+                use.operation.operands[use.index] = own
 
 
 def _operand(use: Use) -> SSAValue:
@@ -76,7 +92,7 @@ def _forward_into_slice(op: tensor.InsertSliceOp) -> None:
     """Lets the ops that build a vector work in the slice into which it is inserted."""
     source, dest, *_ = op.operands
     write = _first_write(source, op.parent) if is_data(source) else None
-    if write is None or (box := box_of(op)).strides != [1]:
+    if write is None or op.static_strides.get_values() != (1,):
         return
     start, user = _operand(write), write.operation
     # A loop that starts from part of another tensor has to copy that somewhere anyway.
@@ -89,9 +105,17 @@ def _forward_into_slice(op: tensor.InsertSliceOp) -> None:
     if not fits or not (is_undefined(start) or must_copy):
         return
     if all(_make_available(value, user) for value in op.operands[1:]):
-        window = tensor.ExtractSliceOp(dest, *box, source.type)
-        Rewriter.insert_op(window, InsertPoint.before(user))
-        _build_in(window.result, write)
+        _build_in(Emitter(InsertPoint.before(user))(_window(op)), write)
+
+
+def _window(op: tensor.InsertSliceOp) -> Operation:
+    """The slice that an insertion replaces. xDSL's constructor would be much slower."""
+    counts = (1, len(op.offsets), len(op.sizes), len(op.strides))
+    properties = op.properties | segment_sizes(*counts)
+    source, *others = op.operands
+    return tensor.ExtractSliceOp.create(
+        operands=others, result_types=[source.type], properties=properties
+    )
 
 
 def _forward_into_carried_values(op: Operation) -> None:

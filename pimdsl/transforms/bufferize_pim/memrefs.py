@@ -9,29 +9,23 @@ from functools import lru_cache
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
-    DenseArrayBase,
     MemRefType,
     StridedLayoutAttr,
     f32,
-    i32,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from pimdsl.dialects.shapes import Shape, shape_of
-from pimdsl.dialects.syntax import int_list
+from pimdsl.dialects.syntax import int_list, segment_sizes
 from pimdsl.transforms.bufferize_pim.views import View
 from pimdsl.transforms.building.emitter import Emitter
 
 _Parts = tuple[MemRefType, dict[str, Attribute]]
 
 
-def _segments(*counts: int) -> dict[str, Attribute]:
-    return {"operandSegmentSizes": DenseArrayBase.from_list(i32, counts)}
-
-
 @lru_cache(1024)
 def _allocation_parts(elements: int, space: Attribute) -> _Parts:
-    return MemRefType(f32, [elements], memory_space=space), _segments(0, 0)
+    return MemRefType(f32, [elements], memory_space=space), segment_sizes(0, 0)
 
 
 def allocation(elements: int, space: Attribute) -> Operation:
@@ -43,7 +37,7 @@ def allocation(elements: int, space: Attribute) -> Operation:
 def _view_parts(offset: int, shape: Shape, strides: Shape, space: Attribute) -> _Parts:
     is_dynamic = offset == DYNAMIC_INDEX
     layout = StridedLayoutAttr(strides, None if is_dynamic else offset)
-    properties = _segments(1, int(is_dynamic), shape.count(DYNAMIC_INDEX), 0) | {
+    properties = segment_sizes(1, int(is_dynamic), shape.count(DYNAMIC_INDEX), 0) | {
         "static_offsets": int_list([offset]),
         "static_sizes": int_list(shape),
         "static_strides": int_list(strides),

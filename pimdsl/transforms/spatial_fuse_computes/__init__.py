@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from pimdsl.dialects.pim.module import entry_function
+from pimdsl.transforms.control_flow import inline_control_flow
 from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.transforms.spatial_fuse_computes.fusion import FuseWithProducer
 from pimdsl.transforms.spatial_fuse_computes.relu import FoldReluIntoVmm
@@ -17,6 +18,8 @@ from pimdsl.transforms.spatial_fuse_computes.wrapping import CaptureMatrixInputs
 @dataclass(frozen=True)
 class SpatialFuseComputesPass(ModulePass):
     """Wraps loose ops in computes, merges computes, and pulls cheap constants inside.
+
+    Loops and branches outside computes are unrolled first.
 
     Two computes merge if they have the same lanes and groups, each lane of the second reads exactly
     what the same lane of the first wrote, no cycle results, and a core's crossbars suffice. A ReLU
@@ -36,6 +39,7 @@ class SpatialFuseComputesPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
+        inline_control_flow(function)
         apply_patterns(function, [WrapLooseOp(), CaptureMatrixInputs()], repeat=False)
         erase_dead_ops(function)
         apply_patterns(function, [FuseWithProducer(), PullInSplat()])

@@ -74,7 +74,7 @@ def _dependents_between(producer: GraphOp, consumer: GraphOp) -> list[Operation]
     dependents: dict[Operation | Block, Operation] = {}
     op = producer.next_op
     while op is not consumer and op is not None:
-        # A compute captures nothing, but a loop may.
+        # A compute captures nothing, but a foreign op may.
         users = (op,) if isinstance(op, GraphOp) else op.walk()
         owners = (value.owner for user in users for value in user.operands)
         if any(owner is producer or owner in dependents for owner in owners):
