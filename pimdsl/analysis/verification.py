@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from xdsl.dialects import shard
 from xdsl.dialects.builtin import ModuleOp, UnitAttr, UnregisteredOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.irdl.dominance import DominanceInfo
 from xdsl.traits import IsTerminator, NoTerminator
@@ -97,6 +98,8 @@ def _dominance_faults(op: Operation, visible: set[SSAValue] | None = None) -> It
     for number, operand in enumerate(op.operands):
         if operand not in visible:
             yield IRError(op, f"operand #{number} is not defined before this use")
+    if isinstance(op, FuncOp):
+        visible = set()  # a function sees nothing of its module's values
     for region in op.regions:
         is_graph = isinstance(op, ModuleOp | UnregisteredOp)
         for block, earlier_blocks in _dominators(region, is_graph):

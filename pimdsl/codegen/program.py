@@ -11,6 +11,7 @@ from pimdsl.analysis.program_order import program_order
 from pimdsl.codegen.registers import assign_registers
 from pimdsl.codegen.selection import ABSTRACT, select
 from pimdsl.codegen.tables import Tables
+from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.layers import layers_of
 from pimdsl.dialects.pim.module import chip_of, entry_function, options_of, ports_of
@@ -39,6 +40,8 @@ def _image(abstract: np.ndarray, tables: Tables) -> CoreImage:
 def generate_program(module: ModuleOp) -> ProgramImage:
     """The program of a module that has passed `pim-verify`."""
     function, chip = entry_function(module), chip_of(module)
+    if function.function_type.outputs.data:
+        raise IRError(function, "is not at the bufferized stage; lower it first")
     tables, width = Tables(function, chip), chip.element_bytes
     images: dict[int, CoreImage] = {}
     peaks: dict[int, int] = {}

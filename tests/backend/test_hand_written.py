@@ -300,3 +300,9 @@ def test_an_undefined_result_is_refused():
     text = compute(f"%e = tensor.empty() : {T}\n%r = spat.vadd %v, %e : {T}")
     with pytest.raises(pimdsl.PimError, match="reads a buffer that nothing writes"):
         pimdsl.compile(parsed(text))
+
+
+def test_a_constant_outside_the_function_is_refused():
+    text = f"%y = pim.constant #pim.values<[1.0]> : {T}\n{function('')}"
+    with pytest.raises(pimdsl.PimError, match="operand #0 is not defined before this use"):
+        pimdsl.compile(parsed(text))

@@ -46,6 +46,10 @@ class Conflicts:
                 return True
         return False
 
+    def outlives(self, value: SSAValue, op: Operation) -> bool:
+        """Whether a value of the same block is read inside `op` or after it."""
+        return any(at > self._positions.first[op] for at, _ in self._reads_of(value))
+
     def _reads_of(self, value: SSAValue) -> list[tuple[int, Use]]:
         if value not in self._reads:
             uses = () if is_undefined(value) else filter(_reads, value.uses)

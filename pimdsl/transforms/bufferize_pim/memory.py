@@ -1,6 +1,5 @@
 """The buffers of one core while it is being bufferized, and which tensor lies in which."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -30,9 +29,8 @@ class Memory:
         self.views: dict[SSAValue, View] = {}
         self._space, self._memcpy_op = space, memcpy_op
         self._conflicts, self._root = Conflicts(core), frame_of(core)
-        self._residents: defaultdict[SSAValue, list[SSAValue]] = defaultdict(list)
-        """For each buffer, the tensors in scope that lie in it."""
-        self._bound_in_block: list[SSAValue] = []
+        self._scopes: list[dict[SSAValue, list[SSAValue]]] = [{}]
+        """For each block that has been entered: its tensors that may be live, by buffer."""
         self._allocated: set[SSAValue] = set()
 
     def frame(self, op: Operation) -> Frame:
@@ -55,21 +53,25 @@ class Memory:
 
     def bind(self, value: SSAValue, view: View) -> None:
         self.views[value] = view
-        self._residents[view.buffer].append(value)
-        self._bound_in_block.append(view.buffer)
+        earlier = self._scopes[-1].get(view.buffer, [])
+        if isinstance(op := value.owner, Operation):
+            earlier = [x for x in earlier if self._conflicts.outlives(x, op)]
+        self._scopes[-1][view.buffer] = [*earlier, value]
+
+    def _residents(self, buffer: SSAValue) -> Iterator[SSAValue]:
+        return (value for scope in reversed(self._scopes) for value in scope.get(buffer, ()))
 
     def is_in_scope(self, view: View) -> bool:
-        return any(self.views[value] == view for value in self._residents[view.buffer])
+        return any(self.views[value] == view for value in self._residents(view.buffer))
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[None]:
         """Emits into a nested block. The values that are bound there end with it."""
-        outer = self.emit, self._bound_in_block
-        self.emit, self._bound_in_block = self.emit.inside(block), []
+        outer, self.emit = self.emit, self.emit.inside(block)
+        self._scopes.append({})
         yield
-        for buffer in self._bound_in_block:
-            self._residents[buffer].pop()
-        self.emit, self._bound_in_block = outer
+        self._scopes.pop()
+        self.emit = outer
 
     def allocate(self, elements: int, name: str | None = None) -> SSAValue:
         buffer = self.emit(allocation(elements, self._space), name or "buffer")
@@ -116,7 +118,7 @@ class Memory:
             and not any(view.may_overlap(other) for other in reading)
             and not any(
                 self._conflicts.is_needed(value, self.views[value], op, view)
-                for value in reversed(self._residents[view.buffer])
+                for value in self._residents(view.buffer)
             )
         )
 
