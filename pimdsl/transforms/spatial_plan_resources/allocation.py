@@ -32,9 +32,12 @@ def allocate(offers: Offers, cores: int, objective: str) -> Ints:
         if offers.cores_taken(offers.leanest, memory_scale=0.5) > cores:
             raise PimError(offers.shortage(cores))
         return offers.leanest
+    # Looping programs gain nothing from sharing a core, so they share only if layers are many.
+    plenty = cores / (1.5 * offers.groups.min(axis=1).sum())
+    least_share = _LEAST_SHARE if objective == "latency" else np.clip(plenty, _LEAST_SHARE, 1)
     # Groups pack imperfectly, so space gets dearer until the result does fit.
     for scarcity in (1.05, 1.15, 1.3, 1.6):
-        market = _Market(offers, cores, scarcity)
+        market = _Market(offers, cores, scarcity, least_share)
         picks = market.for_latency() if objective == "latency" else market.for_throughput()
         if offers.cores_taken(picks) <= cores:
             return picks
@@ -58,21 +61,44 @@ def _grown(offers: Offers, cores: int) -> Ints:
     return picks
 
 
+class _Worth:
+    """Running averages of what has limited the latency."""
+
+    def __init__(self, steps: Table, intervals: Table):
+        self.steps, self.intervals, self.work = steps, intervals, 0.0
+        """How often each stage's step and interval, and the total work, have counted."""
+        self.active = np.ones((_PERIODS, len(steps)))
+        self.scarcity = np.full(_PERIODS + 1, 1 / _PERIODS)
+        """Of cores in each period, and then of space."""
+
+    def learn(self, run: Run, loads: Table, is_work_bound: bool, rate: float) -> None:
+        self.steps += rate * (run.steps * (not is_work_bound) - self.steps)
+        self.intervals += rate * (run.intervals * (not is_work_bound) - self.intervals)
+        self.work += rate * (is_work_bound - self.work)
+        self.active += 4 * rate * (_activity(run) - self.active)
+        self.scarcity *= np.exp(0.5 * (loads / loads.max() - 1))
+        self.scarcity = self.scarcity / self.scarcity.sum() + 1e-3
+
+
 class _Market:
-    def __init__(self, offers: Offers, cores: int, scarcity: float):
+    def __init__(self, offers: Offers, cores: int, scarcity: float, least_share: float):
         self._offers, self._cores = offers, cores
         self._work = offers.groups * offers.busy
+        # Groups of one layer that must share a core take turns.
+        turns = np.ceil(offers.groups / cores)
+        self._busy, self._step = offers.busy * turns, offers.step * turns
+        self._rows = np.array([len(stage.needs) for stage in offers.stages])
+        self._interval = self._busy / self._rows[:, None]
+
         fair = self._work.min(axis=1).sum() / cores
-        self._space = offers.groups * offers.space * scarcity / cores
-        time = offers.groups * np.clip(offers.busy / (fair * _FULL_AT), _LEAST_SHARE, 1)
+        time = offers.groups * np.clip(offers.busy / (fair * _FULL_AT), least_share, 1)
         # With more layers than cores, every core is shared whatever the choice.
         self._time = time / max(cores, 1.5 * time.min(axis=1).sum())
-        self._rows = np.array([len(stage.needs) for stage in offers.stages])
-        self._interval = offers.busy / self._rows[:, None]
+        self._space = offers.groups * offers.space * scarcity / cores
 
     def for_throughput(self) -> Ints:
         """The lowest limit on any group's time at which the cheapest mappings are affordable."""
-        busy = self._offers.busy
+        busy = self._busy
         price = np.maximum(self._time, self._space)
         preference = price * (
             1 + 0.01 * self._work / np.maximum(self._work.min(axis=1, keepdims=True), 1)
@@ -90,42 +116,39 @@ class _Market:
 
     def _spend_rest(self, picks: Ints, price: Table, preference: Table) -> Ints:
         """Gives what is left to the busiest stages, as they then hold up their neighbours less."""
-        busy, is_open = self._offers.busy, np.ones(len(picks), bool)
+        busy, is_open = self._busy, np.ones(len(picks), bool)
         floor = picked(busy, picks).max() / 2
         while (own := picked(busy, picks) * is_open).max() > floor:
             stage = int(own.argmax())
             affordable = price[stage] - price[stage, picks[stage]] <= 1 - picked(price, picks).sum()
-            better = affordable & (busy[stage] < 0.9 * own[stage])
+            frugal = self._work[stage] <= 1.3 * self._work[stage, picks[stage]]
+            better = affordable & frugal & (busy[stage] < 0.9 * own[stage])
             is_open[stage] = better.any()
             if is_open[stage]:
                 picks[stage] = np.where(better, preference[stage], np.inf).argmin()
         return picks
 
     def for_latency(self) -> Ints:
-        offers, model = self._offers, PipelineModel(self._offers.stages)
+        energies, model = self._offers.energy, PipelineModel(self._offers.stages)
         picks = self.for_throughput()
-        steps, intervals = np.ones(len(picks)), (self._rows - 1) * picked(self._time, picks)
-        active, scarcity = np.ones((_PERIODS, len(picks))), np.full(_PERIODS + 1, 1 / _PERIODS)
+        worth = _Worth(np.ones(len(picks)), (self._rows - 1) * picked(self._time, picks))
         best = (np.inf, picks)
         for turn in range(_ROUNDS):
-            run = model.run(picked(offers.step, picks), picked(self._interval, picks))
-            loads = self._loads(picks, now := _activity(run))
-            latency = max(
-                run.ends.max() * max(loads[:-1].max(), 1),
+            run = model.run(picked(self._step, picks), picked(self._interval, picks))
+            loads = self._loads(picks, _activity(run))
+            path, work = (
+                run.ends.max() * max(*loads[:-1], 1),
                 picked(self._work, picks).sum() / self._cores,
             )
+            latency = max(path, work)
             energy = self._energy(picks, latency)
             best = min(best, (latency * energy**_ENERGY_EXPONENT, picks), key=lambda each: each[0])
-            rate = 1 / (turn + 8)
-            steps += rate * (run.steps - steps)
-            intervals += rate * (run.intervals - intervals)
-            active += min(4 * rate, 1) * (now - active)
-            scarcity *= np.exp(0.5 * (loads / loads.max() - 1))
-            scarcity = scarcity / scarcity.sum() + 1e-3
-            cost = steps[:, None] * offers.step + intervals[:, None] * self._interval
-            cost += _ENERGY_EXPONENT * latency / energy * offers.energy
-            price = (scarcity[:-1] @ active)[:, None] * self._time + scarcity[-1] * self._space
-            picks = self._purchase(cost / latency, price, active)
+            worth.learn(run, loads, work > path, rate=1 / (turn + 8))
+            time = worth.steps[:, None] * self._step + worth.intervals[:, None] * self._interval
+            time += worth.work * self._work / self._cores
+            cost = time / latency + _ENERGY_EXPONENT * energies / energy
+            price = (worth.scarcity[:-1] @ worth.active)[:, None] * self._time
+            picks = self._purchase(cost, price + worth.scarcity[-1] * self._space, worth.active)
         return best[1]
 
     def _loads(self, picks: Ints, active: Table) -> Table:
@@ -133,7 +156,8 @@ class _Market:
         return np.append(active @ picked(self._time, picks), picked(self._space, picks).sum())
 
     def _energy(self, picks: Ints, time: float) -> float:
-        leak = self._offers.chip.core_config.local_memory_config.static_power * self._cores * time
+        cores = min(picked(self._offers.groups, picks).sum(), self._cores)
+        leak = self._offers.chip.core_config.local_memory_config.static_power * cores * time
         return max(picked(self._offers.energy, picks).sum() + leak, 1e-9)
 
     def _purchase(self, cost: Table, price: Table, active: Table) -> Ints:

@@ -55,9 +55,9 @@ class Chooser:
         else:
             found = _spread(op, context)
         if not len(found):
-            raise IRError(
-                op, "the strategy has no mapping that fits a core; try --conv-lowering auto"
-            )
+            name = context.options.conv_lowering
+            cause = f"{name} cannot apply: none of its mappings suits this layer and this chip"
+            raise IRError(op, f"{cause}; try --conv-lowering auto")
         fitting = found.where(found["memory"] <= usable_memory(chip))
         if len(fitting):
             return fitting

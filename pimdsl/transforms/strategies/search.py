@@ -11,7 +11,7 @@ from pimdsl.transforms.strategies.candidates import Candidates, Context, ladder,
 from pimdsl.transforms.strategies.layer import Geometry
 from pimdsl.transforms.strategies.sums import FAN_IN, tree_levels
 
-_BLOCK_PENALTY = 1.5
+_BLOCK_PENALTY = 1.3
 """Replicas that take blocks deliver their rows out of order, so the layers around them wait."""
 _BURDEN_WEIGHT = 0.5
 """How much of the time that a layer costs its producers counts as its own."""
@@ -101,13 +101,15 @@ class Cuts:
         strip, made = pixels * self.inputs, self.tile * self.outputs
         fetch, burden = self._fetching(context, pixels, strips, fresh)
 
-        deliver = context.send(made, np.where(self.output_parts > 1, self.tile, 2))
+        deliver = context.send(
+            made, np.where(self.output_parts > 1, self.tile, 1 + (self.tile > 1))
+        )
         merge = context.send(made) + costs.vector(made, 2)
         tree = tree_levels(summed) * (np.minimum(summed, FAN_IN) - 1) * merge
         finish = tree + context.fused_ns * made + deliver
         lane = work * repeats + strips * fetch + burden + deliver * (summed > 1)
         busy = own_lanes * (lane + finish / np.minimum(summed, own_lanes))
-        busy = busy * np.where(block > 1, _BLOCK_PENALTY, 1)
+        busy = busy * np.where(keeps_rows & (copies > 1), _BLOCK_PENALTY, 1)
         if context.from_host:
             busy = np.maximum(busy, lanes * strips * costs.global_read(strip))
 

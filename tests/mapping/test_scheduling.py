@@ -1,0 +1,113 @@
+"""What planning and scheduling make of whole networks, and of chips that are too small."""
+
+import numpy as np
+import pytest
+
+import pimdsl
+from pimdsl.analysis.packing import first_fit
+from pimdsl.errors import PimError
+from pimdsl.target.isa import Opcode
+from pimdsl.transforms.pim_merge_compute_nodes import list_scheduler
+from tests.frontend.models import model_of, node
+from tests.mapping.layers import compile_right, conv
+
+
+def chain(layers, channels=8, size=12, skip=False):
+    """3x3 convolutions with ReLU; `skip` adds the first one's result to the last one's."""
+    rng, nodes, constants = np.random.default_rng(0), [], {}
+    for i in range(layers):
+        constants[f"w{i}"] = rng.standard_normal((channels, channels, 3, 3), np.float32) / 8
+        nodes.append(node("Conv", [f"x{i}", f"w{i}"], [f"c{i}"], name=f"conv{i}", pads=[1] * 4))
+        nodes.append(node("Relu", [f"c{i}"], [f"x{i + 1}"]))
+    nodes += [node("Add", ["x1", f"x{layers}"], ["y"])] * skip
+    return model_of(nodes, {"x0": [1, channels, size, size]}, constants)
+
+
+def test_layers_overlap():
+    one, four = (compile_right(chain(n, size=24), cores=n).time().latency_ns for n in (1, 4))
+    assert four < 2 * one
+
+
+def test_more_cores_give_a_lower_latency():
+    model = chain(2, channels=32, size=16)
+    times = [pimdsl.compile(model, cores=cores).time().latency_ns for cores in (1, 4, 16)]
+    assert times[0] > 2 * times[1] > 4 * times[2]
+
+
+def test_looping_programs_overlap_their_rounds():
+    timing = compile_right(chain(8, size=6), cores=8, objective="throughput").time()
+    assert timing.period_ns < timing.latency_ns / 2
+
+
+def test_memory_grows_with_the_width_of_an_image_and_not_with_its_height():
+    """The skip connection has to hold rows until the long branch catches up."""
+    program = compile_right(chain(4, size=48, skip=True), cores=4, local_memory=8192)
+    assert max(program.image.peak_local_bytes) <= 8192 < 48 * 48 * 8
+
+
+def test_the_number_of_ops_does_not_grow_with_the_image():
+    def ops(size):
+        module = pimdsl.lower(chain(2, size=size), "bufferized", cores=2)
+        return sum(1 for _ in module.walk())
+
+    assert ops(96) < 1.5 * ops(24)
+
+
+def test_padding_that_a_slot_still_holds_is_not_filled_again():
+    program = compile_right(conv(8, 8, 40), cores=1, conv_lowering="streamed-patch")
+    assert (program.image.cores[0].code["opcode"] == Opcode.LLDI).sum() < 20
+
+
+def test_rows_that_a_stride_skips_are_not_computed():
+    weight = np.ones((8, 8, 1, 1), np.float32)
+    nodes = [node("Tanh", ["x"], ["t"]), node("Conv", ["t", "w"], ["y"], strides=[4, 1])]
+    program = compile_right(model_of(nodes, {"x": [1, 8, 16, 16]}, {"w": weight}), cores=1)
+    code = program.image.cores[0].code
+    assert code["g3"][code["opcode"] == Opcode.VTANH].sum() == 4 * 16 * 8
+
+
+def test_too_few_crossbars_name_the_need_the_chip_and_the_way_out():
+    with pytest.raises(PimError) as refusal:
+        pimdsl.compile(conv(64, 64, 4), cores=2, crossbar_size=32, crossbar_count=4)
+    message = str(refusal.value)
+    assert "needs 36 crossbars of 32x32" in message
+    assert "the chip has 2, each with 4 crossbars" in message
+    assert "--cores auto" in message
+
+
+def test_auto_grows_the_chip_only_when_it_must():
+    small = {"crossbar_size": 8, "crossbar_count": 1, "cores": "auto"}
+    assert compile_right(conv(8, 8, 2), **small).image.chip.cores == 144
+    assert compile_right(conv(40, 40, 2), **small).image.chip.cores >= 45 * 5
+
+
+def test_too_little_memory_is_refused():
+    with pytest.raises(PimError, match=r"does not fit.*bytes of local memory.*--local-memory"):
+        pimdsl.compile(conv(64, 64, 32), cores=1, local_memory=1024)
+
+
+@pytest.mark.parametrize(
+    ("damage", "fault"),
+    [
+        (lambda schedule: schedule.sequences[0].reverse(), "steps overlap"),
+        (lambda schedule: schedule.sequences[0].clear(), "not placed once"),
+        (lambda schedule: schedule.slot.fill(0), "slot is taken while in use"),
+        (lambda schedule: schedule.slots.fill(10**6), "outgrown its memory"),
+    ],
+)
+def test_the_check_catches_a_wrong_schedule(damage, fault, monkeypatch):
+    def damaged(self, run=list_scheduler.ListScheduler.run):
+        damage(schedule := run(self))
+        return schedule
+
+    monkeypatch.setattr(list_scheduler.ListScheduler, "run", damaged)
+    with pytest.raises(PimError, match=fault):
+        pimdsl.compile(chain(2), cores=2)
+
+
+def test_first_fit_keeps_within_both_capacities():
+    needs = np.random.default_rng(0).integers(0, [9, 60], (200, 2))
+    cores = first_fit(needs, (8, 100))
+    loads = np.transpose([np.bincount(cores, column) for column in needs.T])
+    assert (loads <= (8, 100)).all()
+    assert len(loads) <= 1.15 * (needs.sum(axis=0) / (8, 100)).max()
