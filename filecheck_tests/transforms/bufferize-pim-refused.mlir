@@ -110,6 +110,45 @@ func.func @main(%x: tensor<8xf32>) {
 
 // -----
 
+// CHECK: tensor.dim: needs a constant axis below 1
+func.func @main(%x: tensor<8xf32>) {
+  pim.core 0 {
+    %c1 = arith.constant 1 : index
+    %n = tensor.dim %x, %c1 : tensor<8xf32>
+    pim.halt
+  }
+  func.return
+}
+
+// -----
+
+// CHECK: tensor.collapse_shape: can only give a static shape
+func.func @main() {
+  pim.core 0 {
+    %c4 = arith.constant 4 : index
+    %e = tensor.empty(%c4) : tensor<?x2xf32>
+    %v = tensor.collapse_shape %e [[0, 1]] : tensor<?x2xf32> into tensor<?xf32>
+    pim.halt
+  }
+  func.return
+}
+
+// -----
+
+// CHECK: a dynamic axis must have the same size operand on both sides
+func.func @main(%x: tensor<8xf32>) {
+  pim.core_batch %lane on [0, 1] {
+    %c3 = arith.constant 3 : index
+    %s = tensor.extract_slice %x[0] [%c3] [1] : tensor<8xf32> to tensor<?xf32>
+    %e = tensor.empty(%lane) : tensor<?xf32>
+    %r = pim.broadcast %s into %e : tensor<?xf32>
+    pim.halt
+  }
+  func.return
+}
+
+// -----
+
 // CHECK: a size cannot be negative
 func.func @main() {
   pim.core_batch %lane on [0, 1] {

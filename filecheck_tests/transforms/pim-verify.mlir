@@ -529,6 +529,37 @@ func.func @main(%y: memref<5xf32, "host">) attributes {pim.outputs = [#pim.port<
 
 // -----
 
+// CHECK: arith.divui: takes no negative numbers
+func.func @main() {
+  pim.core 0 {
+    %c0 = arith.constant 0 : index
+    %c2 = arith.constant 2 : index
+    %c4 = arith.constant 4 : index
+    %a = memref.alloc() {address = 0} : memref<8xf32, "local">
+    %negative = arith.subi %c0, %c4 : index
+    %peer = arith.divui %negative, %c2 : index
+    pim.receive into %a [%peer] : memref<8xf32, "local">
+    pim.halt
+  }
+  func.return
+}
+
+// -----
+
+// CHECK: 1180591620717411303424 is too large for an index
+func.func @main() {
+  pim.core 0 {
+    %c1 = arith.constant 1 : index
+    %a = memref.alloc() {address = 0} : memref<8xf32, "local">
+    %peer = affine.apply affine_map<(d0) -> (d0 * 1180591620717411303424)> (%c1)
+    pim.receive into %a [%peer] : memref<8xf32, "local">
+    pim.halt
+  }
+  func.return
+}
+
+// -----
+
 // CHECK: arith.muli: overflows i8; compute with index
 func.func @main() {
   pim.core 0 {

@@ -9,7 +9,7 @@ import pytest
 import pimdsl
 from pimdsl.target.isa import Opcode
 from tests.backend.harness import assert_outputs, check, named, parsed, sample
-from tests.backend.random_programs import listed, type_of
+from tests.backend.random_values import listed, type_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::pimdsl.PimNote")
 

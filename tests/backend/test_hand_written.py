@@ -306,3 +306,9 @@ def test_a_constant_outside_the_function_is_refused():
     text = f"%y = pim.constant #pim.values<[1.0]> : {T}\n{function('')}"
     with pytest.raises(pimdsl.PimError, match="operand #0 is not defined before this use"):
         pimdsl.compile(parsed(text))
+
+
+def test_global_memory_has_a_limit():
+    text = "func.func @main(%a: tensor<2000000000xf32>, %b: tensor<2000000000xf32>) {func.return}"
+    with pytest.raises(pimdsl.PimError, match="exceed the 2 GiB of global memory"):
+        pimdsl.compile(parsed(text))

@@ -16,7 +16,8 @@ from tests.backend.harness import (
     parsed,
     sample,
 )
-from tests.backend.random_programs import INPUT_SIZE, RandomProgram
+from tests.backend.random_programs import RandomProgram
+from tests.backend.random_values import INPUT_SIZE
 
 pytestmark = pytest.mark.filterwarnings("ignore::pimdsl.PimNote")
 

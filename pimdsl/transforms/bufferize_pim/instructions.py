@@ -11,7 +11,7 @@ from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.cores import Space
 from pimdsl.dialects.pim.destination import DestinationOp
-from pimdsl.dialects.shapes import permuted
+from pimdsl.dialects.shapes import permuted, shape_of
 from pimdsl.transforms.bufferize_pim.conflicts import is_undefined, overwrites_destination
 from pimdsl.transforms.bufferize_pim.indices import Indices
 from pimdsl.transforms.bufferize_pim.memory import Memory
@@ -114,13 +114,13 @@ class Instructions:
 
     def broadcast(self, op: pim.BroadcastOp) -> None:
         source = self.memory.local(op.operands[0], op)
-        axes = zip(source.sizes, source.strides, strict=True)
-        self._gather(op, source, tuple(0 if size.static == 1 else step for size, step in axes))
+        axes = zip(shape_of(op.operands[0]), source.strides, strict=True)
+        self._gather(op, source, tuple(0 if size == 1 else step for size, step in axes))
 
     def _gather(self, op: DestinationOp, source: View, strides: tuple[int, ...]) -> None:
         dest = self._destination(op, [source])
         axes = zip(dest.sizes, strides, strict=True)
-        if any(size.terms and step and size not in source.sizes for size, step in axes):
+        if any(step and size not in source.sizes for size, step in axes):
             raise IRError(op, "a dynamic axis must have the same size operand on both sides")
         self.memory.copy(replace(source, sizes=dest.sizes, strides=strides), dest)
 

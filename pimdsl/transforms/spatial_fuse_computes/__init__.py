@@ -11,6 +11,7 @@ from pimdsl.transforms.control_flow import inline_control_flow
 from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.transforms.spatial_fuse_computes.fusion import FuseWithProducer
 from pimdsl.transforms.spatial_fuse_computes.relu import FoldReluIntoVmm
+from pimdsl.transforms.spatial_fuse_computes.reshapes import CancelReshapes
 from pimdsl.transforms.spatial_fuse_computes.splats import PullInSplat
 from pimdsl.transforms.spatial_fuse_computes.wrapping import CaptureMatrixInputs, WrapLooseOp
 
@@ -43,5 +44,5 @@ class SpatialFuseComputesPass(ModulePass):
         apply_patterns(function, [WrapLooseOp(), CaptureMatrixInputs()], repeat=False)
         erase_dead_ops(function)
         apply_patterns(function, [FuseWithProducer(), PullInSplat()])
-        apply_patterns(function, [FoldReluIntoVmm()], repeat=False)
+        apply_patterns(function, [CancelReshapes(), FoldReluIntoVmm()], repeat=False)
         erase_dead_ops(function)
