@@ -50,3 +50,25 @@ def test_the_trained_resnet_gives_the_top_five_of_onnxruntime():
     output = subprocess.check_output([sys.executable, script], text=True)
     ours, theirs = re.findall(r"\[.*\]", output)
     assert ours == theirs
+
+
+@pytest.mark.usefixtures("folder")
+def test_the_readme_runs(pimdsl_cli, capsys):
+    lines = "".join(blocks("../README.md", "sh")).splitlines()
+    for line in (line for line in lines if line.startswith("pimdsl ")):
+        outcome = pimdsl_cli(*shlex.split(line, comments=True)[1:])
+        assert outcome.status == 0, f"{line}\n{outcome.err}"
+    exec(*blocks("../README.md", "python"))
+    assert float(capsys.readouterr().out) > 0
+
+
+@pytest.mark.parametrize(
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name
+)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text().lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]

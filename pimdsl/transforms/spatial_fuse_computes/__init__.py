@@ -44,5 +44,6 @@ class SpatialFuseComputesPass(ModulePass):
         apply_patterns(function, [WrapLooseOp(), CaptureMatrixInputs()], repeat=False)
         erase_dead_ops(function)
         apply_patterns(function, [FuseWithProducer(), PullInSplat()])
-        apply_patterns(function, [CancelReshapes(), FoldReluIntoVmm()], repeat=False)
+        for pattern in (FoldReluIntoVmm(), CancelReshapes()):
+            apply_patterns(function, [pattern], repeat=False)
         erase_dead_ops(function)

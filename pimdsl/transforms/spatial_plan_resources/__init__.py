@@ -79,7 +79,8 @@ class SpatialPlanResourcesPass(ModulePass):
 def _reason(found: Candidates, pick: int, forced: bool) -> str:
     groups, name = found.groups[pick], found["strategy"][pick]
     reason = f"{'forced' if forced else 'best trade of time, energy and cores'}: "
-    reason += f"about {found['busy'][pick] / 1e3:.1f} us on each of {groups} groups"
+    reason += f"about {found['busy'][pick] / 1e3:.1f} us on "
+    reason += f"each of {groups} groups" if groups > 1 else "one group"
     rivals = found.where((found.groups <= groups) & (found["strategy"] != name))
     for rival in dict.fromkeys(rivals["strategy"].tolist()):
         reason += f"; {rival} {rivals['busy'][rivals['strategy'] == rival].min() / 1e3:.1f} us"
