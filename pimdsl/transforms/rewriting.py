@@ -45,17 +45,12 @@ def _keep_location(old: Operation, new_results: Sequence[SSAValue | None]) -> No
 
 
 def apply_patterns(
-    root: Operation,
-    patterns: Sequence[RewritePattern],
-    *,
-    repeat: bool = True,
-    innermost_first: bool = False,
+    root: Operation, patterns: Sequence[RewritePattern], *, repeat: bool = True
 ) -> None:
     """Rewrites the ops inside `root`: until nothing matches, or else once each in program order."""
     walker = PatternRewriteWalker(
         _Applier(list(patterns), dce_enabled=False),
         apply_recursively=repeat,
-        walk_regions_first=innermost_first,
         listener=PatternRewriterListener(operation_replacement_handler=[_keep_location]),
     )
     try:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Region
+from xdsl.ir import Block, Operation, Region
 from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.dialects import pim, spatial
@@ -16,28 +17,32 @@ from pimdsl.dialects.pim.module import entry_function, ports_of, set_ports
 from pimdsl.dialects.shapes import shape_of
 from pimdsl.dialects.spatial.computes import ScheduledOp
 from pimdsl.transforms.convert_spatial_to_pim.results import store_results
-from pimdsl.transforms.convert_spatial_to_pim.work import convert_work
+from pimdsl.transforms.convert_spatial_to_pim.work import ConvertWork
 from pimdsl.transforms.phases import merge_phases
-from pimdsl.transforms.rewriting import erase_dead_ops, sink_into
+from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops, sink_into
 
 _HANDOVERS = (spatial.ParallelInsertSliceOp, spatial.InParallelOp, spatial.YieldOp)
 
 
-def _convert_compute(op: ScheduledOp) -> None:
+class ConvertCompute(RewritePattern):
     """Makes a scheduled compute a core, which uses arguments and constants directly."""
-    block, cores = op.body.block, op.places or []
-    for inner in [each for each in block.walk(reverse=True) if type(each) in _HANDOVERS]:
-        Rewriter.erase_op(inner)
-    block.add_op(pim.HaltOp())
-    for operand, argument in zip(op.operands, op.arguments, strict=True):
-        argument.replace_all_uses_with(operand)
-        block.erase_arg(argument)
-    body = Rewriter.move_region_contents_to_new_regions(op.body)
-    core = pim.CoreBatchOp(cores, body) if op.BATCH else pim.CoreOp(cores[0], body)
-    core.location, core.attributes = op.location, dict(op.attributes)
-    Rewriter.insert_op(core, InsertPoint.before(op))
-    Rewriter.erase_op(op)
-    sink_into(core)
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if not isinstance(op, ScheduledOp):
+            return
+        block, cores = op.body.block, op.places or []
+        for inner in [each for each in block.walk(reverse=True) if type(each) in _HANDOVERS]:
+            rewriter.erase(inner)
+        block.add_op(pim.HaltOp())
+        for operand, argument in zip(op.operands, op.arguments, strict=True):
+            argument.replace_all_uses_with(operand)
+            block.erase_arg(argument)
+        body = rewriter.move_region_contents_to_new_regions(op.body)
+        core = pim.CoreBatchOp(cores, body) if op.BATCH else pim.CoreOp(cores[0], body)
+        core.location, core.attributes = op.location, dict(op.attributes)
+        rewriter.insert(core)
+        rewriter.erase(op)
+        sink_into(core)
 
 
 def _return_through_arguments(function: FuncOp) -> None:
@@ -92,8 +97,7 @@ class ConvertSpatialToPimPass(ModulePass):
             return
         _return_through_arguments(function)
         erase_dead_ops(function)
-        for compute in [each for each in function.body.ops if isinstance(each, ScheduledOp)]:
-            _convert_compute(compute)
+        apply_patterns(function, [ConvertCompute()], repeat=False)
         erase_dead_ops(function)
-        convert_work(function)
+        apply_patterns(function, [ConvertWork()], repeat=False)
         erase_dead_ops(function)

@@ -8,6 +8,7 @@ import numpy as np
 from xdsl.dialects import tensor
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, SSAValue, Use
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.moves import Moves, moves_of
@@ -63,8 +64,10 @@ def _destination(op: Operation) -> SSAValue:
     return _empty_like(_before(op), op.results[0])
 
 
-def convert_work(function: FuncOp) -> None:
-    for op in list(function.walk()):
+class ConvertWork(RewritePattern):
+    """Converts an op by its entry in a table, which is quicker than trying a pattern for each."""
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         convert = _CONVERSIONS.get(type(op))
         if convert and all(map(is_data, op.results)):
             convert(op)
