@@ -20,7 +20,7 @@ from pimdsl.target.load import load_chip, load_listing
 from pimdsl.target.resolve import resolve_target
 
 # Looping stops once the cores' paces agree to this share. Failing that, it stops after a number of
-# steps, which is small if the period no longer changes by this share.
+# steps, which is small once the period changes by less than this share.
 _SETTLED = 0.002
 _CHEAP_STEPS = 300_000
 _AFFORDABLE_STEPS = 5_000_000

@@ -157,9 +157,6 @@ class Network:
     def energy(self, a: int, b: int) -> float:
         return float(self.energy_links.between(a, b))
 
-    def energies_from(self, core: int) -> Floats:
-        return self.energy_links.row(core)[:-1]
-
     @property
     def mean_energy(self) -> float:
         return self.energy_links.mean
@@ -168,7 +165,3 @@ class Network:
     def global_energies(self) -> Floats:
         """From each core to global memory."""
         return self.energy_links.to_memory
-
-    @property
-    def mean_global_energy(self) -> float:
-        return self.energy_links.mean_to_memory

@@ -1,5 +1,6 @@
 """The examples, and the commands and code in the manual."""
 
+import os
 import re
 import shlex
 import shutil
@@ -11,6 +12,7 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[2]
+TOOLS = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 
 
 def blocks(page, language):
@@ -18,18 +20,52 @@ def blocks(page, language):
 
 
 @pytest.fixture
-def folder(model, tmp_path, monkeypatch):
+def folder(model, program, tmp_path, monkeypatch):
+    shutil.copytree(program, tmp_path / "out")
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     shutil.copy(model, tmp_path / "net.onnx")
     np.save(tmp_path / "image.npy", np.zeros((1, 3, 6, 6)))
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture
+def run_commands(folder, pimdsl_cli, pimdsl_opt):
+    """Runs a page's commands, but for those of `make` and `pip`, and of a tool that is missing."""
+
+    def run(page):
+        for line in "".join(blocks(page, "sh")).splitlines():
+            tool, *words = shlex.split(line, comments=True)
+            if ours := {"pimdsl": pimdsl_cli, "pimdsl-opt": pimdsl_opt}.get(tool):
+                outcome = ours(*words)
+                assert outcome.status == 0, f"{line}\n{outcome.err}"
+            elif tool not in ("make", "pip") and (program := shutil.which(tool, path=TOOLS)):
+                subprocess.run([program, *words], check=True, stdout=subprocess.DEVNULL)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    "page", ["../README.md", "commands.md", "timing.md", "embedding.md", "collectives.md"]
+)
+def test_the_commands_in_the_manual_run(page, run_commands):
+    Path("sums.mlir").write_text(blocks("collectives.md", "mlir")[0])
+    run_commands(page)
+
+
 @pytest.mark.usefixtures("folder")
-def test_the_commands_in_the_manual_run(pimdsl_cli, pimdsl_opt):
-    for line in "".join(blocks("commands.md", "sh")).splitlines():
-        tool, *words = shlex.split(line)
-        outcome = (pimdsl_cli if tool == "pimdsl" else pimdsl_opt)(*words)
-        assert outcome.status == 0, f"{line}\n{outcome.err}"
+@pytest.mark.filterwarnings("ignore::pimdsl.PimNote")
+@pytest.mark.parametrize(
+    ("page", "made", "printed"),
+    [
+        ("../README.md", "program", "."),
+        ("program-format.md", "Program", "setbw"),
+        ("targets.md", "chip", ""),
+    ],
+)
+def test_the_short_code_samples_run(page, made, printed, capsys):
+    exec(*blocks(page, "python"), names := {})
+    assert made in names
+    assert printed in capsys.readouterr().out
 
 
 @pytest.mark.usefixtures("folder")
@@ -50,16 +86,6 @@ def test_the_trained_resnet_gives_the_top_five_of_onnxruntime():
     output = subprocess.check_output([sys.executable, script], text=True)
     ours, theirs = re.findall(r"\[.*\]", output)
     assert ours == theirs
-
-
-@pytest.mark.usefixtures("folder")
-def test_the_readme_runs(pimdsl_cli, capsys):
-    lines = "".join(blocks("../README.md", "sh")).splitlines()
-    for line in (line for line in lines if line.startswith("pimdsl ")):
-        outcome = pimdsl_cli(*shlex.split(line, comments=True)[1:])
-        assert outcome.status == 0, f"{line}\n{outcome.err}"
-    exec(*blocks("../README.md", "python"))
-    assert float(capsys.readouterr().out) > 0
 
 
 @pytest.mark.parametrize(
