@@ -120,3 +120,29 @@ func.func @variable_weight(%x: tensor<1x2xf32>, %w: tensor<2x2xf32>) -> tensor<1
   func.return %y : tensor<1x2xf32>
 }
 // CHECK: spat.gemm_plan: its weight must be a constant
+
+// -----
+
+func.func @idle_parts(%x: tensor<4x8xf32>) -> tensor<4x8xf32> {
+  %w = pim.constant #pim.values<[0.5]> : tensor<8x8xf32>
+  %y = spat.gemm_plan %x, %w {mapping = #spat.mapping<"streamed-patch", output_parts = 2000000000>} : (tensor<4x8xf32>, tensor<8x8xf32>) -> tensor<4x8xf32>
+  func.return %y : tensor<4x8xf32>
+}
+// CHECK: the mapping's output_parts is 2000000000, and this layer can use at most 8
+
+// -----
+
+func.func @no_patches(%x: tensor<4x8xf32>) -> tensor<4x8xf32> {
+  %w = pim.constant #pim.values<[0.5]> : tensor<8x8xf32>
+  %y = spat.gemm_plan %x, %w {mapping = #spat.mapping<"input-stationary", patch_parts = 2>} : (tensor<4x8xf32>, tensor<8x8xf32>) -> tensor<4x8xf32>
+  func.return %y : tensor<4x8xf32>
+}
+// CHECK: input-stationary builds no patches
+
+// -----
+
+func.func @foreign_strategy(%x: tensor<4x8xf32>) -> tensor<4x8xf32> {
+  %y = spat.relu_plan %x {mapping = #spat.mapping<"im2col">} : (tensor<4x8xf32>) -> tensor<4x8xf32>
+  func.return %y : tensor<4x8xf32>
+}
+// CHECK: it has no strategy 'im2col'; use spread, follow-first, follow-second

@@ -1,7 +1,7 @@
 """What all patterns of the pass share: the step from logical tensors to physical ones."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar, cast
 
@@ -15,6 +15,7 @@ from pimdsl.dialects.pim.constants import Floats, constant_array
 from pimdsl.dialects.shapes import permuted, shape_of
 from pimdsl.dialects.spatial import Mapping
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
+from pimdsl.dialects.spatial.mapping import FOLLOW, SPREAD
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.errors import PimError
 from pimdsl.target.chip import Chip
@@ -47,10 +48,14 @@ def constant_operand(value: SSAValue, what: str) -> Floats:
     return constant
 
 
-def mapping_of(op: PlanOp) -> Mapping:
+def mapping_of(op: PlanOp, strategies: Collection[str] | None = (SPREAD, *FOLLOW)) -> Mapping:
+    """The plan's mapping, which must name one of `strategies` unless that is None."""
     if op.mapping is None:
         raise PimError("it has no mapping; run spatial-plan-resources first")
-    return op.mapping.data
+    mapping = op.mapping.data
+    if strategies is not None and mapping.strategy not in strategies:
+        raise PimError(f"it has no strategy {mapping.strategy!r}; use {', '.join(strategies)}")
+    return mapping
 
 
 @dataclass

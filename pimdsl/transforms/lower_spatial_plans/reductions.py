@@ -123,9 +123,8 @@ class LowerMatMul(Lowering[MatMulPlanOp]):
         box = matmul_box(shape, depth, mapping.tile)
         grid = grid_of(shape, box)
         # Neighbouring lanes share their right-hand side, so each group takes a range of them.
-        groups = np.repeat(
-            graph.groups.fresh(mapping.replicas), ceil_div(prod(grid), mapping.replicas)
-        )
+        replicas = min(mapping.replicas, prod(grid))
+        groups = np.repeat(graph.groups.fresh(replicas), ceil_div(prod(grid), replicas))
         lane = graph.batch(groups[: prod(grid)].reshape(grid))
 
         def read(operand: SSAValue, axis: int) -> SSAValue:

@@ -5,7 +5,7 @@ from typing import ClassVar
 from xdsl.ir import SSAValue
 
 from pimdsl.dialects.pim.module import Options
-from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp, PoolPlanOp
+from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp, Mapping, PoolPlanOp
 from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, order_of
 from pimdsl.errors import PimError
 from pimdsl.target.costs import Costs
@@ -18,6 +18,28 @@ from pimdsl.transforms.lower_spatial_plans.lowering import (
 )
 from pimdsl.transforms.strategies import POOL, Context, Geometry, Layer, conv_strategy
 
+_TILE_SLACK = 64
+"""How far a tile may reach past a short row, so that it is a whole number of packs."""
+
+
+def _require_work_for_all(mapping: Mapping, geometry: Geometry) -> None:
+    """Refuses counts beyond what the layer can use, before memory is taken for them."""
+    tile = geometry.width + max(geometry.width, _TILE_SLACK)
+    limits = {
+        "replicas": geometry.width,
+        "row_replicas": geometry.rows,
+        "tile": tile,
+        "pack": geometry.reach(tile) + geometry.window.strides[1],
+        "input_parts": geometry.channels,
+        "patch_parts": geometry.window.kernel[0] * geometry.reach(mapping.pack) * geometry.channels,
+        "output_parts": geometry.outputs,
+    }
+    for name, most in limits.items():
+        if (count := getattr(mapping, name)) > most:
+            raise PimError(
+                f"the mapping's {name} is {count}, and this layer can use at most {most}"
+            )
+
 
 class LowerProduct(Lowering[Conv2DPlanOp | GemmPlanOp]):
     """Emits a convolution or a matrix product."""
@@ -25,8 +47,9 @@ class LowerProduct(Lowering[Conv2DPlanOp | GemmPlanOp]):
     PLAN: ClassVar = (Conv2DPlanOp, GemmPlanOp)
 
     def lower(self, op: Conv2DPlanOp | GemmPlanOp, graph: GraphEmitter) -> SSAValue:
-        geometry, mapping = Geometry.of(op), mapping_of(op)
+        geometry, mapping = Geometry.of(op), mapping_of(op, None)
         strategy = conv_strategy(mapping.strategy)
+        _require_work_for_all(mapping, geometry)
         if refusal := strategy.refusal(geometry, Context(Costs(self.chip), Options())):
             raise PimError(f"{strategy.name} cannot apply: {refusal}")
         weight, order = constant_operand(op.weight, "weight"), CHANNELS_LAST
@@ -44,5 +67,6 @@ class LowerPool(Lowering[PoolPlanOp]):
 
     def lower(self, op: PoolPlanOp, graph: GraphEmitter) -> SSAValue:
         image = physical(graph, op.input, CHANNELS_LAST)
-        geometry, mapping = Geometry.of(op), mapping_of(op)
+        geometry, mapping = Geometry.of(op), mapping_of(op, [POOL.name])
+        _require_work_for_all(mapping, geometry)
         return POOL.lower(Layer(graph, self.chip, geometry, mapping, image, reduction=op.kind.data))

@@ -98,6 +98,8 @@ class InputStationary(Strategy):
         )
 
     def lower(self, layer: Layer) -> SSAValue:
+        if layer.mapping.patch_parts > 1:
+            raise PimError(f"{self.name} builds no patches; use input_parts, not patch_parts")
         columns = self._phases(layer.geometry, layer.mapping.pack, layer.mapping.tile)
         if columns is None:
             raise PimError("tiles of this width and pack cannot share their edges")
