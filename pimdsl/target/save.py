@@ -69,7 +69,7 @@ def check_destination(directory: str | Path) -> None:
     try:
         if directory.exists() and not directory.is_dir():
             raise PimError(f"{directory} is a file; a program needs a directory")
-        stranger = next(_strangers(directory, _earlier_files(directory)), None)
+        stranger = next(_strangers(directory, program_files(directory)), None)
     except OSError as error:
         raise PimError(f"cannot write {directory}: {error.strerror}") from None
     if stranger is not None:
@@ -79,7 +79,7 @@ def check_destination(directory: str | Path) -> None:
         )
 
 
-def _earlier_files(directory: Path) -> set[str]:
+def program_files(directory: Path) -> set[str]:
     """The paths that belong to a program already in the directory, even a damaged one."""
     if not (directory / MANIFEST_FILE).is_file():
         return set()

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from pimdsl.errors import PimError
+from pimdsl.target.save import program_files
 
 
 def require_writable(path: Path, *, is_directory: bool = False) -> None:
@@ -15,6 +16,14 @@ def require_writable(path: Path, *, is_directory: bool = False) -> None:
         raise PimError(f"cannot write {path}: {nearest} is no directory")
     if not os.access(nearest, os.W_OK):
         raise PimError(f"cannot write {path}: no permission to change {nearest}")
+
+
+def require_not_read(path: Path, *sources: Path) -> None:
+    """Refuses to write over what the command reads: a file, or a file of a program's directory."""
+    for source in sources:
+        files = [source / name for name in program_files(source)] if source.is_dir() else [source]
+        if path.resolve() in (file.resolve() for file in files):
+            raise PimError(f"cannot write {path}: it is an input; choose another name")
 
 
 def lies_in(path: Path, directory: Path) -> bool:

@@ -104,6 +104,18 @@ def test_run_writes_the_outputs(pimdsl_cli, model, program, tmp_path):
         assert outcome.status == 1 and "image" in outcome.err
 
 
+def test_no_output_replaces_an_input(pimdsl_cli, program, contents, tmp_path):
+    np.save(source := tmp_path / "x.npy", np.zeros((1, 3, 6, 6)))
+    before = contents(program), contents(tmp_path)
+    for command in (
+        ["run", program, "--input", source, "-o", source],
+        ["run", program, "--input", source, "-o", program / "data.npz"],
+        ["time", program, "--trace", program / "chip.json"],
+    ):
+        assert pimdsl_cli(*command).status == 1
+    assert (contents(program), contents(tmp_path)) == before
+
+
 def test_time_gives_the_figures_of_the_library(pimdsl_cli, program, tmp_path):
     figures = json.loads(pimdsl_cli("time", program, "--json", "--trace", tmp_path / "t.json").out)
     assert figures["latency_ns"] == Program.load(program).time().latency_ns

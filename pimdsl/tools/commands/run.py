@@ -7,12 +7,13 @@ example:
 import argparse
 from pathlib import Path
 
+from pimdsl.errors import PimError
 from pimdsl.files import atomic_file
 from pimdsl.program import Program
 from pimdsl.reports.text import listed, printable
 from pimdsl.target.arrays import write_npz
 from pimdsl.tools.console import Progress
-from pimdsl.tools.destinations import require_writable
+from pimdsl.tools.destinations import require_not_read, require_writable
 from pimdsl.tools.input_files import add_input_flag, read_inputs
 
 
@@ -31,6 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     require_writable(args.output)
+    require_not_read(args.output, args.program)
+    if args.output.suffix.lower() == ".npy":
+        raise PimError("-o holds each output under its name, so it is an .npz file, not an .npy")
     with Progress(f"loading {args.program}") as progress:
         program = Program.load(args.program)
         inputs = read_inputs(args, [port.name for port in program.image.inputs])

@@ -14,7 +14,7 @@ from pimdsl.reports.text import duration, energy, listed, printable, table
 from pimdsl.simulator.timeline import write_chrome_trace
 from pimdsl.simulator.timing import Timing, Usage, time_program
 from pimdsl.tools.console import Progress
-from pimdsl.tools.destinations import require_writable
+from pimdsl.tools.destinations import require_not_read, require_writable
 
 
 def add_program_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.trace:
         require_writable(args.trace)
+        require_not_read(args.trace, args.program, *map(Path, filter(None, [args.target])))
     with Progress(f"loading {args.program}") as progress:
         timing = time_program(args.program, args.target, progress.counter("timing"))
         if args.json:
