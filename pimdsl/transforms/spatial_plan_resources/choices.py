@@ -50,14 +50,14 @@ class Chooser:
         if isinstance(op, WindowOp):
             geometry = Geometry.of(op)
             found = self._window_candidates(geometry, context, self._strategies(op, geometry))
-            share = size_of(op.result) * stage.held_rows / found.groups
-            found = Candidates(found.columns | {"memory": found["memory"] + share})
         else:
             found = _spread(op, context)
         if not len(found):
             name = context.options.conv_lowering
             cause = f"{name} cannot apply: none of its mappings suits this layer and this chip"
             raise IRError(op, f"{cause}; try --conv-lowering auto")
+        held = (stage.held_inputs * found["output_parts"] + stage.held_addends) / found.groups
+        found = Candidates(found.columns | {"memory": found["memory"] + held})
         fitting = found.where(found["memory"] <= usable_memory(chip))
         if len(fitting):
             return fitting
@@ -151,8 +151,11 @@ def _spread(op: PlanOp, context: Context) -> Candidates:
     inputs = max(sum(not is_constant(value) for value in op.operands), 1)
     work = inputs * context.receive(tile, 2) + costs.vector(tile, 2) + context.send(tile, 2)
     work = work + context.fused_ns * tile
+    # A transposition or a product can finish little before all its input has arrived.
+    gathered = elements / replicas * isinstance(op, spatial.MaterializeLayoutOp)
     if isinstance(op, spatial.MatMulPlanOp):
         depth = shape_of(op.lhs)[-1]
+        gathered = (size_of(op.lhs) + size_of(op.rhs)) / replicas + depth * shape[-1]
         tile = np.full_like(replicas, max(most, depth))
         lanes = np.full_like(replicas, -(-size_of(op.result) * depth**2 * 8 // tile[0] ** 2))
         lanes = np.maximum(lanes, np.prod(shape[:-2], dtype=int))
@@ -165,7 +168,7 @@ def _spread(op: PlanOp, context: Context) -> Candidates:
         busy=busy,
         step=np.maximum(work, busy / rows),
         crossbars=0,
-        memory=tile * (2 * inputs + 2 + context.fused_vectors),
+        memory=gathered + tile * (2 * inputs + 2 + context.fused_vectors),
         energy=lanes * costs.flits(tile) * costs.flit_energy,
     )
     return found.where(replicas <= lanes)

@@ -30,8 +30,9 @@ class Stage:
     """For each row, how much of the sources' rows must exist before it can be made."""
     followers: list[tuple[PlanOp, int]] = field(default_factory=list)
     """The plans that run on this stage's lanes, each with the input by which it follows."""
-    held_rows: float = 0
-    """The rows that wait here for a slower branch, as a share of all rows."""
+    held_inputs: float = 0
+    held_addends: float = 0
+    """The elements that wait here for a slower branch: of the op's input, and of its followers'."""
     lag: float = 0
     """How far this stage trails the network's input, as a share of its rows."""
     depth: int = 0
@@ -41,6 +42,9 @@ class Stage:
             ahead = self.needs - np.arange(1, len(self.needs) + 1) / len(self.needs)
             self.lag = min(1.0, max(each.lag for each in self.sources) + max(ahead.max(), 0))
             self.depth = 1 + max(each.depth for each in self.sources)
+        if self.op is not None and self.sources:
+            lags = [each.lag for each in self.sources]
+            self.held_inputs = size_of(self.op.operands[0]) * (max(lags) - min(lags))
 
 
 def _in_step(value: SSAValue) -> Fractions:
@@ -99,7 +103,7 @@ def stages_of(block: Block) -> list[Stage]:
         for other in op.operands:
             if not is_constant(other) and size_of(other) == size_of(op.result):
                 soonest = min((stage.lag for stage in sources.get(other, ())), default=1)
-                owner.held_rows += max(feeding[0].lag - soonest, 0)
+                owner.held_addends += size_of(other) * max(feeding[0].lag - soonest, 0)
     return stages
 
 
