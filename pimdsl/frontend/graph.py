@@ -10,7 +10,7 @@ from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from pimdsl.errors import PimError
 from pimdsl.frontend.ordering import layer_names, needed_in_order, reads
-from pimdsl.frontend.ports import Input, Shapes, fixed_inputs, inferred_types
+from pimdsl.frontend.ports import Input, Shapes, fixed_inputs, inferred_types, require_shapes
 from pimdsl.frontend.source import Source, read_model
 
 OLDEST_OPSET = 7
@@ -59,6 +59,7 @@ def load_model(
 def read_graph(
     source: Source, shapes: Shapes, inputs: Sequence[str], outputs: Sequence[str]
 ) -> Graph:
+    require_shapes(shapes)
     model = _checked(read_model(source))
     whole = model.graph
     constants = {tensor.name: tensor for tensor in whole.initializer}
@@ -128,6 +129,8 @@ def _require_few_inlined_nodes(model: ModelProto) -> None:
 def _require_tensors(
     flag: str, names: Sequence[str], known: Collection[str], kind: str = "tensor"
 ) -> None:
+    if isinstance(names, str):
+        raise PimError(f"{flag} takes a list of names, such as [{names!r}]")
     for name, count in Counter(names).items():
         if name not in known:
             nearest = difflib.get_close_matches(name, sorted(known), cutoff=0)

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
+from typing import Any
 
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, shape_inference
 from xdsl.utils.exceptions import VerifyException
@@ -27,6 +28,16 @@ class Input:
 
     def value_info(self) -> ValueInfoProto:
         return helper.make_tensor_value_info(self.name, self.element_type, self.shape)
+
+
+def require_shapes(shapes: Any) -> None:
+    """Callers in Python can pass anything."""
+    try:
+        valid = all(size == int(size) for shape in shapes.values() for size in shape)
+    except (AttributeError, TypeError, ValueError, OverflowError):
+        valid = False
+    if not valid:
+        raise PimError(f"input_shapes has the form {{'x': (1, 3, 224, 224)}}, not {shapes!r}")
 
 
 def fixed_inputs(

@@ -40,8 +40,14 @@ def read_model(source: Source) -> ModelProto:
         if Path(source).is_file() and Path(source).stat().st_size > MOST_FILE_BYTES:
             raise PimError(f"{source} is larger than 2 GiB, which no ONNX file is")
         model = _parse(read_file(source), str(source))
+    elif isinstance(source, ModelProto):
+        model = source
+    elif isinstance(source, bytes):  # pyright: ignore[reportUnnecessaryIsInstance]
+        model = _parse(source, "the model")
     else:
-        model = source if isinstance(source, ModelProto) else _parse(source, "the model")
+        raise PimError(
+            f"an ONNX model is a path, bytes or a ModelProto, not {type(source).__name__}"
+        )
     _require_text_names(model)
     _load_external_data(model.graph, folder)
     return model

@@ -116,12 +116,20 @@ def test_invalid_graphs_and_limits(model, cause):
         ({"outputs": ["yy"]}, "no tensor 'yy'; the nearest are 'y'"),
         ({"inputs": ["y"], "outputs": ["x"]}, "do not depend on 'y'"),
         ({"inputs": ["x", "x"]}, "twice"),
+        ({"outputs": "xy"}, "a list of names"),
+        ({"input_shapes": {"x": "1x2"}}, "has the form"),
+        ({"input_shapes": {"x": (2.5,)}}, "has the form"),
+        ({"input_shapes": (2,)}, "has the form"),
         ({"input_shapes": {"y": (2,)}}, "no input 'y'"),
         ({"input_shapes": {"x": (1, 2)}}, "has 1 axes, not 2"),
     ],
 )
 def test_bad_options(options, cause):
     assert cause in refusal(GOOD, **options)
+
+
+def test_a_graph_is_no_model():
+    assert "not GraphProto" in refusal(GOOD.graph)
 
 
 def test_all_that_is_unsupported_comes_in_one_message():

@@ -12,7 +12,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from pimdsl import Program
+from pimdsl import PimError, Program, lower
 from pimdsl.dialects.pim.constants import ConstantBase, ValuesAttr
 from pimdsl.tools import reference
 from pimdsl.tools.cli import COMMANDS
@@ -114,6 +114,25 @@ def test_no_output_replaces_an_input(pimdsl_cli, program, contents, tmp_path):
     ):
         assert pimdsl_cli(*command).status == 1
     assert (contents(program), contents(tmp_path)) == before
+
+
+def test_opt_keeps_the_model_that_it_reads(pimdsl_opt, model, tmp_path):
+    (copy := tmp_path / model.name).write_bytes(model.read_bytes())
+    assert pimdsl_opt(copy, "-o", copy).status == 1
+    assert copy.read_bytes() == model.read_bytes()
+
+
+def test_more_cores_are_not_advised_where_some_are_idle(pimdsl_cli, model, tmp_path):
+    flags = ["--local-memory", "8", "--cores", "1000"]
+    outcome = pimdsl_cli("compile", model, *flags, "-o", tmp_path / "out")
+    assert outcome.status == 1 and outcome.err.endswith("Raise --local-memory\n")
+
+
+@pytest.mark.filterwarnings("ignore::pimdsl.PimNote")
+@pytest.mark.parametrize("count", [0, 1.5, "many", 10**30])
+def test_a_chunk_limit_is_a_count(model, count):
+    with pytest.raises(PimError, match="whole number"):
+        lower(model, "onnx", conv_im2col_max_elements=count)
 
 
 def test_time_gives_the_figures_of_the_library(pimdsl_cli, program, tmp_path):

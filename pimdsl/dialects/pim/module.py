@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from math import prod
+from numbers import Integral
 from typing import Any, Self
 
 from xdsl.dialects.builtin import (
@@ -73,8 +74,9 @@ class Options:
         if self.objective not in OBJECTIVES:
             raise PimError(f"unknown objective {self.objective!r}; use {' or '.join(OBJECTIVES)}")
         for name in ("conv_stream_chunk_positions", "conv_im2col_max_elements"):
-            if getattr(self, name) < 1:
-                raise PimError(f"{name.replace('_', '-')} must be at least 1")
+            flag, count = name.replace("_", "-"), getattr(self, name)
+            if not isinstance(count, Integral) or not 1 <= int(count) < 2**63:
+                raise PimError(f"{flag} must be at least 1, and a whole number below 2^63")
 
     def overridden(self, **changes: Any) -> Self:
         """These options, with each change that is not None."""

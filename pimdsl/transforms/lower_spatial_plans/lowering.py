@@ -48,12 +48,12 @@ def constant_operand(value: SSAValue, what: str) -> Floats:
     return constant
 
 
-def mapping_of(op: PlanOp, strategies: Collection[str] | None = (SPREAD, *FOLLOW)) -> Mapping:
-    """The plan's mapping, which must name one of `strategies` unless that is None."""
+def mapping_of(op: PlanOp, strategies: Collection[str] = (SPREAD, *FOLLOW)) -> Mapping:
+    """The plan's mapping, which must name one of `strategies`."""
     if op.mapping is None:
         raise PimError("it has no mapping; run spatial-plan-resources first")
     mapping = op.mapping.data
-    if strategies is not None and mapping.strategy not in strategies:
+    if mapping.strategy not in strategies:
         raise PimError(f"it has no strategy {mapping.strategy!r}; use {', '.join(strategies)}")
     return mapping
 

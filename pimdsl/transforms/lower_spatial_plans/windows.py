@@ -16,7 +16,7 @@ from pimdsl.transforms.lower_spatial_plans.lowering import (
     mapping_of,
     physical,
 )
-from pimdsl.transforms.strategies import POOL, Context, Geometry, Layer, conv_strategy
+from pimdsl.transforms.strategies import POOL, Context, Geometry, Layer, conv_strategies
 
 _TILE_SLACK = 64
 """How far a tile may reach past a short row, so that it is a whole number of packs."""
@@ -47,8 +47,8 @@ class LowerProduct(Lowering[Conv2DPlanOp | GemmPlanOp]):
     PLAN: ClassVar = (Conv2DPlanOp, GemmPlanOp)
 
     def lower(self, op: Conv2DPlanOp | GemmPlanOp, graph: GraphEmitter) -> SSAValue:
-        geometry, mapping = Geometry.of(op), mapping_of(op, None)
-        strategy = conv_strategy(mapping.strategy)
+        geometry, mapping = Geometry.of(op), mapping_of(op, conv_strategies())
+        strategy = conv_strategies()[mapping.strategy]
         _require_work_for_all(mapping, geometry)
         if refusal := strategy.refusal(geometry, Context(Costs(self.chip), Options())):
             raise PimError(f"{strategy.name} cannot apply: {refusal}")

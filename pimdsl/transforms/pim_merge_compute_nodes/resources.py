@@ -84,8 +84,10 @@ class Memory:
         compute = self._graph.computes[
             self._graph.streams[buffers.pool_stream[taken.argmax()]].compute
         ]
+        has_idle_cores = len(np.unique(buffers.pool_core)) < self._chip.cores
         return (
             f"{place_of(compute.op)}: the network does not fit: this layer's core needs "
             f"{elements * self._chip.element_bytes:,} bytes of local memory, and has "
-            f"{self._chip.local_memory_bytes:,}. Raise --local-memory or --cores"
+            f"{self._chip.local_memory_bytes:,}. Raise --local-memory"
+            f"{'' if has_idle_cores else ' or --cores'}"
         )

@@ -72,6 +72,7 @@ class Offers:
             f"{chip.crossbar_rows}x{chip.crossbar_columns} and about "
             f"{memory * chip.element_bytes:,} bytes of local memory, which take "
             f"{self.cores_taken(self.leanest)} cores; the chip has {cores}, each with "
-            f"{chip.crossbars_per_core} crossbars and {chip.local_memory_bytes:,} bytes. "
+            f"{chip.crossbars_per_core} crossbar{'s' * (chip.crossbars_per_core > 1)} and "
+            f"{chip.local_memory_bytes:,} bytes. "
             f"Use --cores auto, or raise {'--local-memory' if lacks_memory else '--crossbar-count'}"
         )
