@@ -169,3 +169,9 @@ def test_auto_beats_or_matches_each_plain_strategy():
 def test_a_forced_strategy_says_why_it_cannot_apply(name, model, reason):
     with pytest.raises(PimError, match=f"layer 'only'.*{name} cannot apply: {reason}"):
         pimdsl.compile(model, conv_lowering=name)
+
+
+def test_a_forced_strategy_says_how_many_crossbars_it_lacks():
+    chip = {"crossbar_size": (32, 16), "crossbar_count": 2}
+    with pytest.raises(PimError, match=r"needs \d+ crossbars on one core, which has 2; raise"):
+        pimdsl.compile(conv(8, 16, 8, kernel=5), conv_lowering="input-stationary", **chip)

@@ -49,13 +49,12 @@ class Chooser:
         context = self._with_followers(stage)
         if isinstance(op, WindowOp):
             geometry = Geometry.of(op)
-            found = self._window_candidates(geometry, context, self._strategies(op, geometry))
+            offered = self._strategies(op, geometry)
+            found = self._window_candidates(geometry, context, offered)
+            if not len(found):
+                raise IRError(op, _why_none(geometry, context, offered))
         else:
             found = _spread(op, context)
-        if not len(found):
-            name = context.options.conv_lowering
-            cause = f"{name} cannot apply: none of its mappings suits this layer and this chip"
-            raise IRError(op, f"{cause}; try --conv-lowering auto")
         held = (stage.held_inputs * found["output_parts"] + stage.held_addends) / found.groups
         found = Candidates(found.columns | {"memory": found["memory"] + held})
         fitting = found.where(found["memory"] <= usable_memory(chip))
@@ -107,6 +106,19 @@ class Chooser:
                 _front(found.where(found["crossbars"] <= context.chip.crossbars_per_core), context)
             )
         return Candidates.joined(kept)
+
+
+def _why_none(geometry: Geometry, context: Context, offered: tuple[Strategy, ...]) -> str:
+    name = context.options.conv_lowering
+    needs = [each.candidates(geometry, context)["crossbars"] for each in offered]
+    if least := min((int(each.min()) for each in needs if len(each)), default=0):
+        cause = (
+            f"it needs {least} crossbars on one core, which has {context.chip.crossbars_per_core}; "
+            "raise --crossbar-count"
+        )
+    else:
+        cause = "none of its mappings suits this layer and these options"
+    return cause if name == "auto" else f"{name} cannot apply: {cause}. Try --conv-lowering auto"
 
 
 def _is_relu(op: PlanOp) -> bool:
