@@ -23,10 +23,11 @@ from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.checking import check_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.emission import emit_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph, Times
-from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import ListScheduler
+from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import best_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.order import streaming_order
 from pimdsl.transforms.pim_merge_compute_nodes.placers import place
 from pimdsl.transforms.pim_merge_compute_nodes.resources import Memory, crossbars_of
+from pimdsl.transforms.pim_merge_compute_nodes.steps import Steps
 from pimdsl.transforms.rewriting import erase_dead_ops
 
 
@@ -114,7 +115,7 @@ class PimMergeComputeNodesPass(ModulePass):
         cores, rests = _place(graph, order, times, memory, costs, options)
         buffers = Buffers(graph, order, cores)
         capacities = memory.capacities(buffers)
-        schedule = ListScheduler(buffers, capacities, times, rests, costs).run()
+        schedule = best_schedule(Steps(buffers, times, rests, costs), capacities, options.objective)
         check_schedule(schedule, capacities)
         last.operands = emit_schedule(schedule, memory.room(buffers), last)
         erase_dead_ops(function)

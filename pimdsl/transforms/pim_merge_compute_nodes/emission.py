@@ -16,7 +16,7 @@ from pimdsl.dialects.shapes import shape_of, size_of, tensor_of
 from pimdsl.dialects.syntax import Ints, int_list
 from pimdsl.transforms.building.emitter import INDEX, Emitter
 from pimdsl.transforms.building.linear import Linear
-from pimdsl.transforms.pim_merge_compute_nodes.kinds import Action, Steps
+from pimdsl.transforms.pim_merge_compute_nodes.kinds import Action, Kinds
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
 
 
@@ -54,19 +54,17 @@ def _classes(schedule: Schedule, room: Ints) -> list[_Class]:
 
 
 class _ClassEmitter:
-    def __init__(self, all_steps: Steps, members: _Class):
-        self._all, self._members = all_steps, members
-        sequences = [all_steps.schedule.sequences[core] for core in members.cores]
+    def __init__(self, sorter: Kinds, members: _Class):
+        self._sorter, self._members = sorter, members
+        sequences = [sorter.schedule.sequences[core] for core in members.cores]
         self._counts = np.array(list(map(len, sequences)))
         self._steps = np.concatenate(sequences)
-        self._kinds, self._kind = all_steps.kinds(
-            self._steps, np.repeat(members.cores, self._counts)
-        )
+        self._kinds, self._kind = sorter.kinds(self._steps, np.repeat(members.cores, self._counts))
         self.results = sorted({kind.target for kind in self._kinds if kind.action == Action.STORE})
         self._outer: dict[object, SSAValue] = {}
 
     def emit(self, top: Emitter, returned: list[SSAValue]) -> Operation:
-        graph, kinds = self._all.graph, self._kinds
+        graph, kinds = self._sorter.graph, self._kinds
         computes = [graph.computes[kind.source].op for kind in kinds if kind.action == Action.TASK]
         weights = list(dict.fromkeys(weight for op in computes for weight in op.weights))
         fetched = (
@@ -114,7 +112,7 @@ class _ClassEmitter:
         ):
             cases.append(Region(Block()))
             inner = emit.inside(cases[-1].block)
-            changed = self._all.emit(inner, each, steps, row, pools, self._outer)
+            changed = self._sorter.emit(inner, each, steps, row, pools, self._outer)
             inner.insert(scf.YieldOp(*(pools | changed).values()))
         switch = scf.IndexSwitchOp(
             emit.index(kind),
@@ -122,7 +120,7 @@ class _ClassEmitter:
             Region(Block([scf.YieldOp(*carried)])),
             cases,
             [pool.type for pool in carried],
-            {CASE_LAYERS: ArrayAttr(StringAttr(self._all.layer(each)) for each in self._kinds)},
+            {CASE_LAYERS: ArrayAttr(StringAttr(self._sorter.layer(each)) for each in self._kinds)},
         )
         return list(emit.insert(switch).results)
 
@@ -150,11 +148,11 @@ def _assemble(
 
 def emit_schedule(schedule: Schedule, room: Ints, before: Operation) -> list[SSAValue]:
     """Emits all cores' programs, whose pools may take `room` elements, and gives the results."""
-    top, steps = Emitter(InsertPoint.before(before)), Steps(schedule)
-    returned = steps.graph.returned
+    top, sorter = Emitter(InsertPoint.before(before)), Kinds(schedule)
+    returned = sorter.graph.returned
     parts: list[dict[int, SSAValue]] = [{} for _ in returned]
     for members in _classes(schedule, room):
-        emitter = _ClassEmitter(steps, members)
+        emitter = _ClassEmitter(sorter, members)
         for result, part in zip(emitter.results, emitter.emit(top, returned).results, strict=True):
             parts[result] |= dict.fromkeys(members.cores, part)
     return [

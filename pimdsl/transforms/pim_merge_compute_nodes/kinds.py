@@ -41,7 +41,7 @@ class Kind:
     """A stream, a result or, for a task, which pools it reads from."""
 
 
-class Steps:
+class Kinds:
     """Sorts the steps of a schedule into kinds, and emits those."""
 
     def __init__(self, schedule: Schedule):

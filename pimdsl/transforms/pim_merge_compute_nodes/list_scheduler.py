@@ -10,17 +10,18 @@ slots, and with `least_slots` that order itself can always go on.
 
 from dataclasses import dataclass
 from heapq import heappop, heappush
+from operator import attrgetter
 
 import numpy as np
 
 from pimdsl.dialects.syntax import Ints
-from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST, Buffers
-from pimdsl.transforms.pim_merge_compute_nodes.groups import Times
-from pimdsl.transforms.pim_merge_compute_nodes.steps import Links, Move, timed_moves
+from pimdsl.transforms.pim_merge_compute_nodes.steps import Move, Steps
 
-_PATIENCE = 0.2
-"""A core waits for a partner for at most this share of the task that it could run instead."""
+_PATIENCES = (0.2, 0.1, 0.3, 0.05, 0.14)
+"""A core waits for a partner for at most such a share of the task that it could run instead."""
+_AFFORDABLE_STEPS = 80_000
+"""No one patience is always best, so several are tried, as far as this many steps in all."""
 
 
 @dataclass
@@ -34,6 +35,9 @@ class Schedule:
     """Of each buffer."""
     slots: Ints
     """How many each pool has."""
+    latency: float
+    longest_span: float
+    """From a core's first step to its last, which bounds the period when the programs loop."""
 
 
 class _Pool:
@@ -62,25 +66,23 @@ class _Core:
     def __init__(self, number: int):
         self.number = number
         self.sequence: list[int] = []
-        self.free_at = self.port_free_at = 0.0
+        self.started_at = self.free_at = self.port_free_at = 0.0
         self.ready: list[tuple[float, int]] = []
         """A heap of the tasks that could run."""
         self.offers: dict[_Core, list[tuple[float, int]]] = {}
         """For each partner, itself included, a heap of the moves that could be made with it."""
 
 
+def best_schedule(steps: Steps, capacities: Ints, objective: str) -> Schedule:
+    tries = max(_AFFORDABLE_STEPS // len(steps.reads), 1)
+    schedules = (ListScheduler(steps, capacities, each).run() for each in _PATIENCES[:tries])
+    return min(schedules, key=attrgetter("latency" if objective == "latency" else "longest_span"))
+
+
 class ListScheduler:
-    def __init__(
-        self, buffers: Buffers, capacities: Ints, task_time: Times, task_rest: Times, costs: Costs
-    ):
-        """The most urgent task is the one with the longest rest, up to the network's end."""
-        self._buffers, self._links, self._moves = (
-            buffers,
-            Links(buffers),
-            timed_moves(buffers, costs),
-        )
-        self._tasks, self._task_time = buffers.graph.task_count, task_time.tolist()
-        self._priority = (-task_rest).tolist()
+    def __init__(self, steps: Steps, capacities: Ints, patience: float):
+        buffers, self._steps, self._patience = steps.buffers, steps, patience
+        self._tasks = buffers.graph.task_count
         self._cores = [_Core(number) for number in range(buffers.task_core.max() + 1)]
         self._task_core = [self._cores[number] for number in buffers.task_core.tolist()]
         members = np.split(
@@ -91,9 +93,8 @@ class ListScheduler:
         ]
         self._pool_of = [self._pools[pool] for pool in buffers.pool.tolist()]
 
-        links = self._links
-        self._waits = [len(a) + len(b) for a, b in zip(links.reads, links.writes, strict=True)]
-        self._unread, self._unwritten = list(map(len, links.readers)), list(map(len, links.writers))
+        self._waits = [len(a) + len(b) for a, b in zip(steps.reads, steps.writes, strict=True)]
+        self._unread, self._unwritten = list(map(len, steps.readers)), list(map(len, steps.writers))
         self._unfetched = set(range(buffers.fragments, len(buffers.core)))
         self._slot, self._position = [-1] * len(buffers.core), [-1] * len(self._waits)
         self._placed = 0
@@ -109,15 +110,17 @@ class ListScheduler:
             if self._now >= self._cores[number].free_at:
                 self._decide(self._cores[number])
         return Schedule(
-            self._buffers,
+            self._steps.buffers,
             [core.sequence for core in self._cores],
             np.array(self._position),
             np.array(self._slot),
             np.array([pool.slots for pool in self._pools]),
+            latency=max(core.free_at for core in self._cores),
+            longest_span=max(core.free_at - core.started_at for core in self._cores),
         )
 
     def _admit(self, buffer: int) -> None:
-        self._notify(self._links.writers[buffer] or self._links.readers[buffer])
+        self._notify(self._steps.writers[buffer] or self._steps.readers[buffer])
 
     def _notify(self, steps: list[int]) -> None:
         waits = self._waits
@@ -128,14 +131,14 @@ class ListScheduler:
 
     def _offer(self, step: int) -> None:
         if step < self._tasks:
-            heappush(self._task_core[step].ready, (self._priority[step], step))
+            heappush(self._task_core[step].ready, (self._steps.priority[step], step))
             return
-        move = self._moves[step - self._tasks]
+        move = self._steps.moves[step - self._tasks]
         sender = self._cores[move.sender]
         receiver = sender if move.receiver == HOST else self._cores[move.receiver]
         if receiver not in sender.offers:
             sender.offers[receiver] = receiver.offers[sender] = []
-        priority = -np.inf if move.receiver == HOST else self._priority[move.first_reader]
+        priority = -np.inf if move.receiver == HOST else self._steps.priority[move.first_reader]
         heappush(sender.offers[receiver], (priority, step))
 
     def _decide(self, core: _Core) -> None:
@@ -147,17 +150,18 @@ class ListScheduler:
                 chosen = partner
         if chosen is not None:
             self._make_move(core, chosen)
-        elif core.ready and soonest - self._now < _PATIENCE * self._task_time[core.ready[0][1]]:
-            heappush(self._events, (soonest, core.number))
         elif core.ready:
-            self._run_task(core, heappop(core.ready)[1])
+            if soonest - self._now < self._patience * self._steps.task_time[core.ready[0][1]]:
+                heappush(self._events, (soonest, core.number))
+            else:
+                self._run_task(core, heappop(core.ready)[1])
 
     def _make_move(self, core: _Core, partner: _Core) -> None:
         _, step = heappop(core.offers[partner])
         if not core.offers[partner]:
             del core.offers[partner]
             partner.offers.pop(core, None)
-        move = self._moves[step - self._tasks]
+        move = self._steps.moves[step - self._tasks]
         if core is partner:
             self._occupy(core, self._end_of_local(move, self._now))
             self._append(step, core)
@@ -179,11 +183,11 @@ class ListScheduler:
 
     def _run_task(self, core: _Core, task: int) -> None:
         start = self._now
-        for buffer in self._links.reads[task]:
+        for buffer in self._steps.reads[task]:
             if buffer in self._unfetched:
                 start = self._fetch(core, buffer, start)
         self._append(task, core)
-        self._occupy(core, start + self._task_time[task])
+        self._occupy(core, start + self._steps.task_time[task])
         self._finish(task)
 
     def _fetch(self, core: _Core, strip: int, time: float) -> float:
@@ -192,8 +196,8 @@ class ListScheduler:
         self._allocate(strip)
         held, slot = self._pool_of[strip].padding, self._slot[strip]
         kept, held[slot] = held.get(slot, ()), []
-        for step in self._links.fetches[strip]:
-            move = self._moves[step - self._tasks]
+        for step in self._steps.fetches[strip]:
+            move = self._steps.moves[step - self._tasks]
             held[slot].append(move.padding)
             if move.padding is None or move.padding not in kept:
                 time = self._end_of_local(move, time)
@@ -208,6 +212,8 @@ class ListScheduler:
         self._position[step] = self._placed
         self._placed += 1
         for core in cores:
+            if not core.sequence:
+                core.started_at = self._now
             core.sequence.append(step)
 
     def _allocate(self, buffer: int) -> None:
@@ -215,12 +221,12 @@ class ListScheduler:
             self._slot[buffer] = self._pool_of[buffer].take()
 
     def _finish(self, step: int) -> None:
-        reads, writes = self._links.reads[step], self._links.writes[step]
+        reads, writes = self._steps.reads[step], self._steps.writes[step]
         for buffer in writes:
             self._allocate(buffer)
             self._unwritten[buffer] -= 1
             if not self._unwritten[buffer]:
-                self._notify(self._links.readers[buffer])
+                self._notify(self._steps.readers[buffer])
         for buffer in reads:
             self._unread[buffer] -= 1
         for buffer in reads + writes:

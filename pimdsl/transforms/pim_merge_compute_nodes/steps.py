@@ -9,13 +9,18 @@ import numpy as np
 
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST, Buffers
+from pimdsl.transforms.pim_merge_compute_nodes.groups import Times
 from pimdsl.transforms.pim_merge_compute_nodes.order import grouped
 
 
-class Links:
-    """Which buffers each step reads and writes, and which steps read and write each buffer."""
+class Steps:
+    """What each step takes, which buffers it reads and writes, and the reverse of that."""
 
-    def __init__(self, buffers: Buffers):
+    def __init__(self, buffers: Buffers, task_time: Times, task_rest: Times, costs: Costs):
+        self.buffers, self.task_time = buffers, task_time.tolist()
+        self.moves = _timed_moves(buffers, costs)
+        self.priority = (-task_rest).tolist()
+        """The lowest goes first: the task with the longest rest, up to the network's end."""
         moves, graph = buffers.moves, buffers.graph
         count, steps = len(buffers.core), graph.task_count + np.arange(len(moves.to))
         live, sent = buffers.read_buffer >= 0, moves.source >= 0
@@ -49,7 +54,7 @@ class Move(NamedTuple):
     """For a fill: what it writes where."""
 
 
-def timed_moves(buffers: Buffers, costs: Costs) -> list[Move]:
+def _timed_moves(buffers: Buffers, costs: Costs) -> list[Move]:
     moves = buffers.moves
     sender, receiver = buffers.core_of(moves.source), buffers.core_of(moves.target)
     latency = costs.chip.network.latency_between(np.maximum(sender, 0), np.maximum(receiver, 0))

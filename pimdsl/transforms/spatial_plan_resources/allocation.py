@@ -112,7 +112,12 @@ class _Market:
             middle = np.sqrt(low * high)
             over = picked(price, cheapest(middle)).sum() > 1
             low, high = (middle, high) if over else (low, middle)
-        return self._spend_rest(cheapest(high * (1 + 1e-9)), price, preference)
+        # The last few percent can take so much more traffic that the period grows instead.
+        picks = min(
+            (cheapest(high * slack) for slack in (1 + 1e-9, 1.1, 1.2)),
+            key=lambda each: picked(busy, each).max() * picked(self._work, each).sum() ** 0.4,
+        )
+        return self._spend_rest(picks, price, preference)
 
     def _spend_rest(self, picks: Ints, price: Table, preference: Table) -> Ints:
         """Gives what is left to the busiest stages, as they then hold up their neighbours less."""
