@@ -153,3 +153,9 @@ def test_needs_no_extension_instruction(model):
 def test_refuses_what_it_would_get_wrong(model, cause):
     with pytest.raises(PimError, match=cause):
         plans_of(model)
+
+
+def test_a_pad_may_crop_all_of_an_axis_and_fill_it_anew():
+    model = one_op("Pad", [1, 2], [2, 0, -1, 1], 1.5)
+    for run in (as_imported, as_instructions):
+        assert run(model, {"x": np.ones((1, 2))})["y"].tolist() == [[1.5] * 3] * 2

@@ -187,7 +187,10 @@ class PadOp(OnnxOp):
         require_choice("mode", self.mode, PAD_MODES)
         axes = list(zip(self.shapes[0], self.margins(), strict=True))
         for size, (low, high) in axes:
-            require(size + min(low, 0) + min(high, 0) > 0, f"the pads crop an axis of {size} away")
+            kept = size + min(low, 0) + min(high, 0)
+            # The other modes repeat elements, so they need one.
+            is_all_fill = kept == 0 and self.mode.data == "constant" and low + size + high > 0
+            require(kept > 0 or is_all_fill, f"the pads crop an axis of {size} away")
         return tuple(low + size + high for size, (low, high) in axes)
 
 
