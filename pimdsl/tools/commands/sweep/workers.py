@@ -58,7 +58,7 @@ def on_cluster(model: Model, points: list[Point], address: str) -> Finished:
     try:
         import distributed
     except ImportError:
-        raise PimError("--scheduler needs Dask: pip install 'pimdsl[dask]'") from None
+        raise PimError("--scheduler needs Dask: install pimdsl with its `dask` extra") from None
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
