@@ -1,4 +1,7 @@
-"""Files that an earlier pimdsl wrote still open. Add a folder for a new format; never edit one."""
+"""Files that an earlier pimdsl wrote still open. Add a folder for a new format; never edit one.
+
+The weights are made up: those of examples/small_conv.mlir, and the numbers 0 to 299.
+"""
 
 from pathlib import Path
 
