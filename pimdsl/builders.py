@@ -7,13 +7,13 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 
-from pimdsl.dialects.diagnostics import layer_of
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.graph import Batch, GraphEmitter, Groups
+from pimdsl.building.linear import Linear
 from pimdsl.dialects.pim.module import PortInfo, set_ports
-from pimdsl.dialects.shapes import shape_of, tensor_of
 from pimdsl.errors import PimError
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.building.graph import Batch, GraphEmitter, Groups
-from pimdsl.transforms.building.linear import Linear
+from pimdsl.ir.diagnostics import layer_of
+from pimdsl.ir.shapes import shape_of, tensor_of
 
 __all__ = ["Batch", "Emitter", "FunctionBuilder", "GraphBuilder", "Linear"]
 

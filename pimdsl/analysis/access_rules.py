@@ -4,10 +4,10 @@ from xdsl.dialects import memref
 from xdsl.ir import Operation
 
 from pimdsl.analysis.accesses import Accesses, Range, accesses, is_copy
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame
 from pimdsl.dialects.pim.arithmetic import ElementwiseOp, ReductionOp
 from pimdsl.dialects.pim.cores import Space, space_of
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Frame
 
 
 def is_local(each: Range) -> bool:

@@ -11,13 +11,13 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from pimdsl.dialects import pim
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import CONTROL_FLOW, Frame, Index, box_of, sizes_of
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.pim.movement import CopyOp
-from pimdsl.dialects.shapes import is_static, kept_axes, shape_of, size_of
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import CONTROL_FLOW, Frame, Index, box_of, sizes_of
+from pimdsl.ir.shapes import is_static, kept_axes, shape_of, size_of
+from pimdsl.ir.syntax import Ints
 
 VIEWS = frozenset[type[Operation]](
     (

@@ -20,7 +20,9 @@ from xdsl.ir import SSAValue
 
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
-from pimdsl.dialects.shapes import (
+from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, LayoutAttr, lies_as, order_of
+from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.ir.shapes import (
     Shape,
     dense_strides,
     inverse,
@@ -29,8 +31,6 @@ from pimdsl.dialects.shapes import (
     shape_of,
     size_of,
 )
-from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, LayoutAttr, lies_as, order_of
-from pimdsl.dialects.spatial.plans import PlanOp
 
 
 class Orders(NamedTuple):

@@ -8,8 +8,8 @@ from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
 from xdsl.ir import Operation
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.shapes import Shape, shape_of
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import Shape, shape_of
 
 LoopNestOp = LinalgStructuredOperation | linalg.BroadcastOp | linalg.ReduceOp
 

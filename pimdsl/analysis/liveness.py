@@ -8,9 +8,9 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.accesses import VIEWS
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.cores import ADDRESS, CoreBase
-from pimdsl.dialects.shapes import is_static, size_of
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import is_static, size_of
 
 
 class Positions:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.syntax import Ints
 
 
 class Pieces(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.syntax import Ints
 
 
 def first_fit(needs: Ints, capacity: Sequence[int]) -> Ints:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pimdsl.analysis.transfers import Transfers
-from pimdsl.dialects.diagnostics import IRError, place_of
+from pimdsl.ir.diagnostics import IRError, place_of
 
 _NEARBY = 2
 _MOST_SHOWN = 6

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from xdsl.ir import Operation
 
-from pimdsl.dialects.executions import MOST_EXECUTIONS, Frame
-from pimdsl.dialects.syntax import Ints
 from pimdsl.errors import PimError
+from pimdsl.ir.executions import MOST_EXECUTIONS, Frame
+from pimdsl.ir.syntax import Ints
 
 
 class Placed(NamedTuple):

@@ -8,14 +8,14 @@ from xdsl.dialects import tensor
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from pimdsl.analysis.moves import Pieces
-from pimdsl.dialects.boxes import Runs, box_runs, equal_box_runs, ranks_within
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame, box_of
 from pimdsl.dialects.pim.constants import constant_array, splat_value
-from pimdsl.dialects.shapes import is_data, is_static, shape_of, size_of
 from pimdsl.dialects.spatial import BlueprintOp, ParallelInsertSliceOp, YieldOp
 from pimdsl.dialects.spatial.computes import ComputeOp
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.boxes import Runs, box_runs, equal_box_runs, ranks_within
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Frame, box_of
+from pimdsl.ir.shapes import is_data, is_static, shape_of, size_of
+from pimdsl.ir.syntax import Ints
 
 _VIEWS = (
     tensor.CollapseShapeOp,

@@ -10,12 +10,8 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.utils.exceptions import VerifyException
 
-from pimdsl.dialects.boxes import ranks_within
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.module import PortInfo, ports_of
-from pimdsl.dialects.shapes import Shape
 from pimdsl.dialects.spatial.collectives import QueryOp
 from pimdsl.dialects.spatial.computes import ScheduledOp
 from pimdsl.dialects.spatial.grids import (
@@ -28,7 +24,11 @@ from pimdsl.dialects.spatial.grids import (
     root_of,
     verify_shard_op,
 )
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.boxes import ranks_within
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Frame
+from pimdsl.ir.shapes import Shape
+from pimdsl.ir.syntax import Ints
 
 
 @contextmanager

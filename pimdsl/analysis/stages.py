@@ -15,14 +15,14 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Operation
 
 from pimdsl.dialects import pim, spatial
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.module import entry_function, ports_of
-from pimdsl.dialects.shapes import is_static
 from pimdsl.dialects.spatial.computes import ComputeOp, GraphOp, ScheduledOp
 from pimdsl.dialects.spatial.grids import GridUser
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.errors import PimError
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import is_static
 
 
 class Stage(StrEnum):

@@ -10,9 +10,9 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects import spatial
-from pimdsl.dialects.executions import Frame
-from pimdsl.dialects.shapes import shape_of
 from pimdsl.dialects.spatial.work import BinaryOp, ClampOp, ReductionOp, UnaryOp, WorkOp
+from pimdsl.ir.executions import Frame
+from pimdsl.ir.shapes import shape_of
 from pimdsl.target.costs import Amount, Costs
 
 _RESHAPES = (tensor.CollapseShapeOp, tensor.ExpandShapeOp)

@@ -16,12 +16,12 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from pimdsl.analysis.moves import Moves, Pieces, moves_of
 from pimdsl.analysis.provenance import Provenance, Write
-from pimdsl.dialects.boxes import equal_box_runs, ranks_within
-from pimdsl.dialects.diagnostics import IRError, layer_of
-from pimdsl.dialects.executions import Frame, box_of, require_box_inside
-from pimdsl.dialects.shapes import Shape, dense_strides, is_static, shape_of, size_of
 from pimdsl.dialects.spatial.computes import GraphOp
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.boxes import equal_box_runs, ranks_within
+from pimdsl.ir.diagnostics import IRError, layer_of
+from pimdsl.ir.executions import Frame, box_of, require_box_inside
+from pimdsl.ir.shapes import Shape, dense_strides, is_static, shape_of, size_of
+from pimdsl.ir.syntax import Ints
 
 
 @dataclass

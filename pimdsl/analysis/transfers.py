@@ -8,9 +8,9 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.program_order import program_order
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Frame
+from pimdsl.ir.syntax import Ints
 
 
 class End(NamedTuple):

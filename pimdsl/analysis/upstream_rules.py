@@ -9,13 +9,13 @@ from xdsl.dialects.utils.reshape_ops_utils import verify_reshape_like_types
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
-from pimdsl.dialects.boxes import first_outside
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame, Index, box_of, require_box_inside, sizes_of
 from pimdsl.dialects.pim.constants import LookupOp
 from pimdsl.dialects.pim.cores import CoreBase
-from pimdsl.dialects.shapes import is_static, require, require_shape, shape_of, size_of
 from pimdsl.dialects.spatial.computes import ComputeOp
+from pimdsl.ir.boxes import first_outside
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Frame, Index, box_of, require_box_inside, sizes_of
+from pimdsl.ir.shapes import is_static, require, require_shape, shape_of, size_of
 
 
 def verify_types(op: Operation) -> None:

@@ -11,9 +11,9 @@ from xdsl.traits import IsTerminator, NoTerminator
 from xdsl.utils.exceptions import DiagnosticException
 
 from pimdsl.analysis.upstream_rules import executed_ops, verify_bounds, verify_types
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.shapes import require
 from pimdsl.errors import PimError, first_line
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import require
 
 _MOST_SHOWN = 5
 

@@ -11,10 +11,10 @@ from pimdsl.analysis.program_order import program_order
 from pimdsl.codegen.registers import assign_registers
 from pimdsl.codegen.selection import ABSTRACT, select
 from pimdsl.codegen.tables import Tables
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.layers import layers_of
 from pimdsl.dialects.pim.module import chip_of, entry_function, options_of, ports_of
+from pimdsl.ir.diagnostics import IRError
 from pimdsl.target.image import CoreImage, Port, ProgramImage
 from pimdsl.target.isa import Opcode
 

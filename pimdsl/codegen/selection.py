@@ -9,11 +9,11 @@ from xdsl.ir import Operation
 from pimdsl.analysis.accesses import Range, accesses, is_copy, stride_of
 from pimdsl.codegen.tables import Tables
 from pimdsl.dialects import pim
-from pimdsl.dialects.executions import Frame
 from pimdsl.dialects.pim.arithmetic import ClampOp, ReductionOp, VectorOp
 from pimdsl.dialects.pim.cores import Space, space_of
-from pimdsl.dialects.syntax import Ints
 from pimdsl.dialects.weights import weight_tiles
+from pimdsl.ir.executions import Frame
+from pimdsl.ir.syntax import Ints
 from pimdsl.target.isa import OFFSET_RD, OFFSET_RS1, OFFSET_RS2, Opcode
 
 ABSTRACT = np.dtype(

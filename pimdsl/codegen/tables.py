@@ -9,11 +9,11 @@ from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.liveness import address_of
 from pimdsl.dialects import pim
-from pimdsl.dialects.diagnostics import layer_of
 from pimdsl.dialects.pim.constants import Floats, constant_array
 from pimdsl.dialects.pim.cores import Space, space_of
-from pimdsl.dialects.shapes import Shape, size_of
 from pimdsl.errors import PimError
+from pimdsl.ir.diagnostics import layer_of
+from pimdsl.ir.shapes import Shape, size_of
 from pimdsl.target.chip import Chip
 
 _LARGEST_ADDRESS = (1 << 31) - 1

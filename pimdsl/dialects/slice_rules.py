@@ -4,9 +4,9 @@ import numpy as np
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, SSAValue
 
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Box, Frame, box_of, require_box_inside, sizes_of
-from pimdsl.dialects.shapes import shape_of
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Box, Frame, box_of, require_box_inside, sizes_of
+from pimdsl.ir.shapes import shape_of
 
 
 def require_box_lists(op: Operation, rank: int) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from xdsl.ir import SSAValue
 
-from pimdsl.dialects.shapes import (
+from pimdsl.ir.shapes import (
     Shape,
     permuted,
     require,

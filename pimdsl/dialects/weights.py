@@ -8,11 +8,11 @@ import numpy as np
 from xdsl.dialects import memref, tensor
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame, box_of
 from pimdsl.dialects.pim.constants import is_constant
-from pimdsl.dialects.shapes import Shape, ceil_div, dense_strides, is_static, shape_of
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Frame, box_of
+from pimdsl.ir.shapes import Shape, ceil_div, dense_strides, is_static, shape_of
+from pimdsl.ir.syntax import Ints
 
 _SLICES = (tensor.ExtractSliceOp, memref.SubviewOp)
 _RESHAPES = (

@@ -9,9 +9,9 @@ from onnx import ModelProto, NodeProto, TypeProto, defs, helper, numpy_helper, s
 from xdsl.utils.exceptions import VerifyException
 
 from pimdsl.dialects.onnx.base import require_within_limits
-from pimdsl.dialects.shapes import Shape, require
 from pimdsl.frontend.node import Node, attributes_of
 from pimdsl.frontend.source import Array, subgraphs
+from pimdsl.ir.shapes import Shape, require
 
 SHAPE_OPS = ("Shape", "Size")
 """Their results are constant even where their input is not."""

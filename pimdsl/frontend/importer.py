@@ -11,10 +11,8 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
-from pimdsl.dialects.diagnostics import LAYER
 from pimdsl.dialects.onnx import ONNX, ConstantOp
 from pimdsl.dialects.pim.module import PortInfo, set_ports
-from pimdsl.dialects.shapes import require, shape_of, size_of, tensor_of
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend.folding import SHAPE_OPS, can_fold, fold, fold_shape
 from pimdsl.frontend.graph import Graph, domain_of, opsets_of, read_graph
@@ -30,6 +28,8 @@ from pimdsl.frontend.support import (
     schema_of,
 )
 from pimdsl.interpreters.onnx import evaluate
+from pimdsl.ir.diagnostics import LAYER
+from pimdsl.ir.shapes import require, shape_of, size_of, tensor_of
 
 MOST_FOLDED_BYTES = 1 << 32
 

@@ -10,8 +10,8 @@ from onnx import AttributeProto, NodeProto, helper
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects.onnx import ConstantOp
-from pimdsl.dialects.shapes import Shape, require, shape_of
 from pimdsl.frontend.source import Array, array_of
+from pimdsl.ir.shapes import Shape, require, shape_of
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, sha
 from xdsl.utils.exceptions import VerifyException
 
 from pimdsl.dialects.onnx.base import require_within_limits
-from pimdsl.dialects.shapes import Shape
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend.source import dtype_named, is_float
+from pimdsl.ir.shapes import Shape
 
 Shapes = Mapping[str, Sequence[int]]
 

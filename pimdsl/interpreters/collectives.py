@@ -11,13 +11,13 @@ from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, re
 from xdsl.ir import Operation
 
 from pimdsl.dialects import spatial as spat
-from pimdsl.dialects.shapes import Shape, shape_of
 from pimdsl.dialects.spatial.collectives import QueryOp
 from pimdsl.dialects.spatial.compute_base import compute_around
 from pimdsl.dialects.spatial.grids import GridGroups, GridUser, RootedOp
 from pimdsl.interpreters.cores import Core, current_core, forked, run_cores
 from pimdsl.interpreters.engine import impl_each
 from pimdsl.interpreters.windows import Array
+from pimdsl.ir.shapes import Shape, shape_of
 
 _COMBINES = {
     ReductionKind.SUM: np.add,

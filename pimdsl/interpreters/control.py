@@ -16,8 +16,8 @@ from xdsl.interpreter import (
 )
 from xdsl.ir import Operation, Region
 
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.interpreters.ownership import must_copy
+from pimdsl.ir.diagnostics import IRError
 
 Ending = tuple[TerminatorValue, PythonValues]
 

@@ -15,8 +15,8 @@ import numpy as np
 from xdsl.interpreter import Interpreter, PythonValues
 from xdsl.ir import Operation, SSAValue
 
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.interpreters.windows import Array
+from pimdsl.ir.diagnostics import IRError
 
 _Op = TypeVar("_Op", bound=Operation)
 _CORES_NAMED = 4

@@ -7,7 +7,7 @@ from typing import Any
 from xdsl.interpreter import Interpreter, OpImplResult, PythonValues, Successor, impl
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from pimdsl.dialects.diagnostics import IRError
+from pimdsl.ir.diagnostics import IRError
 
 _Step = tuple[Operation, Any, Callable[..., OpImplResult], list[int], list[int]]
 """An op, the functions that implement it, its function, and the ids of its operands and results."""

@@ -12,7 +12,6 @@ from xdsl.ir import Attribute
 
 from pimdsl.analysis.sharding import grid_around, program_ports
 from pimdsl.dialects.pim.module import PortInfo, entry_function
-from pimdsl.dialects.shapes import Shape, inverse, permuted, shape_of, tensor_of
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.errors import PimError
 from pimdsl.interpreters.collectives import CollectiveFunctions, run_on_grid
@@ -25,6 +24,7 @@ from pimdsl.interpreters.scalars import ScalarFunctions
 from pimdsl.interpreters.slices import MemRefFunctions, TensorFunctions
 from pimdsl.interpreters.spatial import SpatialFunctions
 from pimdsl.interpreters.windows import Array
+from pimdsl.ir.shapes import Shape, inverse, permuted, shape_of, tensor_of
 
 _FUNCTIONS = (
     ControlFunctions,

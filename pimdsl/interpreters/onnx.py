@@ -13,11 +13,11 @@ from pimdsl.dialects.onnx.elementwise import INTEGER_RANGES
 from pimdsl.dialects.onnx.rearranging import BlockOp
 from pimdsl.dialects.onnx.reductions import ReductionOp
 from pimdsl.dialects.onnx.windows import geometry
-from pimdsl.dialects.shapes import Shape, shape_of
-from pimdsl.dialects.syntax import ints_of
 from pimdsl.interpreters.engine import impl_each
 from pimdsl.interpreters.kernels import Kernel, erf, relu, sigmoid, softmax
 from pimdsl.interpreters.windows import REDUCTIONS, Array, convolve, pool
+from pimdsl.ir.shapes import Shape, shape_of
+from pimdsl.ir.syntax import ints_of
 
 _WITHOUT_ATTRIBUTES: dict[type[Operation], Kernel] = {
     onnx.AddOp: np.add,

@@ -19,10 +19,8 @@ from xdsl.interpreter import (
 from xdsl.ir import Operation
 
 from pimdsl.dialects import pim
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import table_of
 from pimdsl.dialects.pim.cores import ADDRESS, CoreBase
-from pimdsl.dialects.shapes import is_static, size_of
 from pimdsl.interpreters.control import Ending
 from pimdsl.interpreters.cores import Core, current_core, forked, look_ahead, peers_of, run_cores
 from pimdsl.interpreters.engine import impl_each
@@ -37,6 +35,8 @@ from pimdsl.interpreters.kernels import (
 )
 from pimdsl.interpreters.ownership import must_copy
 from pimdsl.interpreters.windows import Array
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import is_static, size_of
 
 _KERNELS: dict[type[Operation], Kernel] = {
     pim.VVAddOp: np.add,

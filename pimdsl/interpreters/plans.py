@@ -5,13 +5,13 @@ from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, im
 from xdsl.ir import Operation
 
 from pimdsl.dialects import spatial as spat
-from pimdsl.dialects.shapes import shape_of
 from pimdsl.dialects.spatial import Function
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
-from pimdsl.dialects.syntax import ints_of
 from pimdsl.interpreters.engine import impl_each
 from pimdsl.interpreters.kernels import Kernel, erf, relu, sigmoid, softmax
 from pimdsl.interpreters.windows import REDUCTIONS, convolve, pool
+from pimdsl.ir.shapes import shape_of
+from pimdsl.ir.syntax import ints_of
 
 _FUNCTIONS: dict[Function, Kernel] = {
     Function.ADD: np.add,

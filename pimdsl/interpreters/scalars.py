@@ -10,11 +10,11 @@ from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAt
 from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, impl, register_impls
 from xdsl.ir import Operation
 
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import constant_array
-from pimdsl.dialects.shapes import ceil_div, shape_of
 from pimdsl.interpreters.engine import impl_each
 from pimdsl.interpreters.kernels import Kernel, dtype_of, erf
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import ceil_div, shape_of
 
 
 def _truncated(a: int, b: int) -> int:

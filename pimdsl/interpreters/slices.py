@@ -18,16 +18,16 @@ from xdsl.interpreter import (
 )
 from xdsl.ir import Operation, SSAValue
 
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Box
 from pimdsl.dialects.pim.cores import ADDRESS
-from pimdsl.dialects.shapes import shape_of
 from pimdsl.interpreters.control import Ending
 from pimdsl.interpreters.cores import current_core
 from pimdsl.interpreters.engine import impl_each
 from pimdsl.interpreters.kernels import dtype_of, uninitialized
 from pimdsl.interpreters.ownership import must_copy
 from pimdsl.interpreters.windows import Array
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Box
+from pimdsl.ir.shapes import shape_of
 
 
 def filled(static: Sequence[int], dynamic: Sequence[int]) -> list[int]:

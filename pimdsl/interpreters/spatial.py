@@ -16,7 +16,6 @@ from xdsl.interpreter import (
 from xdsl.ir import Operation
 
 from pimdsl.dialects import spatial as spat
-from pimdsl.dialects.shapes import shape_of
 from pimdsl.dialects.spatial.computes import ComputeOp, ScheduledOp
 from pimdsl.interpreters.control import Ending
 from pimdsl.interpreters.cores import Core, current_core, forked, look_ahead, peers_of, run_cores
@@ -25,6 +24,7 @@ from pimdsl.interpreters.kernels import Kernel, erf, relu, sigmoid, softmax, vec
 from pimdsl.interpreters.plans import PlanFunctions
 from pimdsl.interpreters.slices import BoxReader, filled
 from pimdsl.interpreters.windows import Array
+from pimdsl.ir.shapes import shape_of
 
 _KERNELS: dict[type[Operation], Kernel] = {
     spat.VAddOp: np.add,

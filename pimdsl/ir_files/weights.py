@@ -10,9 +10,9 @@ import numpy as np
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation
 
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import ConstantBase, ExternalAttr, ValuesAttr
 from pimdsl.errors import PimError
+from pimdsl.ir.diagnostics import IRError
 from pimdsl.target.arrays import read_npz, write_npz
 
 MOST_INLINE_VALUES = 256

@@ -14,13 +14,13 @@ from xdsl.rewriter import InsertPoint
 from pimdsl.analysis.sharding import grid_around, program_ports
 from pimdsl.analysis.stages import Stage, require_ports, require_stage
 from pimdsl.analysis.verification import verify_module
+from pimdsl.building.emitter import INDEX, Emitter
+from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.dialects import spatial
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.module import chip_of, entry_function, options_of, set_chip, set_ports
-from pimdsl.dialects.shapes import Shape, shape_of, tensor_of
-from pimdsl.transforms.building.emitter import INDEX, Emitter
-from pimdsl.transforms.rewriting import erase_dead_ops
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import Shape, shape_of, tensor_of
 
 
 def _claim_cores(module: ModuleOp, function: FuncOp, count: int) -> None:

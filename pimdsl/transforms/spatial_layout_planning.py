@@ -17,13 +17,13 @@ from pimdsl.analysis.layout_rules import (
     orders_for_result,
     suits,
 )
-from pimdsl.dialects.diagnostics import LAYER
 from pimdsl.dialects.pim.constants import ConstantBase, ConstantOp, constant_array
 from pimdsl.dialects.pim.module import entry_function
-from pimdsl.dialects.shapes import size_of
 from pimdsl.dialects.spatial import MaterializeLayoutOp
 from pimdsl.dialects.spatial.layouts import lies_as, order_of, with_order
 from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.ir.diagnostics import LAYER
+from pimdsl.ir.shapes import size_of
 
 _DENSE_DIALECTS = ("spat", "tensor")
 

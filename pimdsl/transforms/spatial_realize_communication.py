@@ -12,17 +12,17 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint
 
 from pimdsl.analysis.transfers import End, Ends, Transfers
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.linear import Linear
+from pimdsl.building.phases import merge_phases
+from pimdsl.building.rewriting import erase_dead_ops, replace_keeping_origin
 from pimdsl.dialects import spatial
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import LookupOp, table_of
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.dialects.spatial import DeferredCommunicationOp, DeferredSourceOp
 from pimdsl.dialects.spatial.computes import ScheduledOp
-from pimdsl.dialects.syntax import Ints
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.building.linear import Linear
-from pimdsl.transforms.phases import merge_phases
-from pimdsl.transforms.rewriting import erase_dead_ops, replace_keeping_origin
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.syntax import Ints
 
 _SPARSEST_IDS = 1 << 22
 _ENDS: Ends = {

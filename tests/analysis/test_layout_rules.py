@@ -9,8 +9,8 @@ from xdsl.utils.test_value import create_ssa_value
 from pimdsl.analysis.layout_rules import suits
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import ConstantOp
-from pimdsl.dialects.shapes import tensor_of
 from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, with_order
+from pimdsl.ir.shapes import tensor_of
 
 DENSE = (0, 1, 2, 3)
 

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Region
 
 import pimdsl
-from pimdsl.dialects.shapes import tensor_of
+from pimdsl.ir.shapes import tensor_of
 from tests.backend.harness import assert_outputs, check, named, parsed, sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::pimdsl.PimNote")

@@ -7,9 +7,9 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Region
 from xdsl.utils.exceptions import VerifyException
 
-from pimdsl.dialects.shapes import tensor_of
 from pimdsl.dialects.spatial import BlueprintOp, Coverage, Fragments
 from pimdsl.interpreters import interpret
+from pimdsl.ir.shapes import tensor_of
 from tests.dialects.examples import parse, printed
 
 

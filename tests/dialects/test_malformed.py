@@ -9,8 +9,8 @@ from xdsl.ir import Block
 from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import DiagnosticException
 
-from pimdsl.dialects.shapes import tensor_of
-from pimdsl.dialects.syntax import int_list
+from pimdsl.ir.shapes import tensor_of
+from pimdsl.ir.syntax import int_list
 from tests.dialects.examples import OPS, example_of, parse
 
 NUMBERS = [0, 1, 2, 3, 8, -1, 1 << 40, (1 << 63) - 1, DYNAMIC_INDEX]

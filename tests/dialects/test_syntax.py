@@ -8,11 +8,11 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from pimdsl.dialects.diagnostics import layer_of
 from pimdsl.dialects.pim import ConstantOp, PortAttr
 from pimdsl.dialects.pim.module import PortInfo
 from pimdsl.dialects.spatial import PadPlanOp
-from pimdsl.dialects.syntax import parse_ints, print_ints, text_of
+from pimdsl.ir.diagnostics import layer_of
+from pimdsl.ir.syntax import parse_ints, print_ints, text_of
 from pimdsl.ir_files.reading import new_context
 from tests.dialects.examples import example_of, parse, printed
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from pimdsl.dialects.executions import Frame
 from pimdsl.dialects.spatial import VmmOp
 from pimdsl.dialects.spatial.computes import ComputeOp
 from pimdsl.dialects.weights import crossbars_used, weight_tiles
+from pimdsl.ir.executions import Frame
 from tests.dialects.examples import parse
 
 BANK = np.arange(96).reshape(2, 6, 8)

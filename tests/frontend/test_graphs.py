@@ -8,11 +8,11 @@ import pytest
 from onnx import TensorProto, helper
 
 from pimdsl.dialects import onnx as dialect
-from pimdsl.dialects.diagnostics import layer_of
 from pimdsl.dialects.pim.module import entry_function, ports_of
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend import Reader, import_onnx, load_model, support
 from pimdsl.interpreters import interpret
+from pimdsl.ir.diagnostics import layer_of
 from tests.frontend.models import (
     as_imported,
     as_instructions,

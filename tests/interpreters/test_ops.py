@@ -8,8 +8,8 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.interpreter import Interpreter
 
 from pimdsl import interpreters
-from pimdsl.dialects.shapes import shape_of
 from pimdsl.interpreters.onnx import OnnxFunctions
+from pimdsl.ir.shapes import shape_of
 from tests.dialects.examples import OPS, example_of, parse
 
 INDEX = 2

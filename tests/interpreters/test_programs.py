@@ -10,12 +10,12 @@ from xdsl.transforms.common_subexpression_elimination import CommonSubexpression
 from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 
 from pimdsl.analysis.verification import verify_module
+from pimdsl.building.phases import merge_phases
 from pimdsl.dialects.spatial.computes import ComputeOp
 from pimdsl.errors import PimError
 from pimdsl.interpreters import interpret
 from pimdsl.interpreters.ownership import must_copy
 from pimdsl.ir_files.reading import new_context
-from pimdsl.transforms.phases import merge_phases
 from tests.dialects.examples import parse
 
 X = np.array([1, -2, 3, -4], "f4")

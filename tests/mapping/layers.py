@@ -6,9 +6,9 @@ import pimdsl
 from pimdsl.compiler import lower
 from pimdsl.dialects.pim.module import chip_of, entry_function, options_of
 from pimdsl.dialects.spatial import MappingAttr
+from pimdsl.strategies import Context, Geometry
+from pimdsl.strategies.layer import WindowOp
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.strategies import Context, Geometry
-from pimdsl.transforms.strategies.layer import WindowOp
 from tests.frontend.models import assert_close, by_onnxruntime, one_op, random_inputs
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import pimdsl
-from pimdsl.transforms.strategies import POOL, conv_strategies
+from pimdsl.strategies import POOL, conv_strategies
 from tests.mapping.layers import (
     assert_right,
     compile_right,

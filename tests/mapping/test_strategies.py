@@ -8,8 +8,8 @@ import pytest
 
 import pimdsl
 from pimdsl.errors import PimError
+from pimdsl.strategies import conv_strategies
 from pimdsl.target.isa import Opcode
-from pimdsl.transforms.strategies import conv_strategies
 from tests.mapping.layers import compile_right, conv, random_conv
 
 TINY = {"crossbar_size": (32, 16), "crossbar_count": 4, "cores": "auto", "local_memory": 1 << 16}

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from pimdsl.dialects.pim.module import entry_function
-from pimdsl.dialects.shapes import shape_of
+from pimdsl.ir.shapes import shape_of
 
 OPT, RUNNER = shutil.which("mlir-opt-22"), shutil.which("mlir-runner-22")
 

@@ -11,8 +11,8 @@ from xdsl.rewriter import Rewriter
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import ConstantOp
 from pimdsl.dialects.pim.module import ports_of
-from pimdsl.dialects.shapes import shape_of, size_of, tensor_of
 from pimdsl.dialects.spatial.layouts import order_of, with_order
+from pimdsl.ir.shapes import shape_of, size_of, tensor_of
 
 KINDS = (
     "conv", "pool", "gemm", "flatten", "unflatten", "matmul", "softmax", "relu", "add", "broadcast",

@@ -4,8 +4,8 @@ import pytest
 import pimdsl
 from pimdsl import PimError, PimNote
 from pimdsl.dialects.pim.module import entry_function
-from pimdsl.dialects.shapes import shape_of
 from pimdsl.interpreters import interpret
+from pimdsl.ir.shapes import shape_of
 from pimdsl.ir_files.reading import new_context, parse_ir
 from pimdsl.transforms.convert_linalg_to_spatial import ConvertLinalgToSpatialPass
 from tests.transforms.linalg_programs import (

@@ -9,15 +9,15 @@ from xdsl.ir import Block, Region
 import pimdsl
 from pimdsl import PimError
 from pimdsl.analysis.layout_rules import suits
+from pimdsl.building.control_flow import inline_control_flow
+from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.module import entry_function
-from pimdsl.dialects.shapes import tensor_of
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.interpreters import interpret
+from pimdsl.ir.shapes import tensor_of
 from pimdsl.ir_files.reading import new_context, parse_ir
-from pimdsl.transforms.control_flow import inline_control_flow
 from pimdsl.transforms.convert_onnx_to_spatial import ConvertOnnxToSpatialPass
-from pimdsl.transforms.rewriting import erase_dead_ops
 from pimdsl.transforms.spatial_combine_layouts import SpatialCombineLayoutsPass
 from pimdsl.transforms.spatial_combine_layouts.graph import LayoutGraph
 from pimdsl.transforms.spatial_layout_planning import SpatialLayoutPlanningPass

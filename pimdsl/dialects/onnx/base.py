@@ -28,8 +28,8 @@ from xdsl.rewriter import Rewriter
 from xdsl.traits import Pure
 
 from pimdsl.dialects.pim.constants import ConstantBase
-from pimdsl.dialects.shapes import Shape, is_static, require, require_shape, shape_of, tensor_of
-from pimdsl.dialects.syntax import int_list
+from pimdsl.ir.shapes import Shape, is_static, require, require_shape, shape_of, tensor_of
+from pimdsl.ir.syntax import int_list
 
 TENSOR = TensorType.constr(f32)
 FLOAT_LIST = DenseArrayBase.constr(f32)

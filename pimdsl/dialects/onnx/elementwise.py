@@ -14,7 +14,7 @@ from pimdsl.dialects.onnx.base import (
     string_prop,
 )
 from pimdsl.dialects.pim.constants import Floats
-from pimdsl.dialects.shapes import Shape
+from pimdsl.ir.shapes import Shape
 
 INTEGER_RANGES = {
     f"{sign}int{bits}": (0, (1 << bits) - 1) if sign else (-(1 << bits - 1), (1 << bits - 1) - 1)

@@ -5,7 +5,7 @@ from typing import ClassVar
 from xdsl.irdl import irdl_op_definition
 
 from pimdsl.dialects.onnx.base import OnnxOp, broadcast, float_prop, int_prop, require_broadcast_to
-from pimdsl.dialects.shapes import Shape, require
+from pimdsl.ir.shapes import Shape, require
 
 
 def _product_shape(left: Shape, right: Shape) -> Shape:

@@ -14,8 +14,8 @@ from pimdsl.dialects.onnx.base import (
     require_choice,
     string_prop,
 )
-from pimdsl.dialects.shapes import Shape, inverse, permuted, require, require_permutation
-from pimdsl.dialects.syntax import INT_LIST, IntList, ints_of
+from pimdsl.ir.shapes import Shape, inverse, permuted, require, require_permutation
+from pimdsl.ir.syntax import INT_LIST, IntList, ints_of
 
 PAD_MODES = ("constant", "reflect", "edge", "wrap")
 BLOCK_MODES = ("DCR", "CRD")

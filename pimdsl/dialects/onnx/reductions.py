@@ -12,8 +12,8 @@ from pimdsl.dialects.onnx.base import (
     int_prop,
     require_broadcast_to,
 )
-from pimdsl.dialects.shapes import Shape, require, require_shape
-from pimdsl.dialects.syntax import INT_LIST
+from pimdsl.ir.shapes import Shape, require, require_shape
+from pimdsl.ir.syntax import INT_LIST
 
 
 def _require_channels(shape: Shape) -> None:

@@ -16,8 +16,8 @@ from pimdsl.dialects.onnx.base import (
     string_prop,
 )
 from pimdsl.dialects.pim.constants import Floats
-from pimdsl.dialects.shapes import Shape, require
-from pimdsl.dialects.syntax import INT_LIST, Ints
+from pimdsl.ir.shapes import Shape, require
+from pimdsl.ir.syntax import INT_LIST, Ints
 
 _ROUNDINGS = {
     "round_prefer_floor": lambda places: np.ceil(places - 0.5),

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 
 from pimdsl.dialects.onnx.base import OnnxOp, int_prop, require_within_limits
-from pimdsl.dialects.shapes import Shape, ceil_div, require, require_shape
-from pimdsl.dialects.syntax import INT_LIST, IntList
+from pimdsl.ir.shapes import Shape, ceil_div, require, require_shape
+from pimdsl.ir.syntax import INT_LIST, IntList
 
 
 @dataclass(frozen=True)

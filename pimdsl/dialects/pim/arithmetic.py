@@ -10,8 +10,8 @@ from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 
 from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.pim.module import chip_of
-from pimdsl.dialects.shapes import require, require_shape, shape_of, size_of
 from pimdsl.dialects.vector_rules import require_reduction, require_vector_times_matrix
+from pimdsl.ir.shapes import require, require_shape, shape_of, size_of
 from pimdsl.target.isa import Opcode
 
 

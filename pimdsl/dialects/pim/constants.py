@@ -33,9 +33,10 @@ from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
 
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.shapes import is_static, require, shape_of, size_of, tensor_of
-from pimdsl.dialects.syntax import float_text, parse_float
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Frame, GivesIndices
+from pimdsl.ir.shapes import is_static, require, shape_of, size_of, tensor_of
+from pimdsl.ir.syntax import Ints, float_text, parse_float
 
 Floats = NDArray[np.float32]
 
@@ -205,7 +206,7 @@ def require_table(attribute: DenseIntOrFPElementsAttr[Any], columns: int) -> Non
 
 
 @irdl_op_definition
-class LookupOp(IRDLOperation):
+class LookupOp(IRDLOperation, GivesIndices):
     """One row of a constant table, as an index for each column.
 
     Tables hold what is irregular in a schedule, so that its ops need not be repeated.
@@ -230,6 +231,9 @@ class LookupOp(IRDLOperation):
             properties={"table": table_attr(table)},
             result_types=[[IndexType()] * np.shape(table)[1]],
         )
+
+    def indices_in(self, frame: Frame, result: int) -> Ints:
+        return frame.element(self, table_of(self.table)[:, result], [self.row])
 
     def verify_(self) -> None:
         require_table(self.table, len(self.columns))

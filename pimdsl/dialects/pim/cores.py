@@ -19,10 +19,10 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import HasParent, IsTerminator
 
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.module import chip_of
-from pimdsl.dialects.shapes import require
-from pimdsl.dialects.syntax import INT_LIST, int_list, ints_of, parse_int, parse_ints, print_ints
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import require
+from pimdsl.ir.syntax import INT_LIST, int_list, ints_of, parse_int, parse_ints, print_ints
 
 ADDRESS = "address"
 """On a `memref.alloc`: where it lies in local memory, in elements."""

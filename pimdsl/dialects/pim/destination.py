@@ -17,8 +17,8 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import EffectInstance, MemoryEffect
 
-from pimdsl.dialects.shapes import require
-from pimdsl.dialects.syntax import parse_settings
+from pimdsl.ir.shapes import require
+from pimdsl.ir.syntax import parse_settings
 
 DATA = TensorType.constr(f32) | MemRefType.constr(f32)
 

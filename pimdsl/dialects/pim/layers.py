@@ -6,8 +6,8 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, String
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.syntax import text_of
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.syntax import text_of
 
 LAYERS = "pim.layers"
 

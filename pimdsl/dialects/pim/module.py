@@ -21,11 +21,11 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.target import TargetAttr
-from pimdsl.dialects.shapes import Shape, require, require_permutation, shape_of
-from pimdsl.dialects.syntax import parse_ints, parse_text
 from pimdsl.errors import PimError
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import Shape, require, require_permutation, shape_of
+from pimdsl.ir.syntax import parse_ints, parse_text
 from pimdsl.target.chip import Chip
 from pimdsl.target.resolve import resolve_target
 

@@ -11,9 +11,9 @@ from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def
 
 from pimdsl.dialects.pim.cores import Space, space_of
 from pimdsl.dialects.pim.destination import DATA, DestinationOp
-from pimdsl.dialects.shapes import is_static, require, size_of
-from pimdsl.dialects.syntax import INT_LIST
 from pimdsl.dialects.vector_rules import require_broadcast, require_concat, require_transpose
+from pimdsl.ir.shapes import is_static, require, size_of
+from pimdsl.ir.syntax import INT_LIST
 
 
 class CopyOp(DestinationOp):

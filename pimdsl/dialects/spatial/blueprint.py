@@ -25,9 +25,9 @@ from xdsl.printer import Printer
 from xdsl.traits import HasCanonicalizationPatternsTrait, Pure
 from xdsl.utils.str_enum import StrEnum
 
-from pimdsl.dialects.boxes import box_runs, first_outside, first_overlap
-from pimdsl.dialects.shapes import is_static, require, require_addressable, shape_of, size_of
-from pimdsl.dialects.syntax import (
+from pimdsl.ir.boxes import box_runs, first_outside, first_overlap
+from pimdsl.ir.shapes import is_static, require, require_addressable, shape_of, size_of
+from pimdsl.ir.syntax import (
     INT_LIST,
     Ints,
     int_list,

@@ -14,7 +14,7 @@ from xdsl.irdl import IRDLOperation
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from pimdsl.dialects.syntax import (
+from pimdsl.ir.syntax import (
     float_text,
     int_list,
     ints_of,

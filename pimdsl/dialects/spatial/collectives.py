@@ -18,8 +18,6 @@ from xdsl.irdl import (
 )
 from xdsl.traits import Pure
 
-from pimdsl.dialects.executions import LaneQuery
-from pimdsl.dialects.shapes import require, require_shape, shape_of
 from pimdsl.dialects.spatial.compute_base import TENSOR
 from pimdsl.dialects.spatial.grids import (
     GridGroups,
@@ -30,7 +28,9 @@ from pimdsl.dialects.spatial.grids import (
     require_reduction,
     require_scattered,
 )
-from pimdsl.dialects.syntax import INT_LIST, Ints, ints_of
+from pimdsl.ir.executions import Frame, GivesIndices
+from pimdsl.ir.shapes import require, require_shape, shape_of
+from pimdsl.ir.syntax import INT_LIST, Ints, ints_of
 
 _ON_GRID = "`on` $grid (`grid_axes` `=` $grid_axes^)?"
 _AXIS = IntegerAttr.constr(IndexTypeConstr)
@@ -142,8 +142,17 @@ class UpdateHaloOp(CollectiveOp):
         )
 
 
-class QueryOp(CollectiveCommunicationOp, LaneQuery):
+class QueryOp(CollectiveCommunicationOp, GivesIndices):
+    """Gives indices that follow from the lane alone."""
+
     traits = traits_def(Pure())
+
+    def answers(self) -> Sequence[Ints]:
+        """For each result, its value on each lane."""
+        raise NotImplementedError
+
+    def indices_in(self, frame: Frame, result: int) -> Ints:
+        return self.answers()[result][frame.lanes]
 
     def verify_(self) -> None:
         require_place(self)

@@ -17,8 +17,8 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, OpTrait
 
-from pimdsl.dialects.executions import Frame
-from pimdsl.dialects.syntax import (
+from pimdsl.ir.executions import Frame
+from pimdsl.ir.syntax import (
     INT_LIST,
     int_list,
     ints_of,

@@ -7,11 +7,7 @@ from xdsl.dialects import tensor
 from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Operation, SSAValue
 
-from pimdsl.dialects.boxes import box_runs, first_overlap
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame, box_of, sizes_of
 from pimdsl.dialects.pim.constants import is_constant
-from pimdsl.dialects.shapes import is_static, require, require_addressable, shape_of
 from pimdsl.dialects.slice_rules import require_slice
 from pimdsl.dialects.spatial.compute_base import ComputeOp
 from pimdsl.dialects.spatial.work import BinaryOp, VmmOp
@@ -22,6 +18,10 @@ from pimdsl.dialects.spatial.yields import (
     YieldOp,
 )
 from pimdsl.dialects.weights import weight_tiles
+from pimdsl.ir.boxes import box_runs, first_overlap
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Frame, box_of, sizes_of
+from pimdsl.ir.shapes import is_static, require, require_addressable, shape_of
 
 MOST_LANES = 1 << 24
 

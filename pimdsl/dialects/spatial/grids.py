@@ -15,11 +15,11 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.traits import SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
-from pimdsl.dialects.executions import Index
-from pimdsl.dialects.shapes import Shape, require, require_shape, shape_of
 from pimdsl.dialects.spatial.compute_base import compute_around
 from pimdsl.dialects.spatial.compute_rules import MOST_LANES
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.executions import Index
+from pimdsl.ir.shapes import Shape, require, require_shape, shape_of
+from pimdsl.ir.syntax import Ints
 
 RootedOp = shard.ReduceOp | shard.BroadcastOp | shard.GatherOp | shard.ScatterOp
 

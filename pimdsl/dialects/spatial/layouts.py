@@ -13,8 +13,8 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from pimdsl.dialects.shapes import Shape, permuted, require, require_permutation, shape_of
-from pimdsl.dialects.syntax import parse_ints
+from pimdsl.ir.shapes import Shape, permuted, require, require_permutation, shape_of
+from pimdsl.ir.syntax import parse_ints
 
 
 class Layout(StrEnum):

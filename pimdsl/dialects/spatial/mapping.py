@@ -8,7 +8,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from pimdsl.dialects.shapes import require
+from pimdsl.ir.shapes import require
 
 SPREAD = "spread"
 """The strategy of a plan without a window: `replicas` groups take boxes of `tile` elements."""

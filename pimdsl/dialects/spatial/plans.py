@@ -26,7 +26,11 @@ from xdsl.irdl import (
 from xdsl.traits import Pure
 from xdsl.utils.str_enum import StrEnum
 
-from pimdsl.dialects.shapes import (
+from pimdsl.dialects.spatial.clauses import Clauses, ClauseSyntaxOp
+from pimdsl.dialects.spatial.layouts import require_known_layout
+from pimdsl.dialects.spatial.mapping import MappingAttr
+from pimdsl.dialects.vector_rules import require_axis
+from pimdsl.ir.shapes import (
     Shape,
     is_static,
     require,
@@ -35,11 +39,7 @@ from pimdsl.dialects.shapes import (
     size_of,
     tensor_of,
 )
-from pimdsl.dialects.spatial.clauses import Clauses, ClauseSyntaxOp
-from pimdsl.dialects.spatial.layouts import require_known_layout
-from pimdsl.dialects.spatial.mapping import MappingAttr
-from pimdsl.dialects.syntax import INT_LIST, int_list
-from pimdsl.dialects.vector_rules import require_axis
+from pimdsl.ir.syntax import INT_LIST, int_list
 
 TENSOR = TensorType.constr(f32)
 

@@ -13,7 +13,15 @@ from xdsl.irdl import irdl_op_definition, operand_def, prop_def, var_operand_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from pimdsl.dialects.shapes import (
+from pimdsl.dialects.spatial.layouts import with_order
+from pimdsl.dialects.spatial.plans import TENSOR, PlanOp
+from pimdsl.dialects.vector_rules import (
+    concatenated_shape,
+    require_axis,
+    require_concat,
+    require_transpose,
+)
+from pimdsl.ir.shapes import (
     Shape,
     permuted,
     require,
@@ -22,15 +30,7 @@ from pimdsl.dialects.shapes import (
     size_of,
     tensor_of,
 )
-from pimdsl.dialects.spatial.layouts import with_order
-from pimdsl.dialects.spatial.plans import TENSOR, PlanOp
-from pimdsl.dialects.syntax import INT_LIST, int_list, ints_of
-from pimdsl.dialects.vector_rules import (
-    concatenated_shape,
-    require_axis,
-    require_concat,
-    require_transpose,
-)
+from pimdsl.ir.syntax import INT_LIST, int_list, ints_of
 
 
 @irdl_op_definition

@@ -7,12 +7,9 @@ import numpy as np
 from xdsl.dialects import tensor
 from xdsl.ir import Operation
 
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.cores import peers_ending_with, require_cores, require_distinct_cores
 from pimdsl.dialects.pim.module import chip_of
-from pimdsl.dialects.shapes import require
 from pimdsl.dialects.spatial.blueprint import BlueprintOp
 from pimdsl.dialects.spatial.communication import (
     ChannelReceiveOp,
@@ -23,8 +20,11 @@ from pimdsl.dialects.spatial.communication import (
 from pimdsl.dialects.spatial.compute_base import ComputeOp
 from pimdsl.dialects.spatial.compute_rules import Executions, executions_of
 from pimdsl.dialects.spatial.work import VmmOp
-from pimdsl.dialects.syntax import Ints
 from pimdsl.dialects.weights import crossbars_used
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Frame
+from pimdsl.ir.shapes import require
+from pimdsl.ir.syntax import Ints
 
 _VIEWS = (
     tensor.ExtractSliceOp,

@@ -25,8 +25,6 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 
 from pimdsl.dialects.pim.module import chip_of
-from pimdsl.dialects.shapes import permuted, require, require_shape, shape_of, tensor_of
-from pimdsl.dialects.syntax import INT_LIST, int_list, parse_types, print_types
 from pimdsl.dialects.vector_rules import (
     concatenated_shape,
     require_broadcast,
@@ -35,6 +33,8 @@ from pimdsl.dialects.vector_rules import (
     require_transpose,
     require_vector_times_matrix,
 )
+from pimdsl.ir.shapes import permuted, require, require_shape, shape_of, tensor_of
+from pimdsl.ir.syntax import INT_LIST, int_list, parse_types, print_types
 
 TENSOR = TensorType.constr(f32)
 

@@ -18,11 +18,11 @@ from xdsl.irdl import (
 )
 from xdsl.traits import IsTerminator, NoTerminator, Pure
 
-from pimdsl.dialects.executions import Index
-from pimdsl.dialects.shapes import require, shape_of
 from pimdsl.dialects.slice_rules import require_box_lists
 from pimdsl.dialects.spatial.compute_base import TENSOR, ComputeOp, compute_around
-from pimdsl.dialects.syntax import INT_LIST, int_list
+from pimdsl.ir.executions import Index
+from pimdsl.ir.shapes import require, shape_of
+from pimdsl.ir.syntax import INT_LIST, int_list
 
 
 @irdl_op_definition

@@ -9,9 +9,9 @@ from xdsl.ir import SSAValue
 from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.base import axis_in, require_broadcast_to
 from pimdsl.dialects.onnx.elementwise import POW_RULE, is_computable_power
-from pimdsl.dialects.shapes import require, shape_of
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.plain import as_is
+from pimdsl.ir.shapes import require, shape_of
 
 _AS_THEY_ARE = (
     *(onnx.MatMulOp, onnx.AddOp, onnx.SubOp, onnx.MulOp, onnx.DivOp, onnx.NegOp),

@@ -8,9 +8,9 @@ from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.base import axis_in
 from pimdsl.dialects.onnx.elementwise import INTEGER_RANGES
 from pimdsl.dialects.pim.constants import Floats
-from pimdsl.dialects.shapes import ceil_div, require
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.source import dtype_named, is_float
+from pimdsl.ir.shapes import ceil_div, require
 
 
 def _parameter(node: Node, position: int) -> Floats:

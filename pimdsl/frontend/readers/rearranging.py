@@ -11,10 +11,10 @@ from xdsl.ir import SSAValue
 from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.base import axes_in, axis_in
 from pimdsl.dialects.onnx.rearranging import BLOCK_MODES, PAD_MODES
-from pimdsl.dialects.shapes import ceil_div, require, size_of
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.plain import as_is
 from pimdsl.frontend.source import Array
+from pimdsl.ir.shapes import ceil_div, require, size_of
 
 
 def _reshaped(node: Node, shape: Sequence[int]) -> SSAValue:

@@ -11,10 +11,10 @@ from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.base import MOST_ELEMENTS, axes_in
 from pimdsl.dialects.onnx.resize import RESIZE_CHOICES
 from pimdsl.dialects.pim.constants import Floats
-from pimdsl.dialects.shapes import Shape, require
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.plain import settings
 from pimdsl.frontend.source import Array
+from pimdsl.ir.shapes import Shape, require
 
 _POLICIES = {"stretch": None, "not_larger": np.min, "not_smaller": np.max}
 

@@ -2,12 +2,12 @@
 
 from xdsl.dialects.func import FuncOp
 
-from pimdsl.dialects.diagnostics import layer_of
-from pimdsl.dialects.shapes import shape_of
 from pimdsl.dialects.spatial import Conv2DPlanOp
-from pimdsl.dialects.syntax import text_of
+from pimdsl.ir.diagnostics import layer_of
+from pimdsl.ir.shapes import shape_of
+from pimdsl.ir.syntax import text_of
 from pimdsl.reports.text import by, table
-from pimdsl.transforms.strategies import Geometry
+from pimdsl.strategies import Geometry
 
 _LEGEND = (
     "K: input channels per group x kernel area. C: output channels per group. "

@@ -11,7 +11,7 @@ from pimdsl.analysis.moves import Moves
 from pimdsl.analysis.task_costs import lane_times
 from pimdsl.analysis.task_graph import TaskGraph
 from pimdsl.dialects.pim.module import chip_of, ports_of
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.syntax import Ints
 from pimdsl.program import Program
 from pimdsl.reports.text import csv_text
 from pimdsl.simulator.timeline import GLOBAL_MEMORY

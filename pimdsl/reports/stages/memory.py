@@ -8,9 +8,9 @@ from xdsl.ir import SSAValue
 
 from pimdsl.analysis.accesses import buffer_of, cores_of, is_instruction
 from pimdsl.analysis.liveness import Lifetime, lifetimes, peak_elements
-from pimdsl.dialects.diagnostics import layer_of
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.module import chip_of
+from pimdsl.ir.diagnostics import layer_of
 from pimdsl.reports.text import csv_text, table
 
 _SUM_COLUMNS = ("core", "peak bytes", "of memory", "buffers", "bytes without reuse", "layers")

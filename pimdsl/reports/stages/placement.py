@@ -12,9 +12,9 @@ from xdsl.ir import SSAValue
 
 from pimdsl.analysis.accesses import cores_of, frame_of
 from pimdsl.dialects import pim
-from pimdsl.dialects.diagnostics import layer_of
-from pimdsl.dialects.shapes import Shape
 from pimdsl.dialects.weights import weight_tiles
+from pimdsl.ir.diagnostics import layer_of
+from pimdsl.ir.shapes import Shape
 from pimdsl.reports.stages.weight_slices import AXES, Bank, WeightSlices, digest, values_of
 from pimdsl.reports.text import csv_text
 from pimdsl.target.image import ProgramImage

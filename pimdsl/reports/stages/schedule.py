@@ -12,9 +12,9 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from pimdsl.analysis.program_order import program_order
 from pimdsl.dialects import spatial
-from pimdsl.dialects.diagnostics import CASE_LAYERS, layer_of
 from pimdsl.dialects.spatial.computes import ScheduledOp
 from pimdsl.dialects.spatial.work import WorkOp
+from pimdsl.ir.diagnostics import CASE_LAYERS, layer_of
 from pimdsl.reports.text import counted, csv_text, table
 
 _ACTIONS = ("task", "receive", "send", "load", "store", "fill", "copy")

@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 import numpy as np
 from xdsl.dialects.func import FuncOp
 
-from pimdsl.dialects.diagnostics import layer_of
-from pimdsl.dialects.executions import Frame
 from pimdsl.dialects.pim.constants import table_of
 from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.spatial import DeferredCommunicationOp, DeferredSourceOp
 from pimdsl.dialects.spatial.communication import EXCHANGE_COLUMNS
 from pimdsl.dialects.spatial.computes import ScheduledOp
+from pimdsl.ir.diagnostics import layer_of
+from pimdsl.ir.executions import Frame
 from pimdsl.reports.text import csv_text
 
 _ENDS = [f"{end}_{what}" for end in ("producer", "consumer") for what in ("core", "layer", "lane")]

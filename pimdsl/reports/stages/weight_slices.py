@@ -16,13 +16,13 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from pimdsl.dialects.diagnostics import LAYER, layer_of
 from pimdsl.dialects.pim.constants import ConstantOp, Floats, constant_array, is_constant
 from pimdsl.dialects.pim.module import entry_function
-from pimdsl.dialects.shapes import Shape, shape_of
 from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp
 from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.errors import PimError
+from pimdsl.ir.diagnostics import LAYER, layer_of
+from pimdsl.ir.shapes import Shape, shape_of
 from pimdsl.transforms.lower_spatial_plans import LowerSpatialPlansPass
 
 AXES = ("output_channel", "input_channel", "kernel_row", "kernel_column")

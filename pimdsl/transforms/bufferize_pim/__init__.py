@@ -9,20 +9,20 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.accesses import cores_of
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.rewriting import erase_dead_ops, sink_into
 from pimdsl.dialects import pim
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.cores import CoreBase, Space
 from pimdsl.dialects.pim.module import entry_function
-from pimdsl.dialects.shapes import is_data, is_static, shape_of
 from pimdsl.errors import PimError
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import is_data, is_static, shape_of
 from pimdsl.transforms.bufferize_pim.constants import Constants
 from pimdsl.transforms.bufferize_pim.conversion import Conversion
 from pimdsl.transforms.bufferize_pim.copies import MEMCPY_OPS
 from pimdsl.transforms.bufferize_pim.forwarding import forward_destinations
 from pimdsl.transforms.bufferize_pim.memory import Memory
 from pimdsl.transforms.bufferize_pim.views import View
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.rewriting import erase_dead_ops, sink_into
 
 
 @dataclass(frozen=True)

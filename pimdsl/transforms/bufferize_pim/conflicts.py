@@ -6,9 +6,9 @@ from xdsl.dialects import scf, tensor
 from xdsl.ir import Block, Operation, SSAValue, Use
 
 from pimdsl.analysis.liveness import Positions
-from pimdsl.dialects.executions import box_of
 from pimdsl.dialects.pim.destination import DestinationOp
-from pimdsl.dialects.shapes import shape_of
+from pimdsl.ir.executions import box_of
+from pimdsl.ir.shapes import shape_of
 from pimdsl.transforms.bufferize_pim.views import View
 
 

@@ -8,7 +8,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.constants import ValuesAttr, constant_array
 from pimdsl.dialects.pim.cores import Space
-from pimdsl.dialects.shapes import Shape, shape_of
+from pimdsl.ir.shapes import Shape, shape_of
 
 
 class Constants:

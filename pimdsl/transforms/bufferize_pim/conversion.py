@@ -9,17 +9,17 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Block, Operation, Region
 
 from pimdsl.analysis.accesses import VIEWS
+from pimdsl.building.emitter import INDEX
 from pimdsl.dialects import pim
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.destination import DestinationOp
-from pimdsl.dialects.shapes import is_data, is_static
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import is_data, is_static
 from pimdsl.transforms.bufferize_pim.conflicts import is_undefined
 from pimdsl.transforms.bufferize_pim.indices import Indices
 from pimdsl.transforms.bufferize_pim.instructions import Instructions
 from pimdsl.transforms.bufferize_pim.memory import Memory
 from pimdsl.transforms.bufferize_pim.slices import Slices
 from pimdsl.transforms.bufferize_pim.views import View
-from pimdsl.transforms.building.emitter import INDEX
 
 _BUFFERS = VIEWS | {memref.AllocOp, pim.ConstantOp}
 _Converters = dict[type[Operation], Callable[[Any], None]]

@@ -8,11 +8,11 @@ from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Operation, SSAValue
 
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.linear import Linear
 from pimdsl.dialects import pim
 from pimdsl.transforms.bufferize_pim.memrefs import as_vector
 from pimdsl.transforms.bufferize_pim.views import View
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.building.linear import Linear
 
 _UPSTREAM_COPIES: dict[str, Callable[[SSAValue, SSAValue], Operation]] = {
     "memref.copy": memref.CopyOp,

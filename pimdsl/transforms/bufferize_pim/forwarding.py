@@ -10,13 +10,13 @@ from xdsl.dialects.builtin import ShapedType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, Use
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from pimdsl.building.emitter import RESHAPES, Emitter
 from pimdsl.dialects import pim
-from pimdsl.dialects.executions import CONTROL_FLOW
 from pimdsl.dialects.pim.destination import DestinationOp
-from pimdsl.dialects.shapes import is_data, is_static, shape_of
-from pimdsl.dialects.syntax import segment_sizes
+from pimdsl.ir.executions import CONTROL_FLOW
+from pimdsl.ir.shapes import is_data, is_static, shape_of
+from pimdsl.ir.syntax import segment_sizes
 from pimdsl.transforms.bufferize_pim.conflicts import is_undefined
-from pimdsl.transforms.building.emitter import RESHAPES, Emitter
 
 
 def forward_destinations(core: Operation) -> None:

@@ -3,9 +3,9 @@
 from xdsl.dialects import affine
 from xdsl.ir import SSAValue
 
-from pimdsl.dialects.executions import Index
-from pimdsl.transforms.building.emitter import INDEX, Emitter
-from pimdsl.transforms.building.linear import Linear
+from pimdsl.building.emitter import INDEX, Emitter
+from pimdsl.building.linear import Linear
+from pimdsl.ir.executions import Index
 
 _LARGEST_ABSORBED = 1 << 31
 """So that its product with a stride is still an index."""

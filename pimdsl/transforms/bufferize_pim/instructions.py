@@ -7,11 +7,11 @@ from xdsl.ir import SSAValue
 
 from pimdsl.analysis.accesses import require_ranges_inside, stride_of
 from pimdsl.dialects import pim
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.cores import Space
 from pimdsl.dialects.pim.destination import DestinationOp
-from pimdsl.dialects.shapes import permuted, shape_of
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import permuted, shape_of
 from pimdsl.transforms.bufferize_pim.conflicts import is_undefined, overwrites_destination
 from pimdsl.transforms.bufferize_pim.indices import Indices
 from pimdsl.transforms.bufferize_pim.memory import Memory

@@ -7,18 +7,18 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from pimdsl.analysis.accesses import frame_of
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.linear import Linear
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.cores import CoreBase, Space
-from pimdsl.dialects.shapes import is_static
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Frame
+from pimdsl.ir.shapes import is_static
 from pimdsl.transforms.bufferize_pim.conflicts import Conflicts, is_undefined
 from pimdsl.transforms.bufferize_pim.constants import Constants
 from pimdsl.transforms.bufferize_pim.copies import emit_copy
 from pimdsl.transforms.bufferize_pim.memrefs import allocation
 from pimdsl.transforms.bufferize_pim.views import View
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.building.linear import Linear
 
 
 class Memory:

@@ -15,10 +15,10 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from pimdsl.dialects.shapes import Shape, shape_of
-from pimdsl.dialects.syntax import int_list, segment_sizes
+from pimdsl.building.emitter import Emitter
+from pimdsl.ir.shapes import Shape, shape_of
+from pimdsl.ir.syntax import int_list, segment_sizes
 from pimdsl.transforms.bufferize_pim.views import View
-from pimdsl.transforms.building.emitter import Emitter
 
 _Parts = tuple[MemRefType, dict[str, Attribute]]
 

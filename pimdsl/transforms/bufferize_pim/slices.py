@@ -6,16 +6,16 @@ from xdsl.dialects import memref, tensor
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.provenance import is_zero, pad_value
+from pimdsl.building.linear import Linear
 from pimdsl.dialects import pim
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import box_of, sizes_of
-from pimdsl.dialects.shapes import is_static, kept_axes, shape_of
 from pimdsl.dialects.slice_rules import require_slice
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import box_of, sizes_of
+from pimdsl.ir.shapes import is_static, kept_axes, shape_of
 from pimdsl.transforms.bufferize_pim.conflicts import slice_key
 from pimdsl.transforms.bufferize_pim.indices import Indices
 from pimdsl.transforms.bufferize_pim.memory import Memory
 from pimdsl.transforms.bufferize_pim.views import View
-from pimdsl.transforms.building.linear import Linear
 
 
 @dataclass

@@ -7,9 +7,9 @@ from math import prod
 
 from xdsl.ir import SSAValue
 
+from pimdsl.building.linear import Linear
 from pimdsl.dialects.pim.cores import Space, space_of
-from pimdsl.dialects.shapes import Shape, dense_strides, shape_of
-from pimdsl.transforms.building.linear import Linear
+from pimdsl.ir.shapes import Shape, dense_strides, shape_of
 
 
 @dataclass(frozen=True)

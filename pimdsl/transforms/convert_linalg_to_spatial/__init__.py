@@ -11,12 +11,12 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from pimdsl.analysis.calls import is_called
-from pimdsl.dialects.diagnostics import place_of
+from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.dialects.pim.module import entry_function, ports_of, set_ports
-from pimdsl.dialects.shapes import shape_of, tensor_of
 from pimdsl.errors import PimNote
+from pimdsl.ir.diagnostics import place_of
+from pimdsl.ir.shapes import shape_of, tensor_of
 from pimdsl.transforms.convert_linalg_to_spatial.conversion import Conversion
-from pimdsl.transforms.rewriting import erase_dead_ops
 
 _ONE_ELEMENT = tensor_of([1])
 

@@ -10,8 +10,8 @@ from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import ConstantOp
-from pimdsl.dialects.shapes import Shape, permuted, shape_of
 from pimdsl.dialects.spatial import Function, Reduction
+from pimdsl.ir.shapes import Shape, permuted, shape_of
 
 Value = SSAValue | NDArray[Any]
 """A tensor with at least one axis. Where it repeats along an axis, that may have size 1."""

@@ -11,9 +11,9 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.linalg_loops import LoopNestOp
-from pimdsl.dialects.diagnostics import LAYER
-from pimdsl.dialects.shapes import shape_of
 from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.ir.diagnostics import LAYER
+from pimdsl.ir.shapes import shape_of
 from pimdsl.transforms.convert_linalg_to_spatial import views, windows
 from pimdsl.transforms.convert_linalg_to_spatial.builder import UnsupportedError, Value, expect
 from pimdsl.transforms.convert_linalg_to_spatial.loop_nests import convert_loop_nest

@@ -13,8 +13,8 @@ from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.linalg_loops import LoopNest, loop_nest_of
 from pimdsl.dialects import spatial
-from pimdsl.dialects.shapes import Shape, inverse, permuted
 from pimdsl.dialects.spatial import Function
+from pimdsl.ir.shapes import Shape, inverse, permuted
 from pimdsl.transforms.convert_linalg_to_spatial.builder import Value, expect, extent
 from pimdsl.transforms.convert_linalg_to_spatial.operands import Builder
 from pimdsl.transforms.convert_linalg_to_spatial.scalars import FUNCTIONS, Body

@@ -9,8 +9,8 @@ from xdsl.ir import SSAValue
 
 from pimdsl.analysis.layout_rules import has_layout
 from pimdsl.dialects.pim.constants import constant_array
-from pimdsl.dialects.shapes import shape_of, tensor_of
 from pimdsl.dialects.spatial import Function
+from pimdsl.ir.shapes import shape_of, tensor_of
 from pimdsl.transforms.convert_linalg_to_spatial.builder import PlanBuilder, Value, expect, is_all
 
 _NEUTRAL = {Function.ADD: 0, Function.MAX: -np.inf, Function.MIN: np.inf}

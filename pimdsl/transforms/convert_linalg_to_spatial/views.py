@@ -6,8 +6,8 @@ import numpy as np
 from xdsl.dialects import tensor
 from xdsl.ir import Operation
 
-from pimdsl.dialects.executions import box_of
-from pimdsl.dialects.shapes import Shape, shape_of, size_of
+from pimdsl.ir.executions import box_of
+from pimdsl.ir.shapes import Shape, shape_of, size_of
 from pimdsl.transforms.convert_linalg_to_spatial.builder import Value, expect, extent
 from pimdsl.transforms.convert_linalg_to_spatial.operands import Builder
 

@@ -10,8 +10,8 @@ from xdsl.dialects.linalg.abstract_ops import ConvOperation, PoolingOperation
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects import spatial
-from pimdsl.dialects.shapes import Shape, shape_of
 from pimdsl.dialects.spatial import Function, Reduction, Window
+from pimdsl.ir.shapes import Shape, shape_of
 from pimdsl.transforms.convert_linalg_to_spatial.builder import Value, expect, extent
 from pimdsl.transforms.convert_linalg_to_spatial.operands import Builder
 from pimdsl.transforms.convert_linalg_to_spatial.views import padding_of

@@ -11,10 +11,11 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import VerifyException
 
+from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects import onnx, pim
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.module import entry_function, ports_of, set_ports
-from pimdsl.dialects.shapes import require, shape_of, size_of, tensor_of
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import require, shape_of, size_of, tensor_of
 from pimdsl.transforms.convert_onnx_to_spatial import (
     elementwise,
     matrices,
@@ -25,7 +26,6 @@ from pimdsl.transforms.convert_onnx_to_spatial import (
 from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, PlanBuilder
 from pimdsl.transforms.onnx_simplify.affine import ExpandBatchNorm
 from pimdsl.transforms.onnx_simplify.constants import FoldConstants, replace
-from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops
 
 LONGEST_AXIS = 1 << 24
 """A gather lists an index for each element of an axis."""

@@ -16,10 +16,10 @@ from pimdsl.dialects import pim
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.base import broadcast
 from pimdsl.dialects.pim.constants import Floats, constant_array, is_constant
-from pimdsl.dialects.shapes import Shape, permuted, require, shape_of, tensor_of
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.interpreters.plans import PlanFunctions
+from pimdsl.ir.shapes import Shape, permuted, require, shape_of, tensor_of
 from pimdsl.transforms.onnx_simplify.constants import constant_operands, insert_for
 
 Operand = SSAValue | ArrayLike

@@ -10,10 +10,10 @@ from pimdsl.dialects import onnx
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.elementwise import INTEGER_RANGES, POW_RULE, is_computable_power
 from pimdsl.dialects.pim.constants import Floats, constant_array
-from pimdsl.dialects.shapes import require, shape_of
 from pimdsl.dialects.spatial import Function
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.shapes import require, shape_of
+from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, Operand, PlanBuilder
 
 

@@ -9,7 +9,7 @@ from pimdsl.dialects import onnx
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.base import broadcast
 from pimdsl.dialects.pim.constants import constant_array, is_constant
-from pimdsl.dialects.shapes import inverse, permuted, shape_of
+from pimdsl.ir.shapes import inverse, permuted, shape_of
 from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, PlanBuilder, weight_of
 
 

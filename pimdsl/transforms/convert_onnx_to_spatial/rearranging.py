@@ -7,9 +7,9 @@ from pimdsl.dialects import onnx
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.base import axis_in
 from pimdsl.dialects.onnx.rearranging import BlockOp
-from pimdsl.dialects.shapes import shape_of
-from pimdsl.dialects.syntax import ints_of
 from pimdsl.interpreters.kernels import Kernel
+from pimdsl.ir.shapes import shape_of
+from pimdsl.ir.syntax import ints_of
 from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, PlanBuilder
 
 

@@ -8,8 +8,8 @@ from pimdsl.dialects import onnx
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.elementwise import is_computable_power
 from pimdsl.dialects.onnx.reductions import ReductionOp
-from pimdsl.dialects.shapes import require, shape_of
 from pimdsl.dialects.spatial import Function, Reduction
+from pimdsl.ir.shapes import require, shape_of
 from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, Operand, PlanBuilder
 from pimdsl.transforms.convert_onnx_to_spatial.elementwise import power
 

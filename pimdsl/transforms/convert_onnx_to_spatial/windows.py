@@ -9,8 +9,8 @@ from pimdsl.dialects import onnx
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.windows import PoolOp, Slide, geometry
 from pimdsl.dialects.pim.constants import Floats, constant_array, is_constant
-from pimdsl.dialects.shapes import ceil_div, require, shape_of
 from pimdsl.dialects.spatial import Reduction
+from pimdsl.ir.shapes import ceil_div, require, shape_of
 from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, PlanBuilder, weight_of
 
 

@@ -12,12 +12,12 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from pimdsl.dialects.diagnostics import LAYER, IRError
+from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.dialects.pim.module import entry_function, ports_of
-from pimdsl.dialects.shapes import inverse, permuted, shape_of, tensor_of
+from pimdsl.ir.diagnostics import LAYER, IRError
+from pimdsl.ir.shapes import inverse, permuted, shape_of, tensor_of
 from pimdsl.transforms.convert_spatial_to_linalg import structure, work
 from pimdsl.transforms.convert_spatial_to_linalg.upstream import reshaped, transposed
-from pimdsl.transforms.rewriting import erase_dead_ops
 
 _CONVERTERS: dict[type[Operation], Callable[[Any], Sequence[SSAValue]]] = {
     **structure.CONVERTERS,

@@ -12,10 +12,10 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.dialects import pim
 from pimdsl.dialects import spatial as spat
-from pimdsl.dialects.executions import Box, Index, box_of
 from pimdsl.dialects.pim.constants import table_of
-from pimdsl.dialects.shapes import shape_of, tensor_of
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.executions import Box, Index, box_of
+from pimdsl.ir.shapes import shape_of, tensor_of
+from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.convert_spatial_to_linalg.upstream import (
     extracted,
     filled,

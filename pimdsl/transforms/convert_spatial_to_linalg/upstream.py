@@ -22,10 +22,10 @@ from xdsl.dialects.utils import split_dynamic_index_list
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
 
-from pimdsl.dialects.executions import Box
 from pimdsl.dialects.pim.constants import table_attr
-from pimdsl.dialects.shapes import is_static, permuted, shape_of, size_of, tensor_of
-from pimdsl.dialects.syntax import int_list
+from pimdsl.ir.executions import Box
+from pimdsl.ir.shapes import is_static, permuted, shape_of, size_of, tensor_of
+from pimdsl.ir.syntax import int_list
 
 Formula = Callable[..., Operation | SSAValue]
 """Builds the scalar ops of a body."""

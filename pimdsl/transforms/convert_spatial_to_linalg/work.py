@@ -9,9 +9,9 @@ from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects import spatial as spat
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Box
-from pimdsl.dialects.shapes import Shape, is_static, shape_of, size_of
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Box
+from pimdsl.ir.shapes import Shape, is_static, shape_of, size_of
 from pimdsl.transforms.convert_spatial_to_linalg.upstream import (
     Formula,
     elementwise,

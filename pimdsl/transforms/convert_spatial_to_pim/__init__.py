@@ -10,16 +10,16 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from pimdsl.building.phases import merge_phases
+from pimdsl.building.rewriting import apply_patterns, erase_dead_ops, sink_into
 from pimdsl.dialects import pim, spatial
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.module import entry_function, ports_of, set_ports
-from pimdsl.dialects.shapes import shape_of
 from pimdsl.dialects.spatial.computes import ScheduledOp
+from pimdsl.ir.shapes import shape_of
 from pimdsl.transforms.convert_spatial_to_pim.results import store_results
 from pimdsl.transforms.convert_spatial_to_pim.work import ConvertWork
-from pimdsl.transforms.phases import merge_phases
-from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops, sink_into
 
 _HANDOVERS = (spatial.ParallelInsertSliceOp, spatial.InParallelOp, spatial.YieldOp)
 

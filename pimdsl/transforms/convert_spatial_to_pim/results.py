@@ -11,15 +11,15 @@ from xdsl.rewriter import InsertPoint
 
 from pimdsl.analysis.moves import Moves, Pieces, families_of, longest_chunks, moves_of
 from pimdsl.analysis.provenance import Provenance, Write
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.linear import Expression, Linear
+from pimdsl.building.moves import Chunk, for_each_chunk
 from pimdsl.dialects import pim, spatial
-from pimdsl.dialects.boxes import ranks_within
-from pimdsl.dialects.executions import box_of, sizes_of
-from pimdsl.dialects.shapes import dense_strides, shape_of, size_of
 from pimdsl.dialects.spatial.computes import ScheduledOp
-from pimdsl.dialects.syntax import Ints
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.building.linear import Expression, Linear
-from pimdsl.transforms.building.moves import Chunk, for_each_chunk
+from pimdsl.ir.boxes import ranks_within
+from pimdsl.ir.executions import box_of, sizes_of
+from pimdsl.ir.shapes import dense_strides, shape_of, size_of
+from pimdsl.ir.syntax import Ints
 
 _LONGEST_BOUNCE = 256
 """What no core makes passes through local memory in pieces of at most so many elements."""

@@ -13,16 +13,16 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.moves import Moves, moves_of
 from pimdsl.analysis.provenance import blueprint_pieces, is_zero, scalar_of
+from pimdsl.building.emitter import RESHAPES, Emitter
+from pimdsl.building.linear import Linear
+from pimdsl.building.moves import Chunk, for_each_chunk
+from pimdsl.building.rewriting import replace_keeping_origin
 from pimdsl.dialects import pim, spatial
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import sizes_of
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.destination import DestinationOp
-from pimdsl.dialects.shapes import is_data, is_static, shape_of, size_of
-from pimdsl.transforms.building.emitter import RESHAPES, Emitter
-from pimdsl.transforms.building.linear import Linear
-from pimdsl.transforms.building.moves import Chunk, for_each_chunk
-from pimdsl.transforms.rewriting import replace_keeping_origin
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import sizes_of
+from pimdsl.ir.shapes import is_data, is_static, shape_of, size_of
 
 _VIEWS = (tensor.ExtractSliceOp, *RESHAPES)
 _COUNTERPARTS: dict[type[Operation], type[DestinationOp]] = {

@@ -12,18 +12,18 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from pimdsl.analysis.sharding import require_agreement, require_supported, unused_grids
+from pimdsl.building.linear import Linear
+from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.dialects import spatial
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.module import entry_function
-from pimdsl.dialects.shapes import dense_strides, shape_of
 from pimdsl.dialects.spatial.collectives import QueryOp
 from pimdsl.dialects.spatial.compute_base import ComputeOp, compute_around
 from pimdsl.dialects.spatial.grids import GridGroups, GridUser, RootedOp, grid_users, root_of
-from pimdsl.transforms.building.linear import Linear
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import dense_strides, shape_of
 from pimdsl.transforms.lower_spatial_collectives import rings, trees
 from pimdsl.transforms.lower_spatial_collectives.member import Member
 from pimdsl.transforms.lower_spatial_collectives.trees import BinomialTree, Combine
-from pimdsl.transforms.rewriting import erase_dead_ops
 
 _COMBINES = {
     ReductionKind.SUM: spatial.VAddOp,

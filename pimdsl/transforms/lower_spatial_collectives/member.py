@@ -10,12 +10,12 @@ from xdsl.dialects.utils import split_dynamic_index_list
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.linear import Expression, Linear
 from pimdsl.dialects import spatial
-from pimdsl.dialects.shapes import shape_of, tensor_of
 from pimdsl.dialects.spatial.computes import ComputeOp
 from pimdsl.dialects.spatial.grids import GridGroups, GridUser
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.building.linear import Expression, Linear
+from pimdsl.ir.shapes import shape_of, tensor_of
 
 _Op = TypeVar("_Op", bound=Operation)
 

@@ -6,8 +6,8 @@ from math import gcd
 import numpy as np
 from xdsl.ir import SSAValue
 
-from pimdsl.dialects.shapes import Shape, shape_of
-from pimdsl.transforms.building.linear import Linear
+from pimdsl.building.linear import Linear
+from pimdsl.ir.shapes import Shape, shape_of
 from pimdsl.transforms.lower_spatial_collectives.member import Member
 from pimdsl.transforms.lower_spatial_collectives.trees import Combine
 

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
-from pimdsl.dialects.shapes import Shape, shape_of
-from pimdsl.transforms.building.linear import Linear
+from pimdsl.building.linear import Linear
+from pimdsl.ir.shapes import Shape, shape_of
 from pimdsl.transforms.lower_spatial_collectives.member import Member
 
 Combine = Callable[[SSAValue, SSAValue], Operation]

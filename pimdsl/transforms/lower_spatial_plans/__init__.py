@@ -10,11 +10,12 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import Rewriter
 
+from pimdsl.building.graph import GraphEmitter, Groups
+from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import PortInfo, chip_of, entry_function, ports_of, set_ports
-from pimdsl.dialects.shapes import tensor_of
 from pimdsl.dialects.spatial import BlueprintOp, Mode
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
-from pimdsl.transforms.building.graph import GraphEmitter, Groups
+from pimdsl.ir.shapes import tensor_of
 from pimdsl.transforms.lower_spatial_plans.lowering import as_logical, physical
 from pimdsl.transforms.lower_spatial_plans.pointwise import LowerPointwise, LowerSoftmax
 from pimdsl.transforms.lower_spatial_plans.rearranging import (
@@ -27,7 +28,6 @@ from pimdsl.transforms.lower_spatial_plans.rearranging import (
 from pimdsl.transforms.lower_spatial_plans.records import record_layers
 from pimdsl.transforms.lower_spatial_plans.reductions import LowerMatMul, LowerReduce
 from pimdsl.transforms.lower_spatial_plans.windows import LowerPool, LowerProduct
-from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops
 
 _LOWERINGS = (
     LowerProduct,

@@ -10,16 +10,16 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from pimdsl.analysis.layout_rules import suits
-from pimdsl.dialects.diagnostics import IRError, layer_of
+from pimdsl.building.graph import GraphEmitter, Groups
 from pimdsl.dialects.pim.constants import Floats, constant_array
-from pimdsl.dialects.shapes import permuted, shape_of
 from pimdsl.dialects.spatial import Mapping
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
 from pimdsl.dialects.spatial.mapping import FOLLOW, SPREAD
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.errors import PimError
+from pimdsl.ir.diagnostics import IRError, layer_of
+from pimdsl.ir.shapes import permuted, shape_of
 from pimdsl.target.chip import Chip
-from pimdsl.transforms.building.graph import GraphEmitter, Groups
 
 _Plan = TypeVar("_Plan", bound=PlanOp)
 

@@ -7,16 +7,16 @@ from typing import ClassVar
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
+from pimdsl.building.emitter import RESHAPES
+from pimdsl.building.graph import Batch, GraphEmitter
+from pimdsl.building.tiling import Tiling, contiguous_box, producer_tiling, spread
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import constant_array
-from pimdsl.dialects.shapes import Shape, permuted, shape_of, size_of
 from pimdsl.dialects.spatial import Function, Mapping, SoftmaxPlanOp
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
 from pimdsl.dialects.spatial.mapping import FOLLOW
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
-from pimdsl.transforms.building.emitter import RESHAPES
-from pimdsl.transforms.building.graph import Batch, GraphEmitter
-from pimdsl.transforms.building.tiling import Tiling, contiguous_box, producer_tiling, spread
+from pimdsl.ir.shapes import Shape, permuted, shape_of, size_of
 from pimdsl.transforms.lower_spatial_plans.lowering import Lowering, mapping_of, physical
 
 _WORK: dict[Function, Callable[..., Operation]] = {

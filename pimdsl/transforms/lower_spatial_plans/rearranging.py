@@ -7,9 +7,10 @@ from typing import ClassVar
 import numpy as np
 from xdsl.ir import SSAValue
 
+from pimdsl.building.graph import GraphEmitter
+from pimdsl.building.tiling import even_piece, spread
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import constant_array
-from pimdsl.dialects.shapes import Shape, dense_strides, inverse, permuted, shape_of, tensor_of
 from pimdsl.dialects.spatial import (
     BlueprintOp,
     ConcatPlanOp,
@@ -21,9 +22,8 @@ from pimdsl.dialects.spatial import (
     TransposePlanOp,
 )
 from pimdsl.dialects.spatial.layouts import lies_as, order_of, physical_shape
-from pimdsl.dialects.syntax import Ints, ints_of
-from pimdsl.transforms.building.graph import GraphEmitter
-from pimdsl.transforms.building.tiling import even_piece, spread
+from pimdsl.ir.shapes import Shape, dense_strides, inverse, permuted, shape_of, tensor_of
+from pimdsl.ir.syntax import Ints, ints_of
 from pimdsl.transforms.lower_spatial_plans.lowering import Lowering, mapping_of, physical
 
 

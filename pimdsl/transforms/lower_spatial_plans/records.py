@@ -2,12 +2,12 @@
 
 from xdsl.dialects.func import FuncOp
 
-from pimdsl.dialects.diagnostics import layer_of
 from pimdsl.dialects.pim.layers import LayerRecord, set_layers
-from pimdsl.dialects.shapes import shape_of
 from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp, Mapping
 from pimdsl.dialects.spatial.mapping import FOLLOW
 from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.ir.diagnostics import layer_of
+from pimdsl.ir.shapes import shape_of
 
 
 def record_layers(function: FuncOp) -> None:

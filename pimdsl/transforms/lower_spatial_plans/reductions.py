@@ -7,15 +7,10 @@ from typing import ClassVar
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
-from pimdsl.dialects import spatial
-from pimdsl.dialects.shapes import Shape, ceil_div, shape_of, size_of
-from pimdsl.dialects.spatial import MatMulPlanOp, ReducePlanOp, Reduction
-from pimdsl.dialects.spatial.layouts import order_of
-from pimdsl.dialects.spatial.mapping import FOLLOW
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.building.graph import Batch, GraphEmitter
-from pimdsl.transforms.building.linear import Linear
-from pimdsl.transforms.building.tiling import (
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.graph import Batch, GraphEmitter
+from pimdsl.building.linear import Linear
+from pimdsl.building.tiling import (
     Tiling,
     contiguous_box,
     even_piece,
@@ -23,6 +18,11 @@ from pimdsl.transforms.building.tiling import (
     producer_tiling,
     spread,
 )
+from pimdsl.dialects import spatial
+from pimdsl.dialects.spatial import MatMulPlanOp, ReducePlanOp, Reduction
+from pimdsl.dialects.spatial.layouts import order_of
+from pimdsl.dialects.spatial.mapping import FOLLOW
+from pimdsl.ir.shapes import Shape, ceil_div, shape_of, size_of
 from pimdsl.transforms.lower_spatial_plans.lowering import Lowering, mapping_of, physical
 
 _FAN_IN = 16

@@ -4,19 +4,19 @@ from typing import ClassVar
 
 from xdsl.ir import SSAValue
 
+from pimdsl.building.graph import GraphEmitter
 from pimdsl.dialects.pim.module import Options
 from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp, Mapping, PoolPlanOp
 from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, order_of
 from pimdsl.errors import PimError
+from pimdsl.strategies import POOL, Context, Geometry, Layer, conv_strategies
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.building.graph import GraphEmitter
 from pimdsl.transforms.lower_spatial_plans.lowering import (
     Lowering,
     constant_operand,
     mapping_of,
     physical,
 )
-from pimdsl.transforms.strategies import POOL, Context, Geometry, Layer, conv_strategies
 
 _TILE_SLACK = 64
 """How far a tile may reach past a short row, so that it is a whole number of packs."""

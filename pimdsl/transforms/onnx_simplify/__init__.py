@@ -7,6 +7,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.transforms.onnx_simplify.affine import ExpandBatchNorm, FoldScaleAndShift
 from pimdsl.transforms.onnx_simplify.constants import FoldConstants
@@ -16,7 +17,6 @@ from pimdsl.transforms.onnx_simplify.rearranging import (
     MergeReshapes,
     MergeTransposes,
 )
-from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops
 
 
 @dataclass(frozen=True)

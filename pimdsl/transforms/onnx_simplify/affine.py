@@ -10,7 +10,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from pimdsl.dialects import onnx
 from pimdsl.dialects.pim.constants import Floats, constant_array
-from pimdsl.dialects.shapes import shape_of
+from pimdsl.ir.shapes import shape_of
 from pimdsl.transforms.onnx_simplify.constants import (
     constant_for,
     constant_operands,

@@ -5,10 +5,10 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from pimdsl.dialects import onnx
-from pimdsl.dialects.diagnostics import LAYER
 from pimdsl.dialects.pim.constants import ConstantBase, Floats, constant_array
-from pimdsl.dialects.shapes import size_of
 from pimdsl.interpreters.onnx import evaluate
+from pimdsl.ir.diagnostics import LAYER
+from pimdsl.ir.shapes import size_of
 
 
 def insert_for(origin: Operation, new: Operation, rewriter: PatternRewriter) -> SSAValue:

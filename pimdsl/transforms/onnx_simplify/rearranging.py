@@ -5,7 +5,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.windows import geometry
-from pimdsl.dialects.shapes import permuted, shape_of
+from pimdsl.ir.shapes import permuted, shape_of
 from pimdsl.transforms.onnx_simplify.constants import insert_for, replace
 
 _RESHAPES = onnx.ReshapeOp | onnx.FlattenOp

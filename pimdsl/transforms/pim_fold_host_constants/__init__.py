@@ -12,14 +12,14 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.accesses import buffer_of, is_copy
 from pimdsl.analysis.liveness import users_of
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.cores import Space, space_of
 from pimdsl.dialects.pim.module import chip_of, entry_function
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.building.emitter import Emitter
 from pimdsl.transforms.pim_fold_host_constants.evaluation import contents_after, time_of
 from pimdsl.transforms.pim_fold_host_constants.preparations import Preparation, preparations_in
-from pimdsl.transforms.rewriting import erase_dead_ops
 
 
 def _blocks_that_load(constants: list[Operation]) -> list[Block]:

@@ -9,7 +9,7 @@ from pimdsl.analysis.accesses import Accesses, Range, is_copy, stride_of
 from pimdsl.analysis.program_order import program_order
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.constants import Floats, constant_array
-from pimdsl.dialects.shapes import size_of
+from pimdsl.ir.shapes import size_of
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_fold_host_constants.preparations import Preparation
 

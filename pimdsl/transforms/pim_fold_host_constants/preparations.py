@@ -11,10 +11,10 @@ from pimdsl.analysis.access_rules import checked_accesses
 from pimdsl.analysis.accesses import Accesses, is_copy, is_instruction
 from pimdsl.analysis.liveness import users_of
 from pimdsl.dialects import pim
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame
 from pimdsl.dialects.pim.arithmetic import VectorOp
 from pimdsl.dialects.pim.constants import is_constant
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Frame
 
 _MOST_EXECUTIONS = 1 << 18
 """Of one step. Each is evaluated on its own, so more would take many seconds."""

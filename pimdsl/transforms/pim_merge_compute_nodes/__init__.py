@@ -10,15 +10,16 @@ from xdsl.passes import ModulePass
 
 from pimdsl.analysis.task_costs import lane_times
 from pimdsl.analysis.task_graph import TaskGraph
-from pimdsl.dialects.diagnostics import IRError
+from pimdsl.building.graph import GraphEmitter, Groups
+from pimdsl.building.rewriting import erase_dead_ops
+from pimdsl.building.tiling import copy_through_cores
 from pimdsl.dialects.pim.module import Options, chip_of, entry_function, options_of
 from pimdsl.dialects.spatial.computes import ScheduledOp
-from pimdsl.dialects.syntax import Ints
 from pimdsl.errors import PimError
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.syntax import Ints
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.building.graph import GraphEmitter, Groups
-from pimdsl.transforms.building.tiling import copy_through_cores
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.checking import check_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.emission import emit_schedule
@@ -28,7 +29,6 @@ from pimdsl.transforms.pim_merge_compute_nodes.order import streaming_order
 from pimdsl.transforms.pim_merge_compute_nodes.placers import place
 from pimdsl.transforms.pim_merge_compute_nodes.resources import Memory, crossbars_of
 from pimdsl.transforms.pim_merge_compute_nodes.steps import Steps
-from pimdsl.transforms.rewriting import erase_dead_ops
 
 
 def _task_graph(function: FuncOp, chip: Chip) -> TaskGraph:

@@ -4,7 +4,7 @@ import numpy as np
 
 from pimdsl.analysis.moves import Moves
 from pimdsl.analysis.task_graph import TaskGraph
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.syntax import Ints
 
 HOST = -1
 """Stands for a core where data comes from or goes to host memory."""

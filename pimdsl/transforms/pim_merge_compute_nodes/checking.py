@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pimdsl.dialects.syntax import Ints
 from pimdsl.errors import PimError
+from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
 
 

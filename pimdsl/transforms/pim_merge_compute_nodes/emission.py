@@ -9,13 +9,13 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from pimdsl.analysis.moves import Pieces, longest_chunks
+from pimdsl.building.emitter import INDEX, Emitter
+from pimdsl.building.linear import Linear
 from pimdsl.dialects import spatial
-from pimdsl.dialects.boxes import ranks_within
-from pimdsl.dialects.diagnostics import CASE_LAYERS
-from pimdsl.dialects.shapes import shape_of, size_of, tensor_of
-from pimdsl.dialects.syntax import Ints, int_list
-from pimdsl.transforms.building.emitter import INDEX, Emitter
-from pimdsl.transforms.building.linear import Linear
+from pimdsl.ir.boxes import ranks_within
+from pimdsl.ir.diagnostics import CASE_LAYERS
+from pimdsl.ir.shapes import shape_of, size_of, tensor_of
+from pimdsl.ir.syntax import Ints, int_list
 from pimdsl.transforms.pim_merge_compute_nodes.kinds import Action, Kinds
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
 

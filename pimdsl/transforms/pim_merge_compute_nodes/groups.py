@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.syntax import Ints
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.order import grouped

@@ -9,12 +9,12 @@ from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.moves import Moves
 from pimdsl.analysis.task_graph import Compute
+from pimdsl.building.emitter import INDEX, RESHAPES, Emitter
+from pimdsl.building.linear import Linear
+from pimdsl.building.moves import Chunk, for_each_chunk
 from pimdsl.dialects import spatial
-from pimdsl.dialects.shapes import shape_of
-from pimdsl.dialects.syntax import Ints
-from pimdsl.transforms.building.emitter import INDEX, RESHAPES, Emitter
-from pimdsl.transforms.building.linear import Linear
-from pimdsl.transforms.building.moves import Chunk, for_each_chunk
+from pimdsl.ir.shapes import shape_of
+from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
 

@@ -14,7 +14,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST, Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.steps import Move, Steps
 

@@ -5,7 +5,7 @@ from heapq import heapify, heappop, heappush
 import numpy as np
 
 from pimdsl.analysis.task_graph import TaskGraph
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.syntax import Ints
 
 
 def grouped(keys: Ints, values: Ints, count: int) -> list[list[int]]:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pimdsl.analysis.packing import first_fit
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.syntax import Ints
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph, Times
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pimdsl.dialects.syntax import Ints
 from pimdsl.errors import PimError, first_line
+from pimdsl.ir.syntax import Ints
 from pimdsl.plugins import load_plugin, plugin_names
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph

@@ -5,10 +5,10 @@ import numpy as np
 from pimdsl.analysis.task_costs import scratch_elements
 from pimdsl.analysis.task_graph import TaskGraph
 from pimdsl.dialects import spatial
-from pimdsl.dialects.diagnostics import place_of
-from pimdsl.dialects.syntax import Ints
 from pimdsl.dialects.weights import weight_tiles
 from pimdsl.errors import PimError
+from pimdsl.ir.diagnostics import place_of
+from pimdsl.ir.syntax import Ints
 from pimdsl.target.chip import Chip
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
 

@@ -14,9 +14,9 @@ from pimdsl.analysis.accesses import cores_of, frame_of, is_instruction
 from pimdsl.analysis.pairing import Pairing
 from pimdsl.analysis.transfers import End, Ends, Transfers
 from pimdsl.dialects import pim
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.module import chip_of, entry_function
+from pimdsl.ir.diagnostics import IRError
 from pimdsl.target.chip import Chip
 from pimdsl.transforms.pim_verify.capacity import check_crossbars, check_memory
 from pimdsl.transforms.pim_verify.dataflow import Dataflow

@@ -7,11 +7,11 @@ from xdsl.ir import Operation
 
 from pimdsl.analysis.liveness import lifetimes
 from pimdsl.dialects import pim
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame
 from pimdsl.dialects.pim.cores import CoreBase, Space, space_of
-from pimdsl.dialects.shapes import size_of
 from pimdsl.dialects.weights import crossbars_used, weight_tiles
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Frame
+from pimdsl.ir.shapes import size_of
 from pimdsl.target.chip import Chip
 
 

@@ -9,9 +9,9 @@ from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.access_rules import is_local
 from pimdsl.analysis.accesses import Accesses, Range, is_copy
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.module import ports_of
-from pimdsl.dialects.shapes import size_of
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import size_of
 
 
 class Dataflow:

@@ -6,8 +6,8 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.dialects.pim.module import entry_function
-from pimdsl.transforms.rewriting import erase_dead_ops
 from pimdsl.transforms.spatial_combine_layouts.graph import LayoutGraph
 from pimdsl.transforms.spatial_combine_layouts.producers import recompute_producers
 from pimdsl.transforms.spatial_combine_layouts.search import improve

@@ -6,12 +6,12 @@ import numpy as np
 from xdsl.dialects import scf
 from xdsl.ir import Block, SSAValue
 
+from pimdsl.building.control_flow import iterations_of
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
-from pimdsl.dialects.shapes import Shape, shape_of, size_of
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
-from pimdsl.dialects.syntax import ints_of
-from pimdsl.transforms.control_flow import iterations_of
+from pimdsl.ir.shapes import Shape, shape_of, size_of
+from pimdsl.ir.syntax import ints_of
 
 _COPY_PER_ELEMENT = 2
 """Once to move it, and about as much again because the layers on both sides overlap less."""

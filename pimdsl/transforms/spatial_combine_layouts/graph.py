@@ -22,9 +22,9 @@ from pimdsl.analysis.layout_rules import (
     with_axis_at,
 )
 from pimdsl.dialects import spatial
-from pimdsl.dialects.shapes import Shape, shape_of
 from pimdsl.dialects.spatial.layouts import order_of
 from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.ir.shapes import Shape, shape_of
 from pimdsl.transforms.spatial_combine_layouts.costs import copy_cost, frequency, work_cost
 from pimdsl.transforms.spatial_combine_layouts.weights import Flattening
 

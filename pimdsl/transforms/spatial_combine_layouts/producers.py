@@ -6,9 +6,9 @@ from xdsl.rewriter import Rewriter
 
 from pimdsl.analysis.layout_rules import laid_out_operands, orders_for_result
 from pimdsl.dialects import spatial
-from pimdsl.dialects.shapes import Shape
 from pimdsl.dialects.spatial.layouts import lies_as, order_of, with_order
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
+from pimdsl.ir.shapes import Shape
 from pimdsl.transforms.spatial_combine_layouts.costs import copy_cost, frequency, work_cost
 from pimdsl.transforms.spatial_combine_layouts.graph import original
 from pimdsl.transforms.spatial_layout_planning import in_layout

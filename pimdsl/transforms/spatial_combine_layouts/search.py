@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from pimdsl.analysis.layout_rules import Orders
-from pimdsl.dialects.shapes import Shape
+from pimdsl.ir.shapes import Shape
 from pimdsl.transforms.spatial_combine_layouts.graph import Edge, LayoutGraph, Node
 
 Step = tuple[Node, Orders]

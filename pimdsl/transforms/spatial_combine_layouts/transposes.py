@@ -5,11 +5,11 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.layout_rules import laid_out_operands
 from pimdsl.dialects.pim.constants import ConstantOp, constant_array
-from pimdsl.dialects.shapes import inverse, permuted, shape_of, tensor_of
 from pimdsl.dialects.spatial import BiasAddPlanOp, TransposePlanOp
 from pimdsl.dialects.spatial.layouts import order_of, with_order
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
-from pimdsl.dialects.syntax import int_list
+from pimdsl.ir.shapes import inverse, permuted, shape_of, tensor_of
+from pimdsl.ir.syntax import int_list
 from pimdsl.transforms.spatial_layout_planning import in_layout
 
 

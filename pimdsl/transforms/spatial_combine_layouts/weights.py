@@ -15,9 +15,9 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from pimdsl.analysis.layout_rules import Orders, dense_order
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import ConstantOp, ValuesAttr, constant_array, is_constant
-from pimdsl.dialects.shapes import Shape, inverse, permuted, shape_of, tensor_of
 from pimdsl.dialects.spatial.layouts import lies_as, order_of
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
+from pimdsl.ir.shapes import Shape, inverse, permuted, shape_of, tensor_of
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import Rewriter
 
 from pimdsl.analysis.layout_rules import suits
+from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.dialects.pim.constants import is_constant
-from pimdsl.dialects.shapes import Shape
 from pimdsl.dialects.spatial import MaterializeLayoutOp
 from pimdsl.dialects.spatial.layouts import order_of, with_order
-from pimdsl.transforms.rewriting import erase_dead_ops
+from pimdsl.ir.shapes import Shape
 from pimdsl.transforms.spatial_combine_layouts.graph import (
     Edge,
     FixedNode,

@@ -6,9 +6,9 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from pimdsl.building.control_flow import inline_control_flow
+from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import entry_function
-from pimdsl.transforms.control_flow import inline_control_flow
-from pimdsl.transforms.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.transforms.spatial_fuse_computes.fusion import FuseWithProducer
 from pimdsl.transforms.spatial_fuse_computes.relu import FoldReluIntoVmm
 from pimdsl.transforms.spatial_fuse_computes.reshapes import CancelReshapes

@@ -8,14 +8,14 @@ from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from pimdsl.building.emitter import Emitter
 from pimdsl.dialects import spatial
-from pimdsl.dialects.executions import box_of
 from pimdsl.dialects.pim.module import chip_of
-from pimdsl.dialects.shapes import is_static, shape_of
 from pimdsl.dialects.spatial import ParallelInsertSliceOp
 from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.dialects.weights import crossbars_used
-from pimdsl.transforms.building.emitter import Emitter
+from pimdsl.ir.executions import box_of
+from pimdsl.ir.shapes import is_static, shape_of
 from pimdsl.transforms.spatial_fuse_computes.joining import join, writes_of
 
 

@@ -7,9 +7,9 @@ from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from pimdsl.dialects.diagnostics import LAYER, layer_of
 from pimdsl.dialects.spatial import InParallelOp, ParallelInsertSliceOp, YieldOp
 from pimdsl.dialects.spatial.computes import GraphOp
+from pimdsl.ir.diagnostics import LAYER, layer_of
 
 
 def inherit(new: Operation, old: Operation) -> None:

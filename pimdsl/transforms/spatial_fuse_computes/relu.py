@@ -5,8 +5,8 @@ from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from pimdsl.building.emitter import RESHAPES
 from pimdsl.dialects import spatial
-from pimdsl.transforms.building.emitter import RESHAPES
 
 
 def _sole_product(value: SSAValue) -> spatial.VmmOp | None:

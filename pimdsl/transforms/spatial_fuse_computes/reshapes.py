@@ -3,8 +3,8 @@
 from xdsl.dialects import tensor
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from pimdsl.dialects.shapes import is_static
-from pimdsl.transforms.building.emitter import RESHAPES
+from pimdsl.building.emitter import RESHAPES
+from pimdsl.ir.shapes import is_static
 
 
 class CancelReshapes(RewritePattern):

@@ -5,10 +5,10 @@ from xdsl.ir import BlockArgument
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
+from pimdsl.building.emitter import Emitter
 from pimdsl.dialects.pim.constants import splat_value
-from pimdsl.dialects.shapes import shape_of
 from pimdsl.dialects.spatial.computes import GraphOp
-from pimdsl.transforms.building.emitter import Emitter
+from pimdsl.ir.shapes import shape_of
 from pimdsl.transforms.spatial_fuse_computes.joining import join
 
 

@@ -6,15 +6,15 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from pimdsl.building.emitter import RESHAPES
+from pimdsl.building.rewriting import sink_into
 from pimdsl.dialects import spatial
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import is_constant
-from pimdsl.dialects.shapes import is_static
 from pimdsl.dialects.spatial import GraphComputeOp, YieldOp
 from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.dialects.spatial.work import WorkOp
-from pimdsl.transforms.building.emitter import RESHAPES
-from pimdsl.transforms.rewriting import sink_into
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import is_static
 from pimdsl.transforms.spatial_fuse_computes.joining import inherit
 
 

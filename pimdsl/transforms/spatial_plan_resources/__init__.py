@@ -6,16 +6,16 @@ from xdsl.context import Context as IRContext
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
+from pimdsl.building.control_flow import inline_control_flow
 from pimdsl.dialects.pim.module import chip_of, entry_function, options_of, set_chip
 from pimdsl.dialects.spatial import Conv2DPlanOp, Mapping, MappingAttr
 from pimdsl.dialects.spatial.mapping import FOLLOW
+from pimdsl.strategies import Candidates, Context, conv_strategy
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.control_flow import inline_control_flow
 from pimdsl.transforms.spatial_plan_resources.allocation import allocate
 from pimdsl.transforms.spatial_plan_resources.choices import Chooser, default_tile
 from pimdsl.transforms.spatial_plan_resources.network import stages_of
 from pimdsl.transforms.spatial_plan_resources.offers import Offers
-from pimdsl.transforms.strategies import Candidates, Context, conv_strategy
 
 
 @dataclass(frozen=True)

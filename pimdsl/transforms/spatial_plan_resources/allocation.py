@@ -7,8 +7,8 @@ worth, from the critical paths, and when cores are scarce: an early and a late l
 
 import numpy as np
 
-from pimdsl.dialects.syntax import Ints
 from pimdsl.errors import PimError
+from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.spatial_plan_resources.offers import Offers, Table, picked
 from pimdsl.transforms.spatial_plan_resources.pipeline_model import PipelineModel, Run
 

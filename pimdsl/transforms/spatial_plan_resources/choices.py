@@ -5,20 +5,20 @@ from functools import lru_cache
 
 import numpy as np
 
+from pimdsl import strategies
 from pimdsl.dialects import spatial
-from pimdsl.dialects.diagnostics import IRError
 from pimdsl.dialects.pim.constants import is_constant, splat_value
-from pimdsl.dialects.shapes import shape_of, size_of
 from pimdsl.dialects.spatial import Function
 from pimdsl.dialects.spatial.layouts import physical_shape
 from pimdsl.dialects.spatial.mapping import SPREAD
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import shape_of, size_of
+from pimdsl.strategies import Candidates, Context, Geometry, Strategy
+from pimdsl.strategies.candidates import ladder
+from pimdsl.strategies.layer import WindowOp
 from pimdsl.target.chip import Chip
-from pimdsl.transforms import strategies
 from pimdsl.transforms.spatial_plan_resources.network import Stage
-from pimdsl.transforms.strategies import Candidates, Context, Geometry, Strategy
-from pimdsl.transforms.strategies.candidates import ladder
-from pimdsl.transforms.strategies.layer import WindowOp
 
 _USABLE_MEMORY = 0.8
 """Estimates of memory are rough, and the scheduler needs some room to run ahead."""

@@ -8,11 +8,11 @@ from xdsl.ir import Block, SSAValue
 
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
-from pimdsl.dialects.shapes import size_of
 from pimdsl.dialects.spatial.layouts import lies_as, order_of, physical_shape
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
-from pimdsl.transforms.strategies import Geometry
-from pimdsl.transforms.strategies.layer import WindowOp
+from pimdsl.ir.shapes import size_of
+from pimdsl.strategies import Geometry
+from pimdsl.strategies.layer import WindowOp
 
 Fractions = NDArray[np.float64]
 

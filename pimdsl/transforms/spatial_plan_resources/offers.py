@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pimdsl.analysis.packing import first_fit
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.syntax import Ints
+from pimdsl.strategies import Candidates
 from pimdsl.target.chip import Chip
 from pimdsl.transforms.spatial_plan_resources.choices import usable_memory
 from pimdsl.transforms.spatial_plan_resources.network import Stage
-from pimdsl.transforms.strategies import Candidates
 
 Table = NDArray[np.float64]
 """A row for each stage, and a column for each of its candidates; short rows repeat."""

@@ -16,6 +16,7 @@ from pimdsl.ir_files.reading import read_ir
 from pimdsl.ir_files.writing import ir_text
 from pimdsl.reports.text import by
 from pimdsl.sizes import parse_crossbar_size
+from pimdsl.strategies import conv_strategy
 from pimdsl.target.chip import ALIASES, FIELD_TYPES, full_key, short_key
 from pimdsl.target.fields import coerce
 from pimdsl.target.resolve import resolve_target
@@ -28,7 +29,6 @@ from pimdsl.tools.compile_options import (
 )
 from pimdsl.transforms.pim_merge_compute_nodes.placers import require_placer
 from pimdsl.transforms.pim_set_target import is_mapped
-from pimdsl.transforms.strategies import conv_strategy
 
 MOST_POINTS = 100_000
 

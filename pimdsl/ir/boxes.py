@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pimdsl.dialects.shapes import dense_strides
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.shapes import dense_strides
+from pimdsl.ir.syntax import Ints
 
 
 class Runs(NamedTuple):

@@ -8,11 +8,11 @@ import numpy as np
 from xdsl.dialects import tensor
 from xdsl.ir import OpResult, SSAValue
 
-from pimdsl.dialects.executions import box_of
-from pimdsl.dialects.shapes import Shape, ceil_div, shape_of
+from pimdsl.building.graph import GraphEmitter
 from pimdsl.dialects.spatial.computes import GraphComputeBatchOp, ParallelInsertSliceOp
-from pimdsl.dialects.syntax import Ints
-from pimdsl.transforms.building.graph import GraphEmitter
+from pimdsl.ir.executions import box_of
+from pimdsl.ir.shapes import Shape, ceil_div, shape_of
+from pimdsl.ir.syntax import Ints
 
 
 @dataclass(frozen=True)

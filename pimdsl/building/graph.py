@@ -10,18 +10,18 @@ from xdsl.dialects.builtin import FloatAttr, StringAttr, f32
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from pimdsl.dialects.diagnostics import LAYER
+from pimdsl.building.emitter import INDEX, Emitter
+from pimdsl.building.linear import Expression
 from pimdsl.dialects.pim.constants import ConstantOp
-from pimdsl.dialects.shapes import shape_of, tensor_of
 from pimdsl.dialects.spatial.computes import (
     GraphComputeBatchOp,
     GraphOp,
     InParallelOp,
     ParallelInsertSliceOp,
 )
-from pimdsl.dialects.syntax import Ints
-from pimdsl.transforms.building.emitter import INDEX, Emitter
-from pimdsl.transforms.building.linear import Expression
+from pimdsl.ir.diagnostics import LAYER
+from pimdsl.ir.shapes import shape_of, tensor_of
+from pimdsl.ir.syntax import Ints
 
 
 class Groups:

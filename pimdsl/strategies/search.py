@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.syntax import Ints
+from pimdsl.strategies.candidates import Candidates, Context, ladder, part_counts
+from pimdsl.strategies.layer import Geometry
+from pimdsl.strategies.sums import FAN_IN, tree_levels
 from pimdsl.target.costs import Amount
-from pimdsl.transforms.strategies.candidates import Candidates, Context, ladder, part_counts
-from pimdsl.transforms.strategies.layer import Geometry
-from pimdsl.transforms.strategies.sums import FAN_IN, tree_levels
 
 _BLOCK_PENALTY = 1.3
 """Replicas that take blocks deliver their rows out of order, so the layers around them wait."""

@@ -9,19 +9,19 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.ir import SSAValue
 
-from pimdsl.dialects.syntax import Ints
 from pimdsl.errors import PimError
-from pimdsl.transforms.strategies.candidates import Candidates, Context, ladder
-from pimdsl.transforms.strategies.layer import Geometry, Layer
-from pimdsl.transforms.strategies.products import emit_layer
-from pimdsl.transforms.strategies.search import Cuts
-from pimdsl.transforms.strategies.segments import (
+from pimdsl.ir.syntax import Ints
+from pimdsl.strategies.candidates import Candidates, Context, ladder
+from pimdsl.strategies.layer import Geometry, Layer
+from pimdsl.strategies.products import emit_layer
+from pimdsl.strategies.search import Cuts
+from pimdsl.strategies.segments import (
     ColumnPhase,
     overlapping_phases,
     row_phases,
     sharing_phases,
 )
-from pimdsl.transforms.strategies.strategy import Strategy
+from pimdsl.strategies.strategy import Strategy
 
 _MOST_PACKED = 64
 

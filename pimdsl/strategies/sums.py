@@ -3,12 +3,12 @@
 import numpy as np
 from xdsl.ir import SSAValue
 
+from pimdsl.building.graph import Batch
 from pimdsl.dialects import spatial
-from pimdsl.dialects.shapes import ceil_div, shape_of, size_of
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.shapes import ceil_div, shape_of, size_of
+from pimdsl.ir.syntax import Ints
+from pimdsl.strategies.layer import Layer
 from pimdsl.target.costs import Amount
-from pimdsl.transforms.building.graph import Batch
-from pimdsl.transforms.strategies.layer import Layer
 
 FAN_IN = 4
 """The most partial results that one lane adds. More make a tree."""

@@ -5,17 +5,17 @@ from functools import partial
 import numpy as np
 from xdsl.ir import SSAValue
 
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.graph import Batch
+from pimdsl.building.linear import Expression, Linear
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import Floats
-from pimdsl.dialects.shapes import ceil_div, shape_of
-from pimdsl.dialects.syntax import Ints
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.building.graph import Batch
-from pimdsl.transforms.building.linear import Expression, Linear
-from pimdsl.transforms.strategies.crossbars import RowTiles
-from pimdsl.transforms.strategies.layer import Layer
-from pimdsl.transforms.strategies.segments import ColumnPhase, row_phases
-from pimdsl.transforms.strategies.sums import bias_tile, finish_layer
+from pimdsl.ir.shapes import ceil_div, shape_of
+from pimdsl.ir.syntax import Ints
+from pimdsl.strategies.crossbars import RowTiles
+from pimdsl.strategies.layer import Layer
+from pimdsl.strategies.segments import ColumnPhase, row_phases
+from pimdsl.strategies.sums import bias_tile, finish_layer
 
 
 def emit_layer(layer: Layer, columns: list[ColumnPhase]) -> SSAValue:

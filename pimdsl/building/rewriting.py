@@ -18,7 +18,7 @@ from xdsl.transforms.dead_code_elimination import is_trivially_dead
 from pimdsl.analysis.accesses import VIEWS
 from pimdsl.dialects.pim.constants import LookupOp, is_constant, table_of
 from pimdsl.dialects.spatial.computes import ComputeOp
-from pimdsl.dialects.syntax import segment_sizes
+from pimdsl.ir.syntax import segment_sizes
 
 _BUFFERS_AND_VIEWS = VIEWS | {memref.AllocOp}
 

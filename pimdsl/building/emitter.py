@@ -24,10 +24,10 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from pimdsl.dialects.executions import Index, sizes_of
+from pimdsl.building.linear import Expression, Linear
 from pimdsl.dialects.pim.constants import LookupOp
-from pimdsl.dialects.shapes import shape_of, size_of, tensor_of
-from pimdsl.transforms.building.linear import Expression, Linear
+from pimdsl.ir.executions import Index, sizes_of
+from pimdsl.ir.shapes import shape_of, size_of, tensor_of
 
 _Op = TypeVar("_Op", bound=Operation)
 

@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 from xdsl.ir import SSAValue
 
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.graph import GraphEmitter
+from pimdsl.building.linear import Linear
 from pimdsl.dialects.pim.constants import Floats
-from pimdsl.dialects.shapes import Shape, ceil_div, shape_of, size_of
 from pimdsl.dialects.spatial import (
     Conv2DPlanOp,
     GemmPlanOp,
@@ -16,12 +18,10 @@ from pimdsl.dialects.spatial import (
     Reduction,
     Window,
 )
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.shapes import Shape, ceil_div, shape_of, size_of
+from pimdsl.ir.syntax import Ints
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Amount
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.building.graph import GraphEmitter
-from pimdsl.transforms.building.linear import Linear
 
 WindowOp = Conv2DPlanOp | GemmPlanOp | PoolPlanOp
 

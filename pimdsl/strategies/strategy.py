@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 
 from xdsl.ir import SSAValue
 
-from pimdsl.transforms.strategies.candidates import Candidates, Context
-from pimdsl.transforms.strategies.layer import Geometry, Layer
+from pimdsl.strategies.candidates import Candidates, Context
+from pimdsl.strategies.layer import Geometry, Layer
 
 
 class Strategy(ABC):

@@ -5,16 +5,16 @@ from functools import partial
 import numpy as np
 from xdsl.ir import SSAValue
 
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.graph import Batch
+from pimdsl.building.linear import Linear
 from pimdsl.dialects.pim.constants import Floats
-from pimdsl.dialects.shapes import ceil_div
-from pimdsl.dialects.syntax import Ints
+from pimdsl.ir.shapes import ceil_div
+from pimdsl.ir.syntax import Ints
+from pimdsl.strategies.crossbars import RowTiles
+from pimdsl.strategies.layer import Geometry, Layer
+from pimdsl.strategies.sums import finish_layer
 from pimdsl.target.costs import Amount, Costs
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.building.graph import Batch
-from pimdsl.transforms.building.linear import Linear
-from pimdsl.transforms.strategies.crossbars import RowTiles
-from pimdsl.transforms.strategies.layer import Geometry, Layer
-from pimdsl.transforms.strategies.sums import finish_layer
 
 
 def patch_pixels(geometry: Geometry, pack: int) -> Ints:

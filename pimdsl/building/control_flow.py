@@ -8,9 +8,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.executions import Frame
-from pimdsl.transforms.rewriting import erase_dead_ops
+from pimdsl.building.rewriting import erase_dead_ops
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.executions import Frame
 
 MOST_UNROLLED_OPS = 20_000
 

@@ -8,8 +8,8 @@ from xdsl.ir import Operation
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException
 
-from pimdsl.dialects.syntax import text_of
 from pimdsl.errors import PimError
+from pimdsl.ir.syntax import text_of
 
 LAYER = "layer"
 """The attribute that names the network layer that an op, and all inside it, comes from."""

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pimdsl.dialects.syntax import Ints
-from pimdsl.transforms.strategies.layer import Geometry
+from pimdsl.ir.syntax import Ints
+from pimdsl.strategies.layer import Geometry
 
 _MOST_BORROWED = 4
 

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.ir import SSAValue
 
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.graph import Batch
+from pimdsl.building.linear import Linear
 from pimdsl.dialects import spatial
-from pimdsl.dialects.shapes import shape_of
 from pimdsl.dialects.spatial import Reduction
 from pimdsl.errors import PimError
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.building.graph import Batch
-from pimdsl.transforms.building.linear import Linear
-from pimdsl.transforms.strategies.candidates import Candidates, Context
-from pimdsl.transforms.strategies.input_stationary import InputStationary
-from pimdsl.transforms.strategies.layer import Geometry, Layer
-from pimdsl.transforms.strategies.search import Cuts
-from pimdsl.transforms.strategies.strategy import Strategy
-from pimdsl.transforms.strategies.sums import bias_tile, finish_layer
+from pimdsl.ir.shapes import shape_of
+from pimdsl.strategies.candidates import Candidates, Context
+from pimdsl.strategies.input_stationary import InputStationary
+from pimdsl.strategies.layer import Geometry, Layer
+from pimdsl.strategies.search import Cuts
+from pimdsl.strategies.strategy import Strategy
+from pimdsl.strategies.sums import bias_tile, finish_layer
 
 
 def _cuts(geometry: Geometry, context: Context, packs: list[int]) -> Cuts:

@@ -10,12 +10,12 @@ from types import MappingProxyType
 
 from pimdsl.errors import PimError
 from pimdsl.plugins import load_plugin, plugin_names
-from pimdsl.transforms.strategies.candidates import Candidates, Context
-from pimdsl.transforms.strategies.input_stationary import InputStationary
-from pimdsl.transforms.strategies.layer import Geometry, Layer
-from pimdsl.transforms.strategies.patches import Patches
-from pimdsl.transforms.strategies.strategy import Strategy
-from pimdsl.transforms.strategies.vector_windows import DEPTHWISE_ON_CROSSBARS, Depthwise, Pool
+from pimdsl.strategies.candidates import Candidates, Context
+from pimdsl.strategies.input_stationary import InputStationary
+from pimdsl.strategies.layer import Geometry, Layer
+from pimdsl.strategies.patches import Patches
+from pimdsl.strategies.strategy import Strategy
+from pimdsl.strategies.vector_windows import DEPTHWISE_ON_CROSSBARS, Depthwise, Pool
 
 __all__ = ["Candidates", "Context", "Geometry", "Layer", "Strategy"]
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.ir import SSAValue
 
-from pimdsl.dialects.syntax import Ints
 from pimdsl.errors import PimError
-from pimdsl.transforms.strategies.candidates import Candidates, Context, ladder
-from pimdsl.transforms.strategies.layer import Geometry, Layer
-from pimdsl.transforms.strategies.patch_lanes import emit_layer, patch_pixels, takes_bias_row
-from pimdsl.transforms.strategies.search import Cuts
-from pimdsl.transforms.strategies.strategy import Strategy
+from pimdsl.ir.syntax import Ints
+from pimdsl.strategies.candidates import Candidates, Context, ladder
+from pimdsl.strategies.layer import Geometry, Layer
+from pimdsl.strategies.patch_lanes import emit_layer, patch_pixels, takes_bias_row
+from pimdsl.strategies.search import Cuts
+from pimdsl.strategies.strategy import Strategy
 
 _MOST_PACKED = 64
 _USEFUL_VECTOR = 1024

@@ -30,11 +30,10 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
-from pimdsl.dialects.boxes import ranks_within
-from pimdsl.dialects.diagnostics import IRError
-from pimdsl.dialects.pim.constants import LookupOp, table_of
-from pimdsl.dialects.shapes import is_static, shape_of
-from pimdsl.dialects.syntax import Ints, ints_of
+from pimdsl.ir.boxes import ranks_within
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import is_static, shape_of
+from pimdsl.ir.syntax import Ints, ints_of
 
 Index = SSAValue | int
 
@@ -44,11 +43,11 @@ CONTROL_FLOW = (scf.ForOp, scf.IfOp, scf.IndexSwitchOp)
 """The ops with regions that a core can run."""
 
 
-class LaneQuery:
-    """An op whose results are indices that follow from the lane alone."""
+class GivesIndices:
+    """An op whose results are indices that it can work out for all its executions at once."""
 
-    def answers(self) -> Sequence[Ints]:
-        """For each result, its value on each lane."""
+    def indices_in(self, frame: "Frame", result: int) -> Ints:
+        """The value of one result in each execution of `frame`."""
         raise NotImplementedError
 
 
@@ -111,24 +110,20 @@ class Frame:
 
     def _apply(self, value: OpResult) -> Any:
         op = value.op
-        if isinstance(op, LookupOp):
-            return self._element(op, table_of(op.table)[:, value.index], op.operands)
+        if isinstance(op, GivesIndices):
+            return op.indices_in(self, value.index)
         if isinstance(op, affine.ApplyOp):
             operands = [self(operand) for operand in op.operands]
             dims = op.map.data.num_dims
             return _affine(op, op.map.data.results[0], operands[:dims], operands[dims:])
-        if isinstance(op, LaneQuery):
-            return op.answers()[value.index][self.lanes]
-        if isinstance(op, LaneQuery):
-            return op.answers()[value.index][self.lanes]
         if isinstance(op, tensor.ExtractOp):
             table = getattr(op.tensor.owner, "value", None)
             if isinstance(table, DenseIntOrFPElementsAttr):
                 values = np.array(table.get_values()).reshape(table.get_shape())
-                return self._element(op, values & 1 if value.type == i1 else values, op.indices)
+                return self.element(op, values & 1 if value.type == i1 else values, op.indices)
         if isinstance(op, tensor.DimOp):
             sizes = self.stacked(sizes_of(op.source))
-            axes = self._element(op, np.arange(sizes.shape[1]), [op.index])
+            axes = self.element(op, np.arange(sizes.shape[1]), [op.index])
             return sizes[np.arange(self.count), axes]
         return self._arithmetic(op)
 
@@ -146,7 +141,8 @@ class Frame:
             raise IRError(op, "takes no negative numbers")
         return function(*operands)
 
-    def _element(self, op: Operation, table: Any, indices: Sequence[SSAValue]) -> Ints:
+    def element(self, op: Operation, table: Any, indices: Sequence[SSAValue]) -> Ints:
+        """What `op` reads from a table in each execution."""
         positions = tuple(map(self, indices))
         for along, size in zip(positions, table.shape, strict=True):
             if self.count and (along.min() < 0 or along.max() >= size):

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from xdsl.ir import SSAValue
 
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.graph import Batch
+from pimdsl.building.linear import Expression, Linear
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import Floats
-from pimdsl.dialects.shapes import ceil_div
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.building.graph import Batch
-from pimdsl.transforms.building.linear import Expression, Linear
+from pimdsl.ir.shapes import ceil_div
 
 
 class RowTiles:

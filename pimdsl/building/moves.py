@@ -6,9 +6,9 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from pimdsl.analysis.moves import Moves
-from pimdsl.dialects.syntax import Ints
-from pimdsl.transforms.building.emitter import Emitter
-from pimdsl.transforms.building.linear import Expression, Linear
+from pimdsl.building.emitter import Emitter
+from pimdsl.building.linear import Expression, Linear
+from pimdsl.ir.syntax import Ints
 
 
 class Chunk(NamedTuple):

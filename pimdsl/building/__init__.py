@@ -1,0 +1,1 @@
+"""Building and rewriting IR, for passes, strategies and plug-ins."""

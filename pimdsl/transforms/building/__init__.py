@@ -1,1 +1,0 @@
-"""Helpers that make building rolled IR a matter of a few lines."""
