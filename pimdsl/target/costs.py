@@ -147,9 +147,9 @@ def _passes(chip: Chip) -> int:
 
 
 def _array_cycles(matrix: MatrixConfig, passes: int) -> int:
+    # pimsim-nn never reads input_buffer_latency_cycle, so that buffer takes no time or energy.
     front = (
-        matrix.input_buffer_latency_cycle
-        + matrix.dac_latency_cycle
+        matrix.dac_latency_cycle
         + math.ceil(matrix.xbar_latency / matrix.period)
         + matrix.sample_hold_latency_cycle
     )
@@ -170,8 +170,7 @@ def _pass_energy(matrix: MatrixConfig) -> float:
     columns = matrix.xbar_size[1]
     conversion = part("adc") * matrix.adc_count + part("shift_adder") + part("output_buffer")
     return (
-        part("input_buffer")
-        + part("dac") * matrix.dac_count
+        part("dac") * matrix.dac_count
         + matrix.xbar_read_power * matrix.xbar_latency
         + part("sample_hold") * columns
         + columns // matrix.adc_count * conversion
