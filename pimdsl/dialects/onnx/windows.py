@@ -1,6 +1,5 @@
 """Convolutions and pools, over any number of image axes that follow a batch and a channel axis."""
 
-from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -8,50 +7,9 @@ from numpy.typing import NDArray
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 
 from pimdsl.dialects.onnx.base import OnnxOp, int_prop, require_within_limits
-from pimdsl.ir.shapes import Shape, ceil_div, require, require_shape
+from pimdsl.ir.shapes import Shape, require, require_shape
 from pimdsl.ir.syntax import INT_LIST, IntList
-
-
-@dataclass(frozen=True)
-class Slide:
-    """How a kernel moves along one image axis, which is padded by `low` and `high`."""
-
-    size: int
-    kernel: int
-    stride: int = 1
-    dilation: int = 1
-    low: int = 0
-    high: int = 0
-
-    @property
-    def span(self) -> int:
-        return (self.kernel - 1) * self.dilation + 1
-
-    @property
-    def slack(self) -> int:
-        """How far the kernel can move."""
-        return self.low + self.size + self.high - self.span
-
-    @property
-    def positions(self) -> int:
-        return self.slack // self.stride + 1
-
-    @property
-    def transposed_size(self) -> int:
-        return (self.size - 1) * self.stride + self.span - self.low - self.high
-
-    def rounded_up(self) -> "Slide":
-        """With more padding for a last, partial window, unless that would start past the image."""
-        last = ceil_div(self.slack, self.stride) * self.stride
-        if last >= self.low + self.size:
-            last -= self.stride
-        return replace(self, high=max(last + self.span - self.low - self.size, 0))
-
-    def taps_within(self, start: int, stop: int) -> NDArray[np.int64]:
-        """For each position, how many taps fall in this range of the unpadded axis."""
-        first = np.arange(self.positions) * self.stride - self.low
-        skipped = np.clip(-((first - start) // self.dilation), 0, self.kernel)
-        return np.clip(-((first - stop) // self.dilation), 0, self.kernel) - skipped
+from pimdsl.ir.windows import Slide
 
 
 def geometry(slides: list[Slide]) -> tuple[Shape, Shape, Shape]:

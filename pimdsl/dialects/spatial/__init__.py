@@ -48,7 +48,6 @@ from pimdsl.dialects.spatial.plans import (
     ReductionAttr,
     ReluPlanOp,
     SoftmaxPlanOp,
-    Window,
 )
 from pimdsl.dialects.spatial.rearranging import (
     ConcatPlanOp,
@@ -89,6 +88,7 @@ from pimdsl.dialects.spatial.yields import (
     ParallelInsertSliceOp,
     YieldOp,
 )
+from pimdsl.ir.windows import Window
 
 Spatial = Dialect(
     "spat",

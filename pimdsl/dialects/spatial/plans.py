@@ -4,14 +4,13 @@ In the examples, `%x`, `%y`, `%w` and `%b` are values of the types shown.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import auto
 from typing import ClassVar
 
 import numpy as np
 from xdsl.dialects.builtin import BytesAttr, IntegerAttr, StringAttr, TensorType, f32, i64
 from xdsl.dialects.utils import EnumAttribute
-from xdsl.ir import Attribute, SpacedOpaqueSyntaxAttribute, SSAValue
+from xdsl.ir import SpacedOpaqueSyntaxAttribute, SSAValue
 from xdsl.irdl import (
     irdl_attr_definition,
     irdl_op_definition,
@@ -40,6 +39,7 @@ from pimdsl.ir.shapes import (
     tensor_of,
 )
 from pimdsl.ir.syntax import INT_LIST, int_list
+from pimdsl.ir.windows import Window
 
 TENSOR = TensorType.constr(f32)
 
@@ -62,29 +62,6 @@ class PlanOp(ClauseSyntaxOp):
             require(is_static(value) and size_of(value), "needs static shapes that are not empty")
             require_known_layout(value)
         self.verify_shapes()
-
-
-@dataclass(frozen=True)
-class Window:
-    """A kernel sliding over the two image axes. Pads are top, left, bottom, right."""
-
-    kernel: Shape
-    pads: Shape = (0, 0, 0, 0)
-    strides: Shape = (1, 1)
-    dilations: Shape = (1, 1)
-
-    def span(self, axis: int) -> int:
-        return (self.kernel[axis] - 1) * self.dilations[axis] + 1
-
-    def output(self, image: Sequence[int]) -> Shape:
-        return tuple(
-            (size + self.pads[axis] + self.pads[axis + 2] - self.span(axis)) // self.strides[axis]
-            + 1
-            for axis, size in enumerate(image)
-        )
-
-    def properties(self) -> dict[str, Attribute]:
-        return {name: int_list(getattr(self, name)) for name in ("pads", "strides", "dilations")}
 
 
 class WindowPlanOp(PlanOp):
