@@ -11,6 +11,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import VerifyException
 
+from pimdsl.building.plans import Lowering, PlanBuilder
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects import onnx, pim
 from pimdsl.dialects.pim.module import entry_function, ports_of, set_ports
@@ -23,7 +24,6 @@ from pimdsl.transforms.convert_onnx_to_spatial import (
     reductions,
     windows,
 )
-from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, PlanBuilder
 from pimdsl.transforms.onnx_simplify.affine import ExpandBatchNorm
 from pimdsl.transforms.onnx_simplify.constants import FoldConstants, replace
 

@@ -3,9 +3,10 @@
 from math import pi, sqrt
 
 import numpy as np
-from numpy.typing import ArrayLike
 from xdsl.ir import SSAValue
 
+from pimdsl.building.layers import leaky, power, reciprocal
+from pimdsl.building.plans import Lowering, PlanBuilder
 from pimdsl.dialects import onnx
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.elementwise import INTEGER_RANGES, POW_RULE, is_computable_power
@@ -13,8 +14,6 @@ from pimdsl.dialects.pim.constants import Floats, constant_array
 from pimdsl.dialects.spatial import Function
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.ir.shapes import require, shape_of
-from pimdsl.ir.syntax import Ints
-from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, Operand, PlanBuilder
 
 
 def _unary(function: Function) -> Lowering:
@@ -23,23 +22,6 @@ def _unary(function: Function) -> Lowering:
 
 def _binary(function: Function) -> Lowering:
     return lambda build, _, x, y: build.binary(function, x, y)
-
-
-def _reciprocal(build: PlanBuilder, x: SSAValue) -> SSAValue:
-    result = build.apply(Function.RECIP, x)
-    if (inverses := constant_array(result)) is not None:
-        overflows = np.isinf(inverses) & (constant_array(x) != 0)
-        require(not overflows.any(), "a divisor is too small for its reciprocal to fit float32")
-    return result
-
-
-def _leaky(build: PlanBuilder, x: SSAValue, slope: Operand) -> SSAValue:
-    known = constant_array(slope) if isinstance(slope, SSAValue) else np.asarray(slope)
-    if known is not None and not known.any():
-        return build.max(x, 0)
-    if known is not None and known.all() and (known <= 1).all():
-        return build.max(x, build.mul(x, slope))
-    return build.add(build.max(x, 0), build.mul(build.min(x, 0), slope))
 
 
 def _hard_sigmoid(build: PlanBuilder, x: SSAValue, alpha: float, beta: float) -> SSAValue:
@@ -53,34 +35,6 @@ def _gelu(build: PlanBuilder, op: onnx.GeluOp, x: SSAValue) -> SSAValue:
     else:
         step = build.apply(Function.ERF, build.mul(x, sqrt(0.5)))
     return build.mul(build.add(step, 1), 0.5, x)
-
-
-def _whole_power(build: PlanBuilder, x: SSAValue, exponent: Ints) -> SSAValue:
-    """Squares and multiplies, from the exponent's highest bit down."""
-    result = None
-    for bit in reversed(range(int(exponent.max()).bit_length())):
-        factors = [] if result is None else [result, result]
-        if (is_set := (exponent >> bit & 1).astype(bool)).any():
-            factors.append(build.where(is_set, x, 1))
-        result = build.mul(*factors)
-    return build.value(1) if result is None else result
-
-
-def power(build: PlanBuilder, x: SSAValue, exponent: ArrayLike) -> SSAValue:
-    """Whole exponents are products, which are right for a negative `x` too."""
-    exponent = np.asarray(exponent, np.float32)
-    if (np.abs(exponent) == 0.5).all() and np.ptp(exponent) == 0:
-        root = build.apply(Function.SQRT, x)
-        return root if exponent.max() > 0 else build.apply(Function.RECIP, root)
-    is_whole = exponent == np.rint(exponent)
-    whole = np.where(is_whole, exponent, 0).astype(np.int64)
-    factors = [_whole_power(build, x, whole.clip(0))] if (whole > 0).any() else []
-    if (whole < 0).any():
-        factors.append(_whole_power(build, build.apply(Function.RECIP, x), (-whole).clip(0)))
-    if not is_whole.all():
-        logarithm = build.apply(Function.LOG, build.where(~is_whole, x, 1))
-        factors.append(build.apply(Function.EXP, build.mul(logarithm, exponent)))
-    return build.mul(*factors or [1])
 
 
 def _pow(build: PlanBuilder, op: onnx.PowOp, x: SSAValue, y: SSAValue) -> SSAValue:
@@ -143,12 +97,12 @@ LOWERINGS: dict[type[onnx.OnnxOp], Lowering] = {
     onnx.SqrtOp: _unary(Function.SQRT),
     onnx.ErfOp: _unary(Function.ERF),
     onnx.ReciprocalOp: _unary(Function.RECIP),
-    onnx.DivOp: lambda build, _, x, y: build.mul(x, _reciprocal(build, y)),
+    onnx.DivOp: lambda build, _, x, y: build.mul(x, reciprocal(build, y)),
     onnx.NegOp: lambda build, _, x: build.mul(x, -1),
     onnx.AbsOp: lambda build, _, x: build.max(x, build.mul(x, -1)),
     onnx.ClipOp: lambda build, _, x, low, high: build.clip(x, low, high),
-    onnx.LeakyReluOp: lambda build, op, x: _leaky(build, x, op.alpha.value.data),
-    onnx.PReluOp: lambda build, _, x, slope: _leaky(build, x, slope),
+    onnx.LeakyReluOp: lambda build, op, x: leaky(build, x, op.alpha.value.data),
+    onnx.PReluOp: lambda build, _, x, slope: leaky(build, x, slope),
     onnx.HardSigmoidOp: lambda build, op, x: _hard_sigmoid(
         build, x, op.alpha.value.data, op.beta.value.data
     ),

@@ -3,6 +3,7 @@
 import numpy as np
 from xdsl.ir import SSAValue
 
+from pimdsl.building.plans import Lowering, PlanBuilder
 from pimdsl.dialects import onnx
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.base import axis_in
@@ -10,7 +11,6 @@ from pimdsl.dialects.onnx.rearranging import BlockOp
 from pimdsl.interpreters.kernels import Kernel
 from pimdsl.ir.shapes import shape_of
 from pimdsl.ir.syntax import ints_of
-from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, PlanBuilder
 
 
 def _concat(build: PlanBuilder, op: onnx.ConcatOp, first: SSAValue, *others: SSAValue) -> SSAValue:

@@ -4,14 +4,14 @@ import numpy as np
 from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
+from pimdsl.building.layers import power
+from pimdsl.building.plans import Lowering, Operand, PlanBuilder
 from pimdsl.dialects import onnx
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.elementwise import is_computable_power
 from pimdsl.dialects.onnx.reductions import ReductionOp
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.ir.shapes import require, shape_of
-from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, Operand, PlanBuilder
-from pimdsl.transforms.convert_onnx_to_spatial.elementwise import power
 
 
 def _reduce(build: PlanBuilder, op: ReductionOp, x: SSAValue) -> SSAValue:

@@ -5,46 +5,13 @@ from math import prod
 import numpy as np
 from xdsl.ir import SSAValue
 
+from pimdsl.building.layers import convolve, pooled
+from pimdsl.building.plans import Lowering, PlanBuilder, weight_of
 from pimdsl.dialects import onnx
-from pimdsl.dialects import spatial as spat
-from pimdsl.dialects.onnx.windows import PoolOp, Slide, geometry
+from pimdsl.dialects.onnx.windows import PoolOp, Slide
 from pimdsl.dialects.pim.constants import Floats, constant_array, is_constant
 from pimdsl.dialects.spatial import Reduction
 from pimdsl.ir.shapes import ceil_div, require, shape_of
-from pimdsl.transforms.convert_onnx_to_spatial.builder import Lowering, PlanBuilder, weight_of
-
-
-def _window(slides: list[Slide]) -> spat.Window:
-    return spat.Window(tuple(slide.kernel for slide in slides), *geometry(slides))
-
-
-def _convolve(
-    build: PlanBuilder,
-    x: SSAValue,
-    weight: SSAValue,
-    bias: SSAValue | None,
-    slides: list[Slide],
-    group: int,
-) -> SSAValue:
-    (batch, channels, _, *image), (outputs, depth, _, *kernel) = shape_of(x), shape_of(weight)
-    if len(slides) == 2:
-        return build.plan(spat.Conv2DPlanOp(x, weight, bias, _window(slides), group))
-    first, *rest = slides
-    if not rest:  # An image of one row.
-        x = build.reshape(x, (batch, channels, 1, first.size))
-        weight = build.reshape(weight, (outputs, depth, 1, first.kernel))
-        return _convolve(build, x, weight, bias, [Slide(1, 1), first], group)
-    # Along the first image axis, the positions join the batch and the taps join the channels.
-    count, taps = first.positions, first.kernel
-    places = np.arange(count)[:, None] * first.stride + np.arange(taps) * first.dilation
-    x = build.gather(build.pad(x, {2: (first.low, first.high)}), 2, places)
-    split = (batch, channels, count, taps, prod(image))
-    x = build.shuffle(x, split, (0, 2, 1, 3, 4), (batch * count, channels * taps, *image))
-    weight = build.reshape(weight, (outputs, depth * taps, *kernel))
-    result = _convolve(build, x, weight, bias, rest, group)
-    positions = [slide.positions for slide in rest]
-    split = (batch, count, outputs, prod(positions))
-    return build.shuffle(result, split, (0, 2, 1, 3), (batch, outputs, count, *positions))
 
 
 def _add_bias(build: PlanBuilder, op: onnx.OnnxOp, x: SSAValue, bias: SSAValue) -> SSAValue:
@@ -59,7 +26,7 @@ def _conv(
     require(is_constant(weight), "the weight must be constant")
     if bias is not None and not is_constant(bias):
         return _add_bias(build, op, _conv(build, op, x, weight), bias)
-    return _convolve(build, x, weight, bias, op.slides(), op.group.value.data)
+    return convolve(build, x, weight, bias, op.slides(), op.group.value.data)
 
 
 def _phase_slide(slide: Slide) -> Slide:
@@ -104,7 +71,7 @@ def _conv_transpose(
     if any(min(each.low, each.high) < 0 for each in inner):
         x = build.pad(x, {axis: (each.low, each.high) for axis, each in enumerate(inner, 2)})
         inner = [Slide(each.slack + each.span, each.kernel, 1, each.dilation) for each in inner]
-    phases = _convolve(build, x, kernels, bias, inner, group)
+    phases = convolve(build, x, kernels, bias, inner, group)
 
     rank, positions = len(slides), [each.positions for each in inner]
     split = (batch, group, *strides, outputs // group, *positions)
@@ -117,32 +84,15 @@ def _conv_transpose(
     return result
 
 
-def _pooled(build: PlanBuilder, kind: Reduction, x: SSAValue, slides: list[Slide]) -> SSAValue:
-    batch, channels, *image = shape_of(x)
-    if all(each.kernel == each.size == each.slack + each.span for each in slides):
-        return build.reduce(kind, x, range(2, 2 + len(slides)))
-    if len(slides) == 2:
-        return build.plan(spat.PoolPlanOp(kind, x, _window(slides)))
-    first, *rest = slides
-    if not rest:
-        row = build.reshape(x, (batch, channels, 1, first.size))
-        return _pooled(build, kind, row, [Slide(1, 1), first])
-    # A pool is separable: the first image axis, and then the others.
-    planes = build.reshape(x, (batch, channels, first.size, prod(image[1:])))
-    planes = _pooled(build, kind, planes, [first, Slide(prod(image[1:]), 1)])
-    stacked = build.reshape(planes, (batch, channels * first.positions, *image[1:]))
-    return _pooled(build, kind, stacked, rest)
-
-
 def _max_pool(build: PlanBuilder, op: PoolOp, x: SSAValue) -> SSAValue:
-    return _pooled(build, Reduction.MAX, x, op.padded_slides())
+    return pooled(build, Reduction.MAX, x, op.padded_slides())
 
 
 def _average_pool(build: PlanBuilder, op: onnx.AveragePoolOp, x: SSAValue) -> SSAValue:
     divisors = op.divisors()
     if (divisors == prod(op.kernel())).all():
-        return _pooled(build, Reduction.MEAN, x, op.padded_slides())
-    sums = _pooled(build, Reduction.SUM, x, op.padded_slides())
+        return pooled(build, Reduction.MEAN, x, op.padded_slides())
+    sums = pooled(build, Reduction.SUM, x, op.padded_slides())
     return build.mul(build.reshape(sums, shape_of(op.result)), 1 / divisors)
 
 

@@ -8,15 +8,11 @@ from numpy.typing import ArrayLike
 from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from pimdsl.building.plans import constant_operands, insert_for
 from pimdsl.dialects import onnx
 from pimdsl.dialects.pim.constants import Floats, constant_array
 from pimdsl.ir.shapes import shape_of
-from pimdsl.transforms.onnx_simplify.constants import (
-    constant_for,
-    constant_operands,
-    insert_for,
-    replace,
-)
+from pimdsl.transforms.onnx_simplify.constants import constant_for, replace
 
 _BatchNorm = onnx.BatchNormalizationInferenceModeOp
 _Layer = onnx.ConvOp | onnx.ConvTransposeOp | onnx.GemmOp | onnx.MatMulOp | _BatchNorm

@@ -4,19 +4,11 @@ from numpy.typing import ArrayLike
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from pimdsl.building.plans import constant_operands, insert_for
 from pimdsl.dialects import onnx
-from pimdsl.dialects.pim.constants import ConstantBase, Floats, constant_array
+from pimdsl.dialects.pim.constants import ConstantBase
 from pimdsl.interpreters.onnx import evaluate
-from pimdsl.ir.diagnostics import LAYER
 from pimdsl.ir.shapes import size_of
-
-
-def insert_for(origin: Operation, new: Operation, rewriter: PatternRewriter) -> SSAValue:
-    """Inserts an op that belongs to the same layer as `origin`."""
-    if LAYER in origin.attributes:
-        new.attributes[LAYER] = origin.attributes[LAYER]
-    new.location = origin.location
-    return rewriter.insert(new).results[0]
 
 
 def constant_for(origin: Operation, values: ArrayLike, rewriter: PatternRewriter) -> SSAValue:
@@ -35,13 +27,6 @@ def replace(op: Operation, value: SSAValue, rewriter: PatternRewriter) -> None:
             sources += [operand.owner for operand in source.operands]
             rewriter.erase(source)
             source.properties.clear()  # Else a weight lives on until the cycle collector runs.
-
-
-def constant_operands(op: Operation, first: int = 0) -> list[Floats] | None:
-    """The values of the operands from `first` on, if all are constant."""
-    arrays = [constant_array(operand) for operand in op.operands[first:]]
-    known = [array for array in arrays if array is not None]
-    return known if len(known) == len(arrays) else None
 
 
 class FoldConstants(RewritePattern):

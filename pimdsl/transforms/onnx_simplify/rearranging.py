@@ -3,10 +3,11 @@
 import numpy as np
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from pimdsl.building.plans import insert_for
 from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.windows import geometry
 from pimdsl.ir.shapes import permuted, shape_of
-from pimdsl.transforms.onnx_simplify.constants import insert_for, replace
+from pimdsl.transforms.onnx_simplify.constants import replace
 
 _RESHAPES = onnx.ReshapeOp | onnx.FlattenOp
 

@@ -7,10 +7,10 @@ from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike
+from xdsl.builder import Builder
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.interpreter import Interpreter
 from xdsl.ir import Operation, SSAValue
-from xdsl.pattern_rewriter import PatternRewriter
 
 from pimdsl.dialects import pim
 from pimdsl.dialects import spatial as spat
@@ -19,8 +19,8 @@ from pimdsl.dialects.pim.constants import Floats, constant_array, is_constant
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.interpreters.plans import PlanFunctions
+from pimdsl.ir.diagnostics import LAYER
 from pimdsl.ir.shapes import Shape, permuted, require, shape_of, tensor_of
-from pimdsl.transforms.onnx_simplify.constants import constant_operands, insert_for
 
 Operand = SSAValue | ArrayLike
 
@@ -34,6 +34,21 @@ _NEUTRAL = {
     Function.MAX: -np.inf,
     Function.MIN: np.inf,
 }
+
+
+def insert_for(origin: Operation, new: Operation, rewriter: Builder) -> SSAValue:
+    """Inserts an op that belongs to the same layer as `origin`."""
+    if LAYER in origin.attributes:
+        new.attributes[LAYER] = origin.attributes[LAYER]
+    new.location = origin.location
+    return rewriter.insert(new).results[0]
+
+
+def constant_operands(op: Operation, first: int = 0) -> list[Floats] | None:
+    """The values of the operands from `first` on, if all are constant."""
+    arrays = [constant_array(operand) for operand in op.operands[first:]]
+    known = [array for array in arrays if array is not None]
+    return known if len(known) == len(arrays) else None
 
 
 def weight_of(value: SSAValue) -> Floats:
@@ -57,9 +72,9 @@ def _shape(operand: Operand) -> Shape:
 
 
 class PlanBuilder:
-    """Inserts the plans for one `onnx` op. A plan on constants alone is computed at once."""
+    """Inserts the plans that stand for one op. A plan on constants alone is computed at once."""
 
-    def __init__(self, origin: Operation, rewriter: PatternRewriter):
+    def __init__(self, origin: Operation, rewriter: Builder):
         self._origin, self._rewriter = origin, rewriter
 
     def value(self, operand: Operand) -> SSAValue:
