@@ -13,8 +13,9 @@ from pimdsl.dialects.spatial import BlueprintOp, ParallelInsertSliceOp, YieldOp
 from pimdsl.dialects.spatial.computes import ComputeOp
 from pimdsl.ir.boxes import Runs, box_runs, equal_box_runs, ranks_within
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.elements import is_data
 from pimdsl.ir.executions import Frame, box_of
-from pimdsl.ir.shapes import is_data, is_static, shape_of, size_of
+from pimdsl.ir.shapes import is_static, shape_of, size_of
 from pimdsl.ir.syntax import Ints
 
 _VIEWS = (

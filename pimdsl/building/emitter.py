@@ -13,19 +13,19 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     AffineMapAttr,
     ArrayAttr,
-    FloatAttr,
     IndexType,
     IntegerAttr,
     TensorType,
     f32,
     i64,
 )
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.building.linear import Expression, Linear
 from pimdsl.dialects.pim.constants import LookupOp
+from pimdsl.ir.elements import element_of, scalar_attr
 from pimdsl.ir.executions import Index, sizes_of
 from pimdsl.ir.shapes import shape_of, size_of, tensor_of
 
@@ -165,19 +165,21 @@ class Emitter:
         """A loop that carries one tensor."""
         return self.loop_carrying(bounds, [carried], lambda *args: [body(*args)])[0]
 
-    def type_and_sizes(self, sizes: Sequence[Expression]) -> tuple[TensorType, list[SSAValue]]:
+    def type_and_sizes(
+        self, sizes: Sequence[Expression], element: Attribute = f32
+    ) -> tuple[TensorType, list[SSAValue]]:
         """The type of a tensor of these sizes, and those of them that are dynamic."""
         mixed = self.mixed(sizes)
         shape = [size if isinstance(size, int) else DYNAMIC_INDEX for size in mixed]
-        return tensor_of(shape), [size for size in mixed if not isinstance(size, int)]
+        return tensor_of(shape, element), [size for size in mixed if not isinstance(size, int)]
 
-    def empty(self, *sizes: Expression) -> SSAValue:
-        result_type, dynamic = self.type_and_sizes(sizes)
+    def empty(self, *sizes: Expression, element: Attribute = f32) -> SSAValue:
+        result_type, dynamic = self.type_and_sizes(sizes, element)
         return self(tensor.EmptyOp(dynamic, result_type))
 
-    def filled(self, value: float, *sizes: Expression) -> SSAValue:
-        result_type, dynamic = self.type_and_sizes(sizes)
-        scalar = self(arith.ConstantOp(FloatAttr(value, f32)))
+    def filled(self, value: float, *sizes: Expression, element: Attribute = f32) -> SSAValue:
+        result_type, dynamic = self.type_and_sizes(sizes, element)
+        scalar = self(arith.ConstantOp(scalar_attr(value, element)))
         return self(tensor.SplatOp(scalar, dynamic, result_type))
 
     def box(
@@ -192,7 +194,8 @@ class Emitter:
         shape = list(shape_of(self.type_and_sizes(sizes)[0]))[-(rank or len(sizes)) :]
         if extent == shape == list(shape_of(source)):
             return source
-        return self(tensor.ExtractSliceOp(source, at, extent, [1] * len(at), tensor_of(shape)))
+        result_type = tensor_of(shape, element_of(source))
+        return self(tensor.ExtractSliceOp(source, at, extent, [1] * len(at), result_type))
 
     def slice(self, vector: SSAValue, offset: Expression, size: Expression) -> SSAValue:
         return self.box(vector, [offset], [size])
@@ -217,34 +220,38 @@ class Emitter:
         """`count` vectors of `size` elements, end to end."""
         if count == 1:
             return part(self, Linear())
-        return self.loop(
-            count, self.empty(count * size), lambda e, i, whole: e.put(whole, i * size, part(e, i))
-        )
+        # Only the finished body tells the type of the elements, and so that of the carried vector.
+        block = Block(arg_types=[INDEX])
+        inner, counter = self.inside(block), Linear.of(block.args[0])
+        limits = self.index(0), self.index(count), self.index(1)
+        made = part(inner, counter)
+        start = self.empty(count * size, element=element_of(made))
+        inner.insert(scf.YieldOp(inner.put(block.insert_arg(start.type, 1), counter * size, made)))
+        return self.insert(scf.ForOp(*limits, [start], block)).results[0]
 
     def reshape(self, value: SSAValue, shape: Sequence[int]) -> SSAValue:
-        shape = tuple(shape)
+        shape, element = tuple(shape), element_of(value)
         while shape_of(value) != shape and isinstance(value.owner, RESHAPES):
             value = value.owner.operands[0]
         if shape_of(value) == shape:
             return value
         # xDSL's reshapes cannot add or drop the last axis, but its slices can.
         if not shape_of(value):
-            value = self(
-                tensor.InsertSliceOp.get(value, self.empty(1), static_sizes=[1], static_offsets=[0])
-            )
+            one = self.empty(1, element=element)
+            value = self(tensor.InsertSliceOp.get(value, one, static_sizes=[1], static_offsets=[0]))
         elif len(shape_of(value)) > 1:
             collapse = tensor.CollapseShapeOp.build(
                 operands=[value],
                 properties={"reassociation": _one_group(len(shape_of(value)))},
-                result_types=[tensor_of([size_of(value)])],
+                result_types=[tensor_of([size_of(value)], element)],
             )
             value = self(collapse)
         if shape_of(value) == shape:
             return value
         if not shape:
-            return self(tensor.ExtractSliceOp(value, [0], [1], [1], tensor_of(())))
+            return self(tensor.ExtractSliceOp(value, [0], [1], [1], tensor_of((), element)))
         groups = _one_group(len(shape))
-        return self(tensor.ExpandShapeOp(value, [], groups, shape, tensor_of(shape)))
+        return self(tensor.ExpandShapeOp(value, [], groups, shape, tensor_of(shape, element)))
 
     def flatten(self, value: SSAValue) -> SSAValue:
         return value if len(shape_of(value)) == 1 else self.reshape(value, [size_of(value)])

@@ -6,8 +6,8 @@ from math import prod
 import numpy as np
 from numpy.typing import ArrayLike
 from xdsl.dialects import arith, tensor
-from xdsl.dialects.builtin import FloatAttr, StringAttr, f32
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.dialects.builtin import StringAttr, f32
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from pimdsl.building.emitter import INDEX, Emitter
@@ -20,6 +20,7 @@ from pimdsl.dialects.spatial.computes import (
     ParallelInsertSliceOp,
 )
 from pimdsl.ir.diagnostics import LAYER
+from pimdsl.ir.elements import element_of, scalar_attr
 from pimdsl.ir.shapes import shape_of, tensor_of
 from pimdsl.ir.syntax import Ints
 
@@ -43,8 +44,10 @@ class GraphEmitter(Emitter):
         super().__init__(InsertPoint.before(before))
         self.groups, self.layer = groups, layer
 
-    def constant(self, values: ArrayLike, name: str | None = None) -> SSAValue:
-        return self(ConstantOp(values), name)
+    def constant(
+        self, values: ArrayLike, name: str | None = None, element: Attribute = f32
+    ) -> SSAValue:
+        return self(ConstantOp(values, tensor_of(np.shape(values), element)), name)
 
     def window(
         self, source: SSAValue, offsets: Sequence[int], sizes: Sequence[int], fill: float = 0
@@ -54,9 +57,9 @@ class GraphEmitter(Emitter):
         low = np.maximum(np.negative(offsets), 0)
         high = np.maximum(np.add(offsets, sizes) - shape, 0)
         if low.any() or high.any():
-            scalar = self(arith.ConstantOp(FloatAttr(fill, f32)))
+            scalar = self(arith.ConstantOp(scalar_attr(fill, element_of(source))))
             body = Block([tensor.YieldOp(scalar)], arg_types=[INDEX] * len(shape))
-            padded = tensor_of((low + shape + high).tolist())
+            padded = tensor_of((low + shape + high).tolist(), element_of(source))
             source = self(
                 tensor.PadOp(source, [], [], Region(body), low.tolist(), high.tolist(), padded)
             )
@@ -102,9 +105,11 @@ class Batch(Emitter):
             self._inputs[source] = self._argument(source, position, "in")
         return self.flatten(self.box(self._inputs[source], offsets, sizes, _least_rank(sizes)))
 
-    def bank(self, matrices: ArrayLike) -> Callable[[Emitter, Expression], SSAValue]:
+    def bank(
+        self, matrices: ArrayLike, element: Attribute = f32
+    ) -> Callable[[Emitter, Expression], SSAValue]:
         """Adds a stack of matrices as a weight, and gives the function that picks one."""
-        constant = self._graph.constant(matrices, "weights")
+        constant = self._graph.constant(matrices, "weights", element)
         bank = self._weights[constant] = self._argument(constant, len(self._weights), "bank")
         size = shape_of(bank)[1:]
         return lambda emitter, index: emitter.box(bank, [index, 0, 0], [1, *size], rank=2)
@@ -117,7 +122,7 @@ class Batch(Emitter):
         sizes: Sequence[int],
     ) -> None:
         """Adds a result of `shape`, of which `value` is this lane's box."""
-        self._outputs.append(self._graph.empty(*shape))
+        self._outputs.append(self._graph.empty(*shape, element=element_of(value)))
         shared = self._argument(self._outputs[-1], len(self._block.args) - 1, "out")
         source = self.reshape(value, sizes[-_least_rank(sizes) :])
         self._writes.append(ParallelInsertSliceOp(source, shared, self.mixed(offsets), sizes))

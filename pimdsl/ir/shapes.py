@@ -1,9 +1,9 @@
-"""Shorthands for the static float32 tensors that all three dialects work on."""
+"""Shorthands for the static tensors that all three dialects work on."""
 
 from collections.abc import Sequence
 from math import prod
 
-from xdsl.dialects.builtin import Float32Type, ShapedType, TensorType, f32
+from xdsl.dialects.builtin import ShapedType, TensorType, f32
 from xdsl.ir import Attribute, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
@@ -24,13 +24,8 @@ def is_static(value: SSAValue | Attribute) -> bool:
     return min(shape_of(value), default=0) >= 0
 
 
-def is_data(value: SSAValue) -> bool:
-    """Whether it is a tensor that a core could hold, rather than an index or a table of them."""
-    return type(own := value.type) is TensorType and own.element_type == f32
-
-
-def tensor_of(shape: Sequence[int]) -> TensorType[Float32Type]:
-    return TensorType(f32, [int(size) for size in shape])
+def tensor_of(shape: Sequence[int], element: Attribute = f32) -> TensorType:
+    return TensorType(element, [int(size) for size in shape])
 
 
 def dense_strides(shape: Sequence[int]) -> Shape:

@@ -10,9 +10,17 @@ import numpy as np
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation
 
-from pimdsl.dialects.pim.constants import ConstantBase, ExternalAttr, ValuesAttr
+from pimdsl.dialects.pim.constants import (
+    ConstantBase,
+    Elements,
+    ExternalAttr,
+    IntegersAttr,
+    Values,
+    ValuesAttr,
+)
 from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.elements import is_integer
 from pimdsl.target.arrays import read_npz, write_npz
 
 MOST_INLINE_VALUES = 256
@@ -29,9 +37,9 @@ class Weights:
 
     def __init__(self, root: Operation):
         self._constants = [
-            (op, op.value, sha256(op.value.data).hexdigest())
+            (op, op.value, sha256(op.value.flat.data).hexdigest())
             for op in _constants(root)
-            if isinstance(op.value, ValuesAttr) and op.value.flat.size > MOST_INLINE_VALUES
+            if isinstance(op.value, Elements) and op.value.flat.size > MOST_INLINE_VALUES
         ]
 
     def __bool__(self) -> bool:
@@ -63,21 +71,32 @@ class Weights:
 
 def load_weights(root: Operation, folder: Path, instead: Path | None = None) -> None:
     """Gives each external constant its values, from the file in `folder` that it names."""
-    files: dict[Path, dict[str, bytes]] = {}
+    files: dict[Path, dict[str, Values]] = {}
     for op in _constants(root):
         if not isinstance(reference := op.properties.get("value"), ExternalAttr):
             continue
         path = instead or _path_inside(op, folder, reference.file.data)
         if path not in files:
             files[path] = _read(op, path)
-        data = files[path].get(reference.key.data)
-        if data is None or sha256(data).hexdigest() != reference.sha256.data:
+        values = _values(files[path], reference.key.data, is_integer(op.result))
+        if values is None or sha256(values.flat.data).hexdigest() != reference.sha256.data:
             raise IRError(
                 op,
                 f"the weights file {path} has changed since this IR was written; "
                 "restore it, or write both again",
             )
-        op.value = ValuesAttr(data)
+        op.value = values
+
+
+def _values(
+    arrays: dict[str, Values], key: str, as_integers: bool
+) -> ValuesAttr | IntegersAttr | None:
+    if (array := arrays.get(key)) is None or (array.dtype.kind == "i") != as_integers:
+        return None
+    data = np.asarray(array, f"<i{array.itemsize}" if as_integers else "<f4").tobytes()
+    values = IntegersAttr((array.itemsize, data)) if as_integers else ValuesAttr(data)
+    arrays[key] = values.flat  # so that the file's own copy can be freed
+    return values
 
 
 def _path_inside(op: Operation, folder: Path, name: str) -> Path:
@@ -86,9 +105,8 @@ def _path_inside(op: Operation, folder: Path, name: str) -> Path:
     return folder / name
 
 
-def _read(op: Operation, path: Path) -> dict[str, bytes]:
+def _read(op: Operation, path: Path) -> dict[str, Values]:
     try:
-        arrays = read_npz(path)
+        return dict(read_npz(path))
     except PimError as error:
         raise IRError(op, f"{error}; this weights file belongs beside the IR") from None
-    return {key: np.asarray(arrays.pop(key), "<f4").tobytes() for key in list(arrays)}

@@ -1,18 +1,25 @@
 """The time and energy of each instruction: the rules that scheduling and timing share."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from pimdsl.target.chip import Chip
 from pimdsl.target.config import MatrixConfig, MemoryConfig
+from pimdsl.target.integers import bytes_for
+from pimdsl.target.isa import BINARY_VECTOR, Opcode, opcodes
 
 Amount = Any
 """A number, or a numpy array of them. Plain arithmetic serves both, and keeps scalars cheap."""
 
 _MVMUL_READ_FACTOR = 8  # pimsim-nn reads a crossbar's input once per bit of a byte
+_ISSUE_CYCLES = 2  # to fetch and to decode
+_SOFTMAX_PASSES = 4  # the maximum, the powers, their sum, and the division
+
+_CHARGED_AT_OUTPUT_WIDTH = opcodes("vvmul vvsll vvsra vtanh vsigm vrsu vrsl")
+"""pimsim-nn charges the others for a write at the input width, `vvdmul` too."""
 
 
-class Memory:
+class MemoryCosts:
     """The time (ns) and energy (pJ) of moving bytes through one memory."""
 
     def __init__(self, config: MemoryConfig) -> None:
@@ -34,21 +41,37 @@ class Memory:
         return -(-size // self._width) * float(self._config.write_dynamic_energy)
 
 
-class Costs:
-    """Times in ns and energies in pJ on one chip. Sizes count elements.
+class Phases(NamedTuple):
+    """The times of a copy or a transfer. It may have to wait before each but the first."""
 
-    The time of an instruction includes the core cycles that issue it.
+    before: Amount = 0
+    """Local work, such as reading the data to store."""
+    travel: Amount = 0
+    """On the network: the first flit, or all the data of a store."""
+    remote: Amount = 0
+    """In global memory, or on the network for the data of a send."""
+    after: Amount = 0
+    """Local work, such as writing the data that arrived."""
+
+
+class Costs:
+    """Times in ns and energies in pJ on one chip, for elements of one width.
+
+    Sizes count elements: activations, unless `at` has chosen another width. `costs.at(8).copy(n)`
+    is the time to copy n bytes. An instruction's time includes the core cycles that issue it.
     """
 
-    def __init__(self, chip: Chip) -> None:
+    def __init__(self, chip: Chip, bits: int | None = None, output_bits: int | None = None) -> None:
         core = chip.core_config
-        self.chip = chip
-        self.local_memory = Memory(core.local_memory_config)
-        self.global_memory = Memory(chip.global_memory_config)
+        self.chip, self.bits = chip, bits or chip.activation_bits
+        self.element_bytes = bytes_for(self.bits)
+        self.output_bytes = bytes_for(output_bits or self.bits)
+        self.local_memory = MemoryCosts(core.local_memory_config)
+        self.global_memory = MemoryCosts(chip.global_memory_config)
         self.cycle = float(core.period)
-        self.issue = 2 * self.cycle
+        self.issue = _ISSUE_CYCLES * self.cycle
         self.flit_energy = chip.network.mean_energy
-        passes = _passes(chip)
+        passes = _passes(chip, self.bits)
         self.array_time = _array_cycles(chip.matrix_config, passes) * chip.matrix_config.period
         self.crossbar_energy = passes * _pass_energy(chip.matrix_config)
         self.mvmul_reads = _MVMUL_READ_FACTOR * chip.crossbar_rows
@@ -57,70 +80,142 @@ class Costs:
             chip.crossbar_columns * chip.matrix_config.cell_precision // chip.weight_bits
         )
         """The elements that an `mvmul` is charged for writing, per crossbar."""
-        self._bytes = chip.element_bytes
-        self._bus_width = chip.network_config.bus_width
-        self._vector_width = core.vector_width
-        self._vector_latency = float(core.vector_latency_cycle)
         self._global_latency = chip.network.mean_global_latency
-        self._mvmul_before_write = (
-            self.issue + self.cycle + self.local_read(self.mvmul_reads) + self.array_time
-        )
+        self._other_widths: dict[tuple[int, int | None], Costs] = {}
+
+    def at(self, bits: int, output_bits: int | None = None) -> "Costs":
+        """The costs after a `setbw`. Results of `mvmul` and `vector` have the output width."""
+        if (bits, output_bits) not in self._other_widths:
+            self._other_widths[bits, output_bits] = Costs(self.chip, bits, output_bits)
+        return self._other_widths[bits, output_bits]
 
     def local_read(self, n: Amount) -> Amount:
-        return self.local_memory.read(n * self._bytes)
+        return self.local_memory.read(n * self.element_bytes)
 
     def local_write(self, n: Amount) -> Amount:
-        return self.local_memory.write(n * self._bytes)
+        return self.local_memory.write(n * self.element_bytes)
 
     def global_read(self, n: Amount) -> Amount:
         """How long a load occupies global memory."""
-        return self.global_memory.read(n * self._bytes)
+        return self.global_memory.read(n * self.element_bytes)
 
     def global_write(self, n: Amount) -> Amount:
         """How long a store occupies global memory."""
-        return self.global_memory.write(n * self._bytes)
+        return self.global_memory.write(n * self.element_bytes)
 
     def flits(self, n: Amount) -> Amount:
-        return -(-n * self._bytes // self._bus_width)
+        return -(-n * self.element_bytes // self.chip.network_config.bus_width)
+
+    # The matrix unit and the vector unit.
 
     def mvmul(self, crossbars: Amount) -> Amount:
-        return self._mvmul_before_write + self.local_write(crossbars * self.mvmul_writes)
+        computed = self.issue + self.cycle + self.local_read(self.mvmul_reads) + self.array_time
+        return computed + self.local_memory.write(crossbars * self.mvmul_writes * self.output_bytes)
+
+    def mvmul_energy(self, crossbars: Amount) -> Amount:
+        memory, written = self.local_memory, crossbars * self.mvmul_writes * self.output_bytes
+        energy = crossbars * self.crossbar_energy + memory.write_energy(written)
+        return energy + memory.read_energy(self.mvmul_reads * self.element_bytes)
 
     def vector(self, length: Amount, operands: Amount) -> Amount:
-        compute = -(-length // self._vector_width) * self._vector_latency
-        return self.issue + operands * self.local_read(length) + compute + self.local_write(length)
-
-    def vector_unit_energy(self, length: Amount) -> Amount:
-        """Without the energy of local memory."""
+        """One pass of the vector unit over its operands."""
         core = self.chip.core_config
+        compute = -(-length // core.vector_width) * float(core.vector_latency_cycle)
+        written = self.local_memory.write(length * self.output_bytes)
+        return self.issue + operands * self.local_read(length) + compute + written
+
+    def vector_instruction(self, opcode: Opcode, length: Amount) -> Amount:
+        costs, operands, passes = self._vector_form(opcode)
+        return self.issue + passes * (costs.vector(length, operands) - self.issue)
+
+    def vector_instruction_energy(self, opcode: Opcode, length: Amount) -> Amount:
+        costs, operands, passes = self._vector_form(opcode)
+        core, memory = self.chip.core_config, self.local_memory
         registers = 2 * core.vector_reg_read_dynamic_energy + core.vector_reg_write_dynamic_energy
-        return -(-length // self._vector_width) * float(core.vector_alu_dynamic_energy + registers)
+        energy = -(-length // core.vector_width) * float(core.vector_alu_dynamic_energy + registers)
+        energy = energy + memory.write_energy(length * costs.output_bytes)
+        return passes * (energy + operands * memory.read_energy(length * self.element_bytes))
+
+    def _vector_form(self, opcode: Opcode) -> tuple["Costs", int, int]:
+        """The costs at the width that an instruction writes, its operands, and its passes."""
+        costs = self if opcode in _CHARGED_AT_OUTPUT_WIDTH else self.at(self.bits)
+        passes = _SOFTMAX_PASSES if opcode == Opcode.VSOFTMAX else 1
+        return costs, 2 if opcode in BINARY_VECTOR else 1, passes
+
+    # Copies and transfers.
+
+    def phases(
+        self, opcode: Opcode, n: Amount, latency: Amount = 0, whole_ns: bool = False
+    ) -> Phases:
+        """`latency` is that of one flit. pimsim-nn rounds network time down to `whole_ns`."""
+        if opcode == Opcode.LLDI:
+            return Phases(before=self.local_write(n))
+        if opcode == Opcode.LMV:
+            return Phases(before=self.local_read(n) + self.local_write(n))
+        one_flit, all_flits = latency, self.flits(n) * latency
+        if whole_ns:
+            one_flit, all_flits = one_flit // 1, all_flits // 1
+        match opcode:
+            case Opcode.LD:
+                return Phases(0, one_flit, self.global_read(n), self.local_write(n))
+            case Opcode.ST:
+                return Phases(self.local_read(n), all_flits, self.global_write(n), 0)
+            case Opcode.SEND:
+                return Phases(0, one_flit, all_flits, self.local_read(n))
+            case Opcode.RECV:
+                return Phases(0, one_flit, 0, self.local_write(n))
+            case _:
+                assert opcode == Opcode.SYNC
+                return Phases(0, one_flit, 0, self.cycle)
+
+    def transfer_energy(self, opcode: Opcode, n: Amount, flit: Amount = 0) -> Amount:
+        """`flit` is the energy of one flit."""
+        size, near, far = n * self.element_bytes, self.local_memory, self.global_memory
+        match opcode:
+            case Opcode.LLDI:
+                return near.write_energy(size)
+            case Opcode.LMV:
+                return near.read_energy(size) + near.write_energy(size)
+            case Opcode.LD:
+                return flit + far.read_energy(size) + near.write_energy(size)
+            case Opcode.ST:
+                return near.read_energy(size) + self.flits(n) * flit + far.write_energy(size)
+            case Opcode.SEND:
+                return near.read_energy(size) + (1 + self.flits(n)) * flit
+            case Opcode.RECV:
+                return flit + near.write_energy(size)
+            case _:
+                assert opcode == Opcode.SYNC
+                return flit
 
     def copy(self, n: Amount) -> Amount:
-        return self.issue + self.local_read(n) + self.local_write(n)
+        return self.issue + self.phases(Opcode.LMV, n).before
 
     def fill(self, n: Amount) -> Amount:
-        return self.issue + self.local_write(n)
+        return self.issue + self.phases(Opcode.LLDI, n).before
 
     def load(self, n: Amount) -> Amount:
         """On a typical core, while no other core uses global memory."""
-        return self.issue + self._global_latency + self.global_read(n) + self.local_write(n)
+        return sum(self.phases(Opcode.LD, n, self._global_latency), self.issue)
 
     def store(self, n: Amount) -> Amount:
         """On a typical core, while no other core uses global memory."""
-        travel = self.flits(n) * self._global_latency
-        return self.issue + self.local_read(n) + travel + self.global_write(n)
+        return sum(self.phases(Opcode.ST, n, self._global_latency), self.issue)
 
     def send(self, n: Amount, latency: Amount) -> Amount:
-        """The sender's time once both sides are ready; `latency` is that of one flit.
+        """The sender's time once both sides are ready: a flit each way to meet, and a read.
 
         Its port stays busy for `flits(n) * latency` more, which holds up its next transfer.
         """
-        return self.issue + 2 * latency + self.local_read(n)
+        sending = self.phases(Opcode.SEND, n, latency)
+        return self.issue + 2 * sending.travel + sending.after
 
     def receive(self, n: Amount, latency: Amount) -> Amount:
-        """The receiver's time once both sides are ready; `latency` is that of one flit."""
-        return self.send(n, latency) + self.flits(n) * latency + self.local_write(n)
+        """The receiver's time once both sides are ready: the send, the journey, and a write."""
+        journey = self.phases(Opcode.SEND, n, latency).remote
+        return self.send(n, latency) + journey + self.phases(Opcode.RECV, n, latency).after
+
+    # What every instruction and every moment costs.
 
     def control_energy(self, scalars: Amount, others: Amount) -> Amount:
         """Of fetching and decoding instructions, of their registers, and of the scalar unit."""
@@ -139,11 +234,10 @@ class Costs:
         return cores * per_core + self.chip.global_memory_config.static_power
 
 
-def _passes(chip: Chip) -> int:
+def _passes(chip: Chip, bits: int) -> int:
+    """A pass drives one digit of the inputs into as many rows as there are DACs."""
     matrix = chip.matrix_config
-    return (chip.activation_bits // matrix.dac_resolution) * (
-        chip.crossbar_rows // matrix.dac_count
-    )
+    return max(bits // matrix.dac_resolution, 1) * (chip.crossbar_rows // matrix.dac_count)
 
 
 def _array_cycles(matrix: MatrixConfig, passes: int) -> int:

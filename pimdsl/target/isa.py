@@ -64,16 +64,16 @@ class Opcode(IntEnum):
     VROUND = 38
 
 
-def _opcodes(names: str) -> frozenset[Opcode]:
+def opcodes(names: str) -> frozenset[Opcode]:
     return frozenset(Opcode[name] for name in names.upper().split())
 
 
-EXTENSIONS = _opcodes("vsoftmax vexp vlog vrecip vsqrt verf vround")
+EXTENSIONS = opcodes("vsoftmax vexp vlog vrecip vsqrt verf vround")
 """The instructions that pimsim-nn does not run."""
 
-SCALAR = _opcodes("sldi sld sadd ssub smul saddi smuli")
-BINARY_VECTOR = _opcodes("vvadd vvsub vvmul vvdmul vvmax vvsll vvsra")
-UNARY_VECTOR = _opcodes("vavg vrelu vtanh vsigm vmv vrsu vrsl") | EXTENSIONS
+SCALAR = opcodes("sldi sld sadd ssub smul saddi smuli")
+BINARY_VECTOR = opcodes("vvadd vvsub vvmul vvdmul vvmax vvsll vvsra")
+UNARY_VECTOR = opcodes("vavg vrelu vtanh vsigm vmv vrsu vrsl") | EXTENSIONS
 VECTOR = BINARY_VECTOR | UNARY_VECTOR
 
 _RD, _RS1, _RS2 = {"rd": "rd"}, {"rs1": "rs1"}, {"rs2": "r2"}
@@ -83,31 +83,31 @@ _LEN, _SIZE = {"len": "g3"}, {"size": "g3"}
 
 OPERANDS: dict[Opcode, dict[str, str]] = {
     opcode: operands
-    for opcodes, operands in (
-        (_opcodes("sldi"), _RD | {"imm": "r2"}),
-        (_opcodes("sld"), _RD | _RS1 | _OFFSET),
-        (_opcodes("sadd ssub smul"), _RD | _RS1 | _RS2),
-        (_opcodes("saddi smuli"), _RD | _RS1 | {"imm": "r2"}),
-        (_opcodes("setbw"), {"ibiw": "g1", "obiw": "g2"}),
-        (_opcodes("mvmul"), _RD | _RS1 | {"mbiw": "r2", "relu": "g1", "group": "g2"}),
-        (BINARY_VECTOR | _opcodes("vrsu vrsl"), _RD | _RS1 | _RS2 | _SELECTED_OFFSET | _LEN),
-        (EXTENSIONS | _opcodes("vrelu vtanh vsigm lmv"), _RD | _RS1 | _SELECTED_OFFSET | _LEN),
-        (_opcodes("vavg"), _RD | _RS1 | _RS2 | _OFFSET | _LEN),
-        (_opcodes("vmv"), _RD | _RS1 | _RS2 | _LEN),
-        (_opcodes("ld st"), _RD | _RS1 | _SELECTED_OFFSET | _SIZE),
-        (_opcodes("lldi"), _RD | {"imm": "r2"} | _OFFSET | _LEN),
-        (_opcodes("send"), _RS1 | {"core": "r2"} | _OFFSET | _SIZE),
-        (_opcodes("recv"), _RD | {"core": "r2"} | _OFFSET | _SIZE),
-        (_opcodes("wait"), {"event_register": "g1", "wait_value": "g2"}),
-        (_opcodes("sync"), {"core": "r2", "event_register": "g1"}),
+    for group, operands in (
+        (opcodes("sldi"), _RD | {"imm": "r2"}),
+        (opcodes("sld"), _RD | _RS1 | _OFFSET),
+        (opcodes("sadd ssub smul"), _RD | _RS1 | _RS2),
+        (opcodes("saddi smuli"), _RD | _RS1 | {"imm": "r2"}),
+        (opcodes("setbw"), {"ibiw": "g1", "obiw": "g2"}),
+        (opcodes("mvmul"), _RD | _RS1 | {"mbiw": "r2", "relu": "g1", "group": "g2"}),
+        (BINARY_VECTOR | opcodes("vrsu vrsl"), _RD | _RS1 | _RS2 | _SELECTED_OFFSET | _LEN),
+        (EXTENSIONS | opcodes("vrelu vtanh vsigm lmv"), _RD | _RS1 | _SELECTED_OFFSET | _LEN),
+        (opcodes("vavg"), _RD | _RS1 | _RS2 | _OFFSET | _LEN),
+        (opcodes("vmv"), _RD | _RS1 | _RS2 | _LEN),
+        (opcodes("ld st"), _RD | _RS1 | _SELECTED_OFFSET | _SIZE),
+        (opcodes("lldi"), _RD | {"imm": "r2"} | _OFFSET | _LEN),
+        (opcodes("send"), _RS1 | {"core": "r2"} | _OFFSET | _SIZE),
+        (opcodes("recv"), _RD | {"core": "r2"} | _OFFSET | _SIZE),
+        (opcodes("wait"), {"event_register": "g1", "wait_value": "g2"}),
+        (opcodes("sync"), {"core": "r2", "event_register": "g1"}),
     )
-    for opcode in opcodes
+    for opcode in group
 }
 """For each opcode that may be used: its operands' names in JSON, and the fields that hold them."""
 
 
-def opcode_mask(opcodes: Iterable[Opcode]) -> NDArray[np.bool_]:
+def opcode_mask(members: Iterable[Opcode]) -> NDArray[np.bool_]:
     """A table in which an array of opcodes can look up whether each is one of these."""
     mask = np.zeros(256, bool)
-    mask[list(opcodes)] = True
+    mask[list(members)] = True
     return mask

@@ -23,7 +23,13 @@ from pimdsl.dialects.pim.arithmetic import (
     VVMulOp,
     VVSubOp,
 )
-from pimdsl.dialects.pim.constants import ConstantOp, ExternalAttr, LookupOp, ValuesAttr
+from pimdsl.dialects.pim.constants import (
+    ConstantOp,
+    ExternalAttr,
+    IntegersAttr,
+    LookupOp,
+    ValuesAttr,
+)
 from pimdsl.dialects.pim.cores import CoreBatchOp, CoreOp, HaltOp, Space
 from pimdsl.dialects.pim.module import PortAttr
 from pimdsl.dialects.pim.movement import (
@@ -78,7 +84,7 @@ PIM = Dialect(
         SendOp,
         ReceiveOp,
     ],
-    [ValuesAttr, ExternalAttr, PortAttr, TargetAttr],
+    [ValuesAttr, IntegersAttr, ExternalAttr, PortAttr, TargetAttr],
 )
 
 __all__ = [
@@ -89,6 +95,7 @@ __all__ = [
     "CoreOp",
     "ExternalAttr",
     "HaltOp",
+    "IntegersAttr",
     "LookupOp",
     "MemcpCoreToHostOp",
     "MemcpHostToCoreOp",

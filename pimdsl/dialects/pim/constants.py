@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,10 +12,9 @@ from xdsl.dialects.builtin import (
     DenseIntOrFPElementsAttr,
     FloatAttr,
     IndexType,
-    MemRefType,
+    IntegerAttr,
     StringAttr,
     TensorType,
-    f32,
     i32,
 )
 from xdsl.ir import Attribute, Data, ParametrizedAttribute, SSAValue
@@ -34,17 +33,50 @@ from xdsl.printer import Printer
 from xdsl.traits import Pure
 
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.elements import MEMREF, TENSOR, element_of, is_element, is_integer, require_fits
 from pimdsl.ir.executions import Frame, GivesIndices
 from pimdsl.ir.shapes import is_static, require, shape_of, size_of, tensor_of
-from pimdsl.ir.syntax import Ints, float_text, parse_float
+from pimdsl.ir.syntax import Ints, float_text, parse_float, parse_int
+from pimdsl.target.integers import narrowest
 
 Floats = NDArray[np.float32]
+Values = NDArray[Any]
+"""The elements of a constant: float32, or the smallest of numpy's integers that holds them."""
+
+_Stored = TypeVar("_Stored")
 
 _MOST_DECIMALS = 64
 
 
+class Elements(Data[_Stored]):
+    """A constant's values in row-major order; a single one fills the whole tensor."""
+
+    @property
+    def flat(self) -> Values:
+        raise NotImplementedError
+
+    def shaped(self, shape: Sequence[int]) -> Values:
+        flat = self.flat
+        return flat.reshape(shape) if flat.size == prod(shape) else np.broadcast_to(flat[0], shape)
+
+
+def _stored(array: Values) -> bytes:
+    """The bytes of all elements, or of one if all have the same bits."""
+    bits = array.view(f"<u{array.itemsize}")
+    if array.size > 1 and bits.flat[0] == bits.flat[-1] and (bits == bits.flat[0]).all():
+        array = array.flat[:1]
+    return array.tobytes()
+
+
+def _from_hex(parser: AttrParser, text: str, dtype: str) -> Values:
+    try:
+        return np.frombuffer(bytes.fromhex(text.removeprefix("0x")), dtype)
+    except ValueError:
+        parser.raise_error(f"expected {2 * np.dtype(dtype).itemsize} hex digits for each value")
+
+
 @irdl_attr_definition
-class ValuesAttr(Data[bytes]):
+class ValuesAttr(Elements[bytes]):
     """Float32 values in row-major order; a single one fills the whole tensor.
 
     They print as decimals when few and finite, and else as little-endian hex. Unlike `dense<...>`,
@@ -60,19 +92,11 @@ class ValuesAttr(Data[bytes]):
 
     @staticmethod
     def from_array(values: ArrayLike) -> "ValuesAttr":
-        array = np.asarray(values, "<f4")
-        bits = array.view("<u4")
-        if array.size > 1 and bits.flat[0] == bits.flat[-1] and (bits == bits.flat[0]).all():
-            array = array.flat[:1]
-        return ValuesAttr(array.tobytes())
+        return ValuesAttr(_stored(np.asarray(values, "<f4")))
 
     @property
     def flat(self) -> Floats:
         return np.frombuffer(self.data, "<f4")
-
-    def shaped(self, shape: Sequence[int]) -> Floats:
-        flat = self.flat
-        return flat.reshape(shape) if flat.size == prod(shape) else np.broadcast_to(flat[0], shape)
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> bytes:
@@ -82,10 +106,7 @@ class ValuesAttr(Data[bytes]):
                     Parser.Delimiter.SQUARE, lambda: parse_float(parser)
                 )
                 return np.array(numbers, "<f4").tobytes()
-            try:
-                return np.frombuffer(bytes.fromhex(text.removeprefix("0x")), "<f4").tobytes()
-            except ValueError:
-                parser.raise_error("expected 8 hex digits for each value")
+            return _from_hex(parser, text, "<f4").tobytes()
 
     def print_parameter(self, printer: Printer) -> None:
         flat = self.flat
@@ -93,6 +114,57 @@ class ValuesAttr(Data[bytes]):
             printer.print_string(f"<[{', '.join(map(float_text, flat))}]>")
         else:
             printer.print_string(f'<"0x{self.data.hex().upper()}">')
+
+
+@irdl_attr_definition
+class IntegersAttr(Elements[tuple[int, bytes]]):
+    """Integer values in row-major order; a single one fills the whole tensor.
+
+    They print as decimals when few, and else as the bytes that each takes, and little-endian hex.
+
+    ```mlir
+    #pim.integers<[-128, 0, 127]>
+    #pim.integers<2, "0x0001FFFF">
+    ```
+    """
+
+    name = "pim.integers"
+
+    @staticmethod
+    def from_array(values: ArrayLike) -> "IntegersAttr":
+        array = narrowest(values)
+        assert np.asarray(values).dtype.kind in "iu" or np.array_equal(array, values)
+        return IntegersAttr((array.itemsize, _stored(array)))
+
+    @property
+    def flat(self) -> Values:
+        size, data = self.data
+        return np.frombuffer(data, f"<i{size}")
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> tuple[int, bytes]:
+        with parser.in_angle_brackets():
+            if (size := parser.parse_optional_integer()) is None:
+                listed = parser.parse_comma_separated_list(
+                    Parser.Delimiter.SQUARE, lambda: parse_int(parser)
+                )
+                array = narrowest(np.array(listed, np.int64))
+            elif size in (1, 2, 4, 8):
+                parser.parse_punctuation(",")
+                array = narrowest(_from_hex(parser, parser.parse_str_literal(), f"<i{size}"))
+            else:
+                parser.raise_error("each value takes 1, 2, 4 or 8 bytes")
+            return array.itemsize, array.tobytes()
+
+    def print_parameter(self, printer: Printer) -> None:
+        size, data = self.data
+        is_short = self.flat.size <= _MOST_DECIMALS
+        text = self.flat.tolist() if is_short else f'{size}, "0x{data.hex().upper()}"'
+        printer.print_string(f"<{text}>")
+
+
+def elements_attr(values: ArrayLike, element: Attribute) -> ValuesAttr | IntegersAttr:
+    return (IntegersAttr if is_integer(element) else ValuesAttr).from_array(values)
 
 
 @irdl_attr_definition
@@ -114,21 +186,21 @@ class ExternalAttr(ParametrizedAttribute):
 class ConstantBase(IRDLOperation):
     """What `pim.constant` and `onnx.Constant` have in common."""
 
-    value = prop_def(ValuesAttr | ExternalAttr)
-    result = result_def(TensorType.constr(f32) | MemRefType.constr(f32))
+    value = prop_def(ValuesAttr | IntegersAttr | ExternalAttr)
+    result = result_def(TENSOR | MEMREF)
 
     traits = traits_def(Pure())
 
     assembly_format = "$value attr-dict `:` type($result)"
 
-    def __init__(self, values: ArrayLike | ValuesAttr, result_type: Attribute | None = None):
-        if not isinstance(values, ValuesAttr):
+    def __init__(self, values: ArrayLike | Elements[Any], result_type: Attribute | None = None):
+        if not isinstance(values, Elements):
             result_type = result_type or tensor_of(np.shape(values))
-            values = ValuesAttr.from_array(values)
+            values = elements_attr(values, element_of(result_type))
         super().__init__(properties={"value": values}, result_types=[result_type])
 
     @property
-    def array(self) -> Floats:
+    def array(self) -> Values:
         if isinstance(self.value, ExternalAttr):
             raise IRError(
                 self,
@@ -139,9 +211,16 @@ class ConstantBase(IRDLOperation):
 
     def verify_(self) -> None:
         require(is_static(self.result), "a constant needs a static shape")
-        if isinstance(self.value, ValuesAttr):
-            count, size = self.value.flat.size, size_of(self.result)
-            require(count in (1, size), f"has {count} values for {size} elements")
+        if isinstance(self.value, ExternalAttr):
+            return
+        flat, size = self.value.flat, size_of(self.result)
+        require(flat.size in (1, size), f"has {flat.size} values for {size} elements")
+        kind = IntegersAttr if is_integer(self.result) else ValuesAttr
+        element = element_of(self.result)
+        require(isinstance(self.value, kind), f"elements of type {element} need #{kind.name}")
+        if kind is IntegersAttr:
+            for extreme in (flat.min(initial=0), flat.max(initial=0)):
+                require_fits("one of its values", int(extreme), self.result)
 
 
 @irdl_op_definition
@@ -150,23 +229,31 @@ class ConstantOp(ConstantBase):
 
     ```mlir
     %bias = pim.constant #pim.values<[0.5, -1.0]> : tensor<2xf32>
+    %taps = pim.constant #pim.integers<[3, -7]> : tensor<2xi8>
     ```
     """
 
     name = "pim.constant"
 
 
-def constant_array(value: SSAValue) -> Floats | None:
-    """The values of a float32 constant, whether it is ours or an `arith.constant`."""
+def constant_array(value: SSAValue) -> Values | None:
+    """The values of a constant of f32 or integers, whether it is ours or an `arith.constant`."""
     owner = value.owner
     if isinstance(owner, ConstantBase):
         return owner.array
-    if isinstance(owner, arith.ConstantOp):
-        if isinstance(owner.value, FloatAttr):
-            return np.array(owner.value.value.data, np.float32)
-        if isinstance(owner.value, DenseIntOrFPElementsAttr) and _holds(owner.value, f32):
-            return ValuesAttr(owner.value.data.data).shaped(shape_of(value))
-    return None
+    if not isinstance(owner, arith.ConstantOp):
+        return None
+    if isinstance(owner.value, FloatAttr):
+        return np.array(owner.value.value.data, np.float32)
+    if not is_element(element_of(value)):
+        return None
+    if isinstance(owner.value, IntegerAttr):
+        return np.array(owner.value.value.data, np.int64)
+    if not isinstance(owner.value, DenseIntOrFPElementsAttr):
+        return None
+    if is_integer(value):
+        return IntegersAttr.from_array(owner.value.get_values()).shaped(shape_of(value))
+    return ValuesAttr(owner.value.data.data).shaped(shape_of(value))
 
 
 def splat_value(value: SSAValue) -> float | None:
@@ -174,7 +261,7 @@ def splat_value(value: SSAValue) -> float | None:
     constant = constant_array(value)
     if constant is None or not constant.size or (constant.size > 1 and any(constant.strides)):
         return None
-    return float(constant.flat[0])
+    return constant.flat[0].item()
 
 
 def is_constant(value: SSAValue) -> bool:

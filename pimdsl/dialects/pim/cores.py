@@ -25,7 +25,7 @@ from pimdsl.ir.shapes import require
 from pimdsl.ir.syntax import INT_LIST, int_list, ints_of, parse_int, parse_ints, print_ints
 
 ADDRESS = "address"
-"""On a `memref.alloc`: where it lies in local memory, in elements."""
+"""On a `memref.alloc`: where it lies in local memory, in words of one activation's size."""
 
 
 class Space(StrEnum):
@@ -35,8 +35,8 @@ class Space(StrEnum):
     LOCAL = "local"
     CROSSBAR = "crossbar"
 
-    def memref(self, shape: Sequence[int]) -> MemRefType:
-        return MemRefType(f32, shape, memory_space=StringAttr(self.value))
+    def memref(self, shape: Sequence[int], element: Attribute = f32) -> MemRefType:
+        return MemRefType(element, shape, memory_space=StringAttr(self.value))
 
 
 def space_of(value: SSAValue | Attribute) -> str | None:

@@ -16,7 +16,8 @@ from pimdsl.dialects.pim.cores import CoreBase, Space
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError
-from pimdsl.ir.shapes import is_data, is_static, shape_of
+from pimdsl.ir.elements import is_data
+from pimdsl.ir.shapes import is_static, shape_of
 from pimdsl.transforms.bufferize_pim.constants import Constants
 from pimdsl.transforms.bufferize_pim.conversion import Conversion
 from pimdsl.transforms.bufferize_pim.copies import MEMCPY_OPS

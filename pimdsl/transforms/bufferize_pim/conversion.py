@@ -13,7 +13,8 @@ from pimdsl.building.emitter import INDEX
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.ir.diagnostics import IRError
-from pimdsl.ir.shapes import is_data, is_static
+from pimdsl.ir.elements import is_data
+from pimdsl.ir.shapes import is_static
 from pimdsl.transforms.bufferize_pim.conflicts import is_undefined
 from pimdsl.transforms.bufferize_pim.indices import Indices
 from pimdsl.transforms.bufferize_pim.instructions import Instructions

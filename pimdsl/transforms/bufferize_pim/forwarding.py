@@ -13,8 +13,9 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from pimdsl.building.emitter import RESHAPES, Emitter
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.destination import DestinationOp
+from pimdsl.ir.elements import is_data
 from pimdsl.ir.executions import CONTROL_FLOW
-from pimdsl.ir.shapes import is_data, is_static, shape_of
+from pimdsl.ir.shapes import is_static, shape_of
 from pimdsl.ir.syntax import segment_sizes
 from pimdsl.transforms.bufferize_pim.conflicts import is_undefined
 

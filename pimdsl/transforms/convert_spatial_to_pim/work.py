@@ -21,8 +21,9 @@ from pimdsl.dialects import pim, spatial
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.elements import is_data
 from pimdsl.ir.executions import sizes_of
-from pimdsl.ir.shapes import is_data, is_static, shape_of, size_of
+from pimdsl.ir.shapes import is_static, shape_of, size_of
 
 _VIEWS = (tensor.ExtractSliceOp, *RESHAPES)
 _COUNTERPARTS: dict[type[Operation], type[DestinationOp]] = {
