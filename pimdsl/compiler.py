@@ -1,20 +1,24 @@
 """The driver: from a model to the IR of any stage, or to a program."""
 
 import gc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from pimdsl.analysis.stages import Stage, require_ports
 from pimdsl.analysis.verification import verify_module
+from pimdsl.arguments import require_list, require_type
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.errors import PimError
 from pimdsl.ir_files.reading import new_context, read_ir
 from pimdsl.program import Program
 from pimdsl.target.chip import Chip
+from pimdsl.target.fields import suggestion
 from pimdsl.transforms.pim_set_target import set_target
 from pimdsl.transforms.pipeline import Observer, run_pipeline
 
@@ -51,6 +55,24 @@ class CompileOptions(TypedDict, total=False):
 
 IMPORT_OPTIONS = ("input_shapes", "inputs", "outputs")
 
+_NUMBER = Real, "a whole number"
+_SWITCH = int | np.bool_, "True or False"
+_OPTION_TYPES = {
+    "cores": (Real | str, "a whole number or 'auto'"),
+    "crossbar_size": (Real | str | tuple | list, "128, (128, 64) or '128x64'"),
+    "crossbar_count": _NUMBER,
+    "local_memory": _NUMBER,
+    "objective": (str, "a name, such as 'throughput'"),
+    "placer": (str, "a name, such as 'peft'"),
+    "conv_lowering": (str, "a name, such as 'im2col'"),
+    "conv_stream_chunk_positions": _NUMBER,
+    "conv_im2col_max_elements": _NUMBER,
+    "input_shapes": (Mapping, "a dict, such as {'x': (1, 3, 224, 224)}"),
+    "coalesce_memory": _SWITCH,
+    "verify_each": _SWITCH,
+}
+"""What each option may be, and that in words. `resolve_target` checks the target and its fields."""
+
 
 def compile(
     model: Model, *, observers: Sequence[Observer] = (), **options: Unpack[CompileOptions]
@@ -73,8 +95,8 @@ def lower(
     """The IR of a model at the end of a stage. A module that is passed in stays as it is."""
     last = Stage.named(stage)
     settings: dict[str, Any] = dict(options)
-    if unknown := sorted(settings.keys() - CompileOptions.__annotations__.keys()):
-        raise TypeError(f"there is no compile option {unknown[0]!r}")
+    _check_options(settings)
+    require_list("observers", observers, Callable, "a list of functions of (name, module)")
     importing = {name: settings.pop(name, None) for name in IMPORT_OPTIONS}
     coalesce_memory = settings.pop("coalesce_memory", True)
     if settings.pop("verify_each", False):
@@ -90,6 +112,19 @@ def lower(
             new_context(), module, last, coalesce_memory=coalesce_memory, observers=observers
         )
     return module
+
+
+def _check_options(options: dict[str, Any]) -> None:
+    known = CompileOptions.__annotations__
+    for name, value in options.items():
+        if name not in known:
+            raise TypeError(f"there is no compile option {name!r}{suggestion(name, known)}")
+        if value is None:
+            continue
+        if name in _OPTION_TYPES:
+            require_type(name, value, *_OPTION_TYPES[name])
+        elif name in ("inputs", "outputs"):
+            require_list(name, value, str, "a list of names, such as ['x']")
 
 
 def is_ir(model: Model) -> bool:

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pimdsl.arguments import require_path, require_progress
 from pimdsl.simulator.engine import Progress
 from pimdsl.simulator.timing import Timing
 from pimdsl.simulator.values import ValueSimulator
 from pimdsl.target.chip import Chip
+from pimdsl.target.fit import Footprint
 from pimdsl.target.image import ProgramImage
 from pimdsl.target.listing import Listing
 from pimdsl.target.load import load_program
@@ -30,24 +32,37 @@ class Program:
 
     @staticmethod
     def load(directory: str | Path) -> "Program":
+        require_path("directory", directory)
         return Program(load_program(directory))
 
     def save(self, directory: str | Path) -> None:
         """Write a directory that pimsim-nn can run. It may replace a program, but nothing else."""
+        require_path("directory", directory)
         save_program(self.image, directory)
 
     def run(
         self, inputs: Mapping[str, ArrayLike], *, progress: Progress | None = None
     ) -> dict[str, NDArray[np.float32]]:
         """Execute the instructions on one sample. Only the first call pays for preparing them."""
+        require_progress(progress)
         return self._simulator.run(inputs, progress)
 
     def time(
-        self, target: str | Path | Chip | None = None, *, progress: Progress | None = None
+        self,
+        target: str | Path | Chip | None = None,
+        *,
+        chip_fields: Mapping[str, object] | None = None,
+        progress: Progress | None = None,
     ) -> Timing:
-        """Latency, period and energy, on the program's own chip or on another that it fits."""
-        chip = self.image.chip if target is None else resolve_target(target)
-        return Timing(Listing.from_image(self.image), chip, progress)
+        """Latency, period and energy, on the program's own chip or on another that it fits.
+
+        `chip_fields` changes that chip, as in `{"adc_count": 8}`.
+        """
+        require_progress(progress)
+        chip = resolve_target(self.image.chip if target is None else target, fields=chip_fields)
+        listing = Listing.from_image(self.image)
+        Footprint.of_image(self.image).require_fit(listing, chip)
+        return Timing(listing, chip, progress)
 
     @cached_property
     def _simulator(self) -> ValueSimulator:

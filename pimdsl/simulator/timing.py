@@ -1,6 +1,7 @@
 """The latency, period and energy of a program, and where they go."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +17,7 @@ from pimdsl.simulator.work import PS_PER_NS, Unit
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
 from pimdsl.target.listing import Listing
-from pimdsl.target.load import load_chip, load_listing
+from pimdsl.target.load import load_chip, load_footprint, load_listing
 from pimdsl.target.resolve import resolve_target
 
 # Looping stops once the cores' paces agree to this share. Failing that, it stops after a number of
@@ -157,13 +158,21 @@ class Timing:
 
 
 def time_program(
-    path: str | Path, target: str | Path | Chip | None = None, progress: Progress | None = None
+    path: str | Path,
+    target: str | Path | Chip | None = None,
+    progress: Progress | None = None,
+    *,
+    chip_fields: Mapping[str, object] | None = None,
 ) -> Timing:
     """Time any pimsim-nn program on disk, on `target` or else on the chip that it carries."""
     listing = load_listing(path)
-    chip = load_chip(path) if target is None else resolve_target(target)
-    if chip is None:
+    base = load_chip(path) if target is None else target
+    if base is None:
         raise PimError(f"{path} does not say which chip it is for; name one with --target")
+    chip = resolve_target(base, fields=chip_fields)
+    is_other_chip = target is not None or chip != base
+    if is_other_chip and (footprint := load_footprint(path, listing)):
+        footprint.require_fit(listing, chip)
     return Timing(listing, chip, progress)
 
 

@@ -4,9 +4,9 @@ import math
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from numpy.lib import format as npy
@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from pimdsl.errors import PimError
 
 MAX_ARRAY_FILE_BYTES = 2**34
+
+_T = TypeVar("_T")
 
 _DAMAGE = (
     *(OSError, EOFError, ValueError, TypeError, SyntaxError, RuntimeError, OverflowError),
@@ -33,15 +35,24 @@ def write_npz(stream: IO[bytes], arrays: Mapping[str, NDArray[Any]]) -> None:
 
 
 def read_npz(path: Path) -> dict[str, NDArray[Any]]:
+    return _read_members(path, _read)
+
+
+def read_npz_shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    """Reads only the headers."""
+    return _read_members(path, _read_shape)
+
+
+def _read_members(path: Path, read: Callable[[IO[bytes], int], _T]) -> dict[str, _T]:
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.infolist()
             _check_size(path, sum(member.file_size for member in members))
-            arrays = {}
+            contents = {}
             for member in members:
                 with archive.open(member) as file:
-                    arrays[member.filename.removesuffix(".npy")] = _read(file, member.file_size)
-            return arrays
+                    contents[member.filename.removesuffix(".npy")] = read(file, member.file_size)
+            return contents
     except _DAMAGE as error:
         raise _unreadable(path, ".npz", error) from None
 
@@ -58,14 +69,19 @@ def read_npy(path: Path) -> NDArray[Any]:
 
 def _read(file: IO[bytes], size: int) -> NDArray[Any]:
     """The header is held against the file's size before any memory is taken."""
+    _read_shape(file, size)
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
+
+
+def _read_shape(file: IO[bytes], size: int) -> tuple[int, ...]:
     is_old = npy.read_magic(file) == (1, 0)
     shape, _, dtype = (npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0)(file)
     if dtype.kind not in "biuf":
         raise ValueError(f"it holds {dtype}, not real numbers")
     if file.tell() + math.prod(shape) * dtype.itemsize != size:
         raise ValueError(f"its size is not that of an array of shape {shape}")
-    file.seek(0)
-    return npy.read_array(file, allow_pickle=False)
+    return shape
 
 
 def _check_size(path: Path, size: int) -> None:

@@ -118,7 +118,7 @@ class Chip:
             _check_range(key, given[key])
         values = fields.flatten(self) | given
         values |= self._dependent_fields(values) | given
-        if values["core_cnt"] != self.cores:
+        if (values["core_cnt"], values[_LAYOUT]) != (self.cores, self.network_config.layout):
             for links in _LINKS:
                 if not any(key.startswith(links) for key in given):
                     values |= fields.flatten(self._resized(links, values), f"{links}.")

@@ -1,59 +1,144 @@
-"""pimsim-nn's chip file and network file, read and written."""
+"""pimsim-nn's chip file and network file, read and written.
+
+What pimsim-nn has no key for goes into a section of our own, which it passes over.
+"""
 
 import json
 import warnings
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pimdsl.errors import PimError, PimNote
-from pimdsl.target.chip import FIELD_TYPES, Chip
-from pimdsl.target.fields import INT_MAX, suggestion
-from pimdsl.target.json_file import read_json
+from pimdsl.target.chip import Chip
+from pimdsl.target.fields import INT_MAX, flatten, suggestion
+from pimdsl.target.json_file import json_checksum, read_json
+from pimdsl.target.manifest import MANIFEST_FILE, chip_fields, read_manifest
 from pimdsl.target.network import MAX_TABLE_CORES, Floats, LinkCost
+from pimdsl.target.notes import note_fields
+from pimdsl.target.presets import PRESETS
 
 CHIP_FILE = "chip.json"
 NETWORK_FILE = "network.json"
 
 _MAX_CHIP_FILE_BYTES = 2**20
+_OWN_SECTION = "pimdsl"
+_CHECKSUM = "crc32"
 _NETWORK_PATH_KEY = "network_config.net_config_file_path"
 _LAYOUT_KEY = "network_config.layout"
+_TABLES = {"flit_latency": "latency", "flit_energy": "energy"}
+"""The chip's fields for the tables of a network file."""
+
+
+@dataclass(frozen=True)
+class ChipFile:
+    """A chip file by itself. Its network file lists all pairs of cores, and is slow to read."""
+
+    path: Path
+    chip: Chip
+    """With the network's rules as they are stated. Where the network file differs, that counts."""
+    network_path: Path
+    ruled: frozenset[str]
+    """Which of the network's costs have a rule in this file."""
+    is_as_compiled: bool
+
+    def with_network(self) -> Chip:
+        matrices = _read_network(self.network_path, self.chip)
+        return replace(self.chip, **{key: self._link_cost(key, matrices[key]) for key in _TABLES})
+
+    def note_fields(self, chip: Chip) -> None:
+        """A person has set those that differ from the preset of that name, or from the defaults."""
+        if self.is_as_compiled:
+            return
+        usual = flatten(PRESETS.get(chip.name) or Chip())
+        keys = {key for key, value in flatten(chip).items() if value != usual[key]}
+        note_fields(chip, keys - {_LAYOUT_KEY}, f"chip file {self.path}")  # pimsim-nn demands one
+
+    def _link_cost(self, key: str, matrix: Floats) -> LinkCost:
+        rule, columns = getattr(self.chip, key), self.chip.network_config.layout[1]
+        if rule.gives(matrix, columns):
+            return rule
+        if key in self.ruled:
+            warnings.warn(
+                f"chip file {self.path}: {key} has no effect, as {self.network_path.name} gives "
+                f"other costs; delete it, and use --set {key}.base=N and the like for a rule",
+                PimNote,
+                stacklevel=2,
+            )
+        return LinkCost.from_matrix(matrix, columns)
 
 
 def read_chip_file(path: Path) -> Chip:
     """The chip that a file, and the network file that it names, describe."""
-    return with_network(*read_chip_section(path, {"name": path.stem}))
+    file = open_chip_file(path)
+    chip = file.with_network()
+    file.note_fields(chip)
+    return chip
 
 
-def read_chip_section(path: Path, further_fields: dict[str, Any]) -> tuple[Chip, Path]:
-    """The chip without its network, and the path of its network file."""
-    values = _read_values(path)
-    network_file = values.pop(_NETWORK_PATH_KEY, "")
-    if values.get(_LAYOUT_KEY) == [0, 0]:  # pimsim-nn's own default, which stands for none
-        del values[_LAYOUT_KEY]
+def open_chip_file(path: Path) -> ChipFile:
+    document = read_json(path, "chip file", _MAX_CHIP_FILE_BYTES)
+    if not isinstance(document, dict) or "chip_config" not in document:
+        raise PimError(f"{path} is not a pimsim-nn chip file: it has no 'chip_config'")
     try:
-        chip = Chip().with_fields(values | further_fields)
+        values = _values(document)
+        if _OWN_SECTION in document:
+            is_as_compiled = values.pop(_CHECKSUM, None) == _checksum(document)
+        else:
+            recorded = _fields_in_manifest(path, values)
+            values |= recorded
+            is_as_compiled = bool(recorded)
+        network_file = values.pop(_NETWORK_PATH_KEY, "")
+        chip = Chip(name=path.stem).with_fields(values)
         if not isinstance(network_file, str) or not network_file:
             raise PimError(f"chip_config.{_NETWORK_PATH_KEY} must name the network file")
     except PimError as error:
         raise PimError(f"chip file {path}: {error}") from None
-    return chip, path.parent / network_file
+    ruled = frozenset(document.get(_OWN_SECTION, ())).intersection(_TABLES)
+    return ChipFile(path, chip, path.parent / network_file, ruled, is_as_compiled)
+
+
+def _fields_in_manifest(path: Path, values: dict[str, Any]) -> dict[str, Any]:
+    """Version 0.1 wrote a program's chip file without our section, but with every other field."""
+    is_copy = values.get(_NETWORK_PATH_KEY) == NETWORK_FILE and values.keys() >= _pimsim_keys()
+    if (is_copy or path.name == CHIP_FILE) and path.with_name(MANIFEST_FILE).exists():
+        return chip_fields(read_manifest(path.parent))
+    if is_copy:
+        warnings.warn(
+            f"chip file {path} looks like a program's, whose widths are in a {MANIFEST_FILE} that "
+            "is not beside it; they are 8 bits unless --set gives them, or you add "
+            f'"{_OWN_SECTION}": {{"activation_bits": N, "weight_bits": N}}',
+            PimNote,
+            stacklevel=2,
+        )
+    return {}
 
 
 def chip_document(chip: Chip) -> dict[str, Any]:
     """The chip file's contents: every field, for a single run, beside `NETWORK_FILE`."""
     values = asdict(chip)
     values["network_config"]["net_config_file_path"] = NETWORK_FILE
+    for key in _TABLES:
+        if values[key].pop("table"):
+            del values[key]  # the network file says it all
     sections = "core_config", "global_memory_config", "network_config"
-    return {
+    document = {
         "chip_config": {
-            key: values[key] for key in ("core_cnt", "global_memory_switch_id", *sections)
+            key: values.pop(key) for key in ("core_cnt", "global_memory_switch_id", *sections)
         },
-        "sim_config": {"sim_mode": 1, **values["sim_config"]},
+        "sim_config": {"sim_mode": 1, **values.pop("sim_config")},
+        _OWN_SECTION: values,
     }
+    values[_CHECKSUM] = _checksum(document)
+    return document
+
+
+def _checksum(document: dict[str, Any]) -> int:
+    """It only tells whether someone has edited the file, and so should get notes on its fields."""
+    return json_checksum(document | {_OWN_SECTION: document[_OWN_SECTION] | {_CHECKSUM: 0}})
 
 
 def network_text(chip: Chip) -> Iterator[str]:
@@ -82,17 +167,20 @@ def _plain_number(value: float) -> float:
     return int(value) if value == int(value) else value
 
 
-def _read_values(path: Path) -> dict[str, Any]:
+def _values(document: dict[str, Any]) -> dict[str, Any]:
     """The file's fields by their keys in a `Chip`, once every key is known to be spelt right."""
-    document = read_json(path, "chip file", _MAX_CHIP_FILE_BYTES)
-    if not isinstance(document, dict) or "chip_config" not in document:
-        raise PimError(f"{path} is not a pimsim-nn chip file: it has no 'chip_config'")
-    try:
-        values = dict(_leaves(document, chip_document(Chip()), ""))
-    except PimError as error:
-        raise PimError(f"chip file {path}: {error}") from None
+    values = {
+        key.removeprefix("chip_config.").removeprefix(f"{_OWN_SECTION}."): value
+        for key, value in _leaves(document, chip_document(Chip()), "")
+    }
     values.pop("sim_config.sim_mode", None)
+    if values.get(_LAYOUT_KEY) == [0, 0]:  # pimsim-nn's own default, which stands for none
+        del values[_LAYOUT_KEY]
     return values
+
+
+def _pimsim_keys() -> set[str]:
+    return set(_values(chip_document(Chip()) | {_OWN_SECTION: {}}))
 
 
 def _leaves(section: Any, known: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
@@ -101,32 +189,35 @@ def _leaves(section: Any, known: dict[str, Any], prefix: str) -> Iterator[tuple[
         raise PimError(f"{place} must be a JSON object")
     for key, value in section.items():
         if key not in known:
-            homes = [home for home in FIELD_TYPES if home.endswith(f".{key}")]
-            hint = f"; it belongs at {' or '.join(homes)}" if homes else suggestion(key, known)
+            hint = _home_of(key) or suggestion(key, known)
             raise PimError(f"unknown key {key!r:.60} in {place}{hint}")
         if isinstance(known[key], dict):
             yield from _leaves(value, known[key], f"{prefix}{key}.")
         else:
-            yield (prefix + key).removeprefix("chip_config."), value
+            yield prefix + key, value
 
 
-def with_network(chip: Chip, path: Path) -> Chip:
+def _home_of(key: str) -> str:
+    """The end of a message about a key that is in the wrong section."""
+    known = chip_document(Chip())
+    places = (place.removeprefix("chip_config.") for place, _ in _leaves(known, known, ""))
+    homes = [place for place in places if place.endswith(f".{key}")]
+    return f"; it belongs at {' or '.join(homes)}" if homes else ""
+
+
+def _read_network(path: Path, chip: Chip) -> dict[str, Floats]:
     if chip.cores > MAX_TABLE_CORES:
         raise PimError(
             f"network file {path}: a table holds at most {MAX_TABLE_CORES} cores, not "
             f"{chip.cores}; describe fewer, and set the number with --cores"
         )
     document = read_json(path, "network file")
-    if not isinstance(document, dict) or document.keys() != {"latency", "energy"}:
+    if not isinstance(document, dict) or document.keys() != set(_TABLES.values()):
         raise PimError(f"network file {path} must hold two tables, 'latency' and 'energy'")
-    latency, energy = (
-        LinkCost.from_matrix(
-            _read_table(document[name], chip, f"network file {path}: {name}"),
-            chip.network_config.layout[1],
-        )
-        for name in ("latency", "energy")
-    )
-    return replace(chip, flit_latency=latency, flit_energy=energy)
+    return {
+        key: _read_table(document[name], chip, f"network file {path}: {name}")
+        for key, name in _TABLES.items()
+    }
 
 
 def _read_table(table: Any, chip: Chip, place: str) -> Floats:

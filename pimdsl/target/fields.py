@@ -77,5 +77,5 @@ def coerce(key: str, value: Any, kind: Any) -> Any:
     else:
         if isinstance(value, list | tuple) and len(value) == 2:
             return tuple(coerce(key, item, int) for item in value)
-        expected = "a pair of whole numbers"
+        expected = "a pair of whole numbers, such as 4x8 in a flag and [4, 8] elsewhere"
     raise PimError(f"{key} must be {expected}, not {value!r:.40}")

@@ -37,6 +37,17 @@ def read_json(path: Path, what: str, limit: int = MAX_JSON_BYTES) -> Any:
         raise PimError(f"{what} {path} is not valid JSON: {reason}") from None
 
 
+def json_checksum(document: Any) -> int:
+    """The CRC-32 of what a document says, whatever its spacing, order of keys, or 8.0 for 8."""
+    plain = json.loads(json_text(document), parse_int=float)
+    return zlib.crc32(json.dumps(plain, sort_keys=True).encode())
+
+
+def json_text(document: Any, indent: int | None = None) -> str:
+    """The document may hold numpy's numbers."""
+    return json.dumps(document, indent=indent, default=lambda number: number.tolist())
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     entries = dict(pairs)
     if len(entries) < len(pairs):

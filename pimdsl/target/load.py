@@ -9,22 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pimdsl.errors import PimError
-from pimdsl.target.arrays import read_npy, read_npz
+from pimdsl.target.arrays import read_npy, read_npz, read_npz_shapes
 from pimdsl.target.chip import Chip
-from pimdsl.target.chip_file import (
-    CHIP_FILE,
-    NETWORK_FILE,
-    read_chip_file,
-    read_chip_section,
-    with_network,
-)
+from pimdsl.target.chip_file import CHIP_FILE, NETWORK_FILE, open_chip_file, read_chip_file
+from pimdsl.target.fit import Footprint
 from pimdsl.target.image import CoreImage, ProgramImage
-from pimdsl.target.listing import Listing, read_listing
+from pimdsl.target.listing import CONFIG_FILE, Listing, read_listing
 from pimdsl.target.manifest import (
     DATA_FILE,
     LAYERS_FILE,
     MANIFEST_FILE,
+    changed_file_error,
     check_data,
+    network_rule,
     read_manifest,
     read_ports,
     target_summary,
@@ -61,26 +58,44 @@ def load_chip(path: str | Path) -> Chip | None:
     return read_chip_file(path / CHIP_FILE) if (path / CHIP_FILE).exists() else None
 
 
+def load_footprint(path: str | Path, listing: Listing) -> Footprint | None:
+    """None for a program of another compiler that does not even carry its chip."""
+    path = Path(path)
+    if (path / MANIFEST_FILE).exists():
+        return _read_footprint(path, read_manifest(path), listing)
+    if (path / CHIP_FILE).exists():
+        return Footprint.filling(listing, open_chip_file(path / CHIP_FILE).chip)
+    return None
+
+
+def _read_footprint(directory: Path, manifest: Manifest, listing: Listing) -> Footprint:
+    target, shapes = manifest["target"], read_npz_shapes(directory / DATA_FILE)
+    matrices = []
+    for index, core in enumerate(listing.cores):
+        own = [shapes.get(key, ()) for key in manifest["groups"].get(f"core{index}", ())]
+        if list(map(len, own)) != [2] * len(core.crossbars):
+            raise PimError(f"{directory / DATA_FILE} lacks the matrices of core {index}")
+        matrices.append(own)
+    local_bytes = max(manifest["peak_local_bytes"], default=target["local_memory_bytes"])
+    return Footprint(matrices, local_bytes, target["activation_bits"], target["weight_bits"])
+
+
 def _read_chip(directory: Path, manifest: Manifest) -> Chip:
-    target = manifest["target"]
-    changes = {key: target[key] for key in ("name", "weight_bits", "activation_bits")}
-    chip, network_path = read_chip_section(directory / CHIP_FILE, changes)
+    file = open_chip_file(directory / CHIP_FILE)
     # All pairs of cores are slow to parse, so the rule stands in for a file that is unchanged.
-    rule = manifest["network_rule"]
-    if (
-        network_path == directory / NETWORK_FILE
-        and rule.get("layout") == list(chip.network_config.layout)
+    rule_holds = (
+        file.network_path == directory / NETWORK_FILE
+        and manifest["network_rule"] == network_rule(file.chip)
         and _is_as_written(directory, NETWORK_FILE, manifest)
-    ):
-        chip = chip.with_fields(rule)
-    else:
-        chip = with_network(chip, network_path)
+    )
+    chip = file.chip if rule_holds else file.with_network()
     for key, value in target_summary(chip).items():
-        if target[key] != value:
+        if key != "name" and value != (compiled := manifest["target"][key]):
             raise PimError(
                 f"{directory}: {key} is {value} in {CHIP_FILE}, but the program was compiled for "
-                f"{target[key]}; compile it again for that chip"
+                f"{compiled}; compile it again for that chip"
             )
+    file.note_fields(chip)
     return chip
 
 
@@ -99,12 +114,10 @@ def _read_listing(directory: Path, manifest: Manifest) -> Listing:
     listing = read_listing(directory)
     if len(manifest["groups"]) != len(listing.cores):
         raise PimError(f"the program in {directory} is damaged: its files disagree on its cores")
-    for name in (*(f"core_{core}.pim" for core in range(len(listing.cores))), LAYERS_FILE):
+    core_files = (f"core_{core}.pim" for core in range(len(listing.cores)))
+    for name in (*core_files, CONFIG_FILE, LAYERS_FILE):
         if name in manifest["crc32"] and not _is_as_written(directory, name, manifest):
-            raise PimError(
-                f"{directory / name} is missing or has changed since it was compiled; compile "
-                f"again or, to keep a change, delete its 'crc32' entry from {MANIFEST_FILE}"
-            )
+            raise changed_file_error(directory / name)
     if not manifest["layer_names"]:
         return listing
     lengths = [len(core.code) for core in listing.cores]

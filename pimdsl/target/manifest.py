@@ -9,7 +9,7 @@ from pimdsl.errors import PimError
 from pimdsl.target.chip import Chip
 from pimdsl.target.fields import flatten
 from pimdsl.target.image import Port, ProgramImage
-from pimdsl.target.json_file import read_json
+from pimdsl.target.json_file import json_checksum, read_json
 
 MANIFEST_FILE = "manifest.json"
 DATA_FILE = "data.npz"
@@ -71,17 +71,17 @@ def manifest_document(image: ProgramImage) -> dict[str, Any]:
         },
         "layer_names": image.layer_names,
         "peak_local_bytes": image.peak_local_bytes,
-        "network_rule": _network_rule(chip),
+        "network_rule": network_rule(chip),
         "metadata": image.metadata,
     }
 
 
-def _network_rule(chip: Chip) -> dict[str, Any]:
+def network_rule(chip: Chip) -> dict[str, Any]:
     """The chip fields from which the network file follows; none if it is a table."""
     if chip.flit_latency.table or chip.flit_energy.table:
         return {}
     rule = {key: value for key, value in flatten(chip).items() if key.startswith("flit_") and value}
-    return rule | {"layout": chip.network_config.layout}
+    return rule | {"layout": list(chip.network_config.layout)}
 
 
 def read_manifest(directory: Path) -> dict[str, Any]:
@@ -103,9 +103,31 @@ def read_manifest(directory: Path) -> dict[str, Any]:
         if document.get("values") != "ideal":
             raise PimError("'values' must be \"ideal\"; upgrade pimdsl, or compile the model again")
         empty = {key: type(schema)() for key, schema in _OPTIONAL.items()}
-        return _conformed(empty | document, _REQUIRED | _OPTIONAL, "")
+        manifest = _conformed(empty | document, _REQUIRED | _OPTIONAL, "")
     except PimError as error:
         raise PimError(f"{path}: {error}") from None
+    if manifest["crc32"].get(MANIFEST_FILE) not in (None, manifest_checksum(document)):
+        raise changed_file_error(path)
+    return manifest
+
+
+def manifest_checksum(document: dict[str, Any]) -> int:
+    """Of all but the checksums, so that deleting one of those is no change."""
+    return json_checksum({key: value for key, value in document.items() if key != "crc32"})
+
+
+def changed_file_error(path: Path) -> PimError:
+    state = "has changed" if path.exists() else "has gone"
+    return PimError(
+        f"{path} {state} since it was compiled; compile again or, to keep a change, "
+        f"delete the entry {path.name!r} under 'crc32' in {MANIFEST_FILE}"
+    )
+
+
+def chip_fields(manifest: dict[str, Any]) -> dict[str, Any]:
+    """What the manifest says of the chip, and a pimsim-nn chip file cannot."""
+    named = {key: manifest["target"][key] for key in ("name", "weight_bits", "activation_bits")}
+    return named | {key: x for key, x in manifest["network_rule"].items() if key != "layout"}
 
 
 def read_ports(entries: list[dict[str, Any]]) -> tuple[Port, ...]:

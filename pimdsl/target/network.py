@@ -41,10 +41,14 @@ class LinkCost:
         per_hop = float(matrix[0, np.argmax(hops == 2)]) - near if hops.max() >= 2 else 0.0
         if 0 <= per_hop <= near:
             rule = LinkCost(near - per_hop, per_hop, float(matrix[0, cores]))
-            links = Links(rule, cores, mesh_columns)
-            if all(np.array_equal(links.row(core), matrix[core]) for core in range(cores)):
+            if rule.gives(matrix, mesh_columns):
                 return rule
         return LinkCost(table=base64.b64encode(zlib.compress(matrix.tobytes())).decode())
+
+    def gives(self, matrix: Floats, mesh_columns: int) -> bool:
+        """Whether each link costs what `matrix` says. Its diagonal must be 0."""
+        links = Links(self, len(matrix), mesh_columns)
+        return all(np.array_equal(links.row(core), row) for core, row in enumerate(matrix))
 
     @cached_property
     def matrix(self) -> Floats:

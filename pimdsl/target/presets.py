@@ -3,10 +3,11 @@
 Another package adds one with an entry point in the group `pimdsl.presets`, which names a `Chip`.
 """
 
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from pimdsl.errors import PimError
+from pimdsl.errors import PimError, PimNote
 from pimdsl.plugins import load_plugin, plugin_names
 from pimdsl.target.chip import Chip
 from pimdsl.target.fields import suggestion
@@ -79,7 +80,9 @@ class _Presets(Mapping[str, Chip]):
             return self._built_in[name]
         if name not in plugin_names(ENTRY_POINT_GROUP):
             raise KeyError(name)
-        return replace(load_plugin(ENTRY_POINT_GROUP, name, Chip), name=name)
+        # The notes on its fields are for its author, and not for each of its users.
+        with warnings.catch_warnings(action="ignore", category=PimNote):
+            return replace(load_plugin(ENTRY_POINT_GROUP, name, Chip), name=name)
 
     def __iter__(self) -> Iterator[str]:
         yield from self._built_in

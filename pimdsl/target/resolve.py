@@ -1,12 +1,15 @@
 """From what the user says about the target to a chip."""
 
 from collections.abc import Mapping
+from os import PathLike
 from os.path import exists
 from pathlib import Path
 
+from pimdsl.arguments import require_list, require_type
 from pimdsl.errors import PimError
 from pimdsl.target.chip import Chip, full_key
 from pimdsl.target.chip_file import read_chip_file
+from pimdsl.target.notes import note_fields
 from pimdsl.target.presets import PRESETS, preset
 
 
@@ -23,6 +26,12 @@ def resolve_target(
 
     `fields` sets any field of the chip, by its dotted key or any unique end of that key.
     """
+    expected = "a preset's name such as 'mesh64', a chip file's path, or a Chip"
+    require_type("target", target, str | PathLike | Chip, expected)
+    if fields is not None:
+        expected = "a dict of values by name, such as {'adc_count': 8}"
+        require_type("chip_fields", fields, Mapping, expected)
+        require_list("chip_fields", fields, str, expected)
     flags = {
         "cores": cores,
         "crossbar_size": crossbar_size,
@@ -34,7 +43,9 @@ def resolve_target(
         if twin := next((other for other in changes if full_key(other) == full_key(name)), None):
             raise PimError(f"{twin!r} and {name!r} set the same chip field; give only one")
         changes[name] = value
-    return _base_chip(target).with_fields(changes)
+    chip = _base_chip(target).with_fields(changes)
+    note_fields(chip, changes)
+    return chip
 
 
 def _base_chip(target: str | Path | Chip) -> Chip:

@@ -1,7 +1,6 @@
 """Writing a program directory."""
 
 import io
-import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
@@ -16,13 +15,14 @@ from pimdsl.target import encoding
 from pimdsl.target.arrays import write_npz
 from pimdsl.target.chip_file import CHIP_FILE, NETWORK_FILE, chip_document, network_text
 from pimdsl.target.image import ProgramImage
-from pimdsl.target.json_file import read_json
+from pimdsl.target.json_file import json_text, read_json
 from pimdsl.target.listing import CONFIG_FILE, CORE_FILE, Listing
 from pimdsl.target.manifest import (
     DATA_FILE,
     LAYERS_FILE,
     MANIFEST_FILE,
     check_data,
+    manifest_checksum,
     manifest_document,
     matrix_key,
 )
@@ -48,7 +48,8 @@ def save_program(
     extra_files = {_extra_name(name): contents for name, contents in extra_files.items()}
     with atomic_directory(directory) as staged:
         checksums = {
-            name: _write(staged / name, chunks) for name, chunks in _checksummed_files(image)
+            name: _write(staged / name, chunks)
+            for name, chunks in _checksummed_files(image, listing)
         }
         if emit_json:
             for index, core in enumerate(image.cores):
@@ -58,7 +59,7 @@ def save_program(
         _write_data(image, staged / DATA_FILE)
         manifest = manifest_document(image)
         manifest |= {"crc32": checksums, "extra_files": sorted(extra_files)}
-        _write(staged / CONFIG_FILE, [_json(listing.config_document())])
+        checksums[MANIFEST_FILE] = manifest_checksum(manifest)
         _write(staged / CHIP_FILE, [_json(chip_document(image.chip), indent=2)])
         _write(staged / MANIFEST_FILE, [_json(manifest)])
 
@@ -126,9 +127,12 @@ def _extra_name(name: str) -> str:
     return str(path)
 
 
-def _checksummed_files(image: ProgramImage) -> Iterator[tuple[str, Iterable[bytes]]]:
+def _checksummed_files(
+    image: ProgramImage, listing: Listing
+) -> Iterator[tuple[str, Iterable[bytes]]]:
     for index, core in enumerate(image.cores):
         yield f"core_{index}.pim", [encoding.to_binary(core.code)]
+    yield CONFIG_FILE, [_json(listing.config_document())]
     yield NETWORK_FILE, map(str.encode, network_text(image.chip))
     yield LAYERS_FILE, [_layer_runs(image)]
 
@@ -163,11 +167,7 @@ def _write(path: Path, chunks: Iterable[bytes]) -> int:
 
 def _json(document: dict[str, Any], indent: int | None = None) -> bytes:
     """Without `indent`, each top-level key gets one line."""
-
-    def dump(value: Any) -> str:
-        return json.dumps(value, indent=indent, default=lambda number: number.tolist())
-
     if indent:
-        return f"{dump(document)}\n".encode()
-    lines = (f"  {dump(key)}: {dump(value)}" for key, value in document.items())
+        return f"{json_text(document, indent)}\n".encode()
+    lines = (f"  {json_text(key)}: {json_text(value)}" for key, value in document.items())
     return ("{\n" + ",\n".join(lines) + "\n}\n").encode()

@@ -2,14 +2,14 @@
 
 import argparse
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal, cast
 
 from pimdsl.compiler import CompileOptions
 from pimdsl.dialects.pim.module import OBJECTIVES, Options
-from pimdsl.errors import PimError
 from pimdsl.sizes import parse_crossbar_size, parse_input_shape
 from pimdsl.target.presets import PRESETS
+from pimdsl.tools.flags import Gather, add_set_flag, argument_type
 
 
 def positive(text: str) -> int:
@@ -22,40 +22,10 @@ def core_count(text: str) -> int | Literal["auto"]:
     return "auto" if text == "auto" else positive(text)
 
 
-def argument_type(parse: Callable[[str], Any]) -> Callable[[str], Any]:
-    """Makes the errors of `parse` errors of usage."""
-
-    def convert(text: str) -> Any:
-        try:
-            return parse(text)
-        except PimError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
-
-    return convert
-
-
 def _names(text: str) -> list[str]:
     if not all(names := text.split(",")):
         raise argparse.ArgumentTypeError(f"expected names with commas between them, not {text!r}")
     return names
-
-
-class Gather(argparse.Action):
-    """Gathers the (name, value) pairs of a repeated flag into a dictionary."""
-
-    def __call__(
-        self,
-        parser: argparse.ArgumentParser,
-        namespace: argparse.Namespace,
-        values: str | Sequence[Any] | None,
-        option_string: str | None = None,
-    ) -> None:
-        assert isinstance(values, tuple)
-        name, value = values
-        gathered = getattr(namespace, self.dest) or {}
-        if name in gathered:
-            raise argparse.ArgumentError(self, f"{name!r} is given twice")
-        setattr(namespace, self.dest, {**gathered, name: value})
 
 
 def add_compile_options(
@@ -83,6 +53,7 @@ def _add_chip_options(add: Any) -> None:
     )
     add("--crossbar-count", type=positive, metavar="N", help="crossbars in each core")
     add("--local-memory", type=positive, metavar="BYTES", help="memory in each core")
+    add_set_flag(add)
 
 
 def _add_model_options(add: Any) -> None:

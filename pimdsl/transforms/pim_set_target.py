@@ -1,7 +1,7 @@
 """Putting the chip and the options into a module."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,14 +9,16 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from pimdsl.arguments import require_list
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.module import TARGET, chip_of, options_of, set_chip, set_options
 from pimdsl.dialects.spatial.computes import ComputeOp
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.errors import PimError
 from pimdsl.sizes import parse_crossbar_size
-from pimdsl.target.chip import Chip
+from pimdsl.target.chip import Chip, full_key
 from pimdsl.target.resolve import resolve_target
+from pimdsl.target.settings import parse_settings
 
 
 def set_target(
@@ -33,10 +35,9 @@ def set_target(
     """Changes what is given. For the rest, the module keeps its own chip and options."""
     old_chip, old_options = chip_of(module), options_of(module)
     mapped = is_mapped(module)
-    if cores == "auto":
-        auto_cores, cores = (None, old_chip.cores) if mapped else (True, None)
-    else:
-        auto_cores = None if cores is None or mapped else False
+    is_auto = cores == "auto"
+    if is_auto:
+        cores = old_chip.cores if mapped else None
     chip = resolve_target(
         old_chip if target is None else target,
         cores=cores,
@@ -45,6 +46,8 @@ def set_target(
         local_memory=local_memory,
         fields=chip_fields,
     )
+    cores_given = cores is not None or full_key("cores") in map(full_key, chip_fields or ())
+    auto_cores = is_auto if (is_auto or cores_given) and not mapped else None
     options = old_options.overridden(auto_cores=auto_cores, **option_changes)
     if mapped:
         changed = list(replace(chip, name=old_chip.name).differences_from(old_chip))
@@ -80,6 +83,7 @@ class PimSetTargetPass(ModulePass):
     - `crossbar-size`: `N` or `ROWSxCOLUMNS`.
     - `crossbar-count`: crossbars in each core.
     - `local-memory`: bytes in each core.
+    - `set`: any other chip fields, as in `set="adc_count=8","pipeline_mode=false"`.
     - `objective`: `latency` or `throughput`.
     - `placer`: what places groups on cores: `peft`, or one that another package adds.
     - `conv-lowering`: the strategy of every convolution, or `auto`.
@@ -105,6 +109,9 @@ class PimSetTargetPass(ModulePass):
     conv_lowering: str | None = None
     conv_stream_chunk_positions: int | None = None
     conv_im2col_max_elements: int | None = None
+    set: tuple[str, ...] = field(default=(), kw_only=True)
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        set_target(op, **{each.name: getattr(self, each.name) for each in fields(PimSetTargetPass)})
+        options = {each.name: getattr(self, each.name) for each in fields(PimSetTargetPass)}
+        require_list("set", self.set, str, "a tuple such as ('adc_count=8',)")
+        set_target(op, chip_fields=parse_settings(options.pop("set")), **options)

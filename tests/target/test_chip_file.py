@@ -26,7 +26,8 @@ def test_a_written_mesh_comes_back_as_its_rule(tmp_path, encoding):
 
 
 def test_one_odd_link_makes_a_table(tmp_path):
-    chip = read(tmp_path, network=NETWORK.replace('"6":4', '"6":99', 1))
+    with pytest.warns(PimNote, match="flit_latency has no effect, as network.json gives other"):
+        chip = read(tmp_path, network=NETWORK.replace('"6":4', '"6":99', 1))
     assert chip.network.latencies_from(0).tolist() == [0, 3, 4, 3, 4, 5, 99]
     assert chip.flit_latency.table and not chip.flit_energy.table
 
@@ -41,6 +42,7 @@ def test_missing_links_cost_nothing_with_a_note(tmp_path):
     [
         ('"adc_count"', '"adc_cuont"', "in chip_config.core_config.matrix_config; did you mean"),
         ('"vector_width"', '"adc_count"', "belongs at core_config.matrix_config.adc_count"),
+        ('"vector_width"', '"weight_bits"', "belongs at pimdsl.weight_bits"),
         ('"adc_count": 2', '"adc_count": 0', "adc_count must be at least 1"),
         ('"adc_count": 2', '"adc_count": "2"', "adc_count must be a whole number"),
         ('"adc_count": 2', '"adc_count": true', "adc_count must be a whole number"),
@@ -87,4 +89,5 @@ def test_defaults_are_those_of_pimsim():
     ours = json.loads(json.dumps(chip_document(Chip())))
     ours["chip_config"]["network_config"] |= {"layout": [0, 0], "net_config_file_path": ""}
     ours["sim_config"]["sim_mode"] = 0
+    del ours["pimdsl"]
     assert ours == json.loads(shared("chips/defaults.json").read_text())

@@ -38,6 +38,14 @@ def edit(path, old, new):
     path.write_bytes(path.read_bytes().replace(old, new, 1))
 
 
+def delete_checksums(folder, *names):
+    """As a JSON tool might: it also sorts the keys, and writes 8.0 for 8."""
+    manifest = json.loads((folder / "manifest.json").read_text(), parse_int=float)
+    for name in names:
+        del manifest["crc32"][name]
+    (folder / "manifest.json").write_text(json.dumps(manifest, indent=1, sort_keys=True))
+
+
 def test_loading_and_saving_again_gives_the_same_bytes(saved, tmp_path):
     image = load_program(saved)
     assert (image.chip, image.outputs, image.metadata) == (CHIP, IMAGE.outputs, {"a": [1]})
@@ -128,8 +136,28 @@ def test_writing_follows_a_link_and_keeps_the_mode(tmp_path):
 )
 def test_damaged_program(saved, name, old, new, message):
     edit(saved / name, old, new)
+    if name.endswith(".json"):
+        delete_checksums(saved, "manifest.json", "config.json")
     with pytest.raises(PimError, match=message):
         load_program(saved)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("manifest.json", b'"address": 2048', b'"address": 2050'),
+        ("manifest.json", b'"first"', b'"last"'),
+        ("config.json", b"[1, 2]", b"[1,  2]"),
+        ("core_0.pim", b"\0\4\0\0", b"\0\2\0\0"),
+    ],
+)
+def test_a_change_is_refused_until_its_checksum_is_deleted(saved, name, old, new):
+    edit(saved / name, old, new)
+    for load in (load_program, load_listing):
+        with pytest.raises(PimError, match=f"{name} has changed.*delete the entry '{name}'"):
+            load(saved)
+    delete_checksums(saved, name)
+    assert len(load_program(saved).cores) == 3
 
 
 @pytest.mark.filterwarnings("ignore::pimdsl.errors.PimNote")

@@ -11,6 +11,7 @@ from xdsl.printer import Printer
 
 from pimdsl.errors import PimError
 from pimdsl.target.chip import Chip, full_key
+from pimdsl.target.notes import note_fields
 from pimdsl.target.presets import PRESETS, preset
 
 
@@ -43,9 +44,12 @@ class TargetAttr(Data[Chip]):
             try:
                 base = Chip() if name is None else preset(name)
                 has_fields = name is None or parser.parse_optional_punctuation(",")
-                return base.with_fields(_parse_fields(parser) if has_fields else {})
+                fields = _parse_fields(parser) if has_fields else {}
+                chip = base.with_fields(fields)
             except PimError as error:
                 parser.raise_error(str(error), start, parser.pos)
+        note_fields(chip, fields)
+        return chip
 
     def print_parameter(self, printer: Printer) -> None:
         with printer.in_angle_brackets():

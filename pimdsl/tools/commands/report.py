@@ -11,9 +11,8 @@ from pathlib import Path
 from pimdsl.errors import PimError
 from pimdsl.files import write_file
 from pimdsl.reports.page import render_page
-from pimdsl.simulator.timing import time_program
 from pimdsl.target.manifest import MANIFEST_FILE, read_manifest
-from pimdsl.tools.commands.time import add_program_arguments
+from pimdsl.tools.commands.time import add_program_arguments, timing_of
 from pimdsl.tools.console import Progress
 from pimdsl.tools.destinations import require_writable
 
@@ -30,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     if args.output.is_file() and args.output.suffix.lower() not in (".html", ".htm"):
         raise PimError(f"{args.output} exists and is no .html file; choose another name")
     with Progress(f"loading {args.program}") as progress:
-        timing = time_program(args.program, args.target, progress.counter("timing"))
+        timing = timing_of(args, progress)
         is_ours = (args.program / MANIFEST_FILE).exists()
         manifest = read_manifest(args.program) if is_ours else {}
         write_file(args.output, render_page(args.program.resolve().name, timing, manifest))

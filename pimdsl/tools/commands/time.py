@@ -2,7 +2,7 @@
 
 examples:
   pimdsl time net --by layer
-  pimdsl time net --target mesh64 --json
+  pimdsl time net --target mesh64 --set adc_count=8 --json
 """
 
 import argparse
@@ -15,12 +15,20 @@ from pimdsl.simulator.timeline import write_chrome_trace
 from pimdsl.simulator.timing import Timing, Usage, time_program
 from pimdsl.tools.console import Progress
 from pimdsl.tools.destinations import require_not_read, require_writable
+from pimdsl.tools.flags import add_set_flag
 
 
 def add_program_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("program", type=Path, metavar="DIR", help="any pimsim-nn program: a directory or a file")
     add("--target", metavar="NAME|FILE", help="a preset or chip file (default: the program's own)")
+    add_set_flag(add)
+
+
+def timing_of(args: argparse.Namespace, progress: Progress) -> Timing:
+    """Of the program, on the chip that the flags of `add_program_arguments` describe."""
+    counter = progress.counter("timing")
+    return time_program(args.program, args.target, counter, chip_fields=args.chip_fields)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
         require_writable(args.trace)
         require_not_read(args.trace, args.program, *map(Path, filter(None, [args.target])))
     with Progress(f"loading {args.program}") as progress:
-        timing = time_program(args.program, args.target, progress.counter("timing"))
+        timing = timing_of(args, progress)
         if args.json:
             text = json.dumps(timing.as_dict(), indent=2)
         else:

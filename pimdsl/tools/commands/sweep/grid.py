@@ -1,7 +1,6 @@
 """From lists of values on the command line to the points of a sweep."""
 
 import argparse
-import json
 import math
 from collections.abc import Callable
 from hashlib import sha256
@@ -15,18 +14,13 @@ from pimdsl.errors import PimError
 from pimdsl.ir_files.reading import read_ir
 from pimdsl.ir_files.writing import ir_text
 from pimdsl.reports.text import by
-from pimdsl.sizes import parse_crossbar_size
 from pimdsl.strategies import conv_strategy
-from pimdsl.target.chip import ALIASES, FIELD_TYPES, full_key, short_key
-from pimdsl.target.fields import coerce
+from pimdsl.target.chip import ALIASES
 from pimdsl.target.resolve import resolve_target
+from pimdsl.target.settings import parse_setting
 from pimdsl.tools.commands.sweep.points import Model, Point, source_digest
-from pimdsl.tools.compile_options import (
-    Gather,
-    add_compile_options,
-    argument_type,
-    compile_options,
-)
+from pimdsl.tools.compile_options import add_compile_options, compile_options
+from pimdsl.tools.flags import argument_type
 from pimdsl.transforms.pim_merge_compute_nodes.placers import require_placer
 from pimdsl.transforms.pim_set_target import is_mapped
 
@@ -40,14 +34,6 @@ _LISTED = (
 
 def add_grid_options(parser: argparse.ArgumentParser) -> None:
     add_compile_options(parser, _taking_lists)
-    parser.add_argument_group("any other chip field").add_argument(
-        "--set",
-        dest="fields",
-        type=argument_type(_field_values),
-        action=Gather,
-        metavar="KEY=V1,V2",
-        help="a field of the chip file, by its dotted key or a unique end of that; may be repeated",
-    )
 
 
 def _taking_lists(add: Callable[..., Any]) -> Callable[..., None]:
@@ -57,6 +43,8 @@ def _taking_lists(add: Callable[..., Any]) -> Callable[..., None]:
             settings["type"] = _list_of(settings.get("type", str), choices)
             settings["metavar"] = f"{settings.get('metavar') or '|'.join(choices)},..."
             settings["action"] = "extend"
+        elif flag == "--set":
+            settings |= {"type": argument_type(_field_values), "metavar": "KEY=V1,V2"}
         add(flag, **settings)
 
     return add_flag
@@ -74,27 +62,18 @@ def _list_of(parse: Callable[[str], Any], choices: tuple[str, ...]) -> Callable[
 
 
 def _field_values(text: str) -> tuple[str, list[Any]]:
-    name, _, values = text.partition("=")
-    if not all(values.split(",")):
+    name, _, words = text.partition("=")
+    if not all(words.split(",")):
         raise PimError(f"expected KEY=V1,V2, such as adc_count=1,2, not {text!r}")
-    kind = FIELD_TYPES[key := full_key(name)]
-    return short_key(key), [coerce(name, _value(word, kind), kind) for word in values.split(",")]
-
-
-def _value(word: str, kind: Any) -> Any:
-    if kind is str:
-        return word
-    try:
-        return json.loads(word) if kind in (bool, int, float) else parse_crossbar_size(word)
-    except (ValueError, PimError):
-        return word  # for `coerce` to refuse
+    keys, values = zip(*(parse_setting(f"{name}={word}") for word in words.split(",")), strict=True)
+    return keys[0], list(values)
 
 
 def read_grid(args: argparse.Namespace) -> tuple[Model, list[Point]]:
     """What is wrong for every point is an error here, and not a row for each."""
     options: dict[str, Any] = dict(compile_options(args))
     flags = {name: values for name in _LISTED if (values := options.pop(name))}
-    fields: dict[str, list[Any]] = args.fields or {}
+    fields: dict[str, list[Any]] = options.pop("chip_fields") or {}
     if twins := [name for name in fields if name in ALIASES and name in flags]:
         args.usage_error(f"--{twins[0].replace('_', '-')} and --set both give {twins[0]}")
     axes = {name: list(dict.fromkeys(values)) for name, values in (flags | fields).items()}

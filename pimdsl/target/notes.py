@@ -1,0 +1,93 @@
+"""Notes on chip fields that do not do what their names suggest.
+
+The cost rules are pimsim-nn's, which leave some fields out and round some quotients down.
+"""
+
+import warnings
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from pimdsl.errors import PimNote
+from pimdsl.target.chip import Chip, full_key, short_key
+
+_WITHOUT_EFFECT = frozenset(
+    map(
+        full_key,
+        (
+            # pimsim-nn reads these, and adds them to no total.
+            *("controller_static_power", "controller_dynamic_power", "transfer_dynamic_power"),
+            *("dac_static_power", "sample_hold_static_power", "adc_static_power"),
+            *("shift_adder_static_power", "input_buffer_static_power"),
+            *("output_buffer_static_power", "adc_resolution"),
+            # It never reads this latency, and the energy is a product with it.
+            *("input_buffer_latency_cycle", "input_buffer_dynamic_power"),
+            # These are only passed on in chip.json.
+            *("global_memory_config.memory_size", "bus_topology"),
+            *("global_memory_switch_id", "core_config.global_memory_switch_id"),
+            *("sim_time", "latency_timeout_ms", "report_verbose_level"),
+        ),
+    )
+)
+_PARTS_WITH_CYCLES = ("dac", "sample_hold", "adc", "shift_adder", "output_buffer")
+
+
+def note_fields(chip: Chip, names: Collection[str], place: str = "") -> None:
+    """Says what is surprising about the fields that a user has set, and about no others."""
+    if not (keys := set(map(full_key, names))):
+        return
+    notes = [note for causes, note in _surprises(chip) if keys & set(map(full_key, causes))]
+    if idle := sorted(map(short_key, keys & _WITHOUT_EFFECT)):
+        verb = "has" if len(idle) == 1 else "have"
+        notes.insert(0, f"{', '.join(idle)} {verb} no effect on time or energy, as in pimsim-nn")
+    for note in notes:
+        warnings.warn(f"{place}: {note}" if place else note, PimNote, stacklevel=2)
+
+
+def _surprises(chip: Chip) -> Iterator[tuple[Collection[str], str]]:
+    """Each one that this chip holds: the fields that bring it about, and the note."""
+    yield from _roundings(chip)
+    matrix = chip.matrix_config
+    for part in _PARTS_WITH_CYCLES:
+        power, cycles = f"{part}_dynamic_power", f"{part}_latency_cycle"
+        if getattr(matrix, power) and not getattr(matrix, cycles):
+            yield [power], f"{power} has no effect while {cycles} is 0"
+    if not (chip.flit_latency.per_hop or chip.flit_energy.per_hop):
+        yield ["layout"], "layout has no effect on time or energy, as no link has a cost per_hop"
+    if chip.core_config.period != 1:
+        yield (
+            ["core_config.period", "vector_latency_cycle"],
+            "vector_latency_cycle counts as ns whatever the core's period, as in pimsim-nn",
+        )
+
+
+def _roundings(chip: Chip) -> Iterator[tuple[Collection[str], str]]:
+    matrix, rows, columns = chip.matrix_config, chip.crossbar_rows, chip.crossbar_columns
+    for divisor, other, total, unit, quotient in (
+        ("dac_count", "crossbar_size", rows, "rows", "rounds of DACs"),
+        ("adc_count", "crossbar_size", columns, "columns", "rounds of ADCs"),
+        ("dac_resolution", "activation_bits", chip.activation_bits, "activation bits", "passes"),
+    ):
+        each = getattr(matrix, divisor)
+        if total % each:
+            yield (
+                [divisor, other],
+                f"{divisor} {each} does not divide the {total} {unit}; as in pimsim-nn, the "
+                f"{quotient} are rounded down to {total // each}, so {total % each} of the "
+                f"{unit} cost nothing",
+            )
+    if (cell_bits := columns * matrix.cell_precision) % chip.weight_bits:
+        yield (
+            ["crossbar_size", "cell_precision", "weight_bits"],
+            f"weight_bits {chip.weight_bits} does not divide the {cell_bits} bits in a crossbar's "
+            "row; as in pimsim-nn, the results that an mvmul pays to write are rounded down to "
+            f"{cell_bits // chip.weight_bits}",
+        )
+    latency = chip.flit_latency
+    rule = latency.base, latency.per_hop, latency.global_memory
+    if np.mod(latency.matrix if latency.table else rule, 1).any():
+        yield (
+            [f"flit_latency.{part}" for part in ("base", "per_hop", "global_memory", "table")],
+            "a flit's latency has a fraction, but as in pimsim-nn each message's time on the "
+            "network is rounded down to whole ns",
+        )

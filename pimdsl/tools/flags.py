@@ -1,0 +1,49 @@
+"""Parts of flags that need no compiler, which is slow to import."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pimdsl.errors import PimError
+from pimdsl.target.settings import parse_setting
+
+
+def argument_type(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    """Makes the errors of `parse` errors of usage."""
+
+    def convert(text: str) -> Any:
+        try:
+            return parse(text)
+        except PimError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
+
+
+class Gather(argparse.Action):
+    """Gathers the (name, value) pairs of a repeated flag into a dictionary."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: str | Sequence[Any] | None,
+        option_string: str | None = None,
+    ) -> None:
+        assert isinstance(values, tuple)
+        name, value = values
+        gathered = getattr(namespace, self.dest) or {}
+        if name in gathered:
+            raise argparse.ArgumentError(self, f"{name!r} is given twice")
+        setattr(namespace, self.dest, {**gathered, name: value})
+
+
+def add_set_flag(add: Any) -> None:
+    add(
+        "--set",
+        dest="chip_fields",
+        type=argument_type(parse_setting),
+        action=Gather,
+        metavar="KEY=VALUE",
+        help="any field of the chip, by its dotted key or a unique end of that; may be repeated",
+    )
