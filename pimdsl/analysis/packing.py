@@ -8,8 +8,10 @@ from pimdsl.ir.syntax import Ints
 
 
 def first_fit(needs: Ints, capacity: Sequence[int]) -> Ints:
-    """A core for each row of `needs`: the largest go first, each to the first core with room.
+    """First-fit decreasing: a core for each row of `needs`, which has a column for each resource.
 
+    Needs of 3, 6, 4 and 5 on cores that hold 10 go to cores 1, 0, 0 and 1: the largest first, each
+    to the first core with room. Equal rows are placed together, since most groups are replicas.
     A row that exceeds the capacity has that resource of a core to itself.
     """
     needs = np.minimum(needs, capacity)
@@ -18,6 +20,7 @@ def first_fit(needs: Ints, capacity: Sequence[int]) -> Ints:
     cores = np.empty(len(needs), np.int64)
     for kind in np.argsort(-(kinds / capacity).max(axis=1, initial=0), kind="stable").tolist():
         need, count = kinds[kind], counts[kind]
+        # Each core in turn takes as many as it has room for, until all `count` are placed.
         fitting = np.where(need > 0, room // np.maximum(need, 1), count).min(axis=1)
         taken = np.diff(np.minimum(np.cumsum(fitting), count), prepend=0)
         room -= taken[:, None] * need

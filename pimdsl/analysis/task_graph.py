@@ -1,7 +1,12 @@
 """The `graph` stage as tasks, and the data that passes between them.
 
-A task is one lane of one compute. It writes fragments and reads strips. A strip is a distinct box
-of some tensor, however many tasks read it, and moves fill it from fragments or from outside.
+Take a 3x3 convolution with a lane for each output row. Task 5 reads input rows 4, 5 and 6, each a
+strip, and writes output row 5, a fragment. Tasks 4 and 6 read the strip of row 5 as well. One move
+fills that strip from a fragment of the layer before, and another puts the padding at its ends.
+
+So a task is one lane of one compute. It writes fragments and reads strips. A strip is a distinct
+box of some tensor, however many tasks read it, and moves fill it from fragments or from outside.
+Tasks, fragments and strips are numbers, and what is known about them is held in arrays.
 """
 
 from dataclasses import dataclass, field
@@ -65,7 +70,9 @@ class Stream:
 
     size: int
     compute: int
+    """The compute that writes them, or the first that reads them."""
     is_output: bool
+    """Whether they are fragments."""
 
 
 class TaskGraph:
@@ -120,6 +127,7 @@ class TaskGraph:
         self.task_count += lanes
 
     def _add_reads(self, compute: Compute, value: SSAValue, argument: BlockArgument) -> None:
+        """Notes the boxes that lanes read of an input: its slices, or else all of it."""
         frame, shape = compute.frame, shape_of(value)
         users = dict.fromkeys(use.operation for use in argument.uses)
         if not all(_is_plain_slice(user, frame) for user in users):
@@ -141,6 +149,7 @@ class TaskGraph:
         steps: Shape,
         readers: list[tuple[Compute, SSAValue, Ints]],
     ) -> Pieces:
+        """Makes a stream of the distinct boxes that are read, and gives what they consist of."""
         corners = np.concatenate([reader[2] for reader in readers])
         flat = corners @ np.array(dense_strides(shape_of(value)), np.int64)
         _, firsts, strips = np.unique(flat, return_index=True, return_inverse=True)
@@ -157,7 +166,7 @@ class TaskGraph:
         return pieces
 
     def moves_into(self, strips: Ints) -> tuple[Ints, Ints]:
-        """The rows of `strip_moves` that fill these strips, each after the strip's position."""
+        """For each move into one of these strips: which of them, and its row of `strip_moves`."""
         first, end = (np.searchsorted(self.strip_moves.target, strips + i) for i in (0, 1))
         which = np.repeat(np.arange(len(strips)), end - first)
         return which, first[which] + ranks_within(end - first)

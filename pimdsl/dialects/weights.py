@@ -107,16 +107,27 @@ def _reshaped(view: Operation, tiles: Tiles, shape: Shape) -> Tiles:
 def crossbars_used(
     uses: Iterable[tuple[Frame, SSAValue]], lanes: int, crossbar_columns: int
 ) -> Sequence[int]:
-    """The crossbars that each lane needs for these matrices. A tile that recurs counts once."""
+    """The crossbars that each lane needs for these matrices."""
+    owned = ((frame, matrix, frame.lanes) for frame, matrix in uses)
+    return crossbars_by_owner(owned, lanes, crossbar_columns)
+
+
+def crossbars_by_owner(
+    uses: Iterable[tuple[Frame, SSAValue, Ints]], owners: int, crossbar_columns: int
+) -> Sequence[int]:
+    """The same, where each use gives the owner of each execution: a lane, a group or a core.
+
+    A tile of 300 columns takes three crossbars of 128, however often its owner uses it.
+    """
     found: defaultdict[tuple[SSAValue, Shape], set[tuple[int, ...]]] = defaultdict(set)
-    for frame, matrix in uses:
+    for frame, matrix, owner in uses:
         tiles = weight_tiles(frame, matrix)
-        keys = np.column_stack([frame.lanes, tiles.offsets, tiles.strides])
+        keys = np.column_stack([owner, tiles.offsets, tiles.strides])
         found[tiles.constant, tiles.shape].update(map(tuple, _distinct_rows(keys).tolist()))
-    used = [0] * lanes
+    used = [0] * owners
     for (_, shape), keys in found.items():
-        for lane, *_ in keys:
-            used[lane] += ceil_div(shape[-1], crossbar_columns)
+        for owner, *_ in keys:
+            used[owner] += ceil_div(shape[-1], crossbar_columns)
     return used
 
 

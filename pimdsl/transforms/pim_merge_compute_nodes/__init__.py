@@ -1,6 +1,16 @@
-"""The scheduler: from a graph of computes to the program of each core."""
+"""The scheduler: from a graph of computes to the program of each core.
+
+docs/scheduling.md follows a small network through its steps:
+
+1. `TaskGraph`: the tasks, and the data that passes between them.
+2. `order`, `buffers`, `resources`: a reference order, and the memory that it takes.
+3. `groups`, `placers`: the ideal schedule, and from that a core for each group.
+4. `steps`, `list_scheduler`: the order of each core's tasks and moves.
+5. `checking`, then `emission` and `kinds`: a check of the schedule, and its IR.
+"""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from xdsl.context import Context
@@ -15,19 +25,17 @@ from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.building.tiling import copy_through_cores
 from pimdsl.dialects.pim.module import Options, chip_of, entry_function, options_of
 from pimdsl.dialects.spatial.computes import ScheduledOp
-from pimdsl.errors import PimError
-from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.syntax import Ints
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.checking import check_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.emission import emit_schedule
-from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph, Times
-from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import best_schedule
-from pimdsl.transforms.pim_merge_compute_nodes.order import streaming_order
-from pimdsl.transforms.pim_merge_compute_nodes.placers import place
-from pimdsl.transforms.pim_merge_compute_nodes.resources import Memory, crossbars_of
+from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph
+from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule, best_schedule
+from pimdsl.transforms.pim_merge_compute_nodes.order import reference_order
+from pimdsl.transforms.pim_merge_compute_nodes.placers import PlacementProblem, place
+from pimdsl.transforms.pim_merge_compute_nodes.resources import MemoryBudget, group_needs
 from pimdsl.transforms.pim_merge_compute_nodes.steps import Steps
 
 
@@ -38,6 +46,7 @@ def _task_graph(function: FuncOp, chip: Chip) -> TaskGraph:
     if not indirect or last is None:
         return graph
     emit = GraphEmitter(last, Groups(function.body.block), None)
+    # A small share of a core, so that the copy can share one.
     elements = max(chip.local_memory_bytes // chip.element_bytes // 16, 1)
     for index in indirect:
         last.operands[index] = copy_through_cores(emit, last.operands[index], elements)
@@ -45,32 +54,38 @@ def _task_graph(function: FuncOp, chip: Chip) -> TaskGraph:
 
 
 def _place(
-    graph: TaskGraph, order: Ints, times: Times, memory: Memory, costs: Costs, options: Options
-) -> tuple[Ints, Times]:
-    """The core of each task, and the least time from its start to the end of the network."""
-    chip = costs.chip
-    groups = np.zeros(graph.task_count, np.int64)
-    groups[order] = np.unique(graph.task_group[order], return_inverse=True)[1]
-    alone, crossbars = Buffers(graph, order, groups), crossbars_of(graph, order, groups, chip)
-    if crossbars.max() > chip.crossbars_per_core:
-        task = order[groups[order] == crossbars.argmax()][0]
-        raise IRError(
-            graph.computes[graph.task_compute[task]].op,
-            f"a group needs {crossbars.max()} crossbars, and a core has {chip.crossbars_per_core}; "
-            "split the group, or raise --crossbar-count",
-        )
-    needs = np.column_stack([crossbars, memory.least(alone)])
-    capacity = chip.crossbars_per_core, memory.elements
-    group_graph = GroupGraph.of(alone, times, costs)
-    cores = place(options.placer, group_graph, needs, capacity, costs, options.objective)
-    if cores.max() >= chip.cores:
-        raise PimError(
-            f"the network does not fit: its {crossbars.sum():,} crossbars and "
-            f"{needs[:, 1].sum() * chip.element_bytes:,} bytes of local memory take "
-            f"{cores.max() + 1} cores, and the chip has {chip.cores}. "
-            "Raise --cores, --crossbar-count or --local-memory"
-        )
-    return cores[groups], group_graph.task_rest
+    alone: Buffers, groups: GroupGraph, memory: MemoryBudget, costs: Costs, options: Options
+) -> Buffers:
+    """The buffers, once the placer has moved the groups from a core each to the chip's cores."""
+
+    @lru_cache(maxsize=1)
+    def buffers_on(*cores: int) -> Buffers:
+        return Buffers(alone.graph, alone.order, np.array(cores)[alone.task_core])
+
+    def memory_suffices(cores: Ints) -> bool:
+        return memory.least(buffers_on(*cores.tolist())).max() <= memory.per_core
+
+    needs = group_needs(alone, memory, costs.chip)
+    capacity = costs.chip.crossbars_per_core, memory.per_core
+    problem = PlacementProblem(groups, needs, capacity, costs, options.objective, memory_suffices)
+    return buffers_on(*place(options.placer, problem).tolist())
+
+
+def schedule_of(graph: TaskGraph, memory: MemoryBudget, costs: Costs, options: Options) -> Schedule:
+    order = reference_order(graph)
+    task_time = np.concatenate([lane_times(compute.frame, costs) for compute in graph.computes])
+    # Only groups with a task that is needed get a number.
+    task_group = np.zeros(graph.task_count, np.int64)
+    task_group[order] = np.unique(graph.task_group[order], return_inverse=True)[1]
+    alone = Buffers(graph, order, task_core=task_group)
+    groups = GroupGraph.of(alone, task_time, costs)
+
+    buffers = _place(alone, groups, memory, costs, options)
+    steps = Steps(buffers, task_time, groups.task_bottom_level, costs)
+    slot_limits = memory.slot_limits(buffers)
+    schedule = best_schedule(steps, slot_limits, options.objective)
+    check_schedule(schedule, slot_limits)
+    return schedule
 
 
 @dataclass(frozen=True)
@@ -110,12 +125,7 @@ class PimMergeComputeNodesPass(ModulePass):
         last = function.body.block.last_op
         if not len(graph.result_moves.to) or last is None:
             return
-        order, memory = streaming_order(graph), Memory(graph, chip)
-        times = np.concatenate([lane_times(compute.frame, costs) for compute in graph.computes])
-        cores, rests = _place(graph, order, times, memory, costs, options)
-        buffers = Buffers(graph, order, cores)
-        capacities = memory.capacities(buffers)
-        schedule = best_schedule(Steps(buffers, times, rests, costs), capacities, options.objective)
-        check_schedule(schedule, capacities)
-        last.operands = emit_schedule(schedule, memory.room(buffers), last)
+        memory = MemoryBudget(graph, chip)
+        schedule = schedule_of(graph, memory, costs, options)
+        last.operands = emit_schedule(schedule, memory.for_pools(schedule.buffers), last)
         erase_dead_ops(function)

@@ -15,7 +15,7 @@ def _require(holds: ArrayLike, fault: str) -> None:
         )
 
 
-def check_schedule(schedule: Schedule, capacities: Ints) -> None:
+def check_schedule(schedule: Schedule, slot_limits: Ints) -> None:
     buffers, position = schedule.buffers, schedule.position
     graph, moves = buffers.graph, buffers.moves
     steps = np.array([step for sequence in schedule.sequences for step in sequence], np.int64)
@@ -27,6 +27,7 @@ def check_schedule(schedule: Schedule, capacities: Ints) -> None:
     _require(buffers.task_core[steps[is_task]] == cores[is_task], "a task is on the wrong core")
     _require((np.diff(position[steps]) > 0) | (np.diff(cores) > 0), "steps overlap on a core")
 
+    # Only a fill may be left out, where its slot still holds it.
     moved = position[graph.task_count :]
     _require(
         (moved >= 0) | np.isin(moves.source, graph.provenance.fill_sources), "a move is missing"
@@ -36,7 +37,7 @@ def check_schedule(schedule: Schedule, capacities: Ints) -> None:
         moves.source >= 0,
         buffers.read_buffer >= 0,
     )
-    written = np.concatenate([np.arange(buffers.fragments), moves.target[inward]])
+    written = np.concatenate([np.arange(buffers.fragment_count), moves.target[inward]])
     write_times = np.concatenate([position[graph.fragment_task], moved[inward]])
     read = np.concatenate([buffers.read_buffer[live], moves.source[outward]])
     read_times = np.concatenate([position[graph.reads.task[live]], moved[outward]])
@@ -44,10 +45,13 @@ def check_schedule(schedule: Schedule, capacities: Ints) -> None:
     np.maximum.at(complete, written, write_times)
     _require(read_times > complete[read], "data is read before it is written")
 
+    # Among the buffers that take turns in a slot, each must be born after the last has died.
     birth, death = np.full(len(complete), len(position)), complete.copy()
     np.minimum.at(birth, np.append(written, read), np.append(write_times, read_times))
     np.maximum.at(death, read, read_times)
-    used = buffers.used[np.lexsort([x[buffers.used] for x in (birth, schedule.slot, buffers.pool)])]
-    same_slot = (np.diff(buffers.pool[used]) == 0) & (np.diff(schedule.slot[used]) == 0)
+    pool, slot = buffers.pools.of_buffer, schedule.slot
+    used = np.flatnonzero(pool >= 0)
+    used = used[np.lexsort((birth[used], slot[used], pool[used]))]
+    same_slot = (np.diff(pool[used]) == 0) & (np.diff(slot[used]) == 0)
     _require(~same_slot | (birth[used[1:]] > death[used[:-1]]), "a slot is taken while in use")
-    _require(schedule.slots <= capacities, "a pool has outgrown its memory")
+    _require(schedule.slots <= slot_limits, "a pool has outgrown its memory")

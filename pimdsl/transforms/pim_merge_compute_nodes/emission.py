@@ -1,4 +1,8 @@
-"""The schedule as IR: a `scheduled_compute_batch` for each class of cores."""
+"""The schedule as IR: a `scheduled_compute_batch` for each class of cores.
+
+Eight cores that hold replicas of one layer become one op with eight lanes. Its body loops over the
+lane's range of a table of steps, carries the pools, and switches on the kind of each step.
+"""
 
 from dataclasses import dataclass, field
 
@@ -29,11 +33,12 @@ class _Class:
 
 
 def _classes(schedule: Schedule, room: Ints) -> list[_Class]:
+    """A core joins the first class with its computes whose pools, grown to suit it, still fit."""
     buffers = schedule.buffers
     pools: list[dict[int, int]] = [{} for _ in schedule.sequences]
-    sizes = schedule.slots * buffers.pool_size
+    sizes = schedule.slots * buffers.pools.slot_size
     for core, stream, size in zip(
-        buffers.pool_core.tolist(), buffers.pool_stream.tolist(), sizes.tolist(), strict=True
+        buffers.pools.core.tolist(), buffers.pools.stream.tolist(), sizes.tolist(), strict=True
     ):
         pools[core][stream] = size
     found: dict[frozenset[int], list[_Class]] = {}

@@ -1,4 +1,9 @@
-"""The placement groups, as they would run if each had a core to itself."""
+"""The ideal schedule: how the placement groups would run if each had a core to itself.
+
+Say that group A makes four rows in 100 ns each, and group B needs 50 ns for each of those rows.
+A is then busy for 400 ns, from 0 to 400. B is busy for 200 ns, but from 100 to 450, since it starts
+on the first row while A makes the second. Placers decide from this which groups can share a core.
+"""
 
 from dataclasses import dataclass
 
@@ -7,12 +12,15 @@ from numpy.typing import NDArray
 
 from pimdsl.ir.syntax import Ints
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
-from pimdsl.transforms.pim_merge_compute_nodes.order import grouped
+from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST, Buffers
+from pimdsl.transforms.pim_merge_compute_nodes.order import grouped, strips_fed
 
 Times = NDArray[np.float64]
 
-_INSTANTS = 17
+_INTERVALS = 16
+"""The run is cut into so many equal intervals; any range of them is a window. A tuned value."""
+_HANDSHAKE_FLITS = 2
+"""A message opens with a flit each way; see `Costs.send`."""
 
 
 @dataclass
@@ -20,92 +28,105 @@ class GroupGraph:
     """Times are in ns, with an element or a row for each group."""
 
     busy: Times
+    """The time of its tasks and its transfers."""
     start: Times
     end: Times
     flits: list[dict[int, float]]
     """The flits that it exchanges with each other group."""
-    kind: Ints
-    """The same number for groups that begin with the same compute."""
-    rest: Times
-    """The least time from its start to the end of the whole network."""
-    demand: Times
-    """For some windows of time, the share of each that it needs, or the whole run gets longer."""
-    task_rest: Times
-    """Like `rest`, for each task."""
+    first_compute: Ints
+    """The compute of its first task."""
+    bottom_level: Times
+    """The longest path from its start to the end of the network."""
+    window_load: Times
+    """For each window of time, the share of it that the group must work, or the run gets longer."""
+    task_bottom_level: Times
+    """The same as `bottom_level`, for each task."""
 
     @staticmethod
     def of(alone: Buffers, task_time: Times, costs: Costs) -> "GroupGraph":
-        """From the buffers of a placement that gives each group a core."""
-        order, count = alone.order, int(alone.task_core.max()) + 1
-        group = alone.task_core[order]
-        work = np.bincount(group, task_time[order], count)
-        busy = work + _transfer_times(alone, count, costs)
-        lasts = task_time * (busy / np.maximum(work, 1e-9))[alone.task_core]
-        begins, task_rest = _longest_paths(alone, lasts)
-        start, end, rest = np.full(count, np.inf), np.zeros(count), np.zeros(count)
-        np.minimum.at(start, group, begins[order])
-        np.maximum.at(end, group, (begins + lasts)[order])
-        np.maximum.at(rest, group, task_rest[order])
+        """From the buffers of the placement that puts group n on core n."""
+        tasks, count = alone.order, alone.core_count
+        group = alone.task_core[tasks]
 
-        instants = np.linspace(0, max(end.max(), 1), _INSTANTS)
+        # A group's transfers are spread over its tasks, which all get longer by the same factor.
+        computing = np.bincount(group, task_time[tasks], count)
+        busy = computing + _transfer_times(alone, costs)
+        duration = task_time * (busy / np.maximum(computing, 1e-9))[alone.task_core]
 
-        def done_by(starts: Times) -> Times:
-            """Each group's work before each instant, if its tasks start then."""
-            spent = np.clip(instants[:, None] - starts[order], 0, lasts[order])
-            return np.array([np.bincount(group, row, count) for row in spent], float).T
-
-        soonest, latest = done_by(begins), done_by(end.max() - task_rest)
-        first, last = np.triu_indices(_INSTANTS, 1)
-        demand = np.maximum(latest[:, last] - soonest[:, first], 0) / (
-            instants[last] - instants[first]
+        top_level, bottom_level = _levels(alone, duration)
+        earliest, lasts = top_level[tasks], duration[tasks]
+        latest = (earliest + lasts).max() - bottom_level[tasks]
+        # A group runs its tasks in order, so the first and the last of them bound it.
+        first = tasks[np.unique(group, return_index=True)[1]]
+        last = tasks[::-1][np.unique(group[::-1], return_index=True)[1]]
+        return GroupGraph(
+            busy=busy,
+            start=top_level[first],
+            end=top_level[last] + duration[last],
+            flits=_flits(alone, costs),
+            first_compute=alone.graph.task_compute[first],
+            bottom_level=bottom_level[first],
+            window_load=_window_loads(group, earliest, latest, lasts),
+            task_bottom_level=bottom_level,
         )
-        kind = alone.graph.task_compute[order[np.unique(group, return_index=True)[1]]]
-        flits = _flits(alone, count, costs)
-        return GroupGraph(busy, start, end, flits, kind, rest, demand, task_rest)
 
 
-def _transfer_times(alone: Buffers, count: int, costs: Costs) -> Times:
-    moves, total = alone.moves, np.zeros(count)
-    latency = costs.chip.network.mean_latency
-    for ends, time in ((moves.target, costs.receive), (moves.source, costs.send)):
-        side, times = alone.core_of(ends), moves.chunks * moves.runs * time(moves.length, latency)
-        total += np.bincount(side[side >= 0], times[side >= 0], count)
+def _transfer_times(alone: Buffers, costs: Costs) -> Times:
+    """The ns that each group spends on its moves, as if all were messages over an average link."""
+    moves, total = alone.moves, np.zeros(alone.core_count)
+    for group, cost in ((alone.receiver, costs.receive), (alone.sender, costs.send)):
+        times = moves.chunks * moves.runs * cost(moves.length, costs.chip.network.mean_latency)
+        total += np.bincount(group[group != HOST], times[group != HOST], len(total))
     return total
 
 
-def _flits(alone: Buffers, count: int, costs: Costs) -> list[dict[int, float]]:
-    moves = alone.moves
-    sender, receiver = alone.core_of(moves.source), alone.core_of(moves.target)
-    remote = (sender >= 0) & (receiver >= 0) & (sender != receiver)
-    pairs, which = np.unique((sender * count + receiver)[remote], return_inverse=True)
-    # Two more flits open each chunk.
-    each = moves.chunks * moves.runs * (2 + costs.flits(moves.length))
+def _flits(alone: Buffers, costs: Costs) -> list[dict[int, float]]:
+    moves, count, remote = alone.moves, alone.core_count, alone.is_remote
+    move_flits = moves.chunks * moves.runs * (_HANDSHAKE_FLITS + costs.flits(moves.length))
+    pairs, pair = np.unique((alone.sender * count + alone.receiver)[remote], return_inverse=True)
+    totals = np.bincount(pair, move_flits[remote])
     flits: list[dict[int, float]] = [{} for _ in range(count)]
-    for pair, volume in zip(pairs.tolist(), np.bincount(which, each[remote]).tolist(), strict=True):
-        a, b = divmod(pair, count)
-        flits[a][b] = flits[b][a] = flits[a].get(b, 0) + volume
+    for key, total in zip(pairs.tolist(), totals.tolist(), strict=True):
+        a, b = divmod(key, count)
+        flits[a][b] = flits[b][a] = flits[a].get(b, 0) + total
     return flits
 
 
-def _longest_paths(alone: Buffers, lasts: Times) -> tuple[Times, Times]:
-    """For each task: the longest path before it, and the longest that begins with it."""
+def _levels(alone: Buffers, duration: Times) -> tuple[Times, Times]:
+    """For each task, the longest path before it (top level) and from its start on (bottom level).
+
+    A path goes from a task to the readers of the strips that it feeds, or to its group's next task.
+    """
     graph, order = alone.graph, alone.order.tolist()
-    made = graph.strip_moves.where(graph.strip_moves.source >= 0)
-    feeds = grouped(graph.fragment_task[made.source], made.target, graph.task_count)
-    reads = grouped(graph.reads.task, graph.reads.strip, graph.task_count)
-    group, times = alone.task_core.tolist(), lasts.tolist()
+    feeds, reads = strips_fed(graph), grouped(graph.reads.task, graph.reads.strip, graph.task_count)
+    group, lasts = alone.task_core.tolist(), duration.tolist()
 
-    def sweep(tasks: list[int], before: list[list[int]], after: list[list[int]]) -> Times:
-        strips, groups, paths = (
-            [0.0] * graph.strip_count,
-            [0.0] * (max(group) + 1),
-            [0.0] * len(times),
-        )
+    def longest_paths(tasks: list[int], before: list[list[int]], after: list[list[int]]) -> Times:
+        strip_done, group_free = [0.0] * graph.strip_count, [0.0] * alone.core_count
+        starts = [0.0] * graph.task_count
         for task in tasks:
-            paths[task] = max([groups[group[task]], *(strips[strip] for strip in before[task])])
-            groups[group[task]] = end = paths[task] + times[task]
+            starts[task] = max([group_free[group[task]], *(strip_done[s] for s in before[task])])
+            group_free[group[task]] = end = starts[task] + lasts[task]
             for strip in after[task]:
-                strips[strip] = max(strips[strip], end)
-        return np.array(paths)
+                strip_done[strip] = max(strip_done[strip], end)
+        return np.array(starts)
 
-    return sweep(order, reads, feeds), sweep(order[::-1], feeds, reads) + lasts
+    return longest_paths(order, reads, feeds), longest_paths(order[::-1], feeds, reads) + duration
+
+
+def _window_loads(group: Ints, earliest: Times, latest: Times, duration: Times) -> Times:
+    """From each task's group, earliest and latest start, and duration: `GroupGraph.window_load`.
+
+    If a group must have done 300 ns of work when a window closes, and can have done only 100 when
+    it opens, then 200 ns fall inside the window under any schedule of the ideal length.
+    """
+    instants = np.linspace(0, max((earliest + duration).max(), 1), _INTERVALS + 1)
+
+    def work_done(starts: Times) -> Times:
+        """A row for each group, and a column for each instant."""
+        by_task = np.clip(instants[:, None] - starts, 0, duration)
+        return np.array([np.bincount(group, row) for row in by_task], float).T
+
+    opens, closes = np.triu_indices(len(instants), 1)
+    inside = work_done(latest)[:, closes] - work_done(earliest)[:, opens]
+    return np.maximum(inside, 0) / (instants[closes] - instants[opens])

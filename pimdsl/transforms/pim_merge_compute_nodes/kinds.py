@@ -1,4 +1,8 @@
-"""The kinds of step that a class of cores runs: each is one case of its `scf.index_switch`."""
+"""The kinds of step that a class of cores runs: each is one case of its `scf.index_switch`.
+
+A core that loads 32 rows, convolves each and sends it on has 96 steps of three kinds. The steps of
+a kind differ only in numbers, such as a lane or an address, which the case looks up in a table.
+"""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -18,7 +22,7 @@ from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
 
-Pools = dict[int, SSAValue]
+PoolValues = dict[int, SSAValue]
 """The current value of each stream's pool."""
 
 
@@ -49,17 +53,17 @@ class Kinds:
         buffers, graph = self.buffers, self.graph
         sizes = np.array([stream.size for stream in graph.streams])[buffers.stream]
         self._address = np.append(schedule.slot * sizes, 0)
+        """Where each buffer starts in its pool, in elements. The last entry serves the host."""
         self._variants = graph.per_task([self._pool_choices(each) for each in graph.computes])
         moves = buffers.moves
         self._moves = moves._replace(
             to=moves.to + self._address[np.maximum(moves.target, -1)],
             origin=moves.origin + self._address[np.maximum(moves.source, -1)],
         )
-        self._sender, self._receiver = buffers.core_of(moves.source), buffers.core_of(moves.target)
-        remote = (self._sender != self._receiver) & (np.minimum(self._sender, self._receiver) >= 0)
-        self._exchange = np.argsort(
-            np.argsort(np.where(remote, schedule.position[graph.task_count :], np.inf))
-        )
+        self._sender, self._receiver = buffers.sender, buffers.receiver
+        # Exchanges are numbered in the global order.
+        turn = np.where(buffers.is_remote, schedule.position[graph.task_count :], np.inf)
+        self._exchange = np.argsort(np.argsort(turn))
 
     def _pool_choices(self, compute: Compute) -> Ints:
         """Numbers the ways in which lanes find their strips: in own slots, or inside fragments."""
@@ -109,9 +113,9 @@ class Kinds:
         kind: Kind,
         steps: Ints,
         row: Linear,
-        pools: Pools,
+        pools: PoolValues,
         outer: dict[object, SSAValue],
-    ) -> Pools:
+    ) -> PoolValues:
         """Emits the case for `steps`, of which it runs number `row`. Gives the pools that change.
 
         `outer` has the block argument for each weight, host tensor and number of a result.
@@ -175,9 +179,9 @@ class Kinds:
         compute: Compute,
         tasks: Ints,
         row: Linear,
-        pools: Pools,
+        pools: PoolValues,
         outer: dict[object, SSAValue],
-    ) -> Pools:
+    ) -> PoolValues:
         op, lanes, buffers = compute.op, tasks - compute.first_task, self.buffers
         holders = [buffers.read_buffer[read.first + lanes] for read in compute.reads]
         reads = [

@@ -1,10 +1,14 @@
 """Ordering each core's tasks and transfers, within its memory.
 
-The scheduler plays the program through. Whenever a core is between tasks, it makes every transfer
-whose partner is free too, and then starts its most urgent task, unless a partner is about to be
-free. Each step joins the end of its cores' sequences, so all follow one global order.
+Core 0 has finished row 3, and could begin row 4, which takes 100 ns. Core 1 needs row 3, but is
+busy for 10 ns more. A transfer blocks both ends, so core 0 idles for those 10 ns and sends first.
+Had core 1 been busy for 60 ns, core 0 would have begun row 4, and kept row 3 in its slot.
 
-It cannot get stuck. A pool admits its buffers in the order of `Buffers`, as far ahead as it has
+This is list scheduling in simulated time, with inserted idle time. Whenever a core is free, it
+makes every move whose partner is free too, and then starts its ready task with the highest bottom
+level. Each step joins the end of its cores' sequences, so all follow one global order.
+
+It cannot get stuck. A pool admits its buffers in the reference order, as far ahead as it has
 slots, and with `least_slots` that order itself can always go on.
 """
 
@@ -18,10 +22,11 @@ from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST, Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.steps import Move, Steps
 
-_PATIENCES = (0.2, 0.1, 0.3, 0.05, 0.14)
-"""A core waits for a partner for at most such a share of the task that it could run instead."""
-_AFFORDABLE_STEPS = 80_000
-"""No one patience is always best, so several are tried, as far as this many steps in all."""
+_IDLE_LIMITS = (0.2, 0.1, 0.3, 0.05, 0.14)
+"""A core idles for a partner for at most such a share of the task that it could run instead.
+The values are tuned. None is always best, so several are tried."""
+_STEP_BUDGET = 80_000
+"""The tries end at so many steps in all, so that large networks compile quickly, with one try."""
 
 
 @dataclass
@@ -67,35 +72,34 @@ class _Core:
         self.number = number
         self.sequence: list[int] = []
         self.started_at = self.free_at = self.port_free_at = 0.0
-        self.ready: list[tuple[float, int]] = []
+        self.ready_tasks: list[tuple[float, int]] = []
         """A heap of the tasks that could run."""
-        self.offers: dict[_Core, list[tuple[float, int]]] = {}
+        self.ready_moves: dict[_Core, list[tuple[float, int]]] = {}
         """For each partner, itself included, a heap of the moves that could be made with it."""
 
 
-def best_schedule(steps: Steps, capacities: Ints, objective: str) -> Schedule:
-    tries = max(_AFFORDABLE_STEPS // len(steps.reads), 1)
-    schedules = (ListScheduler(steps, capacities, each).run() for each in _PATIENCES[:tries])
+def best_schedule(steps: Steps, slot_limits: Ints, objective: str) -> Schedule:
+    tries = max(_STEP_BUDGET // len(steps.reads), 1)
+    schedules = (ListScheduler(steps, slot_limits, each).run() for each in _IDLE_LIMITS[:tries])
     return min(schedules, key=attrgetter("latency" if objective == "latency" else "longest_span"))
 
 
 class ListScheduler:
-    def __init__(self, steps: Steps, capacities: Ints, patience: float):
-        buffers, self._steps, self._patience = steps.buffers, steps, patience
+    def __init__(self, steps: Steps, slot_limits: Ints, idle_limit: float):
+        buffers, self._steps, self._idle_limit = steps.buffers, steps, idle_limit
         self._tasks = buffers.graph.task_count
-        self._cores = [_Core(number) for number in range(buffers.task_core.max() + 1)]
+        self._cores = [_Core(number) for number in range(buffers.core_count)]
         self._task_core = [self._cores[number] for number in buffers.task_core.tolist()]
-        members = np.split(
-            buffers.by_birth, np.cumsum(np.bincount(buffers.pool[buffers.used]))[:-1]
-        )
         self._pools = [
-            _Pool(own.tolist(), n) for own, n in zip(members, capacities.tolist(), strict=True)
+            _Pool(members.tolist(), limit)
+            for members, limit in zip(buffers.pools.members, slot_limits.tolist(), strict=True)
         ]
-        self._pool_of = [self._pools[pool] for pool in buffers.pool.tolist()]
+        self._pool_of = [self._pools[pool] for pool in buffers.pools.of_buffer.tolist()]
 
+        # A step is ready when all that it reads is written, and all that it writes is admitted.
         self._waits = [len(a) + len(b) for a, b in zip(steps.reads, steps.writes, strict=True)]
         self._unread, self._unwritten = list(map(len, steps.readers)), list(map(len, steps.writers))
-        self._unfetched = set(range(buffers.fragments, len(buffers.core)))
+        self._unfetched = set(range(buffers.fragment_count, len(buffers.core)))
         self._slot, self._position = [-1] * len(buffers.core), [-1] * len(self._waits)
         self._placed = 0
         self._now = self._host_free_at = 0.0
@@ -120,6 +124,7 @@ class ListScheduler:
         )
 
     def _admit(self, buffer: int) -> None:
+        """A strip that comes wholly from outside has no writers, so its readers wait for this."""
         self._notify(self._steps.writers[buffer] or self._steps.readers[buffer])
 
     def _notify(self, steps: list[int]) -> None:
@@ -127,40 +132,43 @@ class ListScheduler:
         for step in steps:
             waits[step] -= 1
             if not waits[step]:
-                self._offer(step)
+                self._make_ready(step)
 
-    def _offer(self, step: int) -> None:
+    def _make_ready(self, step: int) -> None:
         if step < self._tasks:
-            heappush(self._task_core[step].ready, (self._steps.priority[step], step))
+            heappush(self._task_core[step].ready_tasks, (self._steps.priority[step], step))
             return
         move = self._steps.moves[step - self._tasks]
         sender = self._cores[move.sender]
         receiver = sender if move.receiver == HOST else self._cores[move.receiver]
-        if receiver not in sender.offers:
-            sender.offers[receiver] = receiver.offers[sender] = []
+        if receiver not in sender.ready_moves:
+            sender.ready_moves[receiver] = receiver.ready_moves[sender] = []
+        # A move is as urgent as the task that waits for it, and a store goes before all others.
         priority = -np.inf if move.receiver == HOST else self._steps.priority[move.first_reader]
-        heappush(sender.offers[receiver], (priority, step))
+        heappush(sender.ready_moves[receiver], (priority, step))
 
     def _decide(self, core: _Core) -> None:
+        """The most urgent move with a free partner; else a short wait for one; else a task."""
         chosen, soonest = None, np.inf
-        for partner, queue in core.offers.items():
+        for partner, queue in core.ready_moves.items():
             if partner.free_at > self._now:
                 soonest = min(soonest, partner.free_at)
-            elif chosen is None or queue[0] < core.offers[chosen][0]:
+            elif chosen is None or queue[0] < core.ready_moves[chosen][0]:
                 chosen = partner
         if chosen is not None:
             self._make_move(core, chosen)
-        elif core.ready:
-            if soonest - self._now < self._patience * self._steps.task_time[core.ready[0][1]]:
+        elif core.ready_tasks:
+            _, task = core.ready_tasks[0]
+            if soonest - self._now < self._idle_limit * self._steps.task_time[task]:
                 heappush(self._events, (soonest, core.number))
             else:
-                self._run_task(core, heappop(core.ready)[1])
+                self._run_task(core, heappop(core.ready_tasks)[1])
 
     def _make_move(self, core: _Core, partner: _Core) -> None:
-        _, step = heappop(core.offers[partner])
-        if not core.offers[partner]:
-            del core.offers[partner]
-            partner.offers.pop(core, None)
+        _, step = heappop(core.ready_moves[partner])
+        if not core.ready_moves[partner]:
+            del core.ready_moves[partner]
+            partner.ready_moves.pop(core, None)
         move = self._steps.moves[step - self._tasks]
         if core is partner:
             self._occupy(core, self._end_of_local(move, self._now))
@@ -170,7 +178,7 @@ class ListScheduler:
             start = max(self._now, sender.port_free_at, receiver.port_free_at)
             sender.port_free_at = start + move.port_busy
             self._occupy(sender, start + move.sender_busy)
-            self._occupy(receiver, start + move.lasts)
+            self._occupy(receiver, start + move.duration)
             self._append(step, sender, receiver)
         self._finish(step)
 
@@ -179,7 +187,7 @@ class ListScheduler:
         if move.host_busy:
             turn = max(self._host_free_at, self._now)
             self._host_free_at, start = turn + move.host_busy, max(start, turn)
-        return start + move.lasts
+        return start + move.duration
 
     def _run_task(self, core: _Core, task: int) -> None:
         start = self._now
@@ -221,6 +229,7 @@ class ListScheduler:
             self._slot[buffer] = self._pool_of[buffer].take()
 
     def _finish(self, step: int) -> None:
+        """Tells the readers of what is now complete, and frees the slots that nobody will read."""
         reads, writes = self._steps.reads[step], self._steps.writes[step]
         for buffer in writes:
             self._allocate(buffer)

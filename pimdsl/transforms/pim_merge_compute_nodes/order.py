@@ -1,4 +1,8 @@
-"""The tasks that the results need, in an order that takes little memory."""
+"""The reference order: the tasks that the results need, in an order that takes little memory.
+
+Two 3x3 convolutions A and B, with a task for each row, run as A0 A1 B0 A2 B1 A3 B2 and so on.
+Three of A's rows are then enough at any time, where layer after layer would keep all of them.
+"""
 
 from heapq import heapify, heappop, heappush
 
@@ -17,7 +21,14 @@ def grouped(keys: Ints, values: Ints, count: int) -> list[list[int]]:
     return [flat[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
 
 
+def strips_fed(graph: TaskGraph) -> list[list[int]]:
+    """For each task, the strips that have a part of one of its fragments."""
+    moves = graph.strip_moves.where(graph.strip_moves.source >= 0)
+    return grouped(graph.fragment_task[moves.source], moves.target, graph.task_count)
+
+
 def _needed(graph: TaskGraph) -> Ints:
+    """Whether a result depends on each task, found by walking back from the results."""
     moves = graph.strip_moves
     needed, used = np.zeros(graph.task_count, bool), np.zeros(graph.strip_count, bool)
     sources = graph.result_moves.source
@@ -33,18 +44,18 @@ def _needed(graph: TaskGraph) -> Ints:
     return needed
 
 
-def streaming_order(graph: TaskGraph) -> Ints:
-    """Of the tasks whose inputs exist, the one that is the least far into its layer goes next.
+def reference_order(graph: TaskGraph) -> Ints:
+    """A topological sort. Of the ready tasks, the one that is least far into its layer goes next.
 
-    So each row is passed down the network as far as it can go before the next is begun.
+    On a tie it is that of the later layer, so each row goes as far down the network as it can.
     """
-    needed, moves = _needed(graph), graph.strip_moves
-    lanes = np.array([compute.frame.count for compute in graph.computes])[graph.task_compute]
-    by_urgency = np.lexsort((-graph.task_compute, graph.task_lane / lanes))
+    lane_counts = np.array([compute.frame.count for compute in graph.computes])
+    progress = graph.task_lane / lane_counts[graph.task_compute]
+    by_urgency = np.lexsort((-graph.task_compute, progress))
     urgency, task_at = np.argsort(by_urgency).tolist(), by_urgency.tolist()
 
-    made = moves.where(moves.source >= 0)
-    feeds = grouped(graph.fragment_task[made.source], made.target, graph.task_count)
+    # A strip waits for the tasks that feed it, and a task for the strips that any task feeds.
+    needed, feeds = _needed(graph), strips_fed(graph)
     missing = np.bincount([s for strips in feeds for s in strips], minlength=graph.strip_count)
     reads = graph.reads.where(needed[graph.reads.task] & (missing[graph.reads.strip] > 0))
     readers = grouped(reads.strip, reads.task, graph.strip_count)

@@ -1,66 +1,59 @@
-"""Who chooses the core of each group: PEFT, or a function in the entry points `pimdsl.placers`."""
+"""Finding a placer by its name, and holding its answer to the chip's limits.
+
+A placer is a function from a `PlacementProblem` to a core for each group. Other packages add theirs
+in the entry points `pimdsl.placers`.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from pimdsl.analysis.packing import first_fit
 from pimdsl.errors import PimError, first_line
 from pimdsl.ir.syntax import Ints
 from pimdsl.plugins import load_plugin, plugin_names
-from pimdsl.target.costs import Costs
-from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph
-from pimdsl.transforms.pim_merge_compute_nodes.placement import Placer
+from pimdsl.transforms.pim_merge_compute_nodes.min_contention import min_contention
+from pimdsl.transforms.pim_merge_compute_nodes.placement import NoRoomError, PlacementProblem
+
+__all__ = ["PlacementProblem", "place", "require_placer"]
 
 ENTRY_POINTS = "pimdsl.placers"
+BUILT_IN: dict[str, Callable[[PlacementProblem], ArrayLike]] = {
+    "peft": min_contention,
+}
 
 _RESOURCES = ("crossbars", "elements of local memory")
 
 
-@dataclass(frozen=True)
-class PlacementProblem:
-    """What a placer is given. It returns a core for each group."""
-
-    groups: GroupGraph
-    needs: Ints
-    """A row for each group: its crossbars, and its elements of local memory."""
-    capacity: tuple[int, int]
-    """How many of those a core has."""
-    costs: Costs
-    objective: str
-
-
 def require_placer(name: str) -> None:
-    if name not in (names := ["peft", *plugin_names(ENTRY_POINTS)]):
-        raise PimError(f"unknown placer {name!r}; use {', '.join(names)}")
+    if name not in BUILT_IN and name not in (others := plugin_names(ENTRY_POINTS)):
+        raise PimError(f"unknown placer {name!r}; use {', '.join([*BUILT_IN, *others])}")
 
 
-def place(
-    name: str,
-    groups: GroupGraph,
-    needs: Ints,
-    capacity: tuple[int, int],
-    costs: Costs,
-    objective: str,
-) -> Ints:
-    if name == "peft":
-        return Placer(groups, needs, capacity, costs).place(objective)
+def place(name: str, problem: PlacementProblem) -> Ints:
     require_placer(name)
-    placer = load_plugin(ENTRY_POINTS, name, Callable)  # pyright: ignore[reportArgumentType]
-    # The need for memory is an estimate, so a group that exceeds a core may still try one alone.
-    needs = np.minimum(needs, capacity)
+    placer = BUILT_IN.get(name) or load_plugin(ENTRY_POINTS, name, Callable)  # pyright: ignore[reportArgumentType]
     try:
-        cores = np.asarray(
-            placer(PlacementProblem(groups, needs.copy(), capacity, costs, objective))
-        )
+        # The check below must not see what a placer does to its `needs`.
+        cores = np.asarray(placer(replace(problem, needs=problem.needs.copy())))
+    except NoRoomError:
+        raise PimError(_no_room(problem)) from None
     except Exception as error:
         raise PimError(f"placer {name!r} fails: {first_line(error)}") from error
-    if fault := _fault(cores, needs, capacity, costs.chip.cores):
-        raise PimError(f"placer {name!r} {fault}; repair it, or use --placer peft")
+    if fault := _fault(problem, cores):
+        advice = "repair it"
+        with suppress(NoRoomError):
+            min_contention(problem)
+            advice += ", or use --placer peft"
+        raise PimError(f"placer {name!r} {fault}; {advice}")
     return cores.astype(np.int64)
 
 
-def _fault(cores: Ints, needs: Ints, capacity: tuple[int, int], core_count: int) -> str | None:
+def _fault(problem: PlacementProblem, cores: Ints) -> str | None:
+    needs, capacity, core_count = problem.needs, problem.capacity, problem.costs.chip.cores
     if cores.shape != (len(needs),) or cores.dtype.kind not in "iu":
         return f"must return a whole number for each of the {len(needs)} groups"
     for core in cores[(cores < 0) | (cores >= core_count)][:1]:
@@ -71,4 +64,25 @@ def _fault(cores: Ints, needs: Ints, capacity: tuple[int, int], core_count: int)
         return (
             f"puts {used[core, kind]} {_RESOURCES[kind]} on core {core}, which has {capacity[kind]}"
         )
+    if not problem.memory_suffices(cores):
+        return "puts groups on one core whose buffers together exceed its local memory"
     return None
+
+
+def _no_room(problem: PlacementProblem) -> str:
+    """Advises each flag that is enough by itself. More cores are, since each group fits one."""
+    chip, flags = problem.costs.chip, ["--cores"]
+    by_crossbars, by_memory = (
+        first_fit(problem.needs[:, [kind]], [problem.capacity[kind]]) for kind in (0, 1)
+    )
+    if by_memory.max() < chip.cores and problem.memory_suffices(by_memory):
+        flags.append("--crossbar-count")
+    if by_crossbars.max() < chip.cores:
+        flags.append("--local-memory")
+    crossbars, memory = problem.needs.sum(axis=0).tolist()
+    return (
+        f"the network does not fit: its {crossbars:,} crossbars and "
+        f"{memory * chip.element_bytes:,} bytes of local memory take "
+        f"{max(problem.packed.max(), chip.cores) + 1} cores, and the chip has {chip.cores}. "
+        f"Raise {' or '.join(flags)}"
+    )

@@ -16,27 +16,27 @@ from pimdsl.transforms.pim_merge_compute_nodes.order import grouped
 class Steps:
     """What each step takes, which buffers it reads and writes, and the reverse of that."""
 
-    def __init__(self, buffers: Buffers, task_time: Times, task_rest: Times, costs: Costs):
+    def __init__(self, buffers: Buffers, task_time: Times, bottom_level: Times, costs: Costs):
         self.buffers, self.task_time = buffers, task_time.tolist()
         self.moves = _timed_moves(buffers, costs)
-        self.priority = (-task_rest).tolist()
-        """The lowest goes first: the task with the longest rest, up to the network's end."""
+        self.priority = (-bottom_level).tolist()
+        """The lowest goes first: the task with the longest path to the network's end."""
         moves, graph = buffers.moves, buffers.graph
-        count, steps = len(buffers.core), graph.task_count + np.arange(len(moves.to))
-        live, sent = buffers.read_buffer >= 0, moves.source >= 0
-        made = np.flatnonzero(buffers.pool[: buffers.fragments] >= 0)
-        arriving = sent & (moves.target >= 0)
-        reading = np.concatenate([graph.reads.task[live], steps[sent]])
-        read = np.concatenate([buffers.read_buffer[live], moves.source[sent]])
-        writing = np.concatenate([graph.fragment_task[made], steps[arriving]])
-        written = np.concatenate([made, moves.target[arriving]])
-        total = graph.task_count + len(steps)
-        self.reads, self.readers = grouped(reading, read, total), grouped(read, reading, count)
-        self.writes, self.writers = (
-            grouped(writing, written, total),
-            grouped(written, writing, count),
-        )
-        self.fetches = grouped(moves.target[~sent], steps[~sent], count)
+        move_steps = graph.task_count + np.arange(len(moves.to))
+        step_count, buffer_count = graph.task_count + len(move_steps), len(buffers.core)
+        from_core = buffers.sender != HOST
+        on_chip = from_core & (buffers.receiver != HOST)
+        fragments = np.flatnonzero(buffers.pools.of_buffer[: buffers.fragment_count] >= 0)
+
+        reader = np.append(buffers.reader, move_steps[from_core])
+        read = np.append(buffers.read, moves.source[from_core])
+        self.reads = grouped(reader, read, step_count)
+        self.readers = grouped(read, reader, buffer_count)
+        writer = np.append(graph.fragment_task[fragments], move_steps[on_chip])
+        written = np.append(fragments, moves.target[on_chip])
+        self.writes = grouped(writer, written, step_count)
+        self.writers = grouped(written, writer, buffer_count)
+        self.fetches = grouped(moves.target[~from_core], move_steps[~from_core], buffer_count)
         """The loads and fills of each buffer. They are made just before its first reader runs."""
 
 
@@ -46,30 +46,35 @@ class Move(NamedTuple):
     sender: int
     receiver: int
     first_reader: int
-    lasts: float
+    duration: float
     sender_busy: float
+    """The sender goes on while its flits travel."""
     port_busy: float
+    """But its port can begin no other transfer until they have arrived."""
     host_busy: float
+    """How long it occupies global memory."""
     padding: tuple[int, ...] | None
     """For a fill: what it writes where."""
 
 
 def _timed_moves(buffers: Buffers, costs: Costs) -> list[Move]:
-    moves = buffers.moves
-    sender, receiver = buffers.core_of(moves.source), buffers.core_of(moves.target)
+    moves, sender, receiver = buffers.moves, buffers.sender, buffers.receiver
     latency = costs.chip.network.latency_between(np.maximum(sender, 0), np.maximum(receiver, 0))
     size, repeats = moves.length, moves.chunks * moves.runs
-    fills = np.isin(moves.source, buffers.graph.provenance.fill_sources)
-    cases = [fills, sender == HOST, receiver == HOST, sender == receiver]
-    times = [costs.fill(size), costs.load(size), costs.store(size), costs.copy(size)]
-    lasts = repeats * np.select(cases, times, costs.receive(size, latency))
-    port = lasts - costs.local_write(size)
-    host = repeats * np.select(cases[:3], [0, costs.global_read(size), costs.global_write(size)])
+    is_fill = np.isin(moves.source, buffers.graph.provenance.fill_sources)
+    is_load, is_store = (sender == HOST) & ~is_fill, receiver == HOST
+    duration = repeats * np.select(
+        [is_fill, is_load, is_store, buffers.is_remote],
+        [costs.fill(size), costs.load(size), costs.store(size), costs.receive(size, latency)],
+        costs.copy(size),
+    )
+    port_busy = duration - costs.local_write(size)
+    sender_busy = port_busy - costs.flits(size) * latency
+    host_busy = repeats * (is_load * costs.global_read(size) + is_store * costs.global_write(size))
     padding: list[tuple[int, ...] | None] = [None] * len(size)
-    for row, fill in zip(
-        np.flatnonzero(fills), np.transpose(moves[1:])[fills].tolist(), strict=True
-    ):
+    fills = np.transpose(moves._replace(target=0 * moves.target))[is_fill].tolist()
+    for row, fill in zip(np.flatnonzero(is_fill), fills, strict=True):
         padding[row] = tuple(fill)
     reader = buffers.first_reader[np.maximum(moves.target, 0)]
-    columns = (sender, receiver, reader, lasts, port - costs.flits(size) * latency, port, host)
+    columns = (sender, receiver, reader, duration, sender_busy, port_busy, host_busy)
     return list(map(Move, *(column.tolist() for column in columns), padding))
