@@ -3,12 +3,12 @@
 import contextlib
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from pimdsl.errors import PimError
+from pimdsl.scratch import NEW, OLD, move_all, remove_leftovers, scratch_folder
 
 
 @contextlib.contextmanager
@@ -22,8 +22,8 @@ def atomic_file(path: str | Path) -> Iterator[BinaryIO]:
                 yield stream
             return
         target = Path(os.path.realpath(path))
-        with _scratch(target.parent) as scratch:
-            staged = scratch / "new"
+        with scratch_folder(target.parent) as scratch:
+            staged = scratch / NEW
             with staged.open("wb") as stream:
                 yield stream
             if target.exists():
@@ -48,12 +48,13 @@ def write_file(path: str | Path, contents: str | bytes) -> None:
 def atomic_directory(path: str | Path) -> Iterator[Path]:
     """An empty directory that replaces `path`, and all that it holds, if the block ends well."""
     with _reporting_failure(path):
+        recover_directory(path)
         target = Path(os.path.realpath(path))
         if target.exists() and not target.is_dir():
             raise PimError(f"cannot write the directory {path}: it is a file")
         in_place = target.exists() and _must_stay(target)
-        with _scratch(target if in_place else target.parent) as scratch:
-            new, old = scratch / "new", scratch / "old"
+        with scratch_folder(target if in_place else target.parent) as scratch:
+            new, old = scratch / NEW, scratch / OLD
             new.mkdir()
             yield new
             if in_place:
@@ -65,7 +66,14 @@ def atomic_directory(path: str | Path) -> Iterator[Path]:
                 moves = [(target, old), (new, target)]
             else:
                 moves = [(new, target)]
-            _move_all(moves)
+            move_all(scratch, moves)
+
+
+def recover_directory(path: str | Path) -> None:
+    """Undoes what a killed `atomic_directory` has left, in the directory or beside it."""
+    target = Path(os.path.realpath(path))
+    remove_leftovers(target.parent)
+    remove_leftovers(target)
 
 
 def _must_stay(directory: Path) -> bool:
@@ -73,21 +81,6 @@ def _must_stay(directory: Path) -> bool:
     return (
         directory == Path.cwd() or directory.is_mount() or not os.access(directory.parent, os.W_OK)
     )
-
-
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
-    with contextlib.ExitStack() as undo:
-        for source, destination in moves:
-            source.rename(destination)
-            undo.callback(destination.rename, source)
-        undo.pop_all()
-
-
-@contextlib.contextmanager
-def _scratch(parent: Path) -> Iterator[Path]:
-    parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".pimdsl-", dir=parent) as scratch:
-        yield Path(scratch)
 
 
 @contextlib.contextmanager

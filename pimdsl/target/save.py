@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pimdsl.errors import PimError
-from pimdsl.files import atomic_directory
+from pimdsl.files import atomic_directory, recover_directory
 from pimdsl.target import encoding
 from pimdsl.target.arrays import write_npz
 from pimdsl.target.chip_file import CHIP_FILE, NETWORK_FILE, chip_document, network_text
@@ -68,6 +68,7 @@ def check_destination(directory: str | Path) -> None:
     """Refuse a place where saving would destroy anything but an earlier program."""
     directory = Path(directory)
     try:
+        recover_directory(directory)
         if directory.exists() and not directory.is_dir():
             raise PimError(f"{directory} is a file; a program needs a directory")
         stranger = next(_strangers(directory, program_files(directory)), None)
