@@ -1,8 +1,10 @@
 """`pimdsl sweep`: its rows, and that they are the same however they come about."""
 
+import os
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 from itertools import product
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,8 +14,11 @@ import pytest
 import pimdsl
 from pimdsl.reports.pareto import Design, pareto_front, pareto_plot
 from pimdsl.tools import cli
+from pimdsl.tools.commands import sweep
+from pimdsl.tools.commands.sweep.grid import read_grid
 from tests.reports.network import AWKWARD, rows_of
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 GRID = ["--cores=1,3", "--crossbar-size=16", "--crossbar-count=4,32", "--set", "adc_count=1,4"]
 
 
@@ -43,29 +48,89 @@ def test_each_point_is_a_row_with_figures_or_a_reason(table, network):
     assert plotted.count("front") == 2 * sum(row["pareto"] for row in rows) > 0
 
 
-def test_a_dask_cluster_gives_the_same_rows(table, network, pimdsl_cli, tmp_path):
-    distributed = pytest.importorskip("distributed")
-    with distributed.LocalCluster(
-        n_workers=2,
+def local_cluster(workers):
+    return pytest.importorskip("distributed").LocalCluster(
+        n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard_address": "127.0.0.1:0", "dashboard": False},
-    ) as cluster:
+    )
+
+
+def test_a_dask_cluster_gives_the_same_rows(table, network, pimdsl_cli, tmp_path):
+    with local_cluster(2) as cluster:
         flags = ["--scheduler", cluster.scheduler_address, "-o", tmp_path / "dask.csv"]
         assert pimdsl_cli("sweep", network, *GRID, *flags).status == 0
     assert (tmp_path / "dask.csv").read_bytes() == table.read_bytes()
+
+
+class Deadly:
+    """As an option of a point, it kills the worker that checks it, as lack of memory would."""
+
+    def __init__(self):
+        self.sweep = os.getpid()
+
+    def __repr__(self):
+        if os.getpid() != self.sweep:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return "Deadly()"
+
+
+@pytest.mark.parametrize("on_dask", [False, True])
+def test_a_point_that_kills_its_worker_is_a_row(on_dask, pimdsl_cli, tmp_path, monkeypatch):
+    def read_deadly_grid(args):
+        model, points = read_grid(args)
+        points[1].options["verify_each"] = Deadly()
+        return model, points
+
+    output = tmp_path / "x.csv"
+    with local_cluster(1) if on_dask else nullcontext() as cluster:
+        where = f"--scheduler={cluster.scheduler_address}" if on_dask else "--jobs=1"
+        arguments = ["sweep", EXAMPLES / "small_conv.mlir", "--cores=1,2,3", where, "-o", output]
+        with monkeypatch.context() as patch:
+            patch.setattr(sweep, "read_grid", read_deadly_grid)
+            assert pimdsl_cli(*arguments).status == 1
+        assert [row["status"] for row in rows_of(output)] == ["ok", "error", "ok"]
+        assert "its worker died" in rows_of(output)[1]["reason"]
+        resumed = pimdsl_cli(*arguments)
+    assert resumed.status == 0 and "already has 2 of 3" in resumed.err
+    assert [row["status"] for row in rows_of(output)] == ["ok"] * 3
+
+
+def test_a_cluster_without_workers_is_said_to_have_none(pimdsl_cli, tmp_path, monkeypatch):
+    told = []
+
+    def interrupt(message):
+        told.append(message)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(sweep.cluster, "tell", interrupt)
+    monkeypatch.setattr(sweep.cluster, "_PATIENCE_SECONDS", 0.01)
+    with local_cluster(0) as cluster:
+        address = cluster.scheduler_address
+        flags = ["--scheduler", address, "-o", tmp_path / "x.csv"]
+        assert pimdsl_cli("sweep", EXAMPLES / "small_conv.mlir", *flags).status == 130
+    assert "waiting for a worker" in told[0] and f"dask worker {address}" in told[0]
+
+
+def test_linalg_is_swept(pimdsl_cli, tmp_path):
+    model, output = EXAMPLES / "linalg_cnn.mlir", tmp_path / "x.csv"
+    assert "apply to ONNX" in pimdsl_cli("sweep", model, "--outputs=y", "-o", output).err
+    assert pimdsl_cli("sweep", model, "--cores=2", "-o", output).status == 0
+    [row] = rows_of(output)
+    assert float(row["latency_ns"]) == pimdsl.compile(model, cores=2).time().latency_ns
 
 
 def test_a_killed_sweep_resumes_to_the_same_rows(table, network, pimdsl_cli, tmp_path):
     output, journal = tmp_path / "killed.csv", tmp_path / "killed.points.jsonl"
     arguments = ["sweep", network, *GRID, "--jobs", "1", "-o", output]
     command = [Path(sys.executable).with_name("pimdsl"), *arguments]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as sweep:
-        next(line for line in sweep.stderr if line.startswith("[4/8]"))
-        sweep.kill()
-        sweep.communicate(timeout=60)  # the pipe ends once the worker has gone too
-    assert sweep.returncode == -signal.SIGKILL and not output.exists()
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as killed:
+        next(line for line in killed.stderr if line.startswith("[4/8]"))
+        killed.kill()
+        killed.communicate(timeout=60)  # the pipe ends once the worker has gone too
+    assert killed.returncode == -signal.SIGKILL and not output.exists()
     kept = len(journal.read_text().splitlines())
     journal.write_text(journal.read_text() + '["torn", {"stat')
     resumed = pimdsl_cli(*arguments)

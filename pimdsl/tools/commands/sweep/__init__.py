@@ -21,10 +21,11 @@ from pimdsl.errors import PimError, PimNote
 from pimdsl.files import write_file
 from pimdsl.reports.pareto import Design, pareto_front, pareto_plot
 from pimdsl.reports.text import counted, csv_text, duration, energy, printable, table
+from pimdsl.tools.commands.sweep.cluster import on_cluster
 from pimdsl.tools.commands.sweep.grid import add_grid_options, read_grid
 from pimdsl.tools.commands.sweep.journal import Journal
 from pimdsl.tools.commands.sweep.points import FIGURES, FITS, Outcome, Point
-from pimdsl.tools.commands.sweep.workers import on_cluster, on_processes
+from pimdsl.tools.commands.sweep.workers import on_processes
 from pimdsl.tools.compile_options import positive
 from pimdsl.tools.console import FAILURE, Progress, tell
 from pimdsl.tools.destinations import require_writable

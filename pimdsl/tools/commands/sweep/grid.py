@@ -3,9 +3,12 @@
 import argparse
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from hashlib import sha256
 from itertools import product
 from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
 
 from pimdsl import compiler
 from pimdsl.analysis.stages import Stage, stage_of
@@ -107,10 +110,19 @@ def _read_model(path: str, options: dict[str, Any]) -> Model:
         if is_mapped(module):
             raise PimError(f"{path} is mapped onto its chip already; sweep its onnx stage instead")
         verify_module(module)
-        if stage_of(module) is Stage.ONNX:
-            compiler.lower(module, Stage.ONNX, **options)
+        with suppress(_PastOnnxStage):
+            compiler.lower(module, Stage.ONNX, observers=[_stop_past_onnx_stage], **options)
         return ir_text(module)
     from pimdsl.frontend.source import read_model
 
     compiler.lower(path, Stage.ONNX, **options)
     return read_model(path).SerializeToString(deterministic=True)
+
+
+class _PastOnnxStage(Exception):
+    """What follows depends on the chip. linalg gets here at once, as it converts to plans."""
+
+
+def _stop_past_onnx_stage(pass_name: str, module: ModuleOp) -> None:
+    if stage_of(module) is not Stage.ONNX:
+        raise _PastOnnxStage

@@ -1,6 +1,7 @@
 """One point of a sweep, and the work that a worker does for it."""
 
 import warnings
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -41,6 +42,12 @@ class Outcome:
     @property
     def crashed(self) -> bool:
         return self.status == CRASHED
+
+
+WORKER_DIED = Outcome(CRASHED, reason="its worker died, perhaps for lack of memory")
+
+Finished = Generator[tuple[Point, Outcome], None, None]
+"""Each point as it finishes. Closing it stops the others."""
 
 
 def source_digest() -> str:

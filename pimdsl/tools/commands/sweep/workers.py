@@ -1,37 +1,65 @@
-"""Evaluating points side by side: in local processes, or on a Dask cluster."""
+"""Evaluating points side by side in local processes."""
 
 import multiprocessing
 import os
 import signal
 import threading
-import warnings
-from collections.abc import Generator, Iterator
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
+from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing.connection import Connection
-from typing import Any
 
-from pimdsl.errors import PimError, first_line
-from pimdsl.tools.commands.sweep.points import Model, Outcome, Point, evaluate, source_digest
-
-Finished = Generator[tuple[Point, Outcome], None, None]
-"""Each point as it finishes. Closing it stops the others."""
-
-_CONNECT_SECONDS = 10
+from pimdsl.tools.commands.sweep.points import (
+    WORKER_DIED,
+    Finished,
+    Model,
+    Outcome,
+    Point,
+    evaluate,
+)
 
 
 def on_processes(model: Model, points: list[Point], jobs: int) -> Finished:
-    context = multiprocessing.get_context("spawn")
-    lifeline, held_end = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(min(jobs, len(points)), context, _serve_while_open, (lifeline,))
-    with pool, lifeline, held_end:
-        try:
-            with _ignoring_interrupts():
-                pending = {pool.submit(evaluate, model, point): point for point in points}
-            for future in as_completed(pending):
-                yield pending[future], future.result()
-        except BrokenExecutor:
-            raise PimError("a worker died, perhaps for lack of memory; try fewer --jobs") from None
+    lifeline, held_end = multiprocessing.Pipe(duplex=False)
+    waiting = iter(points)
+    running: dict[Future[Outcome], tuple[Point, _Worker]] = {}
+
+    def give_next(worker: _Worker) -> None:
+        if point := next(waiting, None):
+            running[worker.submit(model, point)] = point, worker
+
+    with ExitStack() as workers, lifeline, held_end:
+        for _ in points[:jobs]:
+            give_next(workers.enter_context(closing(_Worker(lifeline))))
+        while running:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                point, worker = running.pop(future)
+                has_died = isinstance(future.exception(), BrokenExecutor)
+                give_next(worker)
+                yield point, WORKER_DIED if has_died else future.result()
+
+
+class _Worker:
+    """A process in a pool of its own: a death breaks a whole pool, and all the points in it."""
+
+    def __init__(self, lifeline: Connection):
+        self._lifeline = lifeline
+        self._pool: ProcessPoolExecutor | None = None
+
+    def submit(self, model: Model, point: Point) -> Future[Outcome]:
+        """Starts a process if there is none yet, or if the last one has died."""
+        if self._pool:
+            with suppress(BrokenExecutor):
+                return self._pool.submit(evaluate, model, point)
+        self.close()
+        context = multiprocessing.get_context("spawn")
+        self._pool = ProcessPoolExecutor(1, context, _serve_while_open, (self._lifeline,))
+        with _ignoring_interrupts():
+            return self._pool.submit(evaluate, model, point)
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown()
 
 
 @contextmanager
@@ -52,35 +80,3 @@ def _serve_while_open(lifeline: Connection) -> None:
         os._exit(0)
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def on_cluster(model: Model, points: list[Point], address: str) -> Finished:
-    try:
-        import distributed
-    except ImportError:
-        raise PimError("--scheduler needs Dask: install pimdsl with its `dask` extra") from None
-    try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise PimError(f"cannot reach a Dask scheduler at {address}: {first_line(error)}") from None
-    with client:
-        try:
-            warnings.filterwarnings("ignore", "Sending large graph")
-            # As a task the model is sent once, and comes back if the worker that holds it is lost.
-            shared, code = client.submit(type(model), model, pure=False), source_digest()
-            pending: dict[Any, Point] = {
-                client.submit(_evaluate_with, code, shared, point, pure=False): point
-                for point in points
-            }
-            for future in distributed.as_completed(pending, loop=client.loop):
-                yield pending[future], future.result()
-        except PimError:
-            raise
-        except Exception as error:  # `evaluate` lets none out, so it is the cluster's own
-            raise PimError(f"the Dask cluster failed: {first_line(error)}") from None
-
-
-def _evaluate_with(code: str, model: Model, point: Point) -> Outcome:
-    if source_digest() != code:
-        raise PimError("a Dask worker has another version of pimdsl; install this one on all")
-    return evaluate(model, point)
