@@ -6,6 +6,7 @@ from math import prod
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
 
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.graph import Batch, GraphEmitter, Groups
@@ -21,10 +22,10 @@ __all__ = ["Batch", "Emitter", "FunctionBuilder", "GraphBuilder", "Linear"]
 class GraphBuilder(GraphEmitter):
     """Adds constants, views and batches before an op in a function, as part of its layer."""
 
-    def __init__(self, before: Operation):
+    def __init__(self, before: Operation, rewriter: PatternRewriter | None = None):
         if before.parent is None:
             raise PimError(f"cannot build before a {before.name} that is in no block")
-        super().__init__(before, Groups(before.parent), layer_of(before))
+        super().__init__(before, Groups(before.parent), layer_of(before), rewriter)
 
     def lanes(self, *grid: int) -> Batch:
         """Begins a batch whose lanes form a grid. Each lane may get a core of its own."""

@@ -43,6 +43,7 @@ UNIVERSE = Universe(
             _pass("pim-merge-compute-nodes", "PimMergeComputeNodesPass"),
             _pass("spatial-realize-communication", "SpatialRealizeCommunicationPass"),
             _pass("lower-spatial-collectives", "LowerSpatialCollectivesPass"),
+            _pass("lower-spatial-blueprints", "LowerSpatialBlueprintsPass"),
             _pass("convert-spatial-to-pim", "ConvertSpatialToPimPass"),
             _pass("bufferize-pim", "BufferizePimPass"),
             _pass("pim-fold-host-constants", "PimFoldHostConstantsPass"),

@@ -78,6 +78,8 @@ _BY_DIALECT = {
 def _stages_holding(op: Operation) -> tuple[Stage, ...]:
     if isinstance(op, WorkOp) and not _is_in_compute(op):
         return _UNPLANNED
+    if isinstance(op, pim.MemcpCoreToHostOp) and _is_in_compute(op):
+        return Stage.SCHEDULED.through(Stage.CHANNELS)
     if op.dialect_name() == "arith" and op.operands and not _gives_indices(op):
         return ()
     if op.name in ("linalg.copy", "linalg.yield") and _is_buffer_copy(op):

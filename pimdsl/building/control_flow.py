@@ -1,14 +1,15 @@
 """Control flow between layers. Each layer gets cores of its own, so none of it can remain."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
-from pimdsl.building.rewriting import erase_dead_ops
+from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.executions import Frame
 
@@ -17,15 +18,12 @@ MOST_UNROLLED_OPS = 20_000
 
 def inline_control_flow(function: FuncOp) -> None:
     """Unrolls each `scf.for` and inlines each `scf.if` that stands outside the computes."""
-    budget = MOST_UNROLLED_OPS
+    patterns = [UnrollLoop(), InlineBranch()]
     while found := [op for op in function.body.ops if op.dialect_name() == "scf"]:
         for op in found:
-            if isinstance(op, scf.ForOp):
-                budget -= _unroll(op, budget)
-            elif isinstance(op, scf.IfOp):
-                _inline_branch(op)
-            else:
+            if not isinstance(op, scf.ForOp | scf.IfOp):
                 raise IRError(op, "only scf.for and scf.if can stand outside a compute")
+        apply_patterns(function, patterns, repeat=False)
         erase_dead_ops(function)
 
 
@@ -45,40 +43,50 @@ def _known(user: Operation, value: SSAValue) -> int | None:
         return None
 
 
-def _unroll(loop: scf.ForOp, budget: int) -> int:
-    """Returns the number of ops that it made."""
-    iterations = iterations_of(loop)
-    if iterations is None:
-        raise IRError(loop, "a loop outside a compute needs constant bounds and a positive step")
-    count = len(iterations) * len(list(loop.body.walk()))
-    if count > budget:
-        raise IRError(
-            loop,
-            f"loops outside computes are unrolled, here to more than {MOST_UNROLLED_OPS:,} ops; "
-            "use fewer iterations, or move the loop into a compute",
-        )
-    carried: Sequence[SSAValue] = loop.iter_args
-    for iteration in iterations:
-        counter = arith.ConstantOp(IntegerAttr(iteration, loop.lb.type))  # pyright: ignore
-        Rewriter.insert_op(counter, InsertPoint.before(loop))
-        carried = _copy_before(loop, loop.body.block, [counter.result, *carried])
-    Rewriter.replace_op(loop, [], carried)
-    return count
+@dataclass
+class UnrollLoop(RewritePattern):
+    """A loop that stands directly in the function becomes a copy of its body for each iteration."""
+
+    ops_left: int = MOST_UNROLLED_OPS
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: scf.ForOp, rewriter: PatternRewriter) -> None:
+        if not isinstance(op.parent_op(), FuncOp):
+            return
+        if (iterations := iterations_of(op)) is None:
+            raise IRError(op, "a loop outside a compute needs constant bounds and a positive step")
+        self.ops_left -= len(iterations) * len(list(op.body.walk()))
+        if self.ops_left < 0:
+            raise IRError(
+                op,
+                f"loops outside computes are unrolled, here to more than {MOST_UNROLLED_OPS:,} "
+                "ops; use fewer iterations, or move the loop into a compute",
+            )
+        carried: Sequence[SSAValue] = op.iter_args
+        for iteration in iterations:
+            counter = arith.ConstantOp(IntegerAttr(iteration, op.lb.type))  # pyright: ignore
+            carried = _copy(op.body.block, [rewriter.insert(counter).result, *carried], rewriter)
+        rewriter.replace(op, [], carried)
 
 
-def _inline_branch(branch: scf.IfOp) -> None:
-    condition = _known(branch, branch.cond)
-    if condition is None:
-        raise IRError(branch, "a core cannot branch on data, so the condition must be constant")
-    taken = branch.true_region if condition else branch.false_region
-    Rewriter.replace_op(branch, [], _copy_before(branch, taken.block, []) if taken.blocks else [])
+class InlineBranch(RewritePattern):
+    """An `scf.if` that stands directly in the function becomes the branch that it takes."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: scf.IfOp, rewriter: PatternRewriter) -> None:
+        if not isinstance(op.parent_op(), FuncOp):
+            return
+        if (condition := _known(op, op.cond)) is None:
+            raise IRError(op, "a core cannot branch on data, so the condition must be constant")
+        taken = op.true_region if condition else op.false_region
+        rewriter.replace(op, [], _copy(taken.block, [], rewriter) if taken.blocks else [])
 
 
-def _copy_before(place: Operation, block: Block, arguments: Sequence[SSAValue]) -> list[SSAValue]:
+def _copy(block: Block, arguments: Sequence[SSAValue], rewriter: PatternRewriter) -> list[SSAValue]:
     """Copies the work of `block`, and returns what it yields."""
     values: dict[SSAValue, SSAValue] = dict(zip(block.args, arguments, strict=True))
     for op in block.ops:
         if isinstance(op, scf.YieldOp):
             return [values.get(value, value) for value in op.operands]
-        Rewriter.insert_op(op.clone(values), InsertPoint.before(place))
+        rewriter.insert(op.clone(values))
     return []

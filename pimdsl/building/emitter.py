@@ -21,6 +21,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
+from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.building.linear import Expression, Linear
@@ -35,10 +36,13 @@ INDEX = IndexType()
 
 
 class Emitter:
-    """Appends ops at one point. It folds what is static, and reuses indices that are in scope."""
+    """Appends ops at one point. It folds what is static, and reuses indices that are in scope.
 
-    def __init__(self, point: InsertPoint):
-        self.point = point
+    In a rewrite pattern it needs the pattern's `rewriter`, whose listeners then hear of each op.
+    """
+
+    def __init__(self, point: InsertPoint, rewriter: PatternRewriter | None = None):
+        self.point, self.rewriter = point, rewriter
         self._outermost = point.block
         self._constants: dict[int, SSAValue] = {}
         self._indices: ChainMap[Hashable, SSAValue] = ChainMap()
@@ -50,8 +54,11 @@ class Emitter:
         return nested
 
     def insert(self, op: _Op) -> _Op:
-        Rewriter.insert_op(op, self.point)
+        self._insert_at(op, self.point)
         return op
+
+    def _insert_at(self, op: Operation, point: InsertPoint) -> None:
+        (Rewriter.insert_op if self.rewriter is None else self.rewriter.insert)(op, point)
 
     def __call__(self, op: Operation, name: str | None = None) -> SSAValue:
         """Inserts an op with one result, and gives that."""
@@ -76,7 +83,7 @@ class Emitter:
     def _constant(self, number: int) -> SSAValue:
         if number not in self._constants:
             op = arith.ConstantOp(IntegerAttr(number, INDEX))
-            Rewriter.insert_op(op, InsertPoint.at_start(self._outermost))
+            self._insert_at(op, InsertPoint.at_start(self._outermost))
             op.result.name_hint = f"c{number}".replace("-", "m")
             self._constants[number] = op.result
         return self._constants[number]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from xdsl.dialects import arith, tensor
 from xdsl.dialects.builtin import StringAttr, f32
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
 from pimdsl.building.emitter import INDEX, Emitter
@@ -40,8 +41,14 @@ class Groups:
 class GraphEmitter(Emitter):
     """Emits one layer of the graph, before a given op."""
 
-    def __init__(self, before: Operation, groups: Groups, layer: str | None):
-        super().__init__(InsertPoint.before(before))
+    def __init__(
+        self,
+        before: Operation,
+        groups: Groups,
+        layer: str | None,
+        rewriter: PatternRewriter | None = None,
+    ):
+        super().__init__(InsertPoint.before(before), rewriter)
         self.groups, self.layer = groups, layer
 
     def constant(
@@ -82,7 +89,7 @@ class Batch(Emitter):
 
     def __init__(self, graph: GraphEmitter, groups: Ints):
         self._block = Block(arg_types=[INDEX])
-        super().__init__(InsertPoint.at_end(self._block))
+        super().__init__(InsertPoint.at_end(self._block), graph.rewriter)
         self._graph, self._groups = graph, groups
         self._weights: dict[SSAValue, SSAValue] = {}
         self._inputs: dict[SSAValue, SSAValue] = {}

@@ -1,4 +1,8 @@
-"""Running rewrite patterns."""
+"""Running rewrite patterns, and the changes for which xDSL's rewriter has no method.
+
+Every change that a pattern makes goes through its rewriter, so that a walker and its listeners hear
+of it. The rewriter's own `inline_block` tells them nothing, so patterns use the one here.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -60,10 +64,31 @@ def apply_patterns(
         raise escape.error from None
 
 
-def replace_keeping_origin(old: Operation, new: Operation) -> None:
+def replace_keeping_origin(old: Operation, new: Operation, rewriter: PatternRewriter) -> None:
     """Replaces an op by one that takes over its location and its attributes, such as the layer."""
     new.location, new.attributes = old.location, dict(old.attributes)
-    Rewriter.replace_op(old, new)
+    rewriter.replace(old, new)
+
+
+def set_operand(op: Operation, index: int, value: SSAValue, rewriter: PatternRewriter) -> None:
+    op.operands[index] = value
+    rewriter.notify_op_modified(op)
+
+
+def move(ops: Iterable[Operation], point: InsertPoint, rewriter: PatternRewriter) -> None:
+    """Listeners hear of a move as of an insertion, as they do in MLIR."""
+    for op in list(ops):
+        op.detach()
+        rewriter.insert(op, point)
+
+
+def inline_block(
+    block: Block, point: InsertPoint, arguments: Sequence[SSAValue], rewriter: PatternRewriter
+) -> None:
+    """Moves the ops of a block to `point`, with these values in place of its arguments."""
+    for argument, value in zip(block.args, arguments, strict=True):
+        rewriter.replace_all_uses_with(argument, value)
+    move(block.ops, point, rewriter)
 
 
 def erase_dead_ops(root: Operation) -> None:
@@ -114,7 +139,7 @@ def _drop_unused_columns(op: LookupOp) -> None:
         Rewriter.replace_op(op, narrow, [kept.get(column) for column in op.columns])
 
 
-def sink_into(op: Operation) -> None:
+def sink_into(op: Operation, rewriter: PatternRewriter) -> None:
     """Gives an op's body its own copy of what it captures, but for constants and buffers."""
     captured = [use for use in _uses_in(op.regions[0].block.walk()) if _is_sinkable(use[2], op)]
     needed, pending = set[Operation | Block](), [value for _, _, value in captured]
@@ -125,9 +150,9 @@ def sink_into(op: Operation) -> None:
     point, copies = InsertPoint.at_start(op.regions[0].block), dict[SSAValue, SSAValue]()
     for outer in op.parent.ops if needed and op.parent else ():
         if outer in needed:
-            Rewriter.insert_op(outer.clone(copies), point)
+            rewriter.insert(outer.clone(copies), point)
     for user, index, value in captured:
-        user.operands[index] = copies[value]
+        set_operand(user, index, copies[value], rewriter)
 
 
 def _uses_in(ops: Iterable[Operation]) -> Iterator[tuple[Operation, int, SSAValue]]:

@@ -21,6 +21,9 @@ from pimdsl.universe import UNIVERSE
 Observer = Callable[[str, ModuleOp], None]
 """Called after each pass, with its name and the module, which it must leave as it is."""
 
+PREPARATIONS = {Stage.PIM: ("lower-spatial-blueprints",)}
+"""The passes that get IR ready to enter a stage."""
+
 CONVERSIONS = {
     Stage.PLANS: "convert-onnx-to-spatial",
     Stage.GRAPH: "lower-spatial-plans",
@@ -75,6 +78,7 @@ def run_pipeline(
 
 def _pass_names(module: ModuleOp, stage: Stage, is_first: bool) -> Iterator[str]:
     if not is_first:
+        yield from PREPARATIONS.get(stage, ())
         yield CONVERSIONS[stage]
     elif stage is Stage.BUFFERIZED and _has_addresses(module):
         yield "pim-verify"

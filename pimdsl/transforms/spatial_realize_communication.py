@@ -1,21 +1,21 @@
 """The pass from exchanges, which name each other, to transfers that name a core."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, OpResult
+from xdsl.ir import OpResult
 from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
 from pimdsl.analysis.transfers import End, Ends, Transfers
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.linear import Linear
 from pimdsl.building.phases import merge_phases
-from pimdsl.building.rewriting import erase_dead_ops, replace_keeping_origin
+from pimdsl.building.rewriting import apply_patterns, erase_dead_ops, replace_keeping_origin
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import LookupOp, table_of
 from pimdsl.dialects.pim.module import entry_function
@@ -55,44 +55,45 @@ class Exchanges:
         for row in np.flatnonzero(rows)[:1].tolist():
             raise self.transfers.error(row, f"exchange {self.transfers.partner[row]} {cause}")
 
-    def ids_of(self, op: Operation) -> Ints:
-        """The exchange in each execution of an op."""
-        return self.transfers.partner[self.transfers.op == self._numbers.get(op, -1)]
+    def peer(self, op: DeferredSourceOp | DeferredCommunicationOp, emit: Emitter) -> Linear:
+        """The core at the other end, in each execution of an op."""
 
-    def peers(self, ids: Ints, *, of_sender: bool) -> Ints:
-        """The other core of each exchange, and any core for an id that names none."""
-        found = np.minimum(np.searchsorted(self._ids, ids), len(self._ids) - 1)
-        return self._cores[int(not of_sender)][found]
+        def peers(ids: Ints) -> Ints:
+            """An id that names no exchange is never looked up, so any core will do for it."""
+            found = np.minimum(np.searchsorted(self._ids, ids), len(self._ids) - 1)
+            return self._cores[int(isinstance(op, DeferredCommunicationOp))][found]
+
+        ids = self.transfers.partner[self.transfers.op == self._numbers.get(op, -1)]
+        if not len(ids):
+            return Linear()
+        if len(cores := np.unique(peers(ids))) == 1:
+            return Linear.of(cores[0])
+        if isinstance(op.exchange, OpResult) and isinstance(lookup := op.exchange.op, LookupOp):
+            column = table_of(lookup.table)[:, op.exchange.index].astype(int)
+            return emit.lookup(lookup.row, peers(column))[0]
+        first, last = int(ids.min()), int(ids.max())
+        if last - first > _SPARSEST_IDS:
+            raise IRError(op, "its ids are too far apart; number the exchanges consecutively")
+        return emit.lookup(Linear.of(op.exchange) - first, peers(np.arange(first, last + 1)))[0]
 
 
-def _realize(op: DeferredSourceOp | DeferredCommunicationOp, exchanges: Exchanges) -> None:
-    """Replaces the id of an exchange by the core at its other end."""
-    emit = Emitter(InsertPoint.before(op))
-    peer = emit.index(_peer(emit, op, exchanges))
-    if isinstance(op, DeferredSourceOp):
-        replace_keeping_origin(op, spatial.ChannelSendOp(op.data, peer))
-    else:
-        new = spatial.ChannelReceiveOp(peer, op.result.type, op.dynamic_sizes)
-        replace_keeping_origin(op, new)
+@dataclass
+class RealizeExchange(RewritePattern):
+    """Either end of an exchange becomes a transfer that names the core at the other end."""
 
+    exchanges: Exchanges
 
-def _peer(
-    emit: Emitter, op: DeferredSourceOp | DeferredCommunicationOp, exchanges: Exchanges
-) -> Linear:
-    ids, exchange = exchanges.ids_of(op), op.exchange
-    if not len(ids):
-        return Linear()
-    peers = partial(exchanges.peers, of_sender=isinstance(op, DeferredSourceOp))
-    if len(cores := np.unique(peers(ids))) == 1:
-        return Linear.of(cores[0])
-    if isinstance(exchange, OpResult) and isinstance(lookup := exchange.op, LookupOp):
-        return emit.lookup(
-            lookup.row, peers(table_of(lookup.table)[:, exchange.index].astype(int))
-        )[0]
-    first, last = int(ids.min()), int(ids.max())
-    if last - first > _SPARSEST_IDS:
-        raise IRError(op, "its ids are too far apart; number the exchanges consecutively")
-    return emit.lookup(Linear.of(exchange) - first, peers(np.arange(first, last + 1)))[0]
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self, op: DeferredSourceOp | DeferredCommunicationOp, rewriter: PatternRewriter
+    ) -> None:
+        emit = Emitter(InsertPoint.before(op), rewriter)
+        peer = emit.index(self.exchanges.peer(op, emit))
+        if isinstance(op, DeferredSourceOp):
+            transfer = spatial.ChannelSendOp(op.data, peer)
+        else:
+            transfer = spatial.ChannelReceiveOp(peer, op.result.type, op.dynamic_sizes)
+        replace_keeping_origin(op, transfer, rewriter)
 
 
 @dataclass(frozen=True)
@@ -123,11 +124,9 @@ class SpatialRealizeCommunicationPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
         computes = [each for each in function.body.ops if isinstance(each, ScheduledOp)]
-        for compute in computes:
-            merge_phases(compute)
+        merge_phases(function)
         transfers = Transfers.of(((each.frame(), each.places or []) for each in computes), _ENDS)
         exchanges = Exchanges(transfers)
-        for inner in [inner for compute in computes for inner in compute.walk()]:
-            if isinstance(inner, DeferredSourceOp | DeferredCommunicationOp):
-                _realize(inner, exchanges)
+        for compute in computes:
+            apply_patterns(compute, [RealizeExchange(exchanges)], repeat=False)
         erase_dead_ops(function)

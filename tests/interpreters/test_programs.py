@@ -11,6 +11,7 @@ from xdsl.transforms.dead_code_elimination import DeadCodeElimination
 
 from pimdsl.analysis.verification import verify_module
 from pimdsl.building.phases import merge_phases
+from pimdsl.dialects.pim.module import entry_function
 from pimdsl.dialects.spatial.computes import ComputeOp
 from pimdsl.errors import PimError
 from pimdsl.interpreters import interpret
@@ -148,8 +149,8 @@ def test_programs_before_and_after_upstream_passes(name, cleanup):
 
 def test_merging_phases_keeps_the_meaning():
     module = on_tensors(CHANNELS)
+    merge_phases(entry_function(module))
     for op in [op for op in module.walk() if isinstance(op, ComputeOp)]:
-        merge_phases(op)
         assert op.body.block.last_op.name in ("spat.yield", "spat.in_parallel")
     np.testing.assert_array_equal(run(module), X + X * X)
 

@@ -36,7 +36,7 @@ def _replace(
     entry = op.body.blocks[0]
     for argument in entry.args[op.BATCH and plain is None :]:
         if argument not in arguments:
-            entry.erase_arg(argument)
+            rewriter.erase_block_argument(argument)
     new = (plain or type(op))(
         weights,
         inputs + shared if plain else inputs,
@@ -82,6 +82,7 @@ class DropUnusedResults(RewritePattern):
         if not op.BATCH:
             terminator = _terminator(op)
             terminator.operands = [terminator.operands[result.index] for result in used]
+            rewriter.notify_op_modified(terminator)
         arguments = [each for each in op.arguments if each not in unused]
         _replace(op, rewriter, arguments=arguments, results=used)
 

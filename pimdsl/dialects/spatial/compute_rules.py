@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 from xdsl.dialects import tensor
-from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.builtin import IndexType, MemRefType
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects.pim.constants import is_constant
@@ -88,7 +88,9 @@ def _verify_terminators(op: ComputeOp) -> None:
 
 
 def _verify_captures(op: ComputeOp) -> None:
-    defined: set[SSAValue] = set()
+    # Once its blueprints are lowered, a core stores results in the function's host buffers.
+    outer = op.parent.args if op.SCHEDULED and op.parent else ()
+    defined: set[SSAValue] = {each for each in outer if isinstance(each.type, MemRefType)}
     for block in op.body.blocks:
         defined.update(block.args)
         for inner in block.walk():

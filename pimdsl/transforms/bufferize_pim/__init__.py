@@ -6,6 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.accesses import cores_of
@@ -93,7 +94,7 @@ class BufferizePimPass(ModulePass):
         constants: Constants,
         arguments: dict[SSAValue, View],
     ) -> None:
-        sink_into(core)
+        sink_into(core, PatternRewriter(core))
         forward_destinations(core)
         old = core.body.block
         new = Block(arg_types=old.arg_types)

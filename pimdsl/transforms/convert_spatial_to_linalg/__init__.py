@@ -1,28 +1,20 @@
 """From the `graph` stage back to upstream dialects."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from xdsl.builder import Builder, ImplicitBuilder
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from pimdsl.building.rewriting import erase_dead_ops
+from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import entry_function, ports_of
 from pimdsl.ir.diagnostics import LAYER, IRError
 from pimdsl.ir.shapes import inverse, permuted, shape_of, tensor_of
 from pimdsl.transforms.convert_spatial_to_linalg import structure, work
 from pimdsl.transforms.convert_spatial_to_linalg.upstream import reshaped, transposed
-
-_CONVERTERS: dict[type[Operation], Callable[[Any], Sequence[SSAValue]]] = {
-    **structure.CONVERTERS,
-    **work.CONVERTERS,
-}
 
 
 @dataclass(frozen=True)
@@ -49,18 +41,10 @@ class ConvertSpatialToLinalgPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
-        ours = [
-            each
-            for each in function.body.walk(region_first=True)
-            if each.dialect_name() in ("onnx", "spat", "pim") and not structure.ends_compute(each)
-        ]
-        for each in ours:
-            if type(each) not in _CONVERTERS:
+        apply_patterns(function, [*structure.PATTERNS, *work.PATTERNS], repeat=False)
+        for each in function.walk():
+            if each.dialect_name() in ("onnx", "spat", "pim"):
                 raise IRError(each, "only the graph stage converts to linalg; use --emit graph")
-        for each in ours:
-            with ImplicitBuilder(Builder(InsertPoint.before(each))):
-                results = _CONVERTERS[type(each)](each)
-            Rewriter.replace_op(each, [], results)
         _restore_ports(function)
         erase_dead_ops(function)
         for each in (op, *function.walk()):

@@ -1,15 +1,17 @@
 """Computes, blueprints and constants."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from xdsl.builder import Builder, ImplicitBuilder
+from xdsl.builder import ImplicitBuilder
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import BytesAttr, DenseIntOrFPElementsAttr, IndexType
-from xdsl.ir import Block, Operation, SSAValue
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.ir import Block, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
+from pimdsl.building.rewriting import inline_block
 from pimdsl.dialects import pim
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import table_of
@@ -17,6 +19,7 @@ from pimdsl.ir.executions import Box, Index, box_of
 from pimdsl.ir.shapes import shape_of, tensor_of
 from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.convert_spatial_to_linalg.upstream import (
+    ToUpstream,
     extracted,
     filled,
     index,
@@ -25,59 +28,70 @@ from pimdsl.transforms.convert_spatial_to_linalg.upstream import (
 )
 
 
-def ends_compute(op: Operation) -> bool:
-    """Whether `op` is converted along with the compute around it."""
-    if isinstance(op, spat.ParallelInsertSliceOp):
-        return isinstance(op.parent_op(), spat.InParallelOp)
-    return isinstance(op, spat.YieldOp | spat.InParallelOp)
+class ConvertConstant(ToUpstream):
+    OP = pim.ConstantOp
+
+    def convert(self, op: pim.ConstantOp) -> list[SSAValue]:
+        values = BytesAttr(op.array.astype("<f4").tobytes())
+        return [
+            arith.ConstantOp(DenseIntOrFPElementsAttr(tensor_of(op.array.shape), values)).result
+        ]
 
 
-def _constant(op: pim.ConstantOp) -> list[SSAValue]:
-    values = BytesAttr(op.array.astype("<f4").tobytes())
-    return [arith.ConstantOp(DenseIntOrFPElementsAttr(tensor_of(op.array.shape), values)).result]
+class ConvertLookup(ToUpstream):
+    OP = pim.LookupOp
+
+    def convert(self, op: pim.LookupOp) -> list[SSAValue]:
+        return table_row(table_of(op.table), op.row)
 
 
-def _lookup(op: pim.LookupOp) -> list[SSAValue]:
-    return table_row(table_of(op.table), op.row)
+class InlineCompute(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: spat.GraphComputeOp, rewriter: PatternRewriter) -> None:
+        ending = op.body.block.last_op
+        assert ending is not None
+        inline_block(op.body.block, InsertPoint.before(op), op.operands, rewriter)
+        rewriter.replace(op, [], ending.operands)
+        rewriter.erase(ending)
 
 
-def _compute(op: spat.GraphComputeOp) -> list[SSAValue]:
-    ending = op.body.block.last_op
-    assert ending is not None
-    Rewriter.inline_block(op.body.block, InsertPoint.before(op), op.operands)
-    results = list(ending.operands)
-    Rewriter.erase_op(ending)
-    return results
+class LoopOverLanes(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: spat.GraphComputeBatchOp, rewriter: PatternRewriter) -> None:
+        ending = op.body.block.last_op
+        assert isinstance(ending, spat.InParallelOp)
+        body = Block(arg_types=[IndexType(), *op.result_types])
+        lane, *outputs = body.args
+        arguments = [lane, *op.weights, *op.inputs, *outputs]
+        inline_block(op.body.block, InsertPoint.at_end(body), arguments, rewriter)
+        latest: dict[SSAValue, SSAValue] = {output: output for output in outputs}
+        with ImplicitBuilder(body):
+            for part in ending.body.walk():
+                assert isinstance(part, spat.ParallelInsertSliceOp)
+                latest[part.dest] = inserted(part.source, latest[part.dest], box_of(part))
+            scf.YieldOp(*latest.values())
+        rewriter.erase(ending)
+        with ImplicitBuilder(rewriter):
+            loop = scf.ForOp(index(0), index(op.lane_count), index(1), op.shared_outs, body)
+        rewriter.replace(op, [], loop.results)
 
 
-def _batch(op: spat.GraphComputeBatchOp) -> Sequence[SSAValue]:
-    ending = op.body.block.last_op
-    assert isinstance(ending, spat.InParallelOp)
-    body = Block(arg_types=[IndexType(), *op.result_types])
-    lane, *outputs = body.args
-    arguments = [lane, *op.weights, *op.inputs, *outputs]
-    Rewriter.inline_block(op.body.block, InsertPoint.at_end(body), arguments)
-    latest: dict[SSAValue, SSAValue] = {output: output for output in outputs}
-    with ImplicitBuilder(Builder(InsertPoint.before(ending))):
-        for part in ending.body.walk():
-            assert isinstance(part, spat.ParallelInsertSliceOp)
-            latest[part.dest] = inserted(part.source, latest[part.dest], box_of(part))
-        scf.YieldOp(*latest.values())
-    Rewriter.erase_op(ending)
-    return scf.ForOp(index(0), index(op.lane_count), index(1), op.shared_outs, body).results
+class ConvertBlueprint(ToUpstream):
+    OP = spat.BlueprintOp
 
-
-def _blueprint(op: spat.BlueprintOp) -> list[SSAValue]:
-    """A loop for each operand and size of fragment."""
-    if op.mode.data == spat.Mode.VIEW:
-        return list(op.inputs)
-    fragments, result = op.fragments, filled(shape_of(op.result), 0)
-    corners = np.hstack([op.source_offsets(), fragments.offsets])
-    kinds = np.column_stack([fragments.operand, fragments.sizes])
-    distinct, kind_of = np.unique(kinds, axis=0, return_inverse=True)
-    for kind, (operand, *sizes) in enumerate(distinct.tolist()):
-        result = _copy_boxes(op.inputs[operand], result, corners[kind_of.ravel() == kind], sizes)
-    return [result]
+    def convert(self, op: spat.BlueprintOp) -> list[SSAValue]:
+        """A loop for each operand and size of fragment."""
+        if op.mode.data == spat.Mode.VIEW:
+            return list(op.inputs)
+        fragments, result = op.fragments, filled(shape_of(op.result), 0)
+        corners = np.hstack([op.source_offsets(), fragments.offsets])
+        kinds = np.column_stack([fragments.operand, fragments.sizes])
+        distinct, kind_of = np.unique(kinds, axis=0, return_inverse=True)
+        for kind, (operand, *sizes) in enumerate(distinct.tolist()):
+            result = _copy_boxes(
+                op.inputs[operand], result, corners[kind_of.ravel() == kind], sizes
+            )
+        return [result]
 
 
 def _copy_boxes(source: SSAValue, dest: SSAValue, corners: Ints, sizes: list[Any]) -> SSAValue:
@@ -95,10 +109,10 @@ def _copy_boxes(source: SSAValue, dest: SSAValue, corners: Ints, sizes: list[Any
     return scf.ForOp(index(0), index(len(corners)), index(1), [dest], body).results[0]
 
 
-CONVERTERS: dict[type[Operation], Callable[[Any], Sequence[SSAValue]]] = {
-    pim.ConstantOp: _constant,
-    pim.LookupOp: _lookup,
-    spat.GraphComputeOp: _compute,
-    spat.GraphComputeBatchOp: _batch,
-    spat.BlueprintOp: _blueprint,
-}
+PATTERNS = (
+    InlineCompute(),
+    LoopOverLanes(),
+    ConvertConstant(),
+    ConvertLookup(),
+    ConvertBlueprint(),
+)

@@ -1,6 +1,8 @@
 """Shorthands for upstream ops. They insert where the current `ImplicitBuilder` does."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
 from numpy.typing import ArrayLike
 from xdsl.builder import ImplicitBuilder
@@ -21,6 +23,7 @@ from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.dialects.utils import split_dynamic_index_list
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from pimdsl.dialects.pim.constants import table_attr
 from pimdsl.ir.executions import Box
@@ -29,6 +32,21 @@ from pimdsl.ir.syntax import int_list
 
 Formula = Callable[..., Operation | SSAValue]
 """Builds the scalar ops of a body."""
+
+
+class ToUpstream(RewritePattern):
+    """Replaces an op of one kind by what `convert` builds, with the rewriter as its builder."""
+
+    OP: ClassVar[Any]
+
+    @abstractmethod
+    def convert(self, op: Any) -> SSAValue | Sequence[SSAValue]: ...
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if isinstance(op, self.OP):
+            with ImplicitBuilder(rewriter):
+                results = self.convert(op)
+            rewriter.replace(op, [], [results] if isinstance(results, SSAValue) else results)
 
 
 def number(value: float) -> SSAValue:

@@ -1,8 +1,6 @@
 """The work inside computes."""
 
-from collections.abc import Callable, Sequence
 from math import inf
-from typing import Any
 
 from xdsl.dialects import arith, math, tensor
 from xdsl.dialects.linalg import ops as linalg
@@ -14,6 +12,7 @@ from pimdsl.ir.executions import Box
 from pimdsl.ir.shapes import Shape, is_static, shape_of, size_of
 from pimdsl.transforms.convert_spatial_to_linalg.upstream import (
     Formula,
+    ToUpstream,
     elementwise,
     empty,
     extracted,
@@ -46,13 +45,19 @@ _FORMULAS: dict[type[Operation], Formula] = {
 }
 
 
-def _elementwise(op: Operation) -> SSAValue:
-    return elementwise(_FORMULAS[type(op)], *op.operands)
+class ConvertElementwise(ToUpstream):
+    OP = tuple(_FORMULAS)
+
+    def convert(self, op: Operation) -> SSAValue:
+        return elementwise(_FORMULAS[type(op)], *op.operands)
 
 
-def _clamp(op: spat.AtMostOp | spat.AtLeastOp) -> SSAValue:
-    clamp = arith.MinimumfOp if isinstance(op, spat.AtMostOp) else arith.MaximumfOp
-    return elementwise(lambda x: clamp(x, number(op.bound.value.data)), op.input)
+class ConvertClamp(ToUpstream):
+    OP = spat.AtMostOp | spat.AtLeastOp
+
+    def convert(self, op: spat.AtMostOp | spat.AtLeastOp) -> SSAValue:
+        clamp = arith.MinimumfOp if isinstance(op, spat.AtMostOp) else arith.MaximumfOp
+        return elementwise(lambda x: clamp(x, number(op.bound.value.data)), op.input)
 
 
 def _static_shape(op: Operation) -> Shape:
@@ -61,67 +66,92 @@ def _static_shape(op: Operation) -> Shape:
     return shape_of(op.results[0])
 
 
-def _vmm(op: spat.VmmOp) -> SSAValue:
-    shape, (depth, width) = _static_shape(op), shape_of(op.matrix)
-    matmul = linalg.MatmulOp([reshaped(op.vector, [1, depth]), op.matrix], [filled([1, width], 0)])
-    product = reshaped(matmul.results[0], shape)
-    return product if op.relu is None else elementwise(_FORMULAS[spat.ReluOp], product)
+class ConvertVmm(ToUpstream):
+    OP = spat.VmmOp
+
+    def convert(self, op: spat.VmmOp) -> SSAValue:
+        shape, (depth, width) = _static_shape(op), shape_of(op.matrix)
+        matmul = linalg.MatmulOp(
+            [reshaped(op.vector, [1, depth]), op.matrix], [filled([1, width], 0)]
+        )
+        product = reshaped(matmul.results[0], shape)
+        return product if op.relu is None else elementwise(_FORMULAS[spat.ReluOp], product)
 
 
-def _softmax(op: spat.SoftmaxOp) -> SSAValue:
-    rows = (*_static_shape(op)[:-1], 1)
-    largest = generic(arith.MaximumfOp, [op.input], filled(rows, -inf))
-    powers = elementwise(lambda x, top: math.ExpOp(arith.SubfOp(x, top)), op.input, largest)
-    return elementwise(arith.DivfOp, powers, generic(arith.AddfOp, [powers], filled(rows, 0)))
+class ConvertSoftmax(ToUpstream):
+    OP = spat.SoftmaxOp
+
+    def convert(self, op: spat.SoftmaxOp) -> SSAValue:
+        rows = (*_static_shape(op)[:-1], 1)
+        largest = generic(arith.MaximumfOp, [op.input], filled(rows, -inf))
+        powers = elementwise(lambda x, top: math.ExpOp(arith.SubfOp(x, top)), op.input, largest)
+        return elementwise(arith.DivfOp, powers, generic(arith.AddfOp, [powers], filled(rows, 0)))
 
 
-def _dot(op: spat.VVDMulOp) -> SSAValue:
-    shape = _static_shape(op)
-    vectors = [reshaped(value, [size_of(value)]) for value in op.inputs]
-    total = generic(lambda a, b, s: arith.AddfOp(arith.MulfOp(a, b), s), vectors, filled([1], 0))
-    return reshaped(total, shape)
+class ConvertDot(ToUpstream):
+    OP = spat.VVDMulOp
+
+    def convert(self, op: spat.VVDMulOp) -> SSAValue:
+        shape = _static_shape(op)
+        vectors = [reshaped(value, [size_of(value)]) for value in op.inputs]
+        total = generic(
+            lambda a, b, s: arith.AddfOp(arith.MulfOp(a, b), s), vectors, filled([1], 0)
+        )
+        return reshaped(total, shape)
 
 
-def _mean(op: spat.VAvgOp) -> SSAValue:
-    shape, size = _static_shape(op), size_of(op.inputs[0])
-    total = generic(arith.AddfOp, [reshaped(op.inputs[0], [size])], filled([1], 0))
-    return reshaped(elementwise(lambda x: arith.DivfOp(x, number(size)), total), shape)
+class ConvertMean(ToUpstream):
+    OP = spat.VAvgOp
+
+    def convert(self, op: spat.VAvgOp) -> SSAValue:
+        shape, size = _static_shape(op), size_of(op.inputs[0])
+        total = generic(arith.AddfOp, [reshaped(op.inputs[0], [size])], filled([1], 0))
+        return reshaped(elementwise(lambda x: arith.DivfOp(x, number(size)), total), shape)
 
 
-def _broadcast(op: spat.BroadcastOp) -> SSAValue:
-    return generic(lambda x, _: x, [op.input], empty(_static_shape(op)))
+class ConvertBroadcast(ToUpstream):
+    OP = spat.BroadcastOp
+
+    def convert(self, op: spat.BroadcastOp) -> SSAValue:
+        return generic(lambda x, _: x, [op.input], empty(_static_shape(op)))
 
 
-def _transpose(op: spat.TransposeOp) -> SSAValue:
-    _static_shape(op)
-    return transposed(op.input, op.permutation.get_values())
+class ConvertTranspose(ToUpstream):
+    OP = spat.TransposeOp
+
+    def convert(self, op: spat.TransposeOp) -> SSAValue:
+        _static_shape(op)
+        return transposed(op.input, op.permutation.get_values())
 
 
-def _concat(op: spat.ConcatOp) -> SSAValue:
-    return tensor.ConcatOp.build(
-        operands=[op.inputs], result_types=op.result_types, properties={"dim": op.axis}
-    ).result
+class ConvertConcat(ToUpstream):
+    OP = spat.ConcatOp
+
+    def convert(self, op: spat.ConcatOp) -> SSAValue:
+        return tensor.ConcatOp.build(
+            operands=[op.inputs], result_types=op.result_types, properties={"dim": op.axis}
+        ).result
 
 
-def _rows(op: spat.ExtractRowsOp) -> list[SSAValue]:
-    sizes = _static_shape(op)
-    return [extracted(op.input, Box([row.index, 0], [*sizes], [1, 1]), row.type) for row in op.rows]
+class ConvertExtractRows(ToUpstream):
+    OP = spat.ExtractRowsOp
+
+    def convert(self, op: spat.ExtractRowsOp) -> list[SSAValue]:
+        sizes = _static_shape(op)
+        return [
+            extracted(op.input, Box([row.index, 0], [*sizes], [1, 1]), row.type) for row in op.rows
+        ]
 
 
-_SINGLE_RESULTS: dict[type[Operation], Callable[[Any], SSAValue]] = {
-    **dict.fromkeys(_FORMULAS, _elementwise),
-    spat.AtMostOp: _clamp,
-    spat.AtLeastOp: _clamp,
-    spat.VmmOp: _vmm,
-    spat.SoftmaxOp: _softmax,
-    spat.VVDMulOp: _dot,
-    spat.VAvgOp: _mean,
-    spat.BroadcastOp: _broadcast,
-    spat.TransposeOp: _transpose,
-    spat.ConcatOp: _concat,
-}
-
-CONVERTERS: dict[type[Operation], Callable[[Any], Sequence[SSAValue]]] = {
-    **dict.fromkeys(_SINGLE_RESULTS, lambda op: [_SINGLE_RESULTS[type(op)](op)]),
-    spat.ExtractRowsOp: _rows,
-}
+PATTERNS = (
+    ConvertElementwise(),
+    ConvertClamp(),
+    ConvertVmm(),
+    ConvertSoftmax(),
+    ConvertDot(),
+    ConvertMean(),
+    ConvertBroadcast(),
+    ConvertTranspose(),
+    ConvertConcat(),
+    ConvertExtractRows(),
+)

@@ -4,79 +4,51 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, Region
 from xdsl.passes import ModulePass
-from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
-from pimdsl.building.phases import merge_phases
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops, sink_into
 from pimdsl.dialects import pim, spatial
-from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.cores import CoreBase
-from pimdsl.dialects.pim.module import entry_function, ports_of, set_ports
+from pimdsl.dialects.pim.module import entry_function
 from pimdsl.dialects.spatial.computes import ScheduledOp
-from pimdsl.ir.shapes import shape_of
-from pimdsl.transforms.convert_spatial_to_pim.results import store_results
-from pimdsl.transforms.convert_spatial_to_pim.work import ConvertWork
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.transforms.convert_spatial_to_pim.work import PATTERNS
+from pimdsl.transforms.lower_spatial_blueprints import lower_blueprints
 
+_EXCHANGES = (spatial.DeferredSourceOp, spatial.DeferredCommunicationOp)
 _HANDOVERS = (spatial.ParallelInsertSliceOp, spatial.InParallelOp, spatial.YieldOp)
 
 
 class ConvertCompute(RewritePattern):
     """Makes a scheduled compute a core, which uses arguments and constants directly."""
 
-    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        if not isinstance(op, ScheduledOp):
-            return
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ScheduledOp, rewriter: PatternRewriter) -> None:
         block, cores = op.body.block, op.places or []
-        for inner in [each for each in block.walk(reverse=True) if type(each) in _HANDOVERS]:
-            rewriter.erase(inner)
-        block.add_op(pim.HaltOp())
+        inside = list(block.walk())
+        for exchange in (each for each in inside if type(each) in _EXCHANGES):
+            raise IRError(exchange, "names no core yet; run spatial-realize-communication first")
+        for handover in (each for each in reversed(inside) if type(each) in _HANDOVERS):
+            rewriter.erase(handover)
+        rewriter.insert(pim.HaltOp(), InsertPoint.at_end(block))
         for operand, argument in zip(op.operands, op.arguments, strict=True):
-            argument.replace_all_uses_with(operand)
-            block.erase_arg(argument)
+            rewriter.replace_all_uses_with(argument, operand)
+            rewriter.erase_block_argument(argument)
         body = rewriter.move_region_contents_to_new_regions(op.body)
         core = pim.CoreBatchOp(cores, body) if op.BATCH else pim.CoreOp(cores[0], body)
         core.location, core.attributes = op.location, dict(op.attributes)
         rewriter.insert(core)
         rewriter.erase(op)
-        sink_into(core)
-
-
-def _return_through_arguments(function: FuncOp) -> None:
-    block, ports = function.body.block, ports_of(function)
-    last = block.last_op
-    assert last is not None
-    computes = [op for op in block.ops if isinstance(op, ScheduledOp)]
-    if not computes:
-        idle = spatial.ScheduledComputeOp([], [], Region(Block([spatial.YieldOp()])), placement=[0])
-        Rewriter.insert_op(idle, InsertPoint.before(last))
-        computes = [idle]
-    for compute in computes:
-        merge_phases(compute)
-    # A store may need a constant that is defined after its compute.
-    for constant in reversed([op for op in block.ops if op.results and is_constant(op.results[0])]):
-        constant.detach()
-        Rewriter.insert_op(constant, InsertPoint.at_start(block))
-    results = [
-        block.insert_arg(pim.Space.HOST.memref(shape_of(x)), len(block.args)) for x in last.operands
-    ]
-    for result in results:
-        result.name_hint = "result"
-    store_results(function, computes, results)
-    last.operands = []
-    set_ports(function, *ports)
-    function.update_function_type()
+        sink_into(core, rewriter)
 
 
 @dataclass(frozen=True)
 class ConvertSpatialToPimPass(ModulePass):
     """Turns scheduled computes into cores, and their ops into destination-passing `pim` ops.
 
-    Results become trailing arguments in host memory. Each core stores its part of a result there
-    directly, through whatever blueprints and views stand between its compute and the return.
+    Blueprints and results that are still there are first lowered as by `lower-spatial-blueprints`.
 
     ```mlir
     func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
@@ -95,9 +67,9 @@ class ConvertSpatialToPimPass(ModulePass):
         function = entry_function(op)
         if any(isinstance(each, CoreBase) for each in function.body.ops):
             return
-        _return_through_arguments(function)
+        lower_blueprints(function)
         erase_dead_ops(function)
         apply_patterns(function, [ConvertCompute()], repeat=False)
         erase_dead_ops(function)
-        apply_patterns(function, [ConvertWork()], repeat=False)
+        apply_patterns(function, PATTERNS, repeat=False)
         erase_dead_ops(function)

@@ -1,29 +1,25 @@
 """The ops inside a compute, as `pim` ops that write to a destination."""
 
-from collections.abc import Callable
 from math import prod
-from typing import Any
 
-import numpy as np
 from xdsl.dialects import tensor
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, SSAValue, Use
-from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
-from pimdsl.analysis.moves import Moves, moves_of
-from pimdsl.analysis.provenance import blueprint_pieces, is_zero, scalar_of
+from pimdsl.analysis.provenance import scalar_of
 from pimdsl.building.emitter import RESHAPES, Emitter
+from pimdsl.building.fills import empty_like, fill_like
 from pimdsl.building.linear import Linear
-from pimdsl.building.moves import Chunk, for_each_chunk
-from pimdsl.building.rewriting import replace_keeping_origin
+from pimdsl.building.rewriting import replace_keeping_origin, set_operand
 from pimdsl.dialects import pim, spatial
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.destination import DestinationOp
+from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.ir.diagnostics import IRError
-from pimdsl.ir.elements import is_data
-from pimdsl.ir.executions import sizes_of
-from pimdsl.ir.shapes import is_static, shape_of, size_of
+from pimdsl.ir.elements import element_of, is_data
+from pimdsl.ir.shapes import is_static, shape_of
 
 _VIEWS = (tensor.ExtractSliceOp, *RESHAPES)
 _COUNTERPARTS: dict[type[Operation], type[DestinationOp]] = {
@@ -51,48 +47,12 @@ _COUNTERPARTS: dict[type[Operation], type[DestinationOp]] = {
 }
 
 
-def _before(op: Operation) -> Emitter:
-    return Emitter(InsertPoint.before(op))
+def _before(op: Operation, rewriter: PatternRewriter) -> Emitter:
+    return Emitter(InsertPoint.before(op), rewriter)
 
 
-def _empty_like(emit: Emitter, value: SSAValue) -> SSAValue:
-    """Of the very same type, even where a dynamic size is a constant."""
-    dynamic = [size for size in sizes_of(value) if not isinstance(size, int)]
-    return emit(tensor.EmptyOp(dynamic, value.type))
-
-
-def _destination(op: Operation) -> SSAValue:
-    return _empty_like(_before(op), op.results[0])
-
-
-class ConvertWork(RewritePattern):
-    """Converts an op by its entry in a table, which is quicker than trying a pattern for each."""
-
-    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        convert = _CONVERSIONS.get(type(op))
-        if convert and all(map(is_data, op.results)):
-            convert(op)
-
-
-def _counterpart(op: Operation) -> None:
-    new = _COUNTERPARTS[type(op)](op.operands, _destination(op), (), op.properties)
-    replace_keeping_origin(op, new)
-
-
-def _concat(op: tensor.ConcatOp) -> None:
-    replace_keeping_origin(op, pim.ConcatOp(op.inputs, _destination(op), (), {"axis": op.dim}))
-
-
-def _send(op: spatial.ChannelSendOp) -> None:
-    replace_keeping_origin(op, pim.SendOp(op.data, op.peer))
-
-
-def _receive(op: spatial.ChannelReceiveOp) -> None:
-    replace_keeping_origin(op, pim.ReceiveOp([], _destination(op), [op.peer]))
-
-
-def _refuse_exchange(op: Operation) -> None:
-    raise IRError(op, "names no core yet; run spatial-realize-communication first")
+def _destination(op: Operation, rewriter: PatternRewriter) -> SSAValue:
+    return empty_like(_before(op, rewriter), op.results[0])
 
 
 def _require_static(op: Operation) -> None:
@@ -100,38 +60,87 @@ def _require_static(op: Operation) -> None:
         raise IRError(op, "needs a static shape")
 
 
-def _softmax(op: spatial.SoftmaxOp) -> None:
-    """A loop over its vectors."""
-    if len(shape_of(op.input)) == 1:
-        replace_keeping_origin(op, pim.VSoftmaxOp([op.input], _destination(op)))
-        return
-    _require_static(op)
-    emit, (*outer, length) = _before(op), shape_of(op.input)
-    rows = emit.flatten(op.input)
+class ConvertToCounterpart(RewritePattern):
+    """An op that has a counterpart in `pim` becomes that, with a destination of its own."""
 
-    def one_row(emit: Emitter, row: Linear) -> SSAValue:
-        return emit(pim.VSoftmaxOp([emit.slice(rows, row * length, length)], emit.empty(length)))
-
-    result = emit.assemble(prod(outer), length, one_row)
-    Rewriter.replace_op(op, [], [emit.reshape(result, shape_of(op.result))])
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: WorkOp, rewriter: PatternRewriter) -> None:
+        if counterpart := _COUNTERPARTS.get(type(op)):
+            new = counterpart(op.operands, _destination(op, rewriter), (), op.properties)
+            replace_keeping_origin(op, new, rewriter)
 
 
-def _extract_rows(op: spatial.ExtractRowsOp) -> None:
-    _require_static(op)
-    emit = _before(op)
-    rows = [emit.box(op.input, [i, 0], shape_of(row)) for i, row in enumerate(op.rows)]
-    Rewriter.replace_op(op, [], rows)
+class ConvertSoftmax(RewritePattern):
+    """The instruction takes one vector, so several need a loop."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: spatial.SoftmaxOp, rewriter: PatternRewriter) -> None:
+        if len(shape_of(op.input)) == 1:
+            new = pim.VSoftmaxOp([op.input], _destination(op, rewriter))
+            replace_keeping_origin(op, new, rewriter)
+            return
+        _require_static(op)
+        emit, (*outer, length) = _before(op, rewriter), shape_of(op.input)
+        rows = emit.flatten(op.input)
+
+        def one_row(emit: Emitter, row: Linear) -> SSAValue:
+            vector = emit.slice(rows, row * length, length)
+            return emit(pim.VSoftmaxOp([vector], emit.empty(length, element=element_of(op.result))))
+
+        result = emit.assemble(prod(outer), length, one_row)
+        rewriter.replace(op, [], [emit.reshape(result, shape_of(op.result))])
 
 
-def _splat(op: tensor.SplatOp) -> None:
-    """Fills with zero directly, and with any other value by repeating a constant."""
-    if is_zero(value := scalar_of(op, op.input)):
-        replace_keeping_origin(op, pim.ZeroOp([], _destination(op)))
-        return
-    emit, ones = _before(op), [1] * len(shape_of(op.result))
-    constant = emit(pim.ConstantOp(np.full(ones, value)))
-    element = emit(pim.MemcpHostToCoreOp([constant], emit.empty(*ones)))
-    replace_keeping_origin(op, pim.BroadcastOp([element], _destination(op)))
+class ConvertExtractRows(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: spatial.ExtractRowsOp, rewriter: PatternRewriter) -> None:
+        _require_static(op)
+        emit = _before(op, rewriter)
+        rows = [emit.box(op.input, [row.index, 0], shape_of(row)) for row in op.rows]
+        rewriter.replace(op, [], rows)
+
+
+class ConvertSend(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: spatial.ChannelSendOp, rewriter: PatternRewriter) -> None:
+        replace_keeping_origin(op, pim.SendOp(op.data, op.peer), rewriter)
+
+
+class ConvertReceive(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: spatial.ChannelReceiveOp, rewriter: PatternRewriter) -> None:
+        new = pim.ReceiveOp([], _destination(op, rewriter), [op.peer])
+        replace_keeping_origin(op, new, rewriter)
+
+
+class ConvertTensorConcat(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tensor.ConcatOp, rewriter: PatternRewriter) -> None:
+        if is_data(op.result):
+            new = pim.ConcatOp(op.inputs, _destination(op, rewriter), (), {"axis": op.dim})
+            replace_keeping_origin(op, new, rewriter)
+
+
+class ConvertSplat(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tensor.SplatOp, rewriter: PatternRewriter) -> None:
+        if is_data(op.result):
+            new = fill_like(_before(op, rewriter), scalar_of(op, op.input), op.result)
+            replace_keeping_origin(op, new, rewriter)
+
+
+class LoadFromHost(RewritePattern):
+    """Copies a box of an argument or a constant to the core, unless it is a crossbar's matrix."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tensor.ExtractSliceOp, rewriter: PatternRewriter) -> None:
+        if not (_is_on_host(op.source) and is_data(op.result)):
+            return
+        if uses := list(filter(_needs_local_copy, op.result.uses)):
+            emit = Emitter(InsertPoint.after(op), rewriter)
+            copy = emit(pim.MemcpHostToCoreOp([op.result], empty_like(emit, op.result)))
+            for use in uses:
+                set_operand(use.operation, use.index, copy, rewriter)
 
 
 def _is_on_host(value: SSAValue) -> bool:
@@ -142,50 +151,17 @@ def _is_on_host(value: SSAValue) -> bool:
 
 
 def _needs_local_copy(use: Use) -> bool:
-    is_matrix = isinstance(use.operation, spatial.VmmOp) and use.index == 1
-    return not is_matrix and not isinstance(use.operation, _VIEWS)
+    is_matrix = isinstance(use.operation, spatial.VmmOp | pim.VmmOp) and use.index == 1
+    return not is_matrix and not isinstance(use.operation, (*_VIEWS, pim.MemcpHostToCoreOp))
 
 
-def _load_from_host(op: tensor.ExtractSliceOp) -> None:
-    """Copies a box of an argument or a constant to the core, unless it is a crossbar's matrix."""
-    if _is_on_host(op.source) and (uses := list(filter(_needs_local_copy, op.result.uses))):
-        emit = Emitter(InsertPoint.after(op))
-        copy = emit(pim.MemcpHostToCoreOp([op.result], _empty_like(emit, op.result)))
-        for use in uses:
-            use.operation.operands[use.index] = copy
-
-
-def _blueprint(op: spatial.BlueprintOp) -> None:
-    """Assembles fragments in a core: a loop nest for each operand, over a table of its families."""
-    emit, moves = _before(op), moves_of(blueprint_pieces(op))
-    result = emit.empty(size_of(op.result))
-    if op.coverage.data == spatial.Coverage.PARTIAL:
-        result = emit(pim.ZeroOp([], result))
-    for index, operand in enumerate(op.inputs):
-        result = _copy_in(emit, emit.flatten(operand), moves.where(moves.source == index), result)
-    Rewriter.replace_op(op, [], [emit.reshape(result, shape_of(op.result))])
-
-
-def _copy_in(emit: Emitter, source: SSAValue, moves: Moves, result: SSAValue) -> SSAValue:
-    def copy(emit: Emitter, chunk: Chunk, result: SSAValue) -> list[SSAValue]:
-        return [emit.put(result, chunk.to, emit.slice(source, chunk.origin, chunk.length))]
-
-    def family(emit: Emitter, row: Linear, result: SSAValue) -> SSAValue:
-        return for_each_chunk(emit, row, moves, [result], copy)[0]
-
-    return emit.loop(len(moves.to), result, family)
-
-
-_CONVERSIONS: dict[type[Operation], Callable[[Any], None]] = {
-    **dict.fromkeys(_COUNTERPARTS, _counterpart),
-    spatial.SoftmaxOp: _softmax,
-    spatial.ExtractRowsOp: _extract_rows,
-    spatial.BlueprintOp: _blueprint,
-    spatial.ChannelSendOp: _send,
-    spatial.ChannelReceiveOp: _receive,
-    spatial.DeferredSourceOp: _refuse_exchange,
-    spatial.DeferredCommunicationOp: _refuse_exchange,
-    tensor.ConcatOp: _concat,
-    tensor.SplatOp: _splat,
-    tensor.ExtractSliceOp: _load_from_host,
-}
+PATTERNS = (
+    LoadFromHost(),
+    ConvertToCounterpart(),
+    ConvertSend(),
+    ConvertReceive(),
+    ConvertSplat(),
+    ConvertSoftmax(),
+    ConvertExtractRows(),
+    ConvertTensorConcat(),
+)

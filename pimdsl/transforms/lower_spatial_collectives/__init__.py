@@ -1,97 +1,19 @@
 """The pass from collectives to blocking transfers."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects import shard
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.shard import ReductionKind
-from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from pimdsl.analysis.sharding import require_agreement, require_supported, unused_grids
-from pimdsl.building.linear import Linear
-from pimdsl.building.rewriting import erase_dead_ops
-from pimdsl.dialects import spatial
+from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import entry_function
-from pimdsl.dialects.spatial.collectives import QueryOp
 from pimdsl.dialects.spatial.compute_base import ComputeOp, compute_around
-from pimdsl.dialects.spatial.grids import GridGroups, GridUser, RootedOp, grid_users, root_of
+from pimdsl.dialects.spatial.grids import GridUser, grid_users
 from pimdsl.ir.diagnostics import IRError
-from pimdsl.ir.shapes import dense_strides, shape_of
-from pimdsl.transforms.lower_spatial_collectives import rings, trees
-from pimdsl.transforms.lower_spatial_collectives.member import Member
-from pimdsl.transforms.lower_spatial_collectives.trees import BinomialTree, Combine
-
-_COMBINES = {
-    ReductionKind.SUM: spatial.VAddOp,
-    ReductionKind.PRODUCT: spatial.VMulOp,
-    ReductionKind.MAX: spatial.VMaxOp,
-}
-
-
-def _zeros(emit: Member, like: SSAValue) -> SSAValue:
-    return emit.filled(0.0, *shape_of(like))
-
-
-def _reduced(
-    emit: Member,
-    op: shard.ReduceOp | shard.AllReduceOp | spatial.ReduceScatterOp,
-    reduce: Callable[[SSAValue, Combine], SSAValue],
-) -> SSAValue:
-    """The chip has no minimum, so that is the negated maximum of the negated inputs."""
-
-    def negated(value: SSAValue) -> SSAValue:
-        return emit(spatial.VSubOp(_zeros(emit, value), value))
-
-    if op.reduction.data == ReductionKind.MIN:
-        return negated(reduce(negated(op.input), spatial.VMaxOp))
-    return reduce(op.input, _COMBINES[op.reduction.data])
-
-
-def _root_rank(op: RootedOp) -> Linear:
-    terms = zip(root_of(op), dense_strides(GridGroups.of(op).shape), strict=True)
-    return sum((Linear.of(at) * stride for at, stride in terms), Linear())
-
-
-def _lower_collective(emit: Member, op: GridUser) -> SSAValue:
-    data, shape = op.operands[0], shape_of(op.results[0])
-    match op:
-        case shard.AllReduceOp():
-            tree = BinomialTree(emit, Linear())
-            return tree.broadcast(emit, _reduced(emit, op, lambda x, f: tree.reduce(emit, x, f)))
-        case shard.ReduceOp():
-            tree = BinomialTree(emit, _root_rank(op))
-            total = _reduced(emit, op, lambda x, f: tree.reduce(emit, x, f))
-            return emit.choose(tree.node, lambda e: _zeros(e, data), lambda _: total)
-        case shard.BroadcastOp():
-            return BinomialTree(emit, _root_rank(op)).broadcast(emit, data)
-        case shard.GatherOp():
-            return trees.gather(emit, _root_rank(op), data, op.gather_axis.value.data, shape)
-        case shard.ScatterOp():
-            return trees.scatter(emit, _root_rank(op), data, op.scatter_axis.value.data, shape)
-        case shard.ShiftOp():
-            at_edge = None if "rotate" in op.properties else lambda e: _zeros(e, data)
-            return rings.shift(emit, data, op.offset.value.data, at_edge)
-        case spatial.AllGatherOp():
-            return rings.all_gather(emit, data, op.gather_axis.value.data, shape)
-        case spatial.ReduceScatterOp():
-            axis = op.scatter_axis.value.data
-            return _reduced(emit, op, lambda x, f: rings.reduce_scatter(emit, x, axis, f))
-        case spatial.UpdateHaloOp():
-            axis, (low, high) = op.halo_axis.value.data, op.halo_sizes.get_values()
-            return rings.update_halo(emit, data, axis, low, high, op.rotate is not None)
-        case _:
-            raise IRError(op, "is a collective that pimdsl cannot lower")
-
-
-def _lower(op: GridUser, compute: ComputeOp) -> Sequence[SSAValue]:
-    emit = Member(op, compute)
-    if isinstance(op, QueryOp):
-        return list(map(emit.index, emit.lookup(emit.lane, *op.answers())))
-    return [_lower_collective(emit, op)]
+from pimdsl.transforms.lower_spatial_collectives.patterns import PATTERNS
 
 
 def _lower_all_in(compute: ComputeOp) -> None:
@@ -99,8 +21,9 @@ def _lower_all_in(compute: ComputeOp) -> None:
         for op, executions in frame.walk():
             if isinstance(op, GridUser):
                 require_agreement(op, executions)
-    for op in list(grid_users(compute)):
-        Rewriter.replace_op(op, [], _lower(op, compute))
+    apply_patterns(compute, PATTERNS, repeat=False)
+    for op in grid_users(compute):
+        raise IRError(op, "is a collective that pimdsl cannot lower")
     erase_dead_ops(compute)
 
 

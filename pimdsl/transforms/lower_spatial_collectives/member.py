@@ -8,6 +8,7 @@ from xdsl.dialects import arith, scf, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.dialects.utils import split_dynamic_index_list
 from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
 from pimdsl.building.emitter import Emitter
@@ -15,6 +16,7 @@ from pimdsl.building.linear import Expression, Linear
 from pimdsl.dialects import spatial
 from pimdsl.dialects.spatial.computes import ComputeOp
 from pimdsl.dialects.spatial.grids import GridGroups, GridUser
+from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import shape_of, tensor_of
 
 _Op = TypeVar("_Op", bound=Operation)
@@ -23,8 +25,9 @@ _Op = TypeVar("_Op", bound=Operation)
 class Member(Emitter):
     """Emits before a collective, for all lanes at once. Peers go by their rank in the group."""
 
-    def __init__(self, op: GridUser, compute: ComputeOp):
-        super().__init__(InsertPoint.before(op))
+    def __init__(self, op: GridUser, compute: ComputeOp, rewriter: PatternRewriter):
+        super().__init__(InsertPoint.before(op), rewriter)
+        self.element = element_of(op.results[0])
         groups, self._location = GridGroups.of(op), op.location
         self.count, self.lane = groups.size, Linear.of(compute.lane or 0)
         self.rank, self._first = self.lookup(self.lane, groups.rank, groups.group * groups.size)
@@ -45,7 +48,11 @@ class Member(Emitter):
         self.insert(spatial.ChannelSendOp(data, self._core(rank)))
 
     def receive(self, shape: Sequence[int], rank: Expression) -> SSAValue:
-        return self(spatial.ChannelReceiveOp(self._core(rank), tensor_of(shape)), "received")
+        data_type = tensor_of(shape, self.element)
+        return self(spatial.ChannelReceiveOp(self._core(rank), data_type), "received")
+
+    def constant(self, value: float, shape: Sequence[int]) -> SSAValue:
+        return self.filled(value, *shape, element=self.element)
 
     def _branch(self, condition: Linear, *bodies: Callable[[Self], list[SSAValue]]) -> scf.IfOp:
         nonzero = self(arith.CmpiOp(self.index(condition), self.index(0), "ne"))

@@ -60,7 +60,7 @@ def all_gather(emit: Member, part: SSAValue, axis: int, shape: Shape) -> SSAValu
         part, origin = shift(emit, part, 1), emit.wrapped(emit.rank - step + emit.count)
         return [part, emit.put_band(whole, axis, origin * size, part)]
 
-    own = emit.put_band(emit.empty(*shape), axis, emit.rank * size, part)
+    own = emit.put_band(emit.empty(*shape, element=emit.element), axis, emit.rank * size, part)
     return emit.loop_carrying((1, emit.count), [part, own], pass_on)[1]
 
 

@@ -57,14 +57,14 @@ def gather(emit: Member, root: Linear, part: SSAValue, axis: int, shape: Shape) 
 
     def hand_in(emit: Member) -> SSAValue:
         emit.send(part, root)
-        return emit.filled(0.0, *shape)
+        return emit.constant(0, shape)
 
     def add_part(emit: Member, distance: Linear, whole: SSAValue) -> SSAValue:
         rank = emit.wrapped(root + distance)
         return emit.put_band(whole, axis, rank * size, emit.receive(shape_of(part), rank))
 
     def collect(emit: Member) -> SSAValue:
-        own = emit.put_band(emit.empty(*shape), axis, emit.rank * size, part)
+        own = emit.put_band(emit.empty(*shape, element=emit.element), axis, emit.rank * size, part)
         return emit.loop((1, emit.count), own, add_part)
 
     return emit.choose(emit.wrapped(emit.rank - root + emit.count), hand_in, collect)

@@ -57,7 +57,7 @@ class LowerView(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: BlueprintOp, rewriter: PatternRewriter) -> None:
         if op.mode.data == Mode.VIEW:
-            graph = GraphEmitter(op, self.groups, None)
+            graph = GraphEmitter(op, self.groups, None, rewriter)
             value = physical(graph, op.inputs[0], order_of(op.result))
             rewriter.replace(op, [], [as_logical(graph, value, op.result.type)])
 

@@ -76,7 +76,7 @@ class Lowering(RewritePattern, Generic[_Plan]):
             return
         if not suits(op):
             raise IRError(op, "cannot work in these layouts; run spatial-layout-planning first")
-        graph = GraphEmitter(op, self.groups, layer_of(op))
+        graph = GraphEmitter(op, self.groups, layer_of(op), rewriter)
         try:
             result = self.lower(cast(_Plan, op), graph)
         except PimError as error:

@@ -6,9 +6,10 @@ import numpy as np
 from xdsl.dialects import tensor
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import InsertPoint
 
 from pimdsl.building.emitter import Emitter
+from pimdsl.building.rewriting import move
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.spatial import ParallelInsertSliceOp
@@ -97,12 +98,10 @@ class FuseWithProducer(RewritePattern):
                 continue
             if op.places is None and not _crossbars_suffice([producer, op]):
                 continue
-            for dependent in reversed(dependents):
-                dependent.detach()
-                Rewriter.insert_op(dependent, InsertPoint.after(op))
+            move(dependents, InsertPoint.after(op), rewriter)
             for read, written in links:
-                emit = Emitter(InsertPoint.at_start(op.body.block))
-                read.replace_all_uses_with(emit.reshape(written, shape_of(read)))
+                emit = Emitter(InsertPoint.at_start(op.body.block), rewriter)
+                rewriter.replace_all_uses_with(read, emit.reshape(written, shape_of(read)))
                 if isinstance(read, OpResult):
                     rewriter.erase(read.op)
             join([producer, op], rewriter)

@@ -7,6 +7,7 @@ from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
+from pimdsl.building.rewriting import move
 from pimdsl.dialects.spatial import InParallelOp, ParallelInsertSliceOp, YieldOp
 from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.ir.diagnostics import LAYER, layer_of
@@ -29,14 +30,16 @@ def writes_of(op: GraphOp, index: int) -> list[tuple[Operation, SSAValue]]:
 _Binding = tuple[SSAValue, BlockArgument]
 
 
-def _bind_used(block: Block, bindings: Iterable[_Binding]) -> list[SSAValue]:
+def _bind_used(
+    block: Block, bindings: Iterable[_Binding], rewriter: PatternRewriter
+) -> list[SSAValue]:
     """Gives `block` one argument for each operand that some body uses."""
     arguments: dict[SSAValue, SSAValue] = {}
     for value, old in bindings:
         if old.uses:
             if value not in arguments:
                 arguments[value] = _new_argument(block, old)
-            old.replace_all_uses_with(arguments[value])
+            rewriter.replace_all_uses_with(old, arguments[value])
     return list(arguments)
 
 
@@ -46,12 +49,13 @@ def _new_argument(block: Block, old: BlockArgument) -> SSAValue:
     return new
 
 
-def _ending(writes: Sequence[tuple[Operation, SSAValue]], *, in_batch: bool) -> Operation:
+def _ending(
+    writes: Sequence[tuple[Operation, SSAValue]], rewriter: PatternRewriter, *, in_batch: bool
+) -> Operation:
     if not in_batch:
         return YieldOp(*(value for _, value in writes))
-    for write, _ in writes:
-        write.detach()
-    return InParallelOp(Region(Block([write for write, _ in writes])))
+    move((write for write, _ in writes), InsertPoint.at_end(block := Block()), rewriter)
+    return InParallelOp(Region(block))
 
 
 def join(ops: Sequence[GraphOp], rewriter: PatternRewriter) -> None:
@@ -65,23 +69,21 @@ def join(ops: Sequence[GraphOp], rewriter: PatternRewriter) -> None:
     ]
     lanes = [op.lane for op in ops if op.lane is not None]
     for lane in lanes:
-        lane.replace_all_uses_with(block.args[0] if block.args else _new_argument(block, lane))
-    weights = _bind_used(
-        block, (x for op in ops for x in zip(op.weights, op.weight_args, strict=True))
-    )
-    inputs = _bind_used(
-        block, (x for op in ops for x in zip(op.inputs, op.input_args, strict=True))
-    )
+        shared_lane = block.args[0] if block.args else _new_argument(block, lane)
+        rewriter.replace_all_uses_with(lane, shared_lane)
+    weight_bindings = (x for op in ops for x in zip(op.weights, op.weight_args, strict=True))
+    weights = _bind_used(block, weight_bindings, rewriter)
+    input_bindings = (x for op in ops for x in zip(op.inputs, op.input_args, strict=True))
+    inputs = _bind_used(block, input_bindings, rewriter)
     writes = [write for op, result in kept for write in writes_of(op, result.index)]
     shared_outs: list[SSAValue] = []
     for op, result in kept if last.BATCH else ():
         old = op.shared_args[result.index]
-        old.replace_all_uses_with(_new_argument(block, old))
+        rewriter.replace_all_uses_with(old, _new_argument(block, old))
         shared_outs.append(op.shared_outs[result.index])
-    for inner in [inner for op in ops for inner in list(op.body.block.ops)[:-1]]:
-        inner.detach()
-        block.add_op(inner)
-    block.add_op(_ending(writes, in_batch=last.BATCH))
+    for op in ops:
+        move(list(op.body.block.ops)[:-1], InsertPoint.at_end(block), rewriter)
+    block.add_op(_ending(writes, rewriter, in_batch=last.BATCH))
     joined = type(last)(
         weights,
         inputs,

@@ -34,4 +34,5 @@ class FoldReluIntoVmm(RewritePattern):
     def match_and_rewrite(self, op: spatial.ReluOp, rewriter: PatternRewriter) -> None:
         if (product := _sole_product(op.input)) is not None:
             product.relu = UnitAttr()
+            rewriter.notify_op_modified(product)
             rewriter.replace(op, [], [op.input])

@@ -1,13 +1,14 @@
 """Making constants with a single value where they are used."""
 
 from xdsl.dialects import tensor
-from xdsl.ir import BlockArgument
+from xdsl.ir import BlockArgument, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
 from pimdsl.building.emitter import Emitter
 from pimdsl.dialects.pim.constants import splat_value
 from pimdsl.dialects.spatial.computes import GraphOp
+from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import shape_of
 from pimdsl.transforms.spatial_fuse_computes.joining import join
 
@@ -29,11 +30,14 @@ class PullInSplat(RewritePattern):
 
 def _replace_reads(argument: BlockArgument, fill: float, rewriter: PatternRewriter) -> None:
     """Fills just the slices that the body takes, if it takes nothing else."""
+
+    def filled(like: SSAValue, point: InsertPoint) -> SSAValue:
+        return Emitter(point, rewriter).filled(fill, *shape_of(like), element=element_of(like))
+
     users = [use.operation for use in argument.uses]
     if all(isinstance(each, tensor.ExtractSliceOp) and not each.sizes for each in users):
         for user in users:
-            emit = Emitter(InsertPoint.before(user))
-            rewriter.replace(user, [], [emit.filled(fill, *shape_of(user.results[0]))])
+            rewriter.replace(user, [], [filled(user.results[0], InsertPoint.before(user))])
     else:
-        emit = Emitter(InsertPoint.at_start(argument.block))
-        argument.replace_all_uses_with(emit.filled(fill, *shape_of(argument)))
+        whole = filled(argument, InsertPoint.at_start(argument.block))
+        rewriter.replace_all_uses_with(argument, whole)

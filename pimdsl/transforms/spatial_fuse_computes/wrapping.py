@@ -4,7 +4,7 @@ from xdsl.dialects import tensor
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.rewriter import InsertPoint
 
 from pimdsl.building.emitter import RESHAPES
 from pimdsl.building.rewriting import sink_into
@@ -32,18 +32,18 @@ class WrapLooseOp(RewritePattern):
         block = Block(arg_types=[value.type for value in inputs])
         inner = op.clone(dict(zip(inputs, block.args, strict=True)))
         block.add_ops([inner, YieldOp(*inner.results)])
-        weights = [_take_in_matrix(op, inner)] if is_product else []
+        weights = [_take_in_matrix(op, inner, rewriter)] if is_product else []
         compute = GraphComputeOp(weights, inputs, Region(block), result_types=op.result_types)
         inherit(compute, op)
         rewriter.replace(op, compute)
-        sink_into(compute)
+        sink_into(compute, rewriter)
 
 
-def _take_in_matrix(op: Operation, inner: Operation) -> SSAValue:
+def _take_in_matrix(op: Operation, inner: Operation, rewriter: PatternRewriter) -> SSAValue:
     """Repeats in the body the views that lead to a product's matrix, and gives their constant."""
     constant, user, index = op.operands[1], inner, 1
     while isinstance(view := constant.owner, (tensor.ExtractSliceOp, *RESHAPES)):
-        Rewriter.insert_op(copy := view.clone(), InsertPoint.before(user))
+        copy = rewriter.insert(view.clone(), InsertPoint.before(user))
         user.operands[index] = copy.results[0]
         constant, user, index = view.operands[0], copy, 0
     if not is_constant(constant):
@@ -60,8 +60,8 @@ class CaptureMatrixInputs(RewritePattern):
     def match_and_rewrite(self, op: GraphOp, rewriter: PatternRewriter) -> None:
         for value, argument in zip(op.inputs, op.input_args, strict=True):
             if _is_matrix(argument):
-                argument.replace_all_uses_with(value)
-                sink_into(op)
+                rewriter.replace_all_uses_with(argument, value)
+                sink_into(op, rewriter)
 
 
 def _is_matrix(value: SSAValue) -> bool:

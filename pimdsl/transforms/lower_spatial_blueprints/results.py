@@ -1,12 +1,12 @@
 """The function's results: each part goes from the core that has it straight to host memory."""
 
-from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
 from xdsl.dialects import arith
-from xdsl.dialects.func import FuncOp
+from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
 from pimdsl.analysis.moves import Moves, Pieces, families_of, longest_chunks, moves_of
@@ -14,12 +14,17 @@ from pimdsl.analysis.provenance import Provenance, Write
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.linear import Expression, Linear
 from pimdsl.building.moves import Chunk, for_each_chunk
+from pimdsl.building.rewriting import move
 from pimdsl.dialects import pim, spatial
+from pimdsl.dialects.pim.constants import is_constant
+from pimdsl.dialects.pim.module import ports_of, set_ports
 from pimdsl.dialects.spatial.computes import ScheduledOp
 from pimdsl.ir.boxes import ranks_within
+from pimdsl.ir.elements import element_of
 from pimdsl.ir.executions import box_of, sizes_of
 from pimdsl.ir.shapes import dense_strides, shape_of, size_of
 from pimdsl.ir.syntax import Ints
+from pimdsl.transforms.lower_spatial_blueprints.in_cores import take_arguments_as_inputs
 
 _LONGEST_BOUNCE = 256
 """What no core makes passes through local memory in pieces of at most so many elements."""
@@ -50,14 +55,15 @@ def _store_moves(
     emit.loop_carrying(bounds, [], lambda emit, row: for_each_chunk(emit, row, moves, [], store))
 
 
-def _emitter_at(op: Operation) -> Emitter:
+def _emitter_at(op: Operation, rewriter: PatternRewriter) -> Emitter:
     parent = op.parent_op()
-    return Emitter(InsertPoint.before(parent if isinstance(parent, spatial.InParallelOp) else op))
+    place = parent if isinstance(parent, spatial.InParallelOp) else op
+    return Emitter(InsertPoint.before(place), rewriter)
 
 
-def _store_write(write: Write, moves: Moves, result: SSAValue) -> None:
+def _store_write(emit: Emitter, write: Write, moves: Moves, result: SSAValue) -> None:
     """Stores what the executions of one write contribute; `moves.source` is the execution."""
-    emit, frame = _emitter_at(write.op), write.frame
+    frame = write.frame
     corner, corners = _corner(write)
     length, lengths = _length(emit, write.value), frame.sizes(write.value)
     in_one_piece = (
@@ -107,11 +113,10 @@ def _short(pieces: Pieces) -> Pieces:
 
 
 def _store_outside(
-    compute: ScheduledOp, source: SSAValue | float, pieces: Pieces, result: SSAValue
+    emit: Emitter, lane: Expression, source: SSAValue | float, pieces: Pieces, result: SSAValue
 ) -> None:
     """Lets the first lane of a compute store what lies on the host already, or is a fill."""
-    is_fill, ending = not isinstance(source, SSAValue), compute.body.block.last_op
-    assert ending is not None
+    is_fill = not isinstance(source, SSAValue)
     pieces = _short(longest_chunks(pieces._replace(origin=pieces.to) if is_fill else pieces))
     moves = families_of(pieces._replace(origin=pieces.origin * 0) if is_fill else pieces)
 
@@ -119,32 +124,60 @@ def _store_outside(
         if isinstance(source, SSAValue):
             data = emit.slice(emit.flatten(source), chunk.origin, chunk.length)
         else:
-            data = emit.filled(source, chunk.length)
+            data = emit.filled(source, chunk.length, element=element_of(result))
         _store(emit, data, result, 0, chunk.to, chunk.length)
 
     def store_all(emit: Emitter, _: Linear) -> None:
         emit.loop_carrying(len(moves.to), [], lambda e, i: for_each_chunk(e, i, moves, [], store))
 
-    _emitter_at(ending).loop_carrying((compute.lane or 0, 1), [], store_all)
+    emit.loop_carrying((lane, 1), [], store_all)
 
 
-def store_results(
-    function: FuncOp, computes: Sequence[ScheduledOp], results: Sequence[SSAValue]
+class StoreResults(RewritePattern):
+    """Each result becomes an argument, and the computes that make its parts store them there."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ReturnOp, rewriter: PatternRewriter) -> None:
+        function = op.parent_op()
+        if not isinstance(function, FuncOp) or not op.operands:
+            return
+        block, ports, provenance = function.body.block, ports_of(function), Provenance()
+        computes = [each for each in block.ops if isinstance(each, ScheduledOp)]
+        for compute in computes:
+            provenance.add_compute(compute, compute.frame())
+        # A store may need a constant that is defined after its compute.
+        constants = [each for each in block.ops if each.results and is_constant(each.results[0])]
+        for constant in reversed(constants):
+            if constant is not block.first_op:
+                move([constant], InsertPoint.at_start(block), rewriter)
+        for value in op.operands:
+            on_host = pim.Space.HOST.memref(shape_of(value), element_of(value))
+            result = rewriter.insert_block_argument(block, len(block.args), on_host)
+            result.name_hint = "result"
+            if size_of(value):
+                _store_result(value, result, provenance, computes[0], rewriter)
+        take_arguments_as_inputs(computes[0], rewriter)
+        rewriter.replace(op, ReturnOp())
+        set_ports(function, *ports)
+        function.update_function_type()
+        rewriter.notify_op_modified(function)
+
+
+def _store_result(
+    value: SSAValue,
+    result: SSAValue,
+    provenance: Provenance,
+    first: ScheduledOp,
+    rewriter: PatternRewriter,
 ) -> None:
-    """Adds the stores to the computes. The first of them also stores what none makes."""
-    provenance, last = Provenance(), function.body.block.last_op
-    assert last is not None
-    for compute in computes:
-        provenance.add_compute(compute, compute.frame())
-    for value, result in zip(last.operands, results, strict=True):
-        if not size_of(value):
-            continue
-        pieces = provenance.of(value).pieces()
-        for write in provenance.writes:
-            own = pieces._replace(source=pieces.source - write.first)
-            own = own.where((own.source >= 0) & (own.source < write.frame.count))
-            if len(own.to):
-                _store_write(write, moves_of(own), result)
-        for source in np.unique(pieces.source[pieces.source < 0]).tolist():
-            own = pieces.where(pieces.source == source)
-            _store_outside(computes[0], provenance.outside[~source], own, result)
+    """The `first` compute also stores the parts that none makes."""
+    pieces, ending = provenance.of(value).pieces(), first.body.block.last_op
+    assert ending is not None
+    for write in provenance.writes:
+        own = pieces._replace(source=pieces.source - write.first)
+        own = own.where((own.source >= 0) & (own.source < write.frame.count))
+        if len(own.to):
+            _store_write(_emitter_at(write.op, rewriter), write, moves_of(own), result)
+    for source in np.unique(pieces.source[pieces.source < 0]).tolist():
+        emit, own = _emitter_at(ending, rewriter), pieces.where(pieces.source == source)
+        _store_outside(emit, first.lane or 0, provenance.outside[~source], own, result)
