@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
+from typing import Any, overload
 
 from xdsl.dialects.builtin import ShapedType, TensorType, f32
 from xdsl.ir import Attribute, SSAValue
@@ -49,7 +50,12 @@ def kept_axes(box: Sequence[int], shape: Sequence[int]) -> list[int]:
     return kept
 
 
-def ceil_div(dividend: int, divisor: int) -> int:
+@overload
+def ceil_div(dividend: int, divisor: int) -> int: ...
+@overload
+def ceil_div(dividend: Any, divisor: Any) -> Any: ...
+def ceil_div(dividend: Any, divisor: Any) -> Any:
+    """Of numbers, or of numpy arrays."""
     return -(-dividend // divisor)
 
 

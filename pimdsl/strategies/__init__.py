@@ -1,5 +1,13 @@
 """The ways to compute a convolution, a matrix product or a pool, by name.
 
+A strategy estimates its mappings for the planner (`candidates`), and emits the one that was chosen
+(`lower`). The built-in ones share these steps:
+
+    partitions.py   the ways to cut a layer into tiles and parts
+    the strategy    what one lane computes: patches.py, input_stationary.py, vector_windows.py
+    estimates.py    adds the lane's transfers, for the time, memory and energy of the whole layer
+    sums.py         emits the tree that adds up the parts
+
 Another package adds one by naming a `Strategy` instance in the `pimdsl.conv_strategies` group of
 entry points.
 """

@@ -1,4 +1,11 @@
-"""The mappings that a strategy offers for a layer, and what each would cost."""
+"""The mappings that a strategy offers for a layer, and what each would cost.
+
+A layer has thousands of possible mappings, so they are estimated all at once, as numpy columns:
+
+    Candidates.of(strategy="mine", replicas=[1, 2, 4], busy=[800, 420, 230], step=100, ...)
+
+is three mappings, which differ in their replicas and in how long each core is busy.
+"""
 
 from dataclasses import dataclass, fields
 from functools import cached_property
@@ -9,6 +16,7 @@ from numpy.typing import NDArray
 
 from pimdsl.dialects.pim.module import Options
 from pimdsl.dialects.spatial import Mapping
+from pimdsl.ir.shapes import ceil_div
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Amount, Costs
 
@@ -17,36 +25,74 @@ MAPPING_FIELDS = [field.name for field in fields(Mapping)]
 
 @dataclass(frozen=True)
 class Context:
-    """What an estimate depends on, besides the layer's geometry."""
+    """What an estimate depends on, besides the layer's geometry. Times are in ns.
+
+    A layer handles three kinds of element, each of its own width: it multiplies `inputs`, adds up
+    `sums`, and delivers `results` once its followers (the plans fused with it) have run. Each of
+    those properties is the cost model for that kind. A width of `None` is that of an activation.
+    """
 
     costs: Costs
     options: Options
     fused_ns: float = 0.0
-    """The time that the elementwise ops after the layer take on its cores, per output element."""
+    """The time that the followers take on the layer's cores, per output element."""
     fused_vectors: float = 0.0
-    """How many tiles of local memory they take."""
+    """How many tiles of results they hold in local memory."""
     begins_with_relu: bool = False
-    """Whether the first of those ops is a ReLU, which a crossbar call can apply for nothing."""
+    """Whether the first follower is a ReLU, which a crossbar call can apply for nothing."""
     from_host: bool = False
+    """Whether the inputs are loaded from global memory, rather than sent by other cores."""
+    input_bits: int | None = None
+    sum_bits: int | None = None
+    result_bits: int | None = None
 
     @property
     def chip(self) -> Chip:
         return self.costs.chip
 
+    def _costs_at(self, *widths: int | None) -> Costs:
+        return self.costs.at(*(bits or self.chip.activation_bits for bits in widths))
+
+    @cached_property
+    def inputs(self) -> Costs:
+        return self._costs_at(self.input_bits)
+
+    @cached_property
+    def products(self) -> Costs:
+        """For an instruction that reads inputs and writes sums."""
+        return self._costs_at(self.input_bits, self.sum_bits)
+
+    @cached_property
+    def sums(self) -> Costs:
+        return self._costs_at(self.sum_bits)
+
+    @cached_property
+    def results(self) -> Costs:
+        return self._costs_at(self.result_bits)
+
     def receive(self, elements: Amount, pieces: Amount = 1) -> Amount:
-        """The time to take in a strip that arrives in so many pieces."""
-        size = -(-elements // pieces)
+        """The time to take in inputs that arrive in so many pieces."""
+        size = ceil_div(elements, pieces)
         if self.from_host:
-            return pieces * self.costs.load(size)
-        return pieces * self.costs.receive(size, self.chip.network.mean_latency)
+            return pieces * self.inputs.load(size)
+        return pieces * self.inputs.receive(size, self.chip.network.mean_latency)
 
     def send(self, elements: Amount, pieces: Amount = 1) -> Amount:
-        latency, size = self.chip.network.mean_latency, -(-elements // pieces)
-        return pieces * self.costs.receive(size, latency) - self.costs.local_write(size)
+        """The time to deliver results in so many pieces."""
+        return send_ns(self.results, elements, pieces)
 
     def exchange(self, elements: Amount, pieces: Amount = 1) -> Amount:
-        """The time to send a neighbour that much, and to get as much from it."""
-        return 2 * self.send(elements, pieces) + self.costs.local_write(elements)
+        """The time to send a neighbour that many sums, and to get as many from it."""
+        return 2 * send_ns(self.sums, elements, pieces) + self.sums.local_write(elements)
+
+
+def send_ns(costs: Costs, elements: Amount, pieces: Amount = 1) -> Amount:
+    """How long a core is held by sending, over a typical distance since it is not placed yet.
+
+    Transfers block, so each piece takes as long as receiving it, less the last one's write.
+    """
+    size = ceil_div(elements, pieces)
+    return pieces * costs.receive(size, costs.chip.network.mean_latency) - costs.local_write(size)
 
 
 @dataclass(frozen=True)
@@ -55,7 +101,8 @@ class Candidates:
 
     - `busy`: ns for which each group's core works on the layer
     - `step`: ns from the arrival of a row's last input to the end of that row
-    - `crossbars`, `memory`: what each group takes, memory in elements
+    - `crossbars`: how many each group takes
+    - `memory`: the activations that each group holds, or else `memory_bytes`
     - `energy`: pJ for the whole layer
     """
 
@@ -82,8 +129,16 @@ class Candidates:
     def where(self, rows: NDArray[Any]) -> "Candidates":
         return Candidates({name: column[rows] for name, column in self.columns.items()})
 
+    def in_bytes(self, activation_bytes: int) -> "Candidates":
+        """With `memory_bytes` in place of `memory`, as the planner counts it."""
+        columns = dict(self.columns)
+        if "memory" in columns:
+            columns["memory_bytes"] = columns.pop("memory") * activation_bytes
+        return Candidates(columns)
+
     @cached_property
     def groups(self) -> NDArray[np.int64]:
+        """How many placement groups each mapping has."""
         copies = self["replicas"] * self["row_replicas"]
         return copies * self["input_parts"] * self["patch_parts"] * self["output_parts"]
 
@@ -91,12 +146,19 @@ class Candidates:
         return Mapping(*(self[name][row].item() for name in MAPPING_FIELDS))
 
 
-def ladder(most: int, ratio: float = 1.3) -> NDArray[np.int64]:
-    """1, 2, 3 and so on up to `most`, in steps that grow by `ratio`."""
+def geometric_counts(most: int, ratio: float = 1.3) -> NDArray[np.int64]:
+    """1, 2, 3, 4, 5, 6, 8, 11, 14 and so on up to `most`.
+
+    Searching every count would be slow, and 20 or 21 replicas hardly differ. So `ratio`, wherever
+    it is given, trades compile time against how finely a layer can be sized.
+    """
     steps = ratio ** np.arange(np.log(max(most, 1)) / np.log(ratio) + 1)
     return np.unique(np.minimum(np.append(np.round(steps), most), most).astype(np.int64))
 
 
 def part_counts(size: int, counts: Amount) -> NDArray[np.int64]:
-    """Those of `counts`, rounded down, that cut `size` into equal parts of which none is empty."""
-    return np.unique(-(-size // -(-size // np.maximum(counts, 1))))
+    """Those of `counts`, rounded down, that cut `size` into equal parts of which none is empty.
+
+    Cutting 10 into 6 gives parts of 2, and 5 of those suffice.
+    """
+    return np.unique(ceil_div(size, ceil_div(size, np.maximum(counts, 1))))

@@ -1,6 +1,11 @@
-"""Multiplying by a matrix that has more rows than a crossbar."""
+"""Multiplying by a matrix that is larger than a crossbar: what it costs, and how it is emitted.
+
+On crossbars of 128x128, a 300x200 matrix is 3 tall and 2 wide. The crossbars of one row tile form
+an array group, which one call drives. So a product takes 3 calls, and 2 additions of their sums.
+"""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -9,8 +14,32 @@ from pimdsl.building.emitter import Emitter
 from pimdsl.building.graph import Batch
 from pimdsl.building.linear import Expression, Linear
 from pimdsl.dialects import spatial
-from pimdsl.dialects.pim.constants import Floats
+from pimdsl.dialects.pim.constants import Values
 from pimdsl.ir.shapes import ceil_div
+from pimdsl.strategies.candidates import Context
+from pimdsl.strategies.layer import Layer
+from pimdsl.target.chip import Chip
+from pimdsl.target.costs import Amount
+
+
+class TiledMatrix(NamedTuple):
+    """The size of a matrix, in crossbars."""
+
+    tall: Amount
+    wide: Amount
+
+    @staticmethod
+    def of(chip: Chip, rows: Amount, columns: Amount) -> "TiledMatrix":
+        tall, wide = ceil_div(rows, chip.crossbar_rows), ceil_div(columns, chip.crossbar_columns)
+        return TiledMatrix(tall, wide)
+
+    @property
+    def crossbars(self) -> Amount:
+        return self.tall * self.wide
+
+    def calls_ns(self, context: Context) -> Amount:
+        """Of one product, without the `tall - 1` additions."""
+        return self.tall * context.products.mvmul(self.wide)
 
 
 class RowTiles:
@@ -20,15 +49,15 @@ class RowTiles:
     call reads past the end of its vector.
     """
 
-    def __init__(self, lane: Batch, matrices: Floats, count: int):
+    def __init__(self, layer: Layer, lane: Batch, matrices: Values, count: int):
         stack, depth, self.columns = matrices.shape
         self.count, self.rows = count, ceil_div(depth, count)
         self._starts = np.minimum(np.arange(count) * self.rows, depth - self.rows)
-        bank = np.zeros((stack, count, self.rows, self.columns), np.float32)
+        bank = np.zeros((stack, count, self.rows, self.columns), matrices.dtype)
         for tile in range(ceil_div(depth, self.rows)):
             own = matrices[:, tile * self.rows : (tile + 1) * self.rows]
             bank[:, tile, self.rows - own.shape[1] :] = own
-        self._pick = lane.bank(bank.reshape(-1, self.rows, self.columns))
+        self._pick = lane.bank(bank.reshape(-1, self.rows, self.columns), layer.weight_element)
 
     def multiply(
         self,

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import f32
+from xdsl.ir import Attribute, SSAValue
 
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.graph import GraphEmitter
 from pimdsl.building.linear import Linear
-from pimdsl.dialects.pim.constants import Floats
+from pimdsl.dialects.pim.constants import Values
+from pimdsl.dialects.pim.module import Options
 from pimdsl.dialects.spatial import (
     Conv2DPlanOp,
     GemmPlanOp,
@@ -18,17 +20,22 @@ from pimdsl.dialects.spatial import (
     Reduction,
     Window,
 )
+from pimdsl.ir.elements import bits_per_element
 from pimdsl.ir.shapes import Shape, ceil_div, shape_of, size_of
 from pimdsl.ir.syntax import Ints
+from pimdsl.strategies.candidates import Context
 from pimdsl.target.chip import Chip
-from pimdsl.target.costs import Amount
+from pimdsl.target.costs import Amount, Costs
 
 WindowOp = Conv2DPlanOp | GemmPlanOp | PoolPlanOp
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """A convolution or a pool. A matrix product is a 1x1 convolution of an image with one row."""
+    """A convolution or a pool: a window on an image, with the channels that go in and come out.
+
+    A matrix product is a 1x1 convolution of an image with one row.
+    """
 
     image: Shape
     """Batch, height, width and channels of the input."""
@@ -65,6 +72,7 @@ class Geometry:
 
     @property
     def width(self) -> int:
+        """The output positions of a row."""
         return self.result[2]
 
     @property
@@ -86,9 +94,8 @@ class Geometry:
         firsts = np.minimum(np.arange(output_parts) * size, self.outputs - 1)
         lasts = np.minimum(firsts + size, self.outputs) - 1
         outputs, inputs = self.outputs // self.group, self.channels // self.group
-        return firsts // outputs * inputs, int(
-            (lasts // outputs - firsts // outputs).max() + 1
-        ) * inputs
+        first_groups, last_groups = firsts // outputs, lasts // outputs
+        return first_groups * inputs, int((last_groups - first_groups).max() + 1) * inputs
 
 
 @dataclass(frozen=True)
@@ -100,10 +107,19 @@ class Layer:
     geometry: Geometry
     mapping: Mapping
     input: SSAValue
-    weight: Floats | None = None
+    weight: Values | None = None
     """Outputs x input channels per group x kernel height x kernel width."""
-    bias: Floats | None = None
+    bias: Values | None = None
     reduction: Reduction | None = None
+    weight_element: Attribute = f32
+    sum_element: Attribute = f32
+    """The type of products, of the bias, and of the layer's result."""
+
+    @cached_property
+    def context(self) -> Context:
+        """For choices that the lowering must make as the estimate did."""
+        inputs, sums = (bits_per_element(x, self.chip) for x in (self.input, self.sum_element))
+        return Context(Costs(self.chip), Options(), input_bits=inputs, sum_bits=sums)
 
     @property
     def tiles(self) -> int:
@@ -161,17 +177,16 @@ class Layer:
         sizes = (self.geometry.image[0], height, width, channels)
         return self.graph.window(self.input, (0, top, left, 0), sizes, fill)
 
-    def part_weights(self) -> Floats:
+    def part_weights(self) -> Values:
         """Output parts x input parts x kernel height x kernel width x inputs x outputs."""
         assert self.weight is not None
         geometry, mapping = self.geometry, self.mapping
-        outputs, inputs = (
-            mapping.output_parts * self.part_outputs,
-            mapping.input_parts * self.part_inputs,
-        )
+        outputs = mapping.output_parts * self.part_outputs
+        inputs = mapping.input_parts * self.part_inputs
         dense = self.weight
         if dense.shape[:2] != (outputs, inputs) or geometry.group > 1:
-            dense = np.zeros((outputs, inputs, *geometry.window.kernel), np.float32)
+            # Zeros fill up the last parts, and keep a convolution's groups apart.
+            dense = np.zeros((outputs, inputs, *geometry.window.kernel), self.weight.dtype)
             per_group, width = geometry.outputs // geometry.group, self.weight.shape[1]
             channel = np.arange(geometry.outputs)
             starts = channel // per_group * width - self.first_inputs[channel // self.part_outputs]
@@ -183,13 +198,13 @@ class Layer:
         split = (mapping.output_parts, self.part_outputs, mapping.input_parts, self.part_inputs)
         return dense.reshape(*split, *geometry.window.kernel).transpose(0, 2, 4, 5, 3, 1)
 
-    def by_output_part(self, values: Floats, positions: int) -> Floats:
+    def by_output_part(self, values: Values, positions: int) -> Values:
         """A row for each output part: its `values`, repeated for each position.
 
         The last axis of `values` is the output channel; any others come before the positions.
         """
         parts, size = self.mapping.output_parts, self.part_outputs
-        rows = np.zeros((values.size // values.shape[-1], parts * size), np.float32)
+        rows = np.zeros((values.size // values.shape[-1], parts * size), values.dtype)
         rows[:, : values.shape[-1]] = values.reshape(len(rows), -1)
         repeated = np.tile(rows.reshape(len(rows), parts, size), positions)
         return repeated.transpose(1, 0, 2).reshape(parts, -1)

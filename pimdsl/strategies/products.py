@@ -1,4 +1,13 @@
-"""Emitting input-stationary convolution: the products of each input row, and their sums."""
+"""Emitting input-stationary convolution, as two kinds of batch on the same groups.
+
+With a kernel three rows tall, input row 1 is multiplied once, and read by three output rows:
+
+    for each input row and tile:     for each segment: multiply it by all taps
+    for each output row and tile:    for each kernel row and segment: add its products to the tile
+
+The first is a batch for each row phase. Its results are tensors like any other, so the scheduler
+keeps them for as long as they are needed, and moves those that a neighbour borrows.
+"""
 
 from functools import partial
 
@@ -9,13 +18,13 @@ from pimdsl.building.emitter import Emitter
 from pimdsl.building.graph import Batch
 from pimdsl.building.linear import Expression, Linear
 from pimdsl.dialects import spatial
-from pimdsl.dialects.pim.constants import Floats
+from pimdsl.dialects.pim.constants import Values
 from pimdsl.ir.shapes import ceil_div, shape_of
 from pimdsl.ir.syntax import Ints
 from pimdsl.strategies.crossbars import RowTiles
 from pimdsl.strategies.layer import Layer
 from pimdsl.strategies.segments import ColumnPhase, row_phases
-from pimdsl.strategies.sums import bias_tile, finish_layer
+from pimdsl.strategies.sums import bias_tile, finish_layer, zero_tile
 
 
 def emit_layer(layer: Layer, columns: list[ColumnPhase]) -> SSAValue:
@@ -25,8 +34,9 @@ def emit_layer(layer: Layer, columns: list[ColumnPhase]) -> SSAValue:
         products = [_Products(layer, strips, taps, columns) for taps in row_phases(layer.geometry)]
     groups = layer.groups()
     lane = layer.graph.batch(groups)
+    # With several parts, the bias is added once, after their tree.
     bias = bias_tile(layer, lane, layer.mapping.tile) if groups.shape[-1] == 1 else None
-    total = bias or lane.filled(0, layer.mapping.tile * layer.part_outputs)
+    total = bias or zero_tile(layer, lane)
     for phase in products:
         total = phase.add_to(lane, total)
     return finish_layer(layer, lane, total, groups, has_bias=bias is not None)
@@ -67,16 +77,18 @@ class _Products:
         # A tap on padding adds nothing, but must name some row: one that is needed anyway.
         stand_in = np.take_along_axis(rows, self._real.argmax(axis=1, keepdims=True), axis=1)
         rows = np.where(self._real, rows, np.clip(stand_in, 0, geometry.image[1] - 1))
+        # A lane for each input row that a block needs. Where blocks meet, both multiply it.
         keys = np.stack(np.broadcast_arrays(layer.row_blocks[:, None], image, rows), axis=-1)
         lanes, found = np.unique(keys.reshape(-1, 3), axis=0, return_inverse=True)
         self._lane_rows = found.reshape(rows.shape)
         self._tensors = self._multiply(*lanes.T) if self._real.any() else []
 
-    def _matrices(self, phase: ColumnPhase) -> Floats:
+    def _matrices(self, phase: ColumnPhase) -> Values:
+        """For each part, the matrix from a segment to its products."""
         window, pack = self._layer.geometry.window, self._layer.mapping.pack
         weights = self._strips.weights[:, :, self._taps]
         *parts, taps, width, inputs, outputs = weights.shape
-        matrices = np.zeros((*parts, pack, inputs, taps, phase.reach, outputs), np.float32)
+        matrices = np.zeros((*parts, pack, inputs, taps, phase.reach, outputs), weights.dtype)
         for pixel, tap in np.ndindex(pack, width):
             origin = phase.pixels[0] + pixel - tap * window.dilations[1]
             if origin % window.strides[1] == 0:
@@ -100,7 +112,7 @@ class _Products:
     def _multiply_phase(self, lane: Batch, strip: SSAValue, phase: ColumnPhase) -> SSAValue:
         layer, (_, tile, output_part, input_part) = self._layer, lane.at
         tall = ceil_div(layer.mapping.pack * layer.part_inputs, layer.chip.crossbar_rows)
-        weights = RowTiles(lane, self._matrices(phase), tall)
+        weights = RowTiles(layer, lane, self._matrices(phase), tall)
         matrix = output_part * layer.mapping.input_parts + input_part
 
         def multiply(emit: Emitter, segment: Linear, made: SSAValue) -> SSAValue:
@@ -109,7 +121,8 @@ class _Products:
             return emit.put(made, segment * weights.columns, product)
 
         first, end = lane.lookup(tile, phase.first, phase.end)
-        return lane.loop((first, end), lane.empty(len(phase.pixels) * weights.columns), multiply)
+        made = lane.empty(len(phase.pixels) * weights.columns, element=layer.sum_element)
+        return lane.loop((first, end), made, multiply)
 
     def add_to(self, lane: Batch, total: SSAValue) -> SSAValue:
         """Adds what this phase gives to a lane's tile of one output row."""
@@ -125,6 +138,7 @@ class _Products:
                     tensor, [source, tile, *part, 0], (1, 1, 1, 1, shape_of(tensor)[4])
                 )
                 add = partial(self._add_segment, made, phase, tap)
+                # A core has no branches, so a tap on padding is a loop of no iterations.
                 total = lane.loop((first, lane.product(end, is_real)), total, add)
                 if phase.borrowed:
                     add = partial(self._add_borrowed, self._borrow(lane, edges, source, phase), tap)

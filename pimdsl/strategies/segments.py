@@ -1,7 +1,14 @@
 """The geometry of input-stationary convolution: which outputs each piece of the input reaches.
 
-A segment is `pack` neighbouring pixels of an input row. Under a stride, rows and segments fall into
-phases that meet different taps of the kernel. Pixels count from the first window of a tile.
+With three taps a, b, c and a stride of 2, even pixels meet only a and c, and odd ones only b:
+
+    pixel   0 1 2 3 4
+    y0      a b c
+    y1          a b c
+
+These are two phases, and each gets a matrix of just its taps, so that a stride wastes no product.
+Rows fall into phases in the same way. A segment is `pack` neighbouring pixels of an input row,
+which one call multiplies. Pixels count from the first window of a tile.
 """
 
 from dataclasses import dataclass
@@ -10,10 +17,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pimdsl.ir.shapes import ceil_div
 from pimdsl.ir.syntax import Ints
 from pimdsl.strategies.layer import Geometry
 
 _MOST_BORROWED = 4
+"""Each borrowed segment is a transfer for every row, and ops of its own in the IR."""
 
 
 class Borrowed(NamedTuple):
@@ -83,6 +92,7 @@ def _overlapping_from(geometry: Geometry, pack: int, tile: int, shift: int) -> l
     lefts = corners * geometry.window.strides[1] - geometry.window.pads[1]
     needed = geometry.reach(np.minimum(tile, geometry.width - corners))
     for pixels, outputs, reach in _reaching(geometry, pack, tile, shift):
+        # Tiles x segments: whether it has a pixel of the image, and reaches an output of the tile.
         real = (lefts + pixels + pack > 0) & (lefts + pixels < geometry.image[2])
         real &= (pixels < needed) & (_inside(outputs, reach, tile)[1] > 0)
         if len(used := np.flatnonzero(real.any(axis=0))):
@@ -100,6 +110,7 @@ def overlapping_phases(geometry: Geometry, pack: int, tile: int) -> list[ColumnP
         counts = sum((phase.end - phase.first for phase in phases), np.zeros(1, np.int64))
         return counts.max(), counts.sum()
 
+    # Segments start with the first window or with the image, whichever takes fewer calls.
     shifts = dict.fromkeys([0, _image_shift(geometry, pack)])
     return min((_overlapping_from(geometry, pack, tile, shift) for shift in shifts), key=calls)
 
@@ -110,11 +121,12 @@ def sharing_phases(geometry: Geometry, pack: int, tile: int) -> list[ColumnPhase
     That needs tiles that cover the image in whole segments, and few of those at each edge.
     """
     stride, left = geometry.window.strides[1], geometry.window.pads[1]
-    owned, tiles = tile * stride, -(-geometry.width // tile)
+    owned, tiles = tile * stride, ceil_div(geometry.width, tile)
     if owned % pack or tiles < 2 or tiles * owned < geometry.image[2]:
         return None
     phases, period = [], lcm(pack, stride)
     for pixels, outputs, reach in _reaching(geometry, pack, tile, _image_shift(geometry, pack)):
+        # `step` is how many tiles to the right each segment's owner is.
         step, (start, count) = (pixels - left) // owned, _inside(outputs, reach, tile)
         own = step == 0
         if own.sum() * period != owned or (count[own] <= 0).any():

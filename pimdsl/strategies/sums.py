@@ -1,4 +1,9 @@
-"""The end of every window layer: adding up its parts and its bias, and writing its tiles."""
+"""The end of every window layer: adding up its parts and its bias, and writing its tiles.
+
+Six input parts are added in a tree of two levels, each a batch, and the bias after that:
+
+    (p0 + p1 + p2) + (p3 + p4 + p5) + bias
+"""
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -11,19 +16,27 @@ from pimdsl.strategies.layer import Layer
 from pimdsl.target.costs import Amount
 
 FAN_IN = 4
-"""The most partial results that one lane adds. More make a tree."""
+"""The most partial results that one lane adds. More make a tree. Tuned."""
+_ROUNDING = 1e-9
+"""Keeps a logarithm or a root that is a whole number from being rounded up past it."""
 
 
 def tree_levels(parts: Amount) -> Amount:
-    return np.ceil(np.log(parts) / np.log(FAN_IN) - 1e-9)
+    return np.ceil(np.log(parts) / np.log(FAN_IN) - _ROUNDING)
 
 
 def bias_tile(layer: Layer, lane: Batch, positions: int) -> SSAValue | None:
     """The bias of a lane's tile. Lanes are batch x row x tile x output part x summed part."""
     if layer.bias is None:
         return None
-    rows = layer.graph.constant(layer.by_output_part(layer.bias, positions), "bias")
+    rows = layer.graph.constant(
+        layer.by_output_part(layer.bias, positions), "bias", layer.sum_element
+    )
     return lane.read(rows, [lane.at[3], 0], [1, shape_of(rows)[1]])
+
+
+def zero_tile(layer: Layer, lane: Batch) -> SSAValue:
+    return lane.filled(0, layer.mapping.tile * layer.part_outputs, element=layer.sum_element)
 
 
 def finish_layer(
@@ -39,7 +52,8 @@ def finish_layer(
 
     while (parts := groups.shape[-1]) > 1:
         lane.write(value, (parts, *shape), [lane.at[4], *corner(lane)], (1, *box))
-        fan_in = int(np.ceil(parts ** (1 / tree_levels(parts)) - 1e-9))
+        # The least fan-in that needs no more levels.
+        fan_in = int(np.ceil(parts ** (1 / tree_levels(parts)) - _ROUNDING))
         groups = _adding_groups(groups, fan_in)
         partial = layer.graph.resized(lane.finish()[0], (groups.shape[-1] * fan_in, *shape))
         lane = layer.graph.batch(groups)

@@ -1,4 +1,11 @@
-"""Layers whose channels do not mix, on the vector unit: pools and depthwise convolutions."""
+"""Layers whose channels do not mix, on the vector unit: pools and depthwise convolutions.
+
+With a stride of 1, a tap is the whole strip, shifted. So one instruction serves many positions:
+
+    y0 y1 y2 = max(x0 x1 x2, x1 x2 x3)
+
+Under a larger stride the pixels of a tap lie apart, and each position takes its own instructions.
+"""
 
 from dataclasses import dataclass
 
@@ -11,18 +18,20 @@ from pimdsl.building.linear import Linear
 from pimdsl.dialects import spatial
 from pimdsl.dialects.spatial import Reduction
 from pimdsl.errors import PimError
+from pimdsl.ir.elements import range_of
 from pimdsl.ir.shapes import shape_of
 from pimdsl.strategies.candidates import Candidates, Context
+from pimdsl.strategies.estimates import LaneCost, estimate_layer
 from pimdsl.strategies.input_stationary import InputStationary
 from pimdsl.strategies.layer import Geometry, Layer
-from pimdsl.strategies.search import Cuts
+from pimdsl.strategies.partitions import Partitions
 from pimdsl.strategies.strategy import Strategy
-from pimdsl.strategies.sums import bias_tile, finish_layer
+from pimdsl.strategies.sums import bias_tile, finish_layer, zero_tile
 
 
-def _cuts(geometry: Geometry, context: Context, packs: list[int]) -> Cuts:
-    cuts = Cuts.of(geometry, context, packs)
-    return cuts.where(cuts.input_parts == 1)
+def _partitions(geometry: Geometry, context: Context, packs: list[int]) -> Partitions:
+    parts = Partitions.of(geometry, context, packs)
+    return parts.where(parts.input_parts == 1)
 
 
 def _read_rows(layer: Layer, fill: float) -> tuple[Batch, list[SSAValue]]:
@@ -33,10 +42,8 @@ def _read_rows(layer: Layer, fill: float) -> tuple[Batch, list[SSAValue]]:
     source = layer.padded_input(fill)
     lane = layer.graph.batch(layer.groups())
     image, row, tile, part, _ = lane.at
-    left, (channel,) = (
-        tile * (mapping.tile * window.strides[1]),
-        lane.lookup(part, layer.first_inputs),
-    )
+    left = tile * (mapping.tile * window.strides[1])
+    (channel,) = lane.lookup(part, layer.first_inputs)
     sizes = (1, 1, layer.geometry.reach(mapping.tile), layer.part_inputs)
     tops = (row * window.strides[0] + tap * window.dilations[0] for tap in range(window.kernel[0]))
     return lane, [lane.read(source, [image, top, left, channel], sizes) for top in tops]
@@ -49,20 +56,21 @@ class Pool(Strategy):
     name: str = "pool"
 
     def candidates(self, geometry: Geometry, context: Context) -> Candidates:
-        cuts, costs, window = _cuts(geometry, context, [1]), context.costs, geometry.window
-        strip = geometry.reach(cuts.tile) * cuts.inputs
-        vectors = 1 if window.strides[1] == 1 else cuts.tile
-        across = costs.vector(cuts.tile * cuts.inputs // vectors, 2) * max(window.kernel[1] - 1, 1)
-        work = (window.kernel[0] - 1) * costs.vector(strip, 2) + vectors * across
-        return cuts.candidates(
-            context, work=work, crossbars=0, calls=0, memory=strip, strategy=self.name
-        )
+        parts, costs, window = _partitions(geometry, context, [1]), context.sums, geometry.window
+        strip = geometry.reach(parts.tile) * parts.inputs
+        down_ns = (window.kernel[0] - 1) * costs.vector(strip, 2)
+        vectors = 1 if window.strides[1] == 1 else parts.tile
+        # A kernel that is one pixel wide combines nothing, but still moves its pixels once.
+        passes = max(window.kernel[1] - 1, 1)
+        across_ns = vectors * (costs.vector(parts.tile * parts.inputs // vectors, 2) * passes)
+        lane = LaneCost(down_ns + across_ns, scratch_bytes=strip * costs.element_bytes)
+        return estimate_layer(parts, context, lane, strategy=self.name)
 
     def lower(self, layer: Layer) -> SSAValue:
         window, tile, channels = layer.geometry.window, layer.mapping.tile, layer.part_inputs
         is_max = layer.reduction == Reduction.MAX
         combine = spatial.VMaxOp if is_max else spatial.VAddOp
-        lane, (row, *others) = _read_rows(layer, -np.inf if is_max else 0)
+        lane, (row, *others) = _read_rows(layer, range_of(layer.input)[0] if is_max else 0)
         for other in others:
             row = lane(combine(row, other))
         vectors = 1 if window.strides[1] == 1 else tile
@@ -101,24 +109,25 @@ class Depthwise(Strategy):
         found = []
         if geometry.outputs == geometry.channels:
             found.append(self._on_vector_unit(geometry, context))
+        # Under `auto`, input-stationary offers the mappings on crossbars under its own name.
         if context.options.conv_lowering == self.name or not found:
             found.append(DEPTHWISE_ON_CROSSBARS.candidates(geometry, context))
         return Candidates.joined(found)
 
     def _on_vector_unit(self, geometry: Geometry, context: Context) -> Candidates:
-        costs = context.costs
-        cuts = _cuts(
-            geometry, context, [1, 2, 4, 8, 16] if geometry.window.strides[1] == 1 else [1]
+        inputs, sums, taps = context.inputs, context.sums, geometry.taps
+        packs = [1, 2, 4, 8, 16] if geometry.window.strides[1] == 1 else [1]
+        parts = _partitions(geometry, context, packs)
+        size = parts.pack * parts.outputs
+        tap_ns = context.products.vector(size, 2) + sums.vector(size, 2)
+        bias_ns = sums.copy(parts.tile_outputs)
+        # A group loads the weights once for all its lanes, repeated for each position of a pack.
+        weights_ns = inputs.load(taps * size) * parts.replicas / geometry.rows
+        lane = LaneCost(
+            compute_ns=taps * parts.tile // parts.pack * tap_ns + bias_ns + weights_ns,
+            scratch_bytes=taps * size * inputs.element_bytes + size * sums.element_bytes,
         )
-        size = cuts.pack * cuts.outputs
-        work = 2 * geometry.taps * cuts.tile // cuts.pack * costs.vector(size, 2)
-        work = work + costs.copy(cuts.tile * cuts.outputs)
-        # The weights come from the host once, and grow with the pack.
-        work = work + costs.load(geometry.taps * size) * cuts.replicas / geometry.rows
-        memory = (geometry.taps + 1) * size
-        return cuts.candidates(
-            context, work=work, crossbars=0, calls=0, memory=memory, strategy=self.name
-        )
+        return estimate_layer(parts, context, lane, strategy=self.name)
 
     def lower(self, layer: Layer) -> SSAValue:
         geometry, mapping, window = layer.geometry, layer.mapping, layer.geometry.window
@@ -131,9 +140,8 @@ class Depthwise(Strategy):
         channels, width = layer.part_outputs, window.kernel[1]
         size = mapping.pack * channels
         all_taps = layer.by_output_part(layer.weight.reshape(geometry.outputs, -1).T, mapping.pack)
-        weights = lane.read(
-            layer.graph.constant(all_taps, "taps"), [lane.at[3], 0], [1, all_taps.shape[1]]
-        )
+        constant = layer.graph.constant(all_taps, "taps", layer.weight_element)
+        weights = lane.read(constant, [lane.at[3], 0], [1, all_taps.shape[1]])
 
         def add_taps(emit: Emitter, index: Linear, total: SSAValue) -> SSAValue:
             vector, tap = emit.coordinates(index, (mapping.tile // mapping.pack, width))
@@ -145,7 +153,7 @@ class Depthwise(Strategy):
                 part = emit(spatial.VAddOp(part, product))
             return emit.put(total, vector * size, part)
 
-        total = bias_tile(layer, lane, mapping.tile) or lane.filled(0, mapping.tile * channels)
+        total = bias_tile(layer, lane, mapping.tile) or zero_tile(layer, lane)
         total = lane.loop(mapping.tile // mapping.pack * width, total, add_taps)
         return finish_layer(layer, lane, total, layer.groups(), has_bias=True)
 

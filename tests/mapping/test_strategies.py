@@ -173,5 +173,5 @@ def test_a_forced_strategy_says_why_it_cannot_apply(name, model, reason):
 
 def test_a_forced_strategy_says_how_many_crossbars_it_lacks():
     chip = {"crossbar_size": (32, 16), "crossbar_count": 2}
-    with pytest.raises(PimError, match=r"needs \d+ crossbars on one core, which has 2; raise"):
+    with pytest.raises(PimError, match=r"needs \d+ crossbars on one core, which has 2. Raise"):
         pimdsl.compile(conv(8, 16, 8, kernel=5), conv_lowering="input-stationary", **chip)

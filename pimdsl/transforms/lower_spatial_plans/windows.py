@@ -1,5 +1,6 @@
 """Convolutions, matrix products and pools, by the strategy that their mapping names."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 from xdsl.ir import SSAValue
@@ -9,7 +10,9 @@ from pimdsl.dialects.pim.module import Options
 from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp, Mapping, PoolPlanOp
 from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, order_of
 from pimdsl.errors import PimError
+from pimdsl.ir.elements import element_of
 from pimdsl.strategies import POOL, Context, Geometry, Layer, conv_strategies
+from pimdsl.strategies.partitions import MOST_PACKED
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.lower_spatial_plans.lowering import (
     Lowering,
@@ -18,13 +21,11 @@ from pimdsl.transforms.lower_spatial_plans.lowering import (
     physical,
 )
 
-_TILE_SLACK = 64
-"""How far a tile may reach past a short row, so that it is a whole number of packs."""
-
 
 def _require_work_for_all(mapping: Mapping, geometry: Geometry) -> None:
     """Refuses counts beyond what the layer can use, before memory is taken for them."""
-    tile = geometry.width + max(geometry.width, _TILE_SLACK)
+    # A tile may reach past its row, so that it is a whole number of packs.
+    tile = geometry.width + max(geometry.width, MOST_PACKED)
     limits = {
         "replicas": geometry.width,
         "row_replicas": geometry.rows,
@@ -57,7 +58,9 @@ class LowerProduct(Lowering[Conv2DPlanOp | GemmPlanOp]):
             weight, order = weight.T[:, :, None, None], order_of(op.result)
         bias = None if op.bias is None else constant_operand(op.bias, "bias")
         image = graph.reshape(physical(graph, op.input, order), geometry.image)
-        return strategy.lower(Layer(graph, self.chip, geometry, mapping, image, weight, bias))
+        layer = Layer(graph, self.chip, geometry, mapping, image, weight, bias)
+        weights, sums = element_of(op.weight), element_of(op.result)
+        return strategy.lower(replace(layer, weight_element=weights, sum_element=sums))
 
 
 class LowerPool(Lowering[PoolPlanOp]):
@@ -69,4 +72,5 @@ class LowerPool(Lowering[PoolPlanOp]):
         image = physical(graph, op.input, CHANNELS_LAST)
         geometry, mapping = Geometry.of(op), mapping_of(op, [POOL.name])
         _require_work_for_all(mapping, geometry)
-        return POOL.lower(Layer(graph, self.chip, geometry, mapping, image, reduction=op.kind.data))
+        layer = Layer(graph, self.chip, geometry, mapping, image, reduction=op.kind.data)
+        return POOL.lower(replace(layer, sum_element=element_of(op.result)))

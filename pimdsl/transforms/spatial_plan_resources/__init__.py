@@ -1,4 +1,10 @@
-"""The pass that decides how each plan is spread over the chip."""
+"""The pass that decides how each plan is spread over the chip. docs/mapping.md works an example.
+
+1. `network.py` groups the plans into actors: a layer with the elementwise plans fused to it.
+2. `mappings.py` shortlists each actor's mappings, with the strategies' estimates.
+3. `table.py` lays those side by side, and `refusals.py` gives up if no choice of them can fit.
+4. `allocation.py` picks one for each actor.
+"""
 
 from dataclasses import dataclass
 
@@ -10,12 +16,11 @@ from pimdsl.building.control_flow import inline_control_flow
 from pimdsl.dialects.pim.module import chip_of, entry_function, options_of, set_chip
 from pimdsl.dialects.spatial import Conv2DPlanOp, Mapping, MappingAttr
 from pimdsl.dialects.spatial.mapping import FOLLOW
-from pimdsl.strategies import Candidates, Context, conv_strategy
-from pimdsl.target.costs import Costs
+from pimdsl.strategies import Candidates, conv_strategy
 from pimdsl.transforms.spatial_plan_resources.allocation import allocate
-from pimdsl.transforms.spatial_plan_resources.choices import Chooser, default_tile
-from pimdsl.transforms.spatial_plan_resources.network import stages_of
-from pimdsl.transforms.spatial_plan_resources.offers import Offers
+from pimdsl.transforms.spatial_plan_resources.network import actors_of
+from pimdsl.transforms.spatial_plan_resources.refusals import feasible_table
+from pimdsl.transforms.spatial_plan_resources.spread import default_tile
 
 
 @dataclass(frozen=True)
@@ -54,29 +59,26 @@ class SpatialPlanResourcesPass(ModulePass):
         if options.conv_lowering != "auto":
             conv_strategy(options.conv_lowering)
         inline_control_flow(function)
-        stages = stages_of(function.body.block)
-        for follower, leader in (each for stage in stages for each in stage.followers):
+        actors = actors_of(function.body.block)
+        for follower, leader in (each for actor in actors for each in actor.followers):
             if follower.mapping is None:
                 follower.mapping = MappingAttr(Mapping(FOLLOW[leader], tile=default_tile(chip)))
-        chooser = Chooser(Context(Costs(chip), options))
-        open_stages = [stage for stage in stages if stage.op and stage.op.mapping is None]
-        choices = {stage: chooser.candidates(stage) for stage in open_stages}
-        if not choices:
+        if not any(actor.unmapped_op for actor in actors):
             return
-        offers = Offers(stages, choices, chip)
-        if options.auto_cores and (cores := offers.comfortable_cores()) > chip.cores:
-            set_chip(op, chip := chip.with_cores(cores))
-        picks = allocate(offers, chip.cores, options.objective)
-        for stage, pick in zip(stages, picks.tolist(), strict=True):
-            if stage.op is not None and stage in choices:
-                found = choices[stage]
-                stage.op.mapping = MappingAttr(found.mapping(pick % len(found)))
-                if isinstance(stage.op, Conv2DPlanOp):
+        table = feasible_table(actors, chip, options)
+        if table.cores > chip.cores:
+            set_chip(op, chip.with_cores(table.cores))
+        picks = allocate(table, options.objective).tolist()
+        for actor, found, pick in zip(actors, table.candidates, picks, strict=True):
+            if plan := actor.unmapped_op:
+                plan.mapping = MappingAttr(found.mapping(pick % len(found)))
+                if isinstance(plan, Conv2DPlanOp):
                     forced = options.conv_lowering != "auto"
-                    stage.op.why = StringAttr(_reason(found, pick % len(found), forced))
+                    plan.why = StringAttr(_reason(found, pick % len(found), forced))
 
 
 def _reason(found: Candidates, pick: int, forced: bool) -> str:
+    """The pick's busy time, and the best of each other strategy on no more groups."""
     groups, name = found.groups[pick], found["strategy"][pick]
     reason = f"{'forced' if forced else 'best trade of time, energy and cores'}: "
     reason += f"about {found['busy'][pick] / 1e3:.1f} us on "

@@ -1,6 +1,17 @@
-"""The plans of a function as a pipeline of stages, each of which makes rows from rows."""
+"""The plans of a function as a dataflow graph, whose actors make rows from rows.
+
+A residual block has two actors with cores, and a join:
+
+    x -> [conv1, relu] -> [conv2, add, relu] -> (join) ->
+    `---------------------------------------------^
+
+The elementwise plans are followers: they run on the lanes that made their input, and are priced
+with them. The join says that a row of the sum needs that row of both branches. Plans that only
+rename or gather elements are views, and no actors.
+"""
 
 from dataclasses import dataclass, field
+from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,57 +28,66 @@ from pimdsl.strategies.layer import WindowOp
 Fractions = NDArray[np.float64]
 
 _MOST_ROWS = 256
-"""The timing model samples taller tensors."""
+"""The pipeline model samples taller tensors, which bounds the time that it takes."""
 
 
 @dataclass(eq=False)
-class Stage:
-    """A plan with cores of its own or, without an `op`, a place where two streams meet."""
+class Actor:
+    """A plan with cores of its own or, without an `op`, a join: a place where streams meet."""
 
     op: PlanOp | None
-    sources: "list[Stage]"
+    sources: "list[Actor]"
     needs: Fractions
-    """For each row, how much of the sources' rows must exist before it can be made."""
+    """For each row, the share of the sources' rows that must exist before it can be made."""
     followers: list[tuple[PlanOp, int]] = field(default_factory=list)
-    """The plans that run on this stage's lanes, each with the input by which it follows."""
-    held_inputs: float = 0
-    held_addends: float = 0
+    """The plans that run on this actor's lanes, each with the input by which it follows."""
+    waiting_inputs: float = 0
+    waiting_addends: float = 0
     """The elements that wait here for a slower branch: of the op's input, and of its followers'."""
     lag: float = 0
-    """How far this stage trails the network's input, as a share of its rows."""
+    """How far this actor trails the network's input, as a share of its rows."""
     depth: int = 0
+    """The most actors on a path from the network's input to this one."""
 
     def __post_init__(self) -> None:
         if self.sources:
-            ahead = self.needs - np.arange(1, len(self.needs) + 1) / len(self.needs)
+            ahead = self.needs - _evenly(self.rows)
             self.lag = min(1.0, max(each.lag for each in self.sources) + max(ahead.max(), 0))
             self.depth = 1 + max(each.depth for each in self.sources)
         if self.op is not None and self.sources:
             lags = [each.lag for each in self.sources]
-            self.held_inputs = size_of(self.op.operands[0]) * (max(lags) - min(lags))
+            self.waiting_inputs = size_of(self.op.operands[0]) * (max(lags) - min(lags))
+
+    @property
+    def rows(self) -> int:
+        return len(self.needs)
+
+    @property
+    def unmapped_op(self) -> PlanOp | None:
+        """Its plan, if the planner has to choose that plan's mapping."""
+        return self.op if self.op is not None and self.op.mapping is None else None
 
 
-def _in_step(value: SSAValue) -> Fractions:
-    shape = physical_shape(value)
-    rows = min(int(np.prod(shape[:-2])), _MOST_ROWS)
+def streamed_rows(op: PlanOp) -> int:
+    """The rows that a plan without a window makes one by one, or 1 if it needs all its input."""
+    streams = isinstance(op, PointwisePlanOp | spatial.SoftmaxPlanOp)
+    return prod(physical_shape(op.result)[:-2]) if streams else 1
+
+
+def _evenly(rows: int) -> Fractions:
     return np.arange(1, rows + 1) / rows
 
 
-def _window_needs(geometry: Geometry) -> Fractions:
-    window, rows = geometry.window, geometry.rows
+def _needs(op: PlanOp) -> Fractions:
+    if not isinstance(op, WindowOp):
+        return _evenly(min(streamed_rows(op), _MOST_ROWS))
+    # A row needs all earlier images of the batch, and its own down to the bottom of its windows.
+    geometry = Geometry.of(op)
+    window, rows, (images, height, *_) = geometry.window, geometry.rows, geometry.image
     sampled = np.linspace(0, rows - 1, min(rows, _MOST_ROWS)).round()
     image, row = np.divmod(sampled, geometry.result[1])
-    bottom = np.clip(
-        row * window.strides[0] + window.span(0) - window.pads[0], 1, geometry.image[1]
-    )
-    return (image + bottom / geometry.image[1]) / geometry.image[0]
-
-
-def _needs(op: PlanOp) -> Fractions:
-    if isinstance(op, WindowOp):
-        return _window_needs(Geometry.of(op))
-    streams = isinstance(op, PointwisePlanOp | spatial.SoftmaxPlanOp)
-    return _in_step(op.result) if streams else np.ones(1)
+    bottom = np.clip(row * window.strides[0] + window.span(0) - window.pads[0], 1, height)
+    return (image + bottom / height) / images
 
 
 def _renames(op: PlanOp) -> bool:
@@ -76,11 +96,12 @@ def _renames(op: PlanOp) -> bool:
     return isinstance(op, spatial.ReshapePlanOp | spatial.TransposePlanOp)
 
 
-def stages_of(block: Block) -> list[Stage]:
-    """The stages in dataflow order."""
-    stages: list[Stage] = []
-    sources: dict[SSAValue, list[Stage]] = {}
-    maker: dict[SSAValue, Stage] = {}
+def actors_of(block: Block) -> list[Actor]:
+    """The actors in dataflow order."""
+    actors: list[Actor] = []
+    # For each tensor: the actors whose rows it waits for, and the one on whose lanes it lies.
+    sources: dict[SSAValue, list[Actor]] = {}
+    maker: dict[SSAValue, Actor] = {}
     for op in block.ops:
         feeding = list(dict.fromkeys(s for x in op.operands for s in sources.get(x, ())))
         gathers = isinstance(op, spatial.ConcatPlanOp | spatial.GatherPlanOp | spatial.PadPlanOp)
@@ -91,24 +112,26 @@ def stages_of(block: Block) -> list[Stage]:
             continue
         leader = _leader(op, maker, sources)
         if leader is None:
-            stages.append(Stage(op, feeding, _needs(op)))
-            maker[op.result], sources[op.result] = stages[-1], stages[-1:]
+            actors.append(Actor(op, feeding, _needs(op)))
+            maker[op.result], sources[op.result] = actors[-1], actors[-1:]
             continue
         owner = maker[op.result] = maker[op.operands[leader]]
         owner.followers.append((op, leader))
+        # A reduction is a join too, since its result waits for all rows.
         if len(feeding) > 1 or isinstance(op, spatial.ReducePlanOp):
-            stages.append(Stage(None, feeding, _needs(op)))
-            feeding = stages[-1:]
+            actors.append(Actor(None, feeding, _needs(op)))
+            feeding = actors[-1:]
         sources[op.result] = feeding
+        # The rows by which a full-sized operand is ahead of the result wait on the owner's cores.
         for other in op.operands:
             if not is_constant(other) and size_of(other) == size_of(op.result):
-                soonest = min((stage.lag for stage in sources.get(other, ())), default=1)
-                owner.held_addends += size_of(other) * max(feeding[0].lag - soonest, 0)
-    return stages
+                soonest = min((actor.lag for actor in sources.get(other, ())), default=1)
+                owner.waiting_addends += size_of(other) * max(feeding[0].lag - soonest, 0)
+    return actors
 
 
 def _leader(
-    op: PlanOp, maker: dict[SSAValue, Stage], sources: dict[SSAValue, list[Stage]]
+    op: PlanOp, maker: dict[SSAValue, Actor], sources: dict[SSAValue, list[Actor]]
 ) -> int | None:
     """The input on whose lanes an op should run: the full-sized one that is made last."""
     if isinstance(op, spatial.ReducePlanOp):
@@ -116,7 +139,7 @@ def _leader(
     if not isinstance(op, PointwisePlanOp):
         return None
     depths = {
-        index: max(stage.depth for stage in sources[value])
+        index: max(actor.depth for actor in sources[value])
         for index, value in enumerate(op.inputs)
         if value in maker and size_of(value) == size_of(op.result)
     }

@@ -1,4 +1,13 @@
-"""The latency of a pipeline in which each row starts when its input rows exist."""
+"""The latency of a pipeline in which each row starts when its input rows exist.
+
+An actor's `step` is the time from a row's start to its end, and its `interval` the least time from
+one row's start to the next. Say that its input rows arrive at 0, 1 and 9, and both are 3:
+
+    row 0 runs from 0 to 3, row 1 from 3 to 6 (it waits for row 0), and row 2 from 9 to 12
+
+That is, start[r] = max(arrival[r], start[r - 1] + interval). With r x interval taken from both
+sides, this is a running maximum, which numpy computes for all rows at once.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,55 +15,57 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pimdsl.transforms.spatial_plan_resources.network import Stage
+from pimdsl.transforms.spatial_plan_resources.network import Actor
 
 Times = NDArray[np.float64]
 
 
 class Run(NamedTuple):
-    """For each stage: when it starts and ends, and its steps and intervals on the critical path."""
+    """For each actor: when it starts and ends, in ns, and its part in the critical path."""
 
     starts: Times
     ends: Times
-    steps: Times
-    intervals: Times
+    critical_steps: Times
+    critical_intervals: Times
 
 
 class PipelineModel:
-    """Each stage has a `step`, from a row's inputs to its end, and an `interval` between rows."""
-
-    def __init__(self, stages: Sequence[Stage]):
-        index = {stage: position for position, stage in enumerate(stages)}
-        self._rows = [np.arange(len(stage.needs)) for stage in stages]
+    def __init__(self, actors: Sequence[Actor]):
+        index = {actor: position for position, actor in enumerate(actors)}
+        self._rows = [np.arange(actor.rows) for actor in actors]
         self._feeds = [
             [
-                (index[source], np.ceil(stage.needs * len(source.needs) - 1e-9).astype(int) - 1)
-                for source in stage.sources
+                (index[source], np.ceil(actor.needs * source.rows - 1e-9).astype(int) - 1)
+                for source in actor.sources
             ]
-            for stage in stages
+            for actor in actors
         ]
+        """For each actor: its sources, each with its last row that each of the actor's needs."""
 
-    def run(self, steps: Times, intervals: Times) -> Run:
-        ends, slacks = [], []
+    def run(self, steps_ns: Times, intervals_ns: Times) -> Run:
+        row_ends, delays = [], []
         for feeds, rows, step, interval in zip(
-            self._feeds, self._rows, steps.tolist(), intervals.tolist(), strict=True
+            self._feeds, self._rows, steps_ns.tolist(), intervals_ns.tolist(), strict=True
         ):
-            paced = rows * interval
-            arrival = 0.0
+            # A row's delay is how much later its inputs arrive than it would start at full pace.
+            full_pace, arrival = rows * interval, 0.0
             for source, needed in feeds:
-                arrival = np.maximum(arrival, ends[source][needed])
-            slacks.append(arrival - paced)
-            ends.append(np.maximum.accumulate(slacks[-1]) + (paced + step))
-        starts, lasts = np.array([(a[0], b[-1]) for a, b in zip(slacks, ends, strict=True)]).T
-        run = Run(starts, lasts, np.zeros(len(ends)), np.zeros(len(ends)))
-        stage = int(lasts.argmax())
-        row = len(ends[stage]) - 1
+                arrival = np.maximum(arrival, row_ends[source][needed])
+            delays.append(arrival - full_pace)
+            row_ends.append(np.maximum.accumulate(delays[-1]) + (full_pace + step))
+        starts, ends = np.array([each[0] for each in delays]), np.array([e[-1] for e in row_ends])
+        return Run(starts, ends, *self._critical_path(row_ends, delays, int(ends.argmax())))
+
+    def _critical_path(self, row_ends: list[Times], delays: list[Times], actor: int) -> Times:
+        """Each actor's steps and intervals on the way back from the last row of `actor`."""
+        counts, row = np.zeros((2, len(delays))), len(delays[actor]) - 1
         while True:
-            first = int(slacks[stage][: row + 1].argmax())
-            run.steps[stage], run.intervals[stage] = 1, row - first
-            if not self._feeds[stage]:
-                return run
-            _, stage, row = max(
-                (ends[source][needed[first]], source, int(needed[first]))
-                for source, needed in self._feeds[stage]
+            # Rows have followed each other at full pace since the one with the greatest delay.
+            waited = int(delays[actor][: row + 1].argmax())
+            counts[:, actor] = 1, row - waited
+            if not self._feeds[actor]:
+                return counts
+            _, actor, row = max(
+                (row_ends[source][needed[waited]], source, int(needed[waited]))
+                for source, needed in self._feeds[actor]
             )

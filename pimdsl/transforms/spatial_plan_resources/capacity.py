@@ -1,0 +1,18 @@
+"""How much of a core the planner may count on."""
+
+import numpy as np
+
+from pimdsl.target.chip import Chip
+from pimdsl.target.costs import Amount
+
+_USABLE_MEMORY = 0.8
+"""Estimates of memory are rough, and the scheduler needs some room to run ahead. Tuned."""
+
+
+def usable_bytes(chip: Chip) -> int:
+    return max(int(chip.local_memory_bytes * _USABLE_MEMORY), 1)
+
+
+def core_share(chip: Chip, crossbars: Amount, memory_bytes: Amount) -> Amount:
+    """The share of a core that a group takes: of its crossbars or its memory, whichever is more."""
+    return np.maximum(crossbars / chip.crossbars_per_core, memory_bytes / usable_bytes(chip))

@@ -1,0 +1,58 @@
+"""Refusing a network that cannot be mapped, with advice that has been tried.
+
+A layer that needs more memory than one core has is not helped by more cores. So before an error
+names a flag, the network is estimated again with that flag as far as it goes.
+"""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+from pimdsl.dialects.pim.module import Options
+from pimdsl.errors import PimError
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.target.chip import ALIASES, MAX_CROSSBARS_PER_CORE, MAX_LOCAL_MEMORY, Chip
+from pimdsl.transforms.spatial_plan_resources.network import Actor
+from pimdsl.transforms.spatial_plan_resources.table import CandidateTable
+
+_NEAR_MISS = 0.5
+"""Memory is only an estimate, so the scheduler decides if this much of it would fit. Tuned."""
+
+_REMEDIES: dict[str, tuple[str, Any]] = {
+    "use --cores auto": ("auto_cores", True),
+    "raise --crossbar-count": ("crossbar_count", MAX_CROSSBARS_PER_CORE),
+    "raise --local-memory": ("local_memory", MAX_LOCAL_MEMORY),
+    "raise --conv-im2col-max-elements": ("conv_im2col_max_elements", MAX_LOCAL_MEMORY),
+    "use --conv-lowering auto": ("conv_lowering", "auto"),
+}
+"""The option or the chip's field behind each piece of advice, and its most generous value."""
+
+
+def feasible_table(actors: Sequence[Actor], chip: Chip, options: Options) -> CandidateTable:
+    """The candidates, of which some choice may fit the chip."""
+    try:
+        table = CandidateTable(actors, chip, options)
+    except IRError as error:
+        raise IRError(error.op, error.cause + _advice(actors, chip, options)) from None
+    if min(table.least_cores, table.cores_taken(table.leanest, _NEAR_MISS)) > table.cores:
+        raise PimError(table.shortage() + _advice(actors, chip, options))
+    return table
+
+
+def _advice(actors: Sequence[Actor], chip: Chip, options: Options) -> str:
+    """Each remedy that suffices alone, or else each pair that does, and so on."""
+
+    def suffices(remedies: Sequence[str]) -> bool:
+        changes = dict(_REMEDIES[remedy] for remedy in remedies)
+        fields = {name: changes.pop(name) for name in ALIASES if name in changes}
+        try:
+            table = CandidateTable(actors, chip.with_fields(fields), options.overridden(**changes))
+        except IRError:
+            return False
+        return table.least_cores <= table.cores and not table.has_oversize_groups
+
+    untried = [text for text, (name, most) in _REMEDIES.items() if vars(options).get(name) != most]
+    for count in range(1, len(untried) + 1):
+        if found := [" and ".join(each) for each in combinations(untried, count) if suffices(each)]:
+            return ". " + ", or ".join(found).capitalize()
+    return ""

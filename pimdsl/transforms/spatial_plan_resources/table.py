@@ -1,0 +1,96 @@
+"""The candidates of all actors side by side, and whether a choice of them fits the chip.
+
+With `busy_ns = [[90, 50, 30], [40, 25, 40]]`, the picks `[2, 0]` give the first actor its third
+candidate and the second its first, and `picked(busy_ns, picks)` is `[30, 40]`.
+"""
+
+from collections.abc import Sequence
+from math import ceil
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pimdsl.analysis.packing import first_fit
+from pimdsl.dialects.pim.module import Options
+from pimdsl.ir.diagnostics import place_of
+from pimdsl.ir.syntax import Ints
+from pimdsl.strategies import Candidates, Context
+from pimdsl.target.chip import MAX_CORES, Chip
+from pimdsl.target.costs import Costs
+from pimdsl.transforms.spatial_plan_resources.capacity import core_share, usable_bytes
+from pimdsl.transforms.spatial_plan_resources.mappings import Shortlister
+from pimdsl.transforms.spatial_plan_resources.network import Actor
+
+Table = NDArray[np.float64]
+"""A row for each actor, and a column for each of its candidates; short rows repeat."""
+
+_SPARE_CORES = 1.3
+"""`--cores auto` takes this many times the least that the network needs, to allow for replicas."""
+
+_NO_CHOICE = Candidates.of(busy=0.0, step=0.0, crossbars=0, memory_bytes=0, energy=0.0, replicas=0)
+"""For a join, or a plan whose mapping is given."""
+
+
+def picked(table: Table, picks: Ints) -> Table:
+    return table[np.arange(len(picks)), picks]
+
+
+class CandidateTable:
+    """Times, crossbars, memory and space are those of one group; energy is the whole actor's."""
+
+    def __init__(self, actors: Sequence[Actor], chip: Chip, options: Options):
+        self.actors, self.chip = actors, chip
+        shortlister = Shortlister(Context(Costs(chip), options))
+        self.candidates = [
+            shortlister.candidates(op, actor) if (op := actor.unmapped_op) else _NO_CHOICE
+            for actor in actors
+        ]
+        width = max(map(len, self.candidates))
+
+        def table(name: str) -> Table:
+            columns = (each.groups if name == "groups" else each[name] for each in self.candidates)
+            return np.array([np.resize(column, width) for column in columns], float)
+
+        self.groups, self._crossbars = table("groups"), table("crossbars")
+        self.busy_ns, self.step_ns, self.energy_pj = table("busy"), table("step"), table("energy")
+        self._estimated_bytes = table("memory_bytes")
+        self._bytes = np.minimum(self._estimated_bytes, usable_bytes(chip))
+        """A group that seems too large for any core counts as filling one."""
+        self.has_oversize_groups = bool((self._estimated_bytes > self._bytes).any())
+        self.space = core_share(chip, self._crossbars, self._bytes)
+        self.leanest = self._find_leanest()
+        """The picks that pack into the fewest cores, as far as is known."""
+        self.least_cores, self.cores = self.cores_taken(self.leanest), chip.cores
+        if options.auto_cores:
+            self.cores = max(chip.cores, min(ceil(self.least_cores * _SPARE_CORES), MAX_CORES))
+
+    def cores_taken(self, picks: Ints, memory_scale: float = 1) -> int:
+        """By first-fit-decreasing bin packing of all groups."""
+        groups = picked(self.groups, picks)
+        sizes = picked(self._crossbars, picks), picked(self._bytes, picks) * memory_scale
+        needs = np.repeat(np.ceil(sizes).T.astype(np.int64), groups.astype(int), axis=0)
+        capacity = self.chip.crossbars_per_core, usable_bytes(self.chip)
+        return int(first_fit(needs, capacity).max(initial=0)) + 1
+
+    def _find_leanest(self) -> Ints:
+        """The best of three guesses: the least space, space with its waste, or crossbars."""
+        # Groups of 0.4 of a core pack two to a core, so each really takes 0.5.
+        with_waste = 1 / np.floor(1 / np.maximum(self.space, 1e-6))
+        # The small term prefers fewer groups among equals.
+        scores = (self.groups * (size + 1e-3) for size in (self.space, with_waste, self._crossbars))
+        return min((score.argmin(axis=1) for score in scores), key=self.cores_taken)
+
+    def shortage(self) -> str:
+        chip, groups = self.chip, picked(self.groups, self.leanest)
+        crossbars = picked(self._crossbars, self.leanest)
+        memory = picked(self._estimated_bytes, self.leanest)
+        text = (
+            f"the network does not fit: it needs {int(groups @ crossbars):,} crossbars of "
+            f"{chip.crossbar_rows}x{chip.crossbar_columns} and about {int(groups @ memory):,} "
+            f"bytes of local memory, which take {self.least_cores} cores; the chip has "
+            f"{self.cores}, each with {chip.crossbars_per_core} "
+            f"crossbar{'s' * (chip.crossbars_per_core > 1)} and {chip.local_memory_bytes:,} bytes"
+        )
+        if (op := self.actors[int(memory.argmax())].op) and memory.max() > chip.local_memory_bytes:
+            text += f"; {place_of(op)} needs about {int(memory.max()):,} on a single core"
+        return text
