@@ -24,6 +24,7 @@ _REFEREE = SHARED / "tools" / "referee.py"
 _TIMING = SHARED / "timing"
 _LOCAL_MEMORIES = (2**20, 2**17, 2**16)
 _GROWTH = 10
+_SMALL_NETWORKS = ("lenet", "resnet8", "vgg8", "squeezenet")
 # pimsim-nn executes about 100,000 instructions in a second.
 _LOOPED_INSTRUCTIONS, _FEWEST_ROUNDS = 200_000, 3
 _TIMING_PROGRAMS = (
@@ -104,6 +105,20 @@ def _on_pimsim(workspace: Workspace, network: str) -> Result:
     }
 
 
+def _placers(workspace: Workspace, network: str) -> Result:
+    """The default placer's programs are those that the suite `networks` checks."""
+    fast, _ = workspace.program(network, *_for_objective("latency"))
+    default = in_fresh_process(probes.single_run, fast)
+    peft = _checked(workspace, network, "peft", "--placer", "peft")
+    if network in _SMALL_NETWORKS:
+        variant, *flags = _for_objective("throughput")
+        looped, _ = workspace.program(network, variant, *flags)
+        default["period_ns"] = in_fresh_process(probes.period_ns, looped)
+        looped, _ = workspace.program(network, f"peft-{variant}", *flags, "--placer", "peft")
+        peft["period_ns"] = in_fresh_process(probes.period_ns, looped)
+    return peft | {"default": default}
+
+
 def _on_second_chip(workspace: Workspace, network: str) -> Result:
     assert workspace.second_chip
     return _checked(workspace, network, "second-chip", "--target", workspace.second_chip)
@@ -178,6 +193,13 @@ SUITES = {
             _on_pimsim,
             tables.pimsim,
             lacks=_lacks_chiptest,
+        ),
+        Suite(
+            "placers",
+            "the placer peft against the default, min-contention",
+            list(baselines.RRAM144),
+            _placers,
+            tables.placers,
         ),
         Suite(
             "second-chip",

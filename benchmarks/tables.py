@@ -155,6 +155,22 @@ def memory(results: Results) -> list[Table]:
     return [_table(results, _NETWORK, *columns, _ERROR)]
 
 
+def placers(results: Results) -> list[Table]:
+    def columns(metric: Metric) -> list[Column]:
+        def default(result: Result) -> str:
+            return _figure(metric.ours(result["default"])) if metric.key in result else _ABSENT
+
+        def change(result: Result) -> str:
+            if metric.key not in result:
+                return _ABSENT
+            return f"{metric.ours(result) / metric.ours(result['default']) - 1:+.1%}"
+
+        return [(f"{metric.name}, {metric.unit}", default), ("With peft", change)]
+
+    figures = (column for metric in (LATENCY, PERIOD, ENERGY) for column in columns(metric))
+    return [_table(results, _NETWORK, *figures, _ERROR)]
+
+
 def large(results: Results) -> list[Table]:
     latency = _compared(LATENCY, {})[0]
     return [_table(results, _NETWORK, _CORES, _INSTRUCTIONS, latency, *_COMPILING, _ERROR)]

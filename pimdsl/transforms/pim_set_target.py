@@ -85,7 +85,7 @@ class PimSetTargetPass(ModulePass):
     - `local-memory`: bytes in each core.
     - `set`: any other chip fields, as in `set="adc_count=8","pipeline_mode=false"`.
     - `objective`: `latency` or `throughput`.
-    - `placer`: what places groups on cores: `peft`, or one that another package adds.
+    - `placer`: what places groups on cores: `min-contention`, `peft`, or another package's.
     - `conv-lowering`: the strategy of every convolution, or `auto`.
     - `conv-stream-chunk-positions`: the most positions in a chunk of patches.
     - `conv-im2col-max-elements`: the most elements in a chunk of patches.

@@ -147,5 +147,5 @@ def test_a_bad_placement_is_refused(placer, message, compile_with):
 
 def test_an_unknown_placer_lists_the_known(offer):
     offer("pimdsl.placers", "os:name")
-    with pytest.raises(pimdsl.PimError, match="unknown placer 'best'; use peft, theirs"):
+    with pytest.raises(pimdsl.PimError, match="placer 'best'; use min-contention, peft, theirs"):
         pimdsl.compile(three_products(), placer="best")

@@ -64,7 +64,7 @@ class Options:
     """The choices that steer the mapping. They travel in the module, as `pim.options`."""
 
     objective: str = "latency"
-    placer: str = "peft"
+    placer: str = "min-contention"
     conv_lowering: str = "auto"
     conv_stream_chunk_positions: int = 1024
     conv_im2col_max_elements: int = 1 << 20

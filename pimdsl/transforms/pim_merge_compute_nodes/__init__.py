@@ -97,7 +97,7 @@ class PimMergeComputeNodesPass(ModulePass):
     loop carries. Lanes that no result depends on are dropped.
 
     - `objective`: `latency` or `throughput`; it overrides the module's `pim.options`
-    - `placer`: `peft`, or one that another package adds; it overrides them too
+    - `placer`: `min-contention`, `peft`, or one from another package; it overrides them too
 
     ```mlir
     func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {

@@ -120,7 +120,7 @@ def _least_delay(
     problem: PlacementProblem, order: Ints, remaining: Times, cores: Ints
 ) -> Ints | None:
     """Completes `cores`, group by group. Gives None if some group finds no room."""
-    groups, room, classes = problem.groups, Room(problem), _CoreClasses(problem.core_count)
+    groups, room, classes = problem.groups, Room(problem, cores), _CoreClasses(problem.core_count)
     loads = np.zeros((problem.core_count, groups.window_load.shape[1]), np.float32)
     ideal_latency = groups.end.max()
     for group in order.tolist():
@@ -159,8 +159,8 @@ def _within_period(problem: PlacementProblem, period: float) -> Ints | None:
 
     A core cannot begin the next sample before it ends this one, so its idle time counts too.
     """
-    groups, room = problem.groups, Room(problem)
     cores = np.full(len(problem.needs), UNPLACED)
+    groups, room = problem.groups, Room(problem, cores)
     first_start, busy = np.full(problem.core_count, np.inf), np.zeros(problem.core_count)
     for placed, group in enumerate(np.argsort(groups.start, kind="stable").tolist()):
         span = np.maximum(groups.start[group] - first_start, 0) + busy + groups.busy[group]

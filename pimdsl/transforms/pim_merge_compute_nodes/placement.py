@@ -59,10 +59,13 @@ class PlacementProblem:
 
 
 class Room:
-    """The crossbars and local memory that each core has left."""
+    """The crossbars and local memory that each core has left. Pinned groups have theirs already."""
 
-    def __init__(self, problem: PlacementProblem):
-        self._needs, self._left = problem.needs, np.tile(problem.capacity, (problem.core_count, 1))
+    def __init__(self, problem: PlacementProblem, pinned: Ints):
+        self._left = np.tile(problem.capacity, (problem.core_count, 1))
+        is_pinned = pinned != UNPLACED
+        np.subtract.at(self._left, pinned[is_pinned], problem.needs[is_pinned])
+        self._needs = problem.needs * ~is_pinned[:, None]
 
     def lacking(self, group: int) -> NDArray[np.bool_]:
         return (self._left < self._needs[group]).any(axis=1)

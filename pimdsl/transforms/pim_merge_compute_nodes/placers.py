@@ -16,13 +16,15 @@ from pimdsl.errors import PimError, first_line
 from pimdsl.ir.syntax import Ints
 from pimdsl.plugins import load_plugin, plugin_names
 from pimdsl.transforms.pim_merge_compute_nodes.min_contention import min_contention
+from pimdsl.transforms.pim_merge_compute_nodes.peft import peft
 from pimdsl.transforms.pim_merge_compute_nodes.placement import NoRoomError, PlacementProblem
 
 __all__ = ["PlacementProblem", "place", "require_placer"]
 
 ENTRY_POINTS = "pimdsl.placers"
 BUILT_IN: dict[str, Callable[[PlacementProblem], ArrayLike]] = {
-    "peft": min_contention,
+    "min-contention": min_contention,
+    "peft": peft,
 }
 
 _RESOURCES = ("crossbars", "elements of local memory")
@@ -47,7 +49,7 @@ def place(name: str, problem: PlacementProblem) -> Ints:
         advice = "repair it"
         with suppress(NoRoomError):
             min_contention(problem)
-            advice += ", or use --placer peft"
+            advice += ", or use --placer min-contention"
         raise PimError(f"placer {name!r} {fault}; {advice}")
     return cores.astype(np.int64)
 
