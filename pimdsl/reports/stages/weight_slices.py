@@ -2,12 +2,15 @@
 
 Strategies cut, repeat and pad weights as they like, and say nothing of it. So the plans are lowered
 a second time, with each weight replaced by its own number, and the banks then tell.
+
+The numbers are plain values of the weights' own type. Where that is too narrow for them, the plans
+are lowered once for each digit: an 8-bit integer carries a number's digits in base 128.
 """
 
 from collections import defaultdict
 from hashlib import sha256
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +19,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from pimdsl.dialects.pim.constants import ConstantOp, Floats, constant_array, is_constant
+from pimdsl.dialects.pim.constants import ConstantOp, constant_array, is_constant
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp
 from pimdsl.dialects.spatial.computes import GraphOp
@@ -27,8 +30,8 @@ from pimdsl.transforms.lower_spatial_plans import LowerSpatialPlansPass
 
 AXES = ("output_channel", "input_channel", "kernel_row", "kernel_column")
 
-_FIRST = int(np.float32(1).view(np.int32))
-"""Weights are numbered by the floats from 1 upward, one by one, so that each number is exact."""
+Values = NDArray[Any]
+_Weighted = Conv2DPlanOp | GemmPlanOp
 
 
 class Bank(NamedTuple):
@@ -52,7 +55,15 @@ class Bank(NamedTuple):
         return [len(weights), int(is_bias.sum()), *ends]
 
 
-def digest(values: Floats) -> bytes:
+class _NumberedBank(NamedTuple):
+    plan: int
+    """An index into `_weighted_plans`."""
+    numbers: NDArray[np.int32]
+    """For each cell. The plan's weights and then its biases count from 1."""
+    dtype: np.dtype[Any]
+
+
+def digest(values: Values) -> bytes:
     return sha256(np.ascontiguousarray(values).data).digest()
 
 
@@ -61,45 +72,80 @@ class WeightSlices:
         self._banks = defaultdict[bytes, list[Bank]](list)
 
     def trace(self, planned: ModuleOp) -> None:
-        module = planned.clone()
-        function = entry_function(module)
-        originals: dict[str | None, tuple[str, Shape, int, Floats]] = {}
-        for op in list(function.body.ops):
-            if isinstance(op, Conv2DPlanOp | GemmPlanOp) and all(map(is_constant, op.operands[1:])):
-                groups = op.group.value.data if isinstance(op, Conv2DPlanOp) else 1
-                tag = f"\0{len(originals)}"  # names may repeat, or be missing
-                originals[tag] = layer_of(op) or "", shape_of(op.weight), groups, _number(op)
-                op.attributes[LAYER] = StringAttr(tag)
+        plans = _weighted_plans(planned)
         try:
-            LowerSpatialPlansPass().apply(Context(), module)
+            numbered = _numbered_banks(planned)
         except PimError:
             return  # the compiler is about to say the same, with the layer's own name
-        for op in function.body.ops:
-            if isinstance(op, GraphOp) and layer_of(op) in originals:
-                layer, shape, groups, values = originals[layer_of(op)]
-                for bank in op.weights:
-                    numbers = values_of(bank).ravel().view(np.int32) - _FIRST
-                    real = np.where(numbers >= 0, values.take(numbers, mode="clip"), np.float32(0))
-                    self._banks[digest(real)].append(Bank(layer, shape, groups, numbers))
+        for index, numbers, dtype in numbered:
+            op = plans[index]
+            groups = op.group.value.data if isinstance(op, Conv2DPlanOp) else 1
+            bank = Bank(layer_of(op) or "", shape_of(op.weight), groups, numbers - 1)
+            # Number 0 is padding, whose value is 0 too.
+            by_number = np.concatenate([np.zeros(1, dtype), *_parameters(op)], axis=None)
+            self._banks[digest(by_number[numbers].astype(dtype, copy=False))].append(bank)
 
-    def banks_like(self, values: Floats) -> list[Bank]:
+    def banks_like(self, values: Values) -> list[Bank]:
         """There is none if the values are no plain rearrangement of a traced layer's."""
         return self._banks.get(digest(values), [])
 
 
-def values_of(constant: SSAValue) -> Floats:
+def values_of(constant: SSAValue) -> Values:
     values = constant_array(constant)
     assert values is not None
     return values
 
 
-def _number(op: Conv2DPlanOp | GemmPlanOp) -> Floats:
-    """Replaces the weights and the biases by their numbers, and gives their values end to end."""
-    values, first = list(map(values_of, op.operands[1:])), _FIRST
-    for position, own in enumerate(values, 1):
-        numbers = np.arange(first, first + own.size, dtype=np.int32)
-        first += own.size
-        constant = ConstantOp(numbers.view(np.float32).reshape(own.shape))
-        Rewriter.insert_op(constant, InsertPoint.before(op))
-        op.operands[position] = constant.result
-    return np.concatenate(values, axis=None)
+def _weighted_plans(module: ModuleOp) -> list[_Weighted]:
+    ops = entry_function(module).body.ops
+    return [
+        op for op in ops if isinstance(op, _Weighted) and all(map(is_constant, op.operands[1:]))
+    ]
+
+
+def _parameters(op: _Weighted) -> list[Values]:
+    """The weights, and the biases if there are any."""
+    return [values_of(operand) for operand in op.operands[1:]]
+
+
+def _radix(dtype: np.dtype[Any]) -> int:
+    """How many whole numbers from 0 upward the type holds exactly, as far as an int32 does too."""
+    bits = np.finfo(dtype).nmant + 1 if dtype.kind == "f" else np.iinfo(dtype).max.bit_length()
+    return 2 ** min(bits, 30)
+
+
+def _numbered_banks(planned: ModuleOp) -> list[_NumberedBank]:
+    parameters = [_parameters(op) for op in _weighted_plans(planned)]
+    if not parameters:
+        return []
+    radix = min(_radix(each.dtype) for own in parameters for each in own)
+    highest = max(sum(each.size for each in own) for own in parameters)
+    banks, place = _digit_banks(planned, radix, 1), radix
+    while place <= highest:
+        for bank, digit in zip(banks, _digit_banks(planned, radix, place), strict=True):
+            bank.numbers[:] += digit.numbers * place
+        place *= radix
+    return banks
+
+
+def _digit_banks(planned: ModuleOp, radix: int, place: int) -> list[_NumberedBank]:
+    """Lowers a copy in which each weight is one digit of its number, the one worth `place`."""
+    module = planned.clone()
+    indices: dict[str | None, int] = {}
+    for index, op in enumerate(_weighted_plans(module)):
+        tag = f"\0{index}"  # names may repeat, or be missing
+        op.attributes[LAYER], indices[tag] = StringAttr(tag), index
+        first = 1
+        for position, own in enumerate(_parameters(op), 1):
+            digits = np.arange(first, first + own.size, dtype=np.int32) // place % radix
+            first += own.size
+            constant = ConstantOp(digits.astype(own.dtype).reshape(own.shape))
+            Rewriter.insert_op(constant, InsertPoint.before(op))
+            op.operands[position] = constant.result
+    LowerSpatialPlansPass().apply(Context(), module)
+    return [
+        _NumberedBank(indices[layer_of(op)], cells.astype(np.int32).ravel(), cells.dtype)
+        for op in entry_function(module).body.ops
+        if isinstance(op, GraphOp) and layer_of(op) in indices
+        for cells in map(values_of, op.weights)
+    ]
