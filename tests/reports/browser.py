@@ -15,7 +15,10 @@ _FLAGS = (
     "--disable-component-update --disable-sync --disable-dev-shm-usage --remote-debugging-pipe"
 )
 _PATIENCE = 120
-_CTRL = 2
+ALT, CTRL = 1, 2
+_KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, " ": 32, "End": 35, "Home": 36, "f": 70}
+_KEY_CODES |= {"ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
+_TYPED = {"Enter": "\r", " ": " "}
 
 
 @contextmanager
@@ -84,23 +87,34 @@ class Browser:
     def texts(self, selector):
         return self.each(selector, "e.textContent")
 
-    def mouse(self, kind, selector, x=0.5, y=0.5, **details):
+    def settle(self):
+        self.evaluate("new Promise(go => requestAnimationFrame(() => requestAnimationFrame(go)))")
+
+    def mouse(self, kind, selector, x=0.5, y=0.5, scroll="center", **details):
         """An event at a place in the element, in shares of its size. Waits until it is drawn."""
-        place = "(e.scrollIntoView({block: 'center'}), e.getBoundingClientRect().toJSON())"
+        place = f"(e.scrollIntoView({{block: {scroll!r}}}), e.getBoundingClientRect().toJSON())"
         (box,) = self.each(selector, place)
         at = {"x": box["x"] + x * box["width"], "y": box["y"] + y * box["height"]}
         self.call("Input.dispatchMouseEvent", type=kind, **at, **details)
-        self.evaluate("new Promise(go => requestAnimationFrame(() => requestAnimationFrame(go)))")
+        self.settle()
 
-    def drag(self, selector, start, end):
-        for kind, x in (("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end)):
-            self.mouse(kind, selector, x, button="left", clickCount=1)
+    def drag(self, selector, start, end, **details):
+        for kind, at in (("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end)):
+            self.mouse(kind, selector, *at, button="left", clickCount=1, **details)
 
-    def click(self, selector):
-        self.drag(selector, 0.5, 0.5)
+    def click(self, selector, x=0.5, y=0.5, **details):
+        self.drag(selector, (x, y), (x, y), **details)
 
-    def pinch(self, selector):
-        self.mouse("mouseWheel", selector, deltaX=0, deltaY=-100, modifiers=_CTRL)
+    def wheel(self, selector, right=0, down=0, modifiers=0):
+        self.mouse("mouseWheel", selector, y=0.7, deltaX=right, deltaY=down, modifiers=modifiers)
+
+    def press(self, *keys, modifiers=0):
+        for key in keys:
+            event = {"key": key, "windowsVirtualKeyCode": _KEY_CODES.get(key, 0)}
+            event |= {"modifiers": modifiers, "text": _TYPED.get(key, "")}
+            for kind in ("keyDown", "keyUp"):
+                self.call("Input.dispatchKeyEvent", type=kind, **event)
+        self.settle()
 
     def complaints(self):
         kinds = ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded")

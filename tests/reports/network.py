@@ -1,9 +1,13 @@
-"""The network of these tests. No two of its weights are equal, so a value tells which one it is."""
+"""The networks of these tests. No two weights are equal, so a value tells which one it is."""
 
 import csv
+import json
+import re
 
 import numpy as np
 import onnx
+
+from pimdsl.tools import cli
 
 AWKWARD = "=1+1<script>alert(1)</script>"
 
@@ -22,6 +26,50 @@ WEIGHTS = {
     name: (1000 * number + np.arange(np.prod(shape), dtype=np.float32).reshape(shape)) / 4096
     for number, (name, shape) in enumerate(_SHAPES.items(), 1)
 }
+
+
+# The last product is of two activations, whose layouts the compiler has to change first.
+_ATTENDING = """
+<ir_version: 8, opset_import: ["": 17]>
+attending (float[1, 4, 6, 6] image) => (float[1, 1, 72] attended) {
+    [first] features = Conv <pads = [1, 1, 1, 1]> (image, wide, bias)
+    [relu] active = Relu (features)
+    [second] mixed = Conv <group = 2, strides = [2, 2]> (active, grouped)
+    [pool] pooled = MaxPool <kernel_shape = [2, 2]> (mixed)
+    row = Constant <value_ints = [1, 20, 4]> ()
+    [flat] flat = Reshape (pooled, row)
+    [mean] means = ReduceMean <axes = [1]> (flat)
+    table = Constant <value_ints = [1, 4, 72]> ()
+    [table] values = Reshape (active, table)
+    [product] attended = MatMul (means, values)
+}
+"""
+
+
+def long_name(word):
+    """As TensorFlow names fused nodes: 200 characters, which differ only far from either end."""
+    return (
+        f"{'model/batch_normalization/FusedBatchNormV3;' * 2}model/{word};{'a/BiasAdd;' * 10}Conv2D"
+    )
+
+
+def write_attending_network(path):
+    network = onnx.parser.parse_model(_ATTENDING)
+    for node in network.graph.node:
+        node.name = long_name(node.name or node.output[0])
+    used = ("wide", "bias", "grouped")
+    network.graph.initializer.extend(onnx.numpy_helper.from_array(WEIGHTS[k], k) for k in used)
+    onnx.save(network, path)
+    return path
+
+
+def write_page(program, path, *flags):
+    assert cli.main(["report", str(program), "-o", str(path), *flags]) == 0
+    return path
+
+
+def data_of(page):
+    return json.loads(re.search('type="application/json">(.*?)</script>', page.read_text())[1])
 
 
 def write_network(path):

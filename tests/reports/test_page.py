@@ -1,9 +1,7 @@
-"""`pimdsl report`: its figures, and the page in a browser."""
+"""`pimdsl report`: the figures in the page."""
 
 import base64
 import json
-import re
-import shutil
 import zlib
 
 import numpy as np
@@ -12,51 +10,9 @@ import pytest
 import pimdsl
 from pimdsl.reports.page import packing
 from pimdsl.reports.page.critical_path import critical_path
+from pimdsl.reports.page.labels import LONGEST, short_labels
 from pimdsl.simulator.timeline import SPAN, Activity
-from pimdsl.tools import cli
-from tests.reports.browser import CHROMIUM, chromium
-from tests.reports.network import AWKWARD
-
-PICTURE = "document.getElementById('timeline').toDataURL()"
-
-
-@pytest.fixture(scope="module")
-def page(compiled, tmp_path_factory):
-    path = tmp_path_factory.mktemp("page") / "small.html"
-    assert cli.main(["report", str(compiled), "-o", str(path)]) == 0
-    return path
-
-
-@pytest.fixture(scope="module")
-def running_browser(tmp_path_factory):
-    if CHROMIUM is None:
-        pytest.skip("needs chromium on the PATH")
-    with chromium(tmp_path_factory.mktemp("profile")) as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(running_browser, page):
-    """Shows the page, which must neither complain nor ask for anything."""
-    running_browser.open(page)
-    yield running_browser
-    assert running_browser.complaints() == []
-    assert len(running_browser.requests()) == 1
-
-
-def data_of(page):
-    return json.loads(re.search('type="application/json">(.*?)</script>', page.read_text())[1])
-
-
-def amount(text):
-    """Of a duration in ns, or of an energy in pJ."""
-    number, unit = text.split()
-    units = ["ns", "µs", "ms"] if unit.endswith("s") else ["pJ", "nJ", "µJ", "mJ"]
-    return float(number) * 1000 ** units.index(unit)
-
-
-def view(browser):
-    return [amount(end) for end in browser.texts("#range")[0].rstrip(".").split(" to ")]
+from tests.reports.network import AWKWARD, data_of
 
 
 def test_totals_are_those_of_pimdsl_time(page, compiled, pimdsl_cli):
@@ -118,66 +74,26 @@ def test_bad_input_keeps_the_output(compiled, pimdsl_cli, tmp_path):
     assert output.read_text() == "old"
 
 
-def test_the_page_shows_the_totals_and_the_names(browser, compiled):
-    timing = pimdsl.Program.load(compiled).time()
-    shown = list(map(amount, browser.texts("#latency, #period, #energy")))
-    assert shown == pytest.approx([timing.latency_ns, timing.period_ns, timing.energy_pj], rel=1e-3)
-    assert browser.texts("#layers tbody td:first-child")[0] == f"{AWKWARD} + relu"
-    assert browser.evaluate("document.scripts.length") == 2
-    assert "% of the latency" in browser.texts("#headline")[0]
-    assert len(browser.texts("#grid button")) == 6
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["conv1", "relu1"],
+        [f"/model/encoder/layer.{n}/attention/self/query_projection/MatMul" for n in range(12)],
+        [f"model/block_{n}/Relu;" + "model/conv2d/BiasAdd;" * 9 + "model/Conv2D" for n in (1, 11)],
+        ["x" * 100 + a + "y" * 100 + b + "z" * 100 for a in "ab" for b in "ab"],
+    ],
+)
+def test_labels_are_short_and_differ(names):
+    labels = short_labels(names)
+    assert len(set(labels.values())) == len(names)
+    for name, label in labels.items():
+        assert len(label) <= 50 and name[-5:] in label
+        assert label == name or len(name) > LONGEST
 
 
-def test_the_timeline_zooms_moves_and_explains(browser):
-    whole, picture = view(browser), browser.evaluate(PICTURE)
-    browser.click("#zoom-in")
-    assert view(browser) == pytest.approx([whole[1] / 4, whole[1] * 3 / 4], rel=2e-3)
-    assert browser.evaluate(PICTURE) != picture
-    for zoom in (lambda: browser.drag("#timeline", 0.4, 0.6), lambda: browser.pinch("#timeline")):
-        before = view(browser)
-        zoom()
-        assert before[0] < view(browser)[0] < view(browser)[1] < before[1]
-    before = view(browser)
-    browser.mouse("mouseWheel", "#timeline", deltaX=200, deltaY=0)
-    assert view(browser)[0] > before[0]
-    browser.click("#zoom-all")
-    assert (view(browser), browser.evaluate(PICTURE)) == (whole, picture)
-    browser.mouse("mouseMoved", "#timeline", 0.1, 0.9)
-    assert re.match(
-        r"(?s)Core \d at .*% (computing|transferring|waiting)", browser.texts("#tip")[0]
-    )
-
-
-def test_the_table_sorts_and_finds_a_layer(browser):
-    column = browser.texts("#layers th").index("Busy") + 1
-    for descends in (True, False):
-        browser.click(f"#layers th:nth-child({column}) button")
-        busy = list(map(amount, browser.texts(f"#layers tbody td:nth-child({column})")))
-        assert busy == sorted(busy, reverse=descends) and len(set(busy)) > 1
-    picture, row = browser.evaluate(PICTURE), "#layers tbody tr:first-child"
-    cores = browser.texts(f"{row} td")[browser.texts("#layers th").index("Cores")]
-    browser.click(row)
-    assert len(browser.texts("#grid button:enabled:not(.dimmed)")) == int(cores)
-    assert browser.evaluate(PICTURE) != picture
-    browser.click("#grid button:nth-child(2)")
-    assert browser.texts("#core h2") == ["Core 1"]
-
-
-def test_the_theme_follows_the_system_and_the_button(browser, page):
-    def brightness():
-        colour = browser.evaluate("getComputedStyle(document.body).backgroundColor")
-        return int(re.findall(r"\d+", colour)[0])
-
-    light, picture = brightness(), browser.evaluate(PICTURE)
-    browser.open(page, "dark")
-    assert brightness() < 50 < 200 < light and browser.evaluate(PICTURE) != picture
-    browser.click("#theme")
-    assert (brightness(), browser.evaluate(PICTURE)) == (light, picture)
-
-
-def test_a_program_of_another_compiler_has_a_page(browser, compiled, pimdsl_cli, tmp_path):
-    bare = shutil.copytree(compiled, tmp_path / "bare", ignore=lambda *_: ["manifest.json"])
-    assert pimdsl_cli("report", bare, "--target", "mesh64", "-o", tmp_path / "x.html").status == 0
-    browser.open(tmp_path / "x.html")
-    assert browser.texts("#layers tbody td:first-child") == ["(no layer)"]
-    assert len(browser.texts("#grid button")) == 64
+def test_labels_keep_the_word_that_tells_them_apart():
+    names = [f"/model/layer.{n}/attention/self/query_projection/MatMul" for n in (1, 10)]
+    assert list(short_labels(names).values()) == [
+        "layer.1…/self/query_projection/MatMul",
+        "layer.10…/self/query_projection/MatMul",
+    ]

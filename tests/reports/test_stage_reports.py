@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import pimdsl
+from pimdsl.reports.stages import weight_slices
 from pimdsl.reports.text import csv_text
 from pimdsl.target.isa import Opcode
 from tests.reports.network import AWKWARD, WEIGHTS, rows_of
@@ -55,7 +56,7 @@ def test_conv_gives_geometry_strategy_and_reason(compiled, image):
     assert recorded["relu"]["follows"] == AWKWARD
     for row in (first, second):
         assert row["strategy"] == recorded[row["layer"]]["strategy"]
-        assert int(row["replicas"]) == recorded[row["layer"]]["replicas"]
+        assert 1 <= int(row["replicas"]) <= recorded[row["layer"]]["replicas"]
         assert " us " in row["why"]
 
 
@@ -91,6 +92,24 @@ def test_placement_names_the_weights_that_are_in_each_crossbar(
         for axis, indices in zip(AXES, (output, channel, *taps), strict=True):
             ends = (indices.min(), indices.max()) if len(indices) else ("", "")
             assert (row[f"first_{axis}"], row[f"last_{axis}"]) == ends
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "float16", "float32"])
+def test_the_digits_of_a_weights_number_fit_its_type(dtype):
+    radix = weight_slices._radix(np.dtype(dtype))
+    digits = np.arange(radix - 100, radix)
+    assert (digits.astype(dtype).astype(np.int64) == digits).all()
+
+
+def test_placement_is_the_same_if_numbers_need_several_digits(
+    network, compiled, pimdsl_cli, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(weight_slices, "_radix", lambda _: 8)
+    flags = ["--cores", 6, "--crossbar-size", 16, "--reports", "placement"]
+    assert pimdsl_cli("compile", network, *flags, "-o", tmp_path).status == 0
+    rows = rows_of(tmp_path / "reports/placement.csv")
+    assert rows == rows_of(compiled / "reports/placement.csv")
+    assert all(row["weights"] != "" for row in rows)
 
 
 def test_transfers_are_those_of_the_instructions(compiled, image):

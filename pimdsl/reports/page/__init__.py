@@ -10,7 +10,12 @@ from typing import Any
 from pimdsl.reports.page.figures import figures
 from pimdsl.simulator.timing import Timing
 
-_SCRIPTS = ("base", "overview", "chip", "lanes", "timeline", "layers", "traffic", "main")
+_SCRIPTS = (
+    *("figures", "elements", "controls"),  # what all panels share
+    *("overview", "links", "core", "chip", "layers", "memory", "traffic"),
+    *("lanes", "viewport", "painting", "timeline"),
+    "main",
+)
 
 
 def render_page(title: str, timing: Timing, manifest: dict[str, Any]) -> str:

@@ -50,14 +50,14 @@ def _layers(page: Page) -> str:
         return ""
     worst = sorted(named, key=lambda layer: -layer["critical_ns"])[:_LAYERS_NAMED]
     latency = page["totals"]["latency_ns"]
-    parts = [f"“{layer['name']}” ({layer['critical_ns'] / latency:.0%})" for layer in worst]
+    parts = [f"“{layer['label']}” ({layer['critical_ns'] / latency:.0%})" for layer in worst]
     return f"The layers with most of it are {_joined(parts)}."
 
 
 def _throughput(page: Page) -> str:
     index, core = max(enumerate(page["cores"]), key=lambda each: each[1]["busy_ns"])
-    layer = max(core["layers"], key=lambda each: each[1])[0]
-    name = next(each["name"] for each in page["layers"] if each["id"] == layer)
+    layer = max(core["layers"], key=lambda share: share["busy_ns"])["layer"]
+    name = next(each["label"] for each in page["layers"] if each["id"] == layer)
     return (
         f"A new sample can start every {_duration(page['totals']['period_ns'])}. The busiest core, "
         f"number {index}, works for {_duration(core['busy_ns'])} of that"
@@ -70,10 +70,12 @@ def _cores(page: Page) -> str:
     used = [core for core in page["cores"] if core["instructions"]]
     whole = len(used) * page["totals"]["latency_ns"]
     filled = sum(core["crossbars"] for core in used) / (len(used) * chip["crossbars_per_core"])
+    one = len(used) == 1
     return (
         f"The program uses {len(used):,} of {text.counted(chip['cores'], 'core')}, and "
-        f"{filled:.0%} of their crossbars. They work for {total['busy_ns'] / whole:.0%} of the "
-        f"run, and wait for {total['waiting_ns'] / whole:.0%} before they finish."
+        f"{filled:.0%} of {'its' if one else 'their'} crossbars. "
+        f"{'It works' if one else 'They work'} for {total['busy_ns'] / whole:.0%} of the run, and "
+        f"{'waits' if one else 'wait'} for {total['waiting_ns'] / whole:.0%} before finishing."
     )
 
 

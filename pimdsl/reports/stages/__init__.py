@@ -12,7 +12,7 @@ from pimdsl.compiler import INPUT
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.errors import PimNote
 from pimdsl.program import Program
-from pimdsl.reports.stages.conv import conv_table
+from pimdsl.reports.stages.conv import ConvTable
 from pimdsl.reports.stages.dataflow import core_graph, task_graph
 from pimdsl.reports.stages.memory import buffer_table, memory_table
 from pimdsl.reports.stages.placement import placement_table
@@ -27,11 +27,11 @@ Files = dict[str, str]
 
 class _Reader(NamedTuple):
     stage: Stage
-    read: Callable[[FuncOp], Files]
+    read: Callable[[FuncOp], Files | ConvTable]
 
 
 _READERS = {
-    "conv": _Reader(Stage.PLANS, conv_table),
+    "conv": _Reader(Stage.PLANS, ConvTable),
     "dataflow": _Reader(Stage.GRAPH, task_graph),
     "schedule": _Reader(Stage.SCHEDULED, schedule_tables),
     "transfers": _Reader(Stage.SCHEDULED, transfer_table),
@@ -49,7 +49,7 @@ class Reporter:
     def __init__(self, names: Iterable[str]):
         self._names = set(names)
         self._pending = {name: each for name, each in _READERS.items() if name in self._names}
-        self._files: Files = {}
+        self._read: list[Files | ConvTable] = []
         self._slices = WeightSlices()
         self._module = ModuleOp([])
 
@@ -58,13 +58,15 @@ class Reporter:
         if pass_name == INPUT and (first := stage_of(module)) not in REFINEMENTS:
             stage = first  # no pass is left to complete it
         for name in [name for name, each in self._pending.items() if each.stage is stage]:
-            self._files |= self._pending.pop(name).read(entry_function(module))
+            self._read.append(self._pending.pop(name).read(entry_function(module)))
         if stage is Stage.PLANS and "placement" in self._names:
             self._slices.trace(module)
 
     def files(self, program: Program) -> dict[str, bytes]:
         """Contents by path in the program directory."""
-        files = dict(self._files)
+        files: Files = {}
+        for each in self._read:
+            files |= each.files(program.image) if isinstance(each, ConvTable) else each
         for name, reader in self._pending.items():
             excuse = f"the {name} report needs the {reader.stage} stage, and the input is past it"
             warnings.warn(excuse, PimNote, stacklevel=2)

@@ -13,6 +13,7 @@ from pimdsl.analysis.task_graph import TaskGraph
 from pimdsl.dialects.pim.module import chip_of, ports_of
 from pimdsl.ir.syntax import Ints
 from pimdsl.program import Program
+from pimdsl.reports.placed import NO_LAYER, computed_layers
 from pimdsl.reports.text import csv_text
 from pimdsl.simulator.timeline import GLOBAL_MEMORY
 from pimdsl.target.costs import Costs
@@ -75,7 +76,8 @@ def core_graph(program: Program) -> dict[str, str]:
     nodes: list[Sequence[object]] = [(_node(GLOBAL_MEMORY), "global memory", "memory", *[""] * 5)]
     for index, core in enumerate(image.cores):
         if len(core.code):
-            layers = " ".join(image.layer_names[i] for i in np.unique(core.layers) if i >= 0)
+            computed = computed_layers(timing.listing.cores[index])
+            layers = " ".join(image.layer_names[i] for i in computed if i != NO_LAYER)
             place = divmod(index, image.chip.network_config.layout[1])
             use = sum(image.group_crossbars(index)), round(timing.by_core[index].busy_ns, 1)
             nodes.append((_node(index), f"core {index}", "core", layers, *place, *use))

@@ -3,7 +3,7 @@
 from xdsl.dialects.func import FuncOp
 
 from pimdsl.dialects.pim.layers import LayerRecord, set_layers
-from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp, Mapping
+from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp, Mapping, MaterializeLayoutOp
 from pimdsl.dialects.spatial.mapping import FOLLOW
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.ir.diagnostics import layer_of
@@ -11,30 +11,47 @@ from pimdsl.ir.shapes import shape_of
 
 
 def record_layers(function: FuncOp) -> None:
-    """Of the plans that make up one layer, the one that takes most of the chip speaks for it."""
-    plans: dict[str, list[tuple[PlanOp, Mapping]]] = {}
+    """Records each named layer that has a mapping. One of views alone has none."""
+    layers: dict[str, list[PlanOp]] = {}
     for op in function.body.ops:
-        if isinstance(op, PlanOp) and op.mapping is not None and (name := layer_of(op)):
-            plans.setdefault(name, []).append((op, op.mapping.data))
-    if plans:
-        set_layers(function, [_record(name, *max(own, key=_rank)) for name, own in plans.items()])
+        if isinstance(op, PlanOp) and (name := layer_of(op)):
+            layers.setdefault(name, []).append(op)
+            if not isinstance(op, MaterializeLayoutOp):
+                # A layer stands where it ends, since its operands may be prepared long before.
+                layers[name] = layers.pop(name)
+    records = [
+        _record(name, plans)
+        for name, plans in layers.items()
+        if any(op.mapping is not None for op in plans)
+    ]
+    if records:
+        set_layers(function, records)
 
 
-def _rank(plan: tuple[PlanOp, Mapping]) -> tuple[bool, bool, int]:
-    op, mapping = plan
-    return isinstance(op, Conv2DPlanOp | GemmPlanOp), mapping.strategy not in FOLLOW, mapping.groups
-
-
-def _record(name: str, op: PlanOp, mapping: Mapping) -> LayerRecord:
-    record: LayerRecord = {"name": name, "op": op.name.removeprefix("spat.").removesuffix("_plan")}
+def _record(name: str, plans: list[PlanOp]) -> LayerRecord:
+    """The last plan gives the layer's result, and the one that does most gives its mapping."""
+    mapped = [(op, op.mapping.data) for op in plans if op.mapping is not None]
+    main, mapping = max(mapped, key=_importance)
+    kind = plans[-1] if isinstance(main, MaterializeLayoutOp) else main
+    record: LayerRecord = {
+        "name": name,
+        "op": kind.name.removeprefix("spat.").removesuffix("_plan"),
+        "shape": "x".join(map(str, shape_of(plans[-1].result))),
+    }
     if mapping.strategy in FOLLOW:
-        return record | {"follows": _leader(op)}
+        return record | {"follows": _leader(main)}
     return record | {
-        "shape": "x".join(map(str, shape_of(op.result))),
         "strategy": mapping.strategy,
         "replicas": mapping.replicas * mapping.row_replicas,
         "parts": mapping.parts,
     }
+
+
+def _importance(plan: tuple[PlanOp, Mapping]) -> tuple[bool, bool, bool, int]:
+    op, mapping = plan
+    has_weights = isinstance(op, Conv2DPlanOp | GemmPlanOp)
+    has_own_lanes = mapping.strategy not in FOLLOW
+    return has_weights, has_own_lanes, not isinstance(op, MaterializeLayoutOp), mapping.groups
 
 
 def _leader(op: PlanOp) -> str:

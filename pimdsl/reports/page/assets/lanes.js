@@ -31,6 +31,16 @@ class Lane {
     return low;
   }
 
+  /** The segments in a range of time in which the core mostly works. */
+  *workBetween(from, to) {
+    const { times, computing, transferring, layerIds } = this;
+    for (let i = this.segmentAt(from); i < layerIds.length && times[i] < to; i++) {
+      const [start, end] = [times[i], times[i + 1]];
+      const work = computing[i + 1] - computing[i] + transferring[i + 1] - transferring[i];
+      if (work > (end - start) / 2) yield { start, end, layer: layerIds[i] };
+    }
+  }
+
   /** Calls `visit(column, computing, transferring, waiting, layer)` with the shares of each step. */
   sample(start, step, columns, visit) {
     const { times, computing, transferring } = this;
@@ -65,8 +75,9 @@ async function unpackLanes({ counts, data }) {
     new Uint8Array(buffer, 9 * total, total),
   ];
   let end = 0;
-  return counts.flatMap((length, core) => {
+  return counts.flatMap((length, id) => {
     end += length;
-    return length ? new Lane(core, ...columns.map((each) => each.subarray(end - length, end))) : [];
+    const own = columns.map((column) => column.subarray(end - length, end));
+    return length ? new Lane(cores[id], ...own) : [];
   });
 }

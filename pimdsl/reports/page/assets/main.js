@@ -11,12 +11,13 @@ byId("theme").onclick = () => {
 showHeader();
 showFigures();
 showBottleneck();
-showGrid();
+showChip();
 showLayers();
+showLayerFilters();
 showMemory();
 showTraffic();
 const timeline = new Timeline(await unpackLanes(report.timeline));
-painters.push(paintCore, () => timeline.paint());
+painters.push(() => timeline.paint());
 repaint();
 addEventListener("resize", repaint);
 prefersDark.addEventListener("change", repaint);

@@ -27,12 +27,13 @@ function unitShares(title, amounts) {
 }
 
 function showHeader() {
+  const crossbar = `${chip.crossbar_rows}×${chip.crossbar_columns}`;
   document.title = `${report.title} · pimdsl report`;
   byId("title").textContent = report.title;
   byId("chip").textContent = [
     chip.name,
-    `${count(chip.cores)} cores`,
-    `${count(chip.crossbars_per_core)} crossbars of ${chip.crossbar_rows}×${chip.crossbar_columns} per core`,
+    counted(chip.cores, "core"),
+    `${counted(chip.crossbars_per_core, "crossbar")} of ${crossbar} per core`,
     `${size(chip.local_memory_bytes)} local memory`,
     ...(report.objective ? [`compiled for ${report.objective}`] : []),
   ].join(" · ");
@@ -55,7 +56,7 @@ function showFigures() {
       "latency",
       "Latency",
       duration(totals.latency_ns),
-      `${count(totals.instructions)} instructions`,
+      counted(totals.instructions, "instruction"),
     ],
     ["period", "Period", duration(totals.period_ns), `${rate} samples/s`],
     [
