@@ -33,8 +33,22 @@ def read_json(path: Path, what: str, limit: int = MAX_JSON_BYTES) -> Any:
     except RecursionError:
         raise PimError(f"{what} {path} is nested too deeply") from None
     except ValueError as error:
-        reason = "it is empty" if not data.strip() else str(error)[:120]
+        reason = "it is empty" if not data.strip() else str(error)[:120] + _syntax_hint(error)
         raise PimError(f"{what} {path} is not valid JSON: {reason}") from None
+
+
+def _syntax_hint(error: ValueError) -> str:
+    """The end of a message about what people often write, and JSON does not allow."""
+    if not isinstance(error, json.JSONDecodeError):
+        return ""
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if after.startswith(("//", "/*", "#")):
+        return "; delete the comment there"
+    if after.startswith("```"):
+        return "; delete the lines of backquotes"
+    if before.endswith(",") and after.startswith(("}", "]")):
+        return "; delete the comma before that bracket"
+    return ""
 
 
 def json_checksum(document: Any) -> int:

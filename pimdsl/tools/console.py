@@ -1,5 +1,6 @@
 """How the tools talk to a terminal: errors, notes, progress and exit status."""
 
+import io
 import os
 import shutil
 import signal
@@ -21,6 +22,8 @@ _ERASE_LINE = "\r\x1b[K"
 
 def run_tool(work: Callable[[], int | None]) -> int:
     """The exit status of `work`. Whatever goes wrong becomes a short message."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may not fit the locale
     try:
         with _notes_printed():
             status = work() or 0

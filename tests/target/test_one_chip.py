@@ -1,5 +1,6 @@
 """A chip is the same however it is given, and a program is timed only on chips that it fits."""
 
+import io
 import json
 import shutil
 from dataclasses import replace
@@ -16,6 +17,7 @@ from pimdsl.target.load import load_chip
 from pimdsl.target.network import LinkCost
 from pimdsl.target.resolve import resolve_target
 from pimdsl.target.save import save_program
+from pimdsl.tools import cli
 from tests.assembler import image_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::pimdsl.PimNote")
@@ -144,3 +146,10 @@ def test_a_program_without_its_data_needs_the_crossbars_that_it_names(tmp_path):
     assert time_program(tmp_path, "mesh64").latency_ns > 0
     with pytest.raises(PimError, match="needs crossbar_size 128x128"):
         time_program(tmp_path, resolve_target(crossbar_size=(32, 32)))
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
+    save_program(image_of("lldi r0 0 0 1"), tmp_path)
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(printed := io.BytesIO(), "ascii"))
+    assert cli.main(["time", str(tmp_path), "--set", "name=Zoë"]) == 0
+    assert rb"Zo\xeb" in printed.getvalue()
