@@ -10,6 +10,7 @@ from xdsl.irdl.dominance import DominanceInfo
 from xdsl.traits import IsTerminator, NoTerminator
 from xdsl.utils.exceptions import DiagnosticException
 
+from pimdsl.analysis.attributes import verify_attributes
 from pimdsl.analysis.upstream_rules import executed_ops, verify_bounds, verify_types
 from pimdsl.errors import PimError, first_line
 from pimdsl.ir.diagnostics import IRError
@@ -84,6 +85,7 @@ def _verify_op(op: Operation) -> None:
         op = op.clone()
         op.properties.setdefault("rotate", UnitAttr())
         op.drop_all_references()
+    verify_attributes(op)  # first, since a misspelt one can make the shapes disagree
     op.verify_()
     verify_types(op)
 

@@ -14,39 +14,16 @@ from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.interpreters.engine import impl_each
 from pimdsl.interpreters.kernels import Kernel, dtype_of, erf
 from pimdsl.ir.diagnostics import IRError
-from pimdsl.ir.shapes import ceil_div, shape_of
-
-
-def _truncated(a: int, b: int) -> int:
-    return a // b if (a < 0) == (b < 0) else ceil_div(a, b)
+from pimdsl.ir.integers import INTEGER_OPS, integer_result
+from pimdsl.ir.shapes import shape_of
 
 
 def _select(condition: Any, yes: Any, no: Any) -> Any:
     return np.where(condition, yes, no) if np.ndim(condition) else yes if condition else no
 
 
-def _unsigned(kernel: Kernel) -> Kernel:
-    return lambda a, b: kernel(int(a) % (1 << 64), int(b) % (1 << 64))
-
-
 _KERNELS: dict[type[Operation], Kernel] = {
-    arith.AddiOp: operator.add,
-    arith.SubiOp: operator.sub,
-    arith.MuliOp: operator.mul,
-    arith.DivSIOp: _truncated,
-    arith.DivUIOp: operator.floordiv,
-    arith.FloorDivSIOp: operator.floordiv,
-    arith.CeilDivSIOp: ceil_div,
-    arith.CeilDivUIOp: ceil_div,
-    arith.RemSIOp: lambda a, b: a - b * _truncated(a, b),
-    arith.RemUIOp: operator.mod,
-    arith.MinSIOp: min,
-    arith.MaxSIOp: max,
-    arith.AndIOp: operator.and_,
-    arith.OrIOp: operator.or_,
-    arith.XOrIOp: operator.xor,
     arith.SelectOp: _select,
-    arith.IndexCastOp: int,
     arith.AddfOp: operator.add,
     arith.SubfOp: operator.sub,
     arith.MulfOp: operator.mul,
@@ -67,9 +44,6 @@ _KERNELS: dict[type[Operation], Kernel] = {
     math.TanhOp: np.tanh,
 }
 
-_ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
-_COMPARISONS = (operator.eq, operator.ne, *_ORDERINGS, *map(_unsigned, _ORDERINGS))
-
 
 @register_impls
 class ScalarFunctions(InterpreterFunctions):
@@ -86,9 +60,9 @@ class ScalarFunctions(InterpreterFunctions):
     def run_kernel(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
         return (_KERNELS[type(op)](*args),)
 
-    @impl(arith.CmpiOp)
-    def run_compare(self, _: Interpreter, op: arith.CmpiOp, args: PythonValues) -> PythonValues:
-        return (_COMPARISONS[op.predicate.value.data](*args),)
+    @impl_each(*INTEGER_OPS)
+    def run_integers(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        return (integer_result(op, args),)
 
     @impl(arith.CmpfOp)
     def run_compare_floats(

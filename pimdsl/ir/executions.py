@@ -32,7 +32,8 @@ from xdsl.ir.affine import (
 
 from pimdsl.ir.boxes import ranks_within
 from pimdsl.ir.diagnostics import IRError
-from pimdsl.ir.shapes import is_static, shape_of
+from pimdsl.ir.integers import INTEGER_OPS, integer_result
+from pimdsl.ir.shapes import ceil_div, is_static, shape_of
 from pimdsl.ir.syntax import Ints, ints_of
 
 Index = SSAValue | int
@@ -78,10 +79,33 @@ class Frame:
 
     def __call__(self, index: Index) -> Ints:
         """The value of `index` in each execution."""
-        if (values := self._known.get(index)) is None:
-            values = self._repeated(index) if isinstance(index, int) else self._evaluate(index)
-            self._known[index] = values
-        return values
+        if index not in self._known:
+            self._learn(index)
+        return self._known[index]
+
+    def _learn(self, index: Index) -> None:
+        pending = [index]  # a chain of index ops can be longer than Python's stack is deep
+        while pending:
+            if (last := pending[-1]) in self._known:
+                pending.pop()
+            elif isinstance(last, int):
+                self._known[last] = self._repeated(last)
+            elif missing := [each for each in self._needs(last) if each not in self._known]:
+                pending += reversed(missing)
+            else:
+                self._known[last] = self._evaluate(last)
+
+    def _needs(self, value: SSAValue) -> Sequence[Index]:
+        """The indices from which this frame works out `value`."""
+        op = value.owner
+        if isinstance(op, Block) or (op.parent is not self.block and self.parent is not None):
+            return ()
+        if isinstance(op, tensor.ExtractOp):
+            return op.indices
+        if isinstance(op, tensor.DimOp):
+            return [op.index, *sizes_of(op.source)]
+        is_arithmetic = type(op) in INTEGER_OPS or isinstance(op, arith.SelectOp | affine.ApplyOp)
+        return op.operands if is_arithmetic or isinstance(op, GivesIndices) else ()
 
     def _repeated(self, number: int) -> Ints:
         """As `np.broadcast_to` would give it, in a tenth of the time."""
@@ -125,21 +149,9 @@ class Frame:
             sizes = self.stacked(sizes_of(op.source))
             axes = self.element(op, np.arange(sizes.shape[1]), [op.index])
             return sizes[np.arange(self.count), axes]
-        return self._arithmetic(op)
-
-    def _arithmetic(self, op: Operation) -> Any:
-        if isinstance(op, arith.CmpiOp):
-            function = _COMPARISONS[op.predicate.value.data]
-        elif (function := _ARITHMETIC.get(type(op))) is None:
-            return None
-        # As a signed number, `true` is -1.
-        is_signed = type(op) not in _LOGIC
-        operands = [-self(x) if is_signed and x.type == i1 else self(x) for x in op.operands]
-        if type(op) in _DIVISIONS and not operands[1].all():
-            raise IRError(op, "divides by zero")
-        if type(op) in _UNSIGNED and any((each < 0).any() for each in operands):
-            raise IRError(op, "takes no negative numbers")
-        return function(*operands)
+        if isinstance(op, arith.SelectOp):
+            return np.where(*map(self, op.operands))
+        return integer_result(op, list(map(self, op.operands))) if type(op) in INTEGER_OPS else None
 
     def element(self, op: Operation, table: Any, indices: Sequence[SSAValue]) -> Ints:
         """What `op` reads from a table in each execution."""
@@ -206,51 +218,12 @@ def _require_width(value: OpResult, numbers: Ints) -> None:
             raise IRError(value.op, f"overflows {value.type}; compute with index")
 
 
-def _truncated(a: Ints, b: Ints) -> Ints:
-    return (a - np.fmod(a, b)) // b
-
-
-_DIVISIONS: dict[type[Operation], Callable[..., Any]] = {
-    arith.DivSIOp: _truncated,
-    arith.DivUIOp: operator.floordiv,
-    arith.FloorDivSIOp: operator.floordiv,
-    arith.CeilDivSIOp: lambda a, b: -(-a // b),
-    arith.CeilDivUIOp: lambda a, b: -(-a // b),
-    arith.RemSIOp: np.fmod,
-    arith.RemUIOp: operator.mod,
-}
-_UNSIGNED = (arith.DivUIOp, arith.CeilDivUIOp, arith.RemUIOp)
-_LOGIC: dict[type[Operation], Callable[..., Any]] = {
-    arith.AndIOp: operator.and_,
-    arith.OrIOp: operator.or_,
-    arith.XOrIOp: operator.xor,
-    arith.SelectOp: np.where,
-}
-_ARITHMETIC: dict[type[Operation], Callable[..., Any]] = {
-    **_DIVISIONS,
-    **_LOGIC,
-    arith.AddiOp: operator.add,
-    arith.SubiOp: operator.sub,
-    arith.MuliOp: operator.mul,
-    arith.MinSIOp: np.minimum,
-    arith.MaxSIOp: np.maximum,
-    arith.IndexCastOp: operator.pos,
-}
-
-
-def _unsigned(compare: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda a, b: compare(a.astype(np.uint64), b.astype(np.uint64))
-
-
-_ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
-_COMPARISONS = (operator.eq, operator.ne, *_ORDERINGS, *map(_unsigned, _ORDERINGS))
-
 _AFFINE: dict[AffineBinaryOpKind, Callable[..., Any]] = {
     AffineBinaryOpKind.Add: operator.add,
     AffineBinaryOpKind.Mul: operator.mul,
     AffineBinaryOpKind.Mod: operator.mod,
     AffineBinaryOpKind.FloorDiv: operator.floordiv,
-    AffineBinaryOpKind.CeilDiv: lambda a, b: -(-a // b),
+    AffineBinaryOpKind.CeilDiv: ceil_div,
 }
 
 

@@ -174,16 +174,6 @@ func.func @main(%a: tensor<8xf32>) {
 
 // -----
 
-// CHECK: input #0 is not used
-func.func @main(%a: tensor<8xf32>) {
-  spat.graph_compute (%x = %a : tensor<8xf32>) {
-    spat.yield
-  }
-  func.return
-}
-
-// -----
-
 // CHECK: spat.relu: operand #0 comes from outside its compute, which may capture only constants
 func.func @main(%a: tensor<8xf32>) {
   spat.graph_compute {

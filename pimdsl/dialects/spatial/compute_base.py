@@ -176,7 +176,7 @@ class ComputeOp(IRDLOperation):
         has_shared = parser.parse_optional_keyword("shared_outs")
         shared = parse_bindings(Parser.Delimiter.PAREN) if has_shared else []
         has_results = not cls.BATCH and parser.parse_optional_punctuation("->")
-        types = parse_types(parser) if has_results else []
+        types = _parse_result_types(parser) if has_results else []
         attributes = parser.parse_optional_attr_dict_with_keyword()
         op = cls(
             weights,
@@ -189,6 +189,12 @@ class ComputeOp(IRDLOperation):
         )
         op.attributes.update(attributes.data if attributes else {})
         return op
+
+
+def _parse_result_types(parser: Parser) -> list[Attribute]:
+    """With or without the parentheses that `func.func` and `scf.for` have."""
+    listed = parser.parse_optional_comma_separated_list(Parser.Delimiter.PAREN, parser.parse_type)
+    return parse_types(parser) if listed is None else listed
 
 
 def compute_around(op: Operation) -> ComputeOp | None:

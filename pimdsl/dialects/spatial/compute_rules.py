@@ -38,7 +38,7 @@ def verify_compute(op: ComputeOp) -> Executions:
     _verify_placement(op)
     _verify_terminators(op)
     _verify_captures(op)
-    _verify_arguments(op)
+    _verify_shared_outs(op)
     executions = executions_of(op)
     for inner, frame in executions:
         _verify_execution(inner, frame)
@@ -107,9 +107,7 @@ def _verify_captures(op: ComputeOp) -> None:
             defined.update(arg for part in inner.regions for b in part.blocks for arg in b.args)
 
 
-def _verify_arguments(op: ComputeOp) -> None:
-    for number, argument in enumerate(op.input_args):
-        require(argument.uses, f"input #{number} is not used")
+def _verify_shared_outs(op: ComputeOp) -> None:
     for argument in op.shared_args:
         for use in argument.uses:
             if not isinstance(use.operation, ParallelInsertSliceOp) or use.index != 1:
