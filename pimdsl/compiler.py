@@ -10,17 +10,16 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
-from pimdsl.analysis.stages import Stage, require_ports
+from pimdsl.analysis.stages import Stage
 from pimdsl.analysis.verification import verify_module
 from pimdsl.arguments import require_list, require_type
-from pimdsl.dialects.pim.module import entry_function
 from pimdsl.errors import PimError
 from pimdsl.ir_files.reading import new_context, read_ir
 from pimdsl.program import Program
 from pimdsl.target.chip import Chip
 from pimdsl.target.fields import suggestion
 from pimdsl.transforms.pim_set_target import set_target
-from pimdsl.transforms.pipeline import Observer, run_pipeline
+from pimdsl.transforms.pipeline import Observer, require_compilable, run_pipeline
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -139,7 +138,7 @@ def _read_module(model: Any, importing: dict[str, Any], settings: dict[str, Any]
     module = model.clone() if isinstance(model, ModuleOp) else read_ir(model)
     set_target(module, **settings)  # first, as the verifiers hold ops to the chip's limits
     verify_module(module)
-    require_ports(entry_function(module))
+    require_compilable(module)  # before an observer allocates its inputs
     return module
 
 

@@ -23,7 +23,7 @@ func.func @main(%x: tensor<8xf32>) {
 
 // -----
 
-// CHECK: spat.relu: cannot be bufferized; run convert-spatial-to-pim first
+// CHECK: spat.relu: stands outside any compute, but the function has reached the pim stage
 func.func @main(%x: tensor<8xf32>) {
   pim.core 0 {
     %r = spat.relu %x : tensor<8xf32>

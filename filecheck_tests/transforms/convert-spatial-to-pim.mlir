@@ -87,7 +87,7 @@ func.func @main(%x: tensor<4x8xf32>) {
 
 // -----
 
-// CHECK: names no core yet; run spatial-realize-communication first
+// CHECK: spat.deferred_source: must be lowered before convert-spatial-to-pim
 func.func @main(%x: tensor<8xf32>) {
   %c7 = arith.constant 7 : index
   spat.scheduled_compute cores [2] (%v = %x : tensor<8xf32>) {
@@ -133,7 +133,7 @@ func.func @main(%x: tensor<8xf32>) {
 
 // -----
 
-// CHECK: spat.relu: is no view, so it must be in a compute; run spatial-fuse-computes
+// CHECK: spat.relu: must be lowered before convert-spatial-to-pim
 func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
   %y = spat.relu %x : tensor<8xf32>
   func.return %y : tensor<8xf32>

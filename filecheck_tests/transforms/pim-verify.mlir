@@ -275,7 +275,7 @@ func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
 
 // -----
 
-// CHECK: still works on tensors; run bufferize-pim first
+// CHECK: pim.send: must be lowered before pim-verify, which takes the bufferized stage
 func.func @main(%x: tensor<8xf32>) {
   pim.core 0 {
     %c1 = arith.constant 1 : index

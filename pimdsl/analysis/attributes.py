@@ -5,14 +5,13 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation
 from xdsl.irdl import IRDLOperation
 
+from pimdsl.analysis.stages import OUR_DIALECTS
 from pimdsl.dialects.pim import module
 from pimdsl.dialects.pim.layers import LAYERS
 from pimdsl.dialects.pim.target import TargetAttr
 from pimdsl.ir.diagnostics import LAYER, IRError
 from pimdsl.ir.syntax import text_of
 from pimdsl.target.fields import suggestion
-
-_OUR_DIALECTS = ("onnx", "spat", "pim")
 
 _HOLDERS: dict[str, type[Operation]] = {
     module.TARGET: ModuleOp,
@@ -31,7 +30,7 @@ def verify_attributes(op: Operation) -> None:
     for name, value in op.attributes.items():
         if name.startswith(("pim.", "spat.")) or isinstance(value, TargetAttr):
             _verify_prefixed(op, name)
-        elif "." not in name and op.dialect_name() in _OUR_DIALECTS:
+        elif "." not in name and op.dialect_name() in OUR_DIALECTS:
             _verify_plain(op, name, value)
 
 

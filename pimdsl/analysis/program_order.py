@@ -7,7 +7,8 @@ import numpy as np
 from xdsl.ir import Operation
 
 from pimdsl.errors import PimError
-from pimdsl.ir.executions import MOST_EXECUTIONS, Frame
+from pimdsl.ir.executions import Frame
+from pimdsl.ir.limits import MOST_INSTRUCTIONS, excess
 from pimdsl.ir.syntax import Ints
 
 
@@ -53,7 +54,7 @@ def program_order(
                 position = position + own
 
     per_lane = measure(root)
-    if per_lane.sum() > MOST_EXECUTIONS:
-        raise PimError(f"the program exceeds the limit of {MOST_EXECUTIONS:,} instructions")
+    if (count := int(per_lane.sum())) > MOST_INSTRUCTIONS:
+        raise PimError(f"the program {excess(count, 'instructions', MOST_INSTRUCTIONS)}")
     place(root, np.cumsum(per_lane) - per_lane)
     return per_lane, placed

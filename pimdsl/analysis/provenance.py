@@ -15,6 +15,7 @@ from pimdsl.ir.boxes import Runs, box_runs, equal_box_runs, ranks_within
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import is_data
 from pimdsl.ir.executions import Frame, box_of
+from pimdsl.ir.limits import require_few_runs
 from pimdsl.ir.shapes import is_static, shape_of, size_of
 from pimdsl.ir.syntax import Ints
 
@@ -48,6 +49,7 @@ class Segments(NamedTuple):
         runs = Runs(*(column[runs.length > 0] for column in runs))
         first = np.searchsorted(self.start, runs.start, "right") - 1
         counts = np.searchsorted(self.start, runs.start + runs.length) - first
+        require_few_runs(int(counts.sum()))
         run = np.repeat(np.arange(len(first)), counts)
         segment = first[run] + ranks_within(counts)
         begin = np.maximum(self.start[segment], runs.start[run])

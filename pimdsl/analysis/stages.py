@@ -1,6 +1,8 @@
 """The stages of the pipeline: which ops each may hold, and so which one a module is at."""
 
 from enum import StrEnum
+from functools import cache, cached_property
+from typing import NamedTuple
 
 from xdsl.dialects import arith, func, tensor
 from xdsl.dialects.builtin import (
@@ -21,7 +23,7 @@ from pimdsl.dialects.spatial.grids import GridUser
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.errors import PimError
-from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.diagnostics import IRError, place_of
 from pimdsl.ir.shapes import is_static
 
 
@@ -40,13 +42,15 @@ class Stage(StrEnum):
             raise PimError(f"there is no stage {name!r}; the stages are {', '.join(Stage)}")
         return Stage(name)
 
-    @property
+    @cached_property
     def rank(self) -> int:
         return list(Stage).index(self)
 
     def through(self, last: "Stage") -> tuple["Stage", ...]:
         return tuple(Stage)[self.rank : last.rank + 1]
 
+
+OUR_DIALECTS = ("onnx", "spat", "pim")
 
 _ANY = tuple(Stage)
 _UNPLANNED = Stage.ONNX.through(Stage.PLANS)
@@ -84,14 +88,19 @@ def _stages_holding(op: Operation) -> tuple[Stage, ...]:
         return ()
     if op.name in ("linalg.copy", "linalg.yield") and _is_buffer_copy(op):
         return _ON_CORES
-    for kind, stages in _BY_CLASS:
-        if isinstance(op, kind):
-            return stages
-    stages = _BY_DIALECT.get(op.dialect_name(), ())
+    stages = _stages_of_type(type(op))
     on_tensors = stages is _ON_CORES and any(
         isinstance(each, TensorType) and each.element_type == f32 for each in op.operand_types
     )
     return (Stage.PIM,) if on_tensors else stages
+
+
+@cache
+def _stages_of_type(op_type: type[Operation]) -> tuple[Stage, ...]:
+    for kind, stages in _BY_CLASS:
+        if issubclass(op_type, kind):
+            return stages
+    return _BY_DIALECT.get(op_type.dialect_name(), ())
 
 
 def _is_buffer_copy(op: Operation) -> bool:
@@ -113,6 +122,47 @@ def _is_in_compute(op: Operation | None) -> bool:
 def holds_linalg(function: func.FuncOp) -> bool:
     """Whether it has linalg ops on tensors, which stand in for those of the `onnx` stage."""
     return any(op.dialect_name() == "linalg" and op.results for op in function.body.walk())
+
+
+class Bound(NamedTuple):
+    stage: Stage
+    op: Operation
+    """The first op that sets it."""
+
+
+def stage_range(function: func.FuncOp) -> tuple[Bound, Bound]:
+    """The earliest and the latest stage that pimdsl's own ops allow. It refuses ops that clash."""
+    earliest, latest = Bound(Stage.ONNX, function), Bound(Stage.BUFFERIZED, function)
+    for op in function.body.walk():
+        if not (stages := _telling_stages(op)):
+            continue
+        if stages[0].rank > earliest.stage.rank:
+            earliest = Bound(stages[0], op)
+        if stages[-1].rank < latest.stage.rank:
+            latest = Bound(stages[-1], op)
+    if earliest.stage.rank > latest.stage.rank:
+        raise _left_behind(latest, earliest)
+    return earliest, latest
+
+
+def _telling_stages(op: Operation) -> tuple[Stage, ...]:
+    """Host code has upstream ops of every kind, and a function on a grid has loose collectives."""
+    dialect = op.name.partition(".")[0]
+    if dialect == "linalg" and op.results:
+        return (Stage.ONNX,)
+    is_loose_collective = isinstance(op, GridUser) and not _is_in_compute(op)
+    return _stages_holding(op) if dialect in OUR_DIALECTS and not is_loose_collective else ()
+
+
+def _left_behind(behind: Bound, ahead: Bound) -> IRError:
+    """No pass lowers a part of a function that is scheduled already."""
+    is_loose = isinstance(behind.op, WorkOp) and not _is_in_compute(behind.op)
+    fault = "stands outside any compute" if is_loose else f"belongs to the {behind.stage} stage"
+    return IRError(
+        behind.op,
+        f"{fault}, but the function has reached the {ahead.stage} stage ({place_of(ahead.op)}); "
+        "give this work to a core in that stage's ops, or write all of it at an earlier stage",
+    )
 
 
 def stage_of(module: ModuleOp) -> Stage:

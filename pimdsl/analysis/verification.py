@@ -12,6 +12,7 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from pimdsl.analysis.attributes import verify_attributes
 from pimdsl.analysis.upstream_rules import executed_ops, verify_bounds, verify_types
+from pimdsl.analysis.workload import require_little_work
 from pimdsl.errors import PimError, first_line
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.shapes import require
@@ -38,7 +39,7 @@ class InvalidIRError(PimError, DiagnosticException):
 
 def verify_module(module: ModuleOp) -> None:
     # Each kind of check relies on those before it.
-    for find_faults in (_dominance_faults, _op_faults, _bounds_faults):
+    for find_faults in (_dominance_faults, _op_faults, _size_faults, _bounds_faults):
         if faults := list(find_faults(module)):
             raise InvalidIRError(faults)
 
@@ -88,6 +89,12 @@ def _verify_op(op: Operation) -> None:
     verify_attributes(op)  # first, since a misspelt one can make the shapes disagree
     op.verify_()
     verify_types(op)
+
+
+def _size_faults(module: ModuleOp) -> Iterator[IRError]:
+    for op in module.walk():
+        if isinstance(op, FuncOp) and len(op.body.blocks) == 1:
+            yield from _faults(op, require_little_work)
 
 
 def _bounds_faults(module: ModuleOp) -> Iterator[IRError]:

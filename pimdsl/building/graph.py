@@ -22,6 +22,7 @@ from pimdsl.dialects.spatial.computes import (
 )
 from pimdsl.ir.diagnostics import LAYER
 from pimdsl.ir.elements import element_of, scalar_attr
+from pimdsl.ir.limits import require_few_tasks
 from pimdsl.ir.shapes import shape_of, tensor_of
 from pimdsl.ir.syntax import Ints
 
@@ -32,6 +33,12 @@ class Groups:
     def __init__(self, block: Block):
         taken = [max(op.places or [-1]) for op in block.ops if isinstance(op, GraphOp)]
         self._next = max(taken, default=-1) + 1
+        self._tasks = 0
+
+    def add_tasks(self, count: int) -> None:
+        """Keeps count of the lanes that are put into groups, and holds them to their limit."""
+        self._tasks += count
+        require_few_tasks(self._tasks)
 
     def fresh(self, count: int) -> Ints:
         self._next += count
@@ -78,6 +85,7 @@ class GraphEmitter(Emitter):
 
     def batch(self, groups: Ints) -> "Batch":
         """Begins a batch with a lane for each element of `groups`."""
+        self.groups.add_tasks(groups.size)
         return Batch(self, groups)
 
 

@@ -11,6 +11,7 @@ from xdsl.ir import OpResult, SSAValue
 from pimdsl.building.graph import GraphEmitter
 from pimdsl.dialects.spatial.computes import GraphComputeBatchOp, ParallelInsertSliceOp
 from pimdsl.ir.executions import box_of
+from pimdsl.ir.limits import require_few_tasks
 from pimdsl.ir.shapes import Shape, ceil_div, shape_of
 from pimdsl.ir.syntax import Ints
 
@@ -43,7 +44,9 @@ def contiguous_box(shape: Sequence[int], elements: int) -> Shape:
 
 
 def grid_of(shape: Sequence[int], box: Sequence[int]) -> Shape:
-    return tuple(ceil_div(size, piece) for size, piece in zip(shape, box, strict=True))
+    grid = tuple(ceil_div(size, piece) for size, piece in zip(shape, box, strict=True))
+    require_few_tasks(prod(grid))
+    return grid
 
 
 def spread(graph: GraphEmitter, shape: Sequence[int], box: Shape, replicas: int) -> Tiling:

@@ -8,9 +8,9 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TypeProto, defs, helper, numpy_helper, shape_inference
 from xdsl.utils.exceptions import VerifyException
 
-from pimdsl.dialects.onnx.base import require_within_limits
 from pimdsl.frontend.node import Node, attributes_of
 from pimdsl.frontend.source import Array, subgraphs
+from pimdsl.ir.limits import require_within_limits
 from pimdsl.ir.shapes import Shape, require
 
 SHAPE_OPS = ("Shape", "Size")

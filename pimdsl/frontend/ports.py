@@ -9,9 +9,9 @@ from typing import Any
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, shape_inference
 from xdsl.utils.exceptions import VerifyException
 
-from pimdsl.dialects.onnx.base import require_within_limits
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend.source import dtype_named, is_float
+from pimdsl.ir.limits import require_within_limits
 from pimdsl.ir.shapes import Shape
 
 Shapes = Mapping[str, Sequence[int]]

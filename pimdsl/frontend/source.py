@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from xdsl.utils.exceptions import VerifyException
 
-from pimdsl.dialects.onnx.base import require_within_limits
 from pimdsl.errors import PimError
 from pimdsl.files import read_file
+from pimdsl.ir.limits import require_within_limits
 
 Source: TypeAlias = str | Path | bytes | ModelProto
 Array = NDArray[Any]

@@ -38,7 +38,12 @@ _FUNCTIONS = (
 )
 
 
-def interpret(module: ModuleOp, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
+def interpret(
+    module: ModuleOp,
+    inputs: Mapping[str, ArrayLike],
+    *,
+    overrides: InterpreterFunctions | None = None,
+) -> dict[str, Array]:
     """The outputs of the entry function. Tensors go by port name, in their logical shapes."""
     function = entry_function(module)
     input_ports, output_ports = program_ports(function)
@@ -54,11 +59,14 @@ def interpret(module: ModuleOp, inputs: Mapping[str, ArrayLike]) -> dict[str, Ar
         for port, each in zip(input_ports, types, strict=False)
     ]
     buffers = [uninitialized(shape_of(each)) for each in signature.inputs.data[len(arguments) :]]
+    interpreter = _interpreter(module)
+    if overrides is not None:
+        interpreter.register_implementations(overrides, override=True)
     with np.errstate(all="ignore"):
         if grid:
-            results = run_on_grid(_interpreter(module), function, grid, tuple(arguments))
+            results = run_on_grid(interpreter, function, grid, tuple(arguments))
         else:
-            results = _interpreter(module).call_op(function, (*arguments, *buffers))
+            results = interpreter.call_op(function, (*arguments, *buffers))
     outputs = zip(output_ports, types[len(arguments) :], (*buffers, *results), strict=True)
     return {
         port.name: _to_output(array, port, _order(function, port, each))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pimdsl.ir.limits import require_few_runs
 from pimdsl.ir.shapes import dense_strides
 from pimdsl.ir.syntax import Ints
 
@@ -39,6 +40,7 @@ def equal_box_runs(
     while outer and (sizes[outer - 1] == 1 or strides[outer - 1] * steps[outer - 1] == length):
         outer -= 1
         length *= sizes[outer]
+    require_few_runs(max(len(offsets), 1) * prod(sizes[:outer]))
     relative = np.zeros(1, np.int64)
     for axis in range(outer):
         along = np.arange(sizes[axis]) * strides[axis] * steps[axis]

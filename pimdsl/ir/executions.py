@@ -33,12 +33,11 @@ from xdsl.ir.affine import (
 from pimdsl.ir.boxes import ranks_within
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.integers import INTEGER_OPS, integer_result
+from pimdsl.ir.limits import MOST_INSTRUCTIONS, WAY_OUT
 from pimdsl.ir.shapes import ceil_div, is_static, shape_of
 from pimdsl.ir.syntax import Ints, ints_of
 
 Index = SSAValue | int
-
-MOST_EXECUTIONS = 100_000_000
 
 CONTROL_FLOW = (scf.ForOp, scf.IfOp, scf.IndexSwitchOp)
 """The ops with regions that a core can run."""
@@ -192,8 +191,9 @@ class Frame:
         if (step <= 0).any():
             raise IRError(loop, "needs a positive step")
         trips = np.maximum(-((first - end) // step), 0)
-        if trips.sum(dtype=float) > MOST_EXECUTIONS:
-            raise IRError(loop, f"runs more than {MOST_EXECUTIONS:,} times, which is the limit")
+        if trips.sum(dtype=float) > MOST_INSTRUCTIONS:
+            cause = f"runs more than {MOST_INSTRUCTIONS:,} times, which is the limit"
+            raise IRError(loop, f"{cause}; {WAY_OUT}")
         rows = np.repeat(np.arange(self.count), trips)
         counter = first[rows] + ranks_within(trips) * step[rows]
         return Frame(loop.body.block, self, rows, {loop.body.block.args[0]: counter})

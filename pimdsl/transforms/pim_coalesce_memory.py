@@ -9,6 +9,7 @@ from xdsl.passes import ModulePass
 
 from pimdsl.analysis.accesses import cores_of
 from pimdsl.analysis.liveness import Lifetime, lifetimes
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.dialects.pim.cores import ADDRESS, CoreBase
 from pimdsl.dialects.pim.module import entry_function
 
@@ -51,6 +52,7 @@ class PimCoalesceMemoryPass(ModulePass):
 
     reuse: bool = True
 
+    @works_on("bufferized")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for core in cores_of(entry_function(op)):
             _place_buffers(core, reuse=self.reuse)

@@ -7,14 +7,29 @@ from typing import Self
 from xdsl.context import Context
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.utils.arg_spec import ArgSpec, parse_spec
 
+from pimdsl.analysis.attributes import verify_attributes
 from pimdsl.analysis.sharding import grid_around
-from pimdsl.analysis.stages import Stage, holds_linalg, require_ports, require_stage, stage_of
+from pimdsl.analysis.stages import (
+    Stage,
+    holds_linalg,
+    require_ports,
+    require_stage,
+    stage_of,
+    stage_range,
+)
+from pimdsl.analysis.workload import require_little_work, require_small_tensors
 from pimdsl.dialects.pim.cores import ADDRESS
 from pimdsl.dialects.pim.module import entry_function
+from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.dialects.spatial.grids import grid_users
+from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.errors import PimError
+from pimdsl.interpreters.unwritten import require_written
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.shapes import size_of
 from pimdsl.transforms.pim_set_target import PimSetTargetPass
 from pimdsl.universe import UNIVERSE
 
@@ -58,10 +73,13 @@ def run_pipeline(
         no_reuse = name == "pim-coalesce-memory" and not coalesce_memory
         spec = parse_spec(name + "{reuse=false}" * no_reuse)
         UNIVERSE.all_passes[name]().from_spec(spec).apply(context, module)
+        if name == CONVERSIONS[Stage.GRAPH]:
+            require_little_work(entry_function(module))  # before an observer can run it all
         for observe in observers:
             observe(name, module)
 
-    require_ports(entry_function(module))
+    require_compilable(module)
+    require_written(module)
     if grid_around(entry_function(module)):
         run("convert-shard-to-spatial")
     if holds_linalg(entry_function(module)):
@@ -70,10 +88,32 @@ def run_pipeline(
     require_stage(entry_function(module), first)
     if first.rank > last.rank:
         raise PimError(f"the IR is at the {first} stage, which comes after {last}")
+    if first.rank < Stage.SCHEDULED.rank <= last.rank:
+        _require_something_to_compute(entry_function(module))
     for stage in first.through(last):
         for name in _pass_names(module, stage, is_first=stage is first):
             run(name)
         require_stage(entry_function(module), stage)
+
+
+def require_compilable(module: ModuleOp) -> None:
+    """What the pipeline asks of valid IR at any stage. It allocates nothing large."""
+    function = entry_function(module)
+    require_ports(function)
+    require_small_tensors(function)
+    require_little_work(function)
+    stage_range(function)
+
+
+def _require_something_to_compute(function: FuncOp) -> None:
+    """The scheduler places only tasks that make elements, and would leave the others behind."""
+    last = function.body.block.last_op
+    assert last is not None
+    if not any(map(size_of, last.operands)):
+        for op in (each.owner for each in last.operands):
+            if isinstance(op, WorkOp | GraphOp):
+                cause = "gives an empty tensor, and no result of the function has any elements"
+                raise IRError(op, f"{cause}; give each axis a size of at least 1")
 
 
 def _pass_names(module: ModuleOp, stage: Stage, is_first: bool) -> Iterator[str]:
@@ -124,5 +164,7 @@ class OnnxToPimPass(PimSetTargetPass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         first, last = Stage.named(self.from_) if self.from_ else None, Stage.named(self.to)
+        for each in op.walk():
+            verify_attributes(each)  # stock xdsl-opt has not
         super().apply(ctx, op)
         run_pipeline(ctx, op, last, first=first, coalesce_memory=self.coalesce_memory)

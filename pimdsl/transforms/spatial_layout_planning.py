@@ -17,6 +17,7 @@ from pimdsl.analysis.layout_rules import (
     orders_for_result,
     suits,
 )
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.dialects.pim.constants import ConstantBase, ConstantOp, constant_array
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.dialects.spatial import MaterializeLayoutOp
@@ -48,6 +49,7 @@ class SpatialLayoutPlanningPass(ModulePass):
 
     name = "spatial-layout-planning"
 
+    @works_on("onnx", "graph")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         plan_layouts(entry_function(op))
 

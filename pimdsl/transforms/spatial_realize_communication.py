@@ -11,6 +11,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.analysis.transfers import End, Ends, Transfers
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.linear import Linear
@@ -121,6 +122,7 @@ class SpatialRealizeCommunicationPass(ModulePass):
 
     name = "spatial-realize-communication"
 
+    @works_on("scheduled")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
         computes = [each for each in function.body.ops if isinstance(each, ScheduledOp)]

@@ -298,7 +298,9 @@ def test_a_chain_of_views_longer_than_the_stack():
 
 def test_an_undefined_result_is_refused():
     text = compute(f"%e = tensor.empty() : {T}\n%r = spat.vadd %v, %e : {T}")
-    with pytest.raises(pimdsl.PimError, match="reads a buffer that nothing writes"):
+    with pytest.raises(
+        pimdsl.PimError, match="tensor.empty: .* depends on a part of this that nothing has"
+    ):
         pimdsl.compile(parsed(text))
 
 
@@ -309,6 +311,7 @@ def test_a_constant_outside_the_function_is_refused():
 
 
 def test_global_memory_has_a_limit():
-    text = "func.func @main(%a: tensor<2000000000xf32>, %b: tensor<2000000000xf32>) {func.return}"
+    arguments = ", ".join(f"%a{number}: tensor<250000000xf32>" for number in range(9))
+    text = f"func.func @main({arguments}) {{func.return}}"
     with pytest.raises(pimdsl.PimError, match="exceed the 2 GiB of global memory"):
         pimdsl.compile(parsed(text))

@@ -3,14 +3,10 @@
 import random
 import re
 
-import numpy as np
 import pytest
 
 import pimdsl
 from pimdsl.analysis.stages import Stage
-from pimdsl.dialects.pim.module import entry_function, ports_of
-from pimdsl.interpreters import interpret
-from pimdsl.ir_files.reading import read_ir
 from pimdsl.ir_files.writing import write_ir
 
 MUTANTS = 25
@@ -43,13 +39,6 @@ def _replaced(text, match, new):
     return text[: match.start()] + new + text[match.end() :]
 
 
-def reads_unwritten_values(path):
-    """Such IR has no right result. The interpreter fills `tensor.empty` with NaN."""
-    module = read_ir(path)
-    inputs = {port.name: np.zeros(port.shape) for port in ports_of(entry_function(module))[0]}
-    return any(np.isnan(output).any() for output in interpret(module, inputs).values())
-
-
 @pytest.mark.filterwarnings("ignore::pimdsl.PimNote")
 @pytest.mark.parametrize("stage", Stage)
 def test_mutants(model, stage, tmp_path, pimdsl_cli):
@@ -59,9 +48,8 @@ def test_mutants(model, stage, tmp_path, pimdsl_cli):
     for _ in range(MUTANTS):
         path.write_text(mutated(original, chance))
         outcome = pimdsl_cli("check", path)
-        if "FAILED" in outcome.out:
-            assert reads_unwritten_values(path), outcome.out
-        elif outcome.status:
+        assert "FAILED" not in outcome.out
+        if outcome.status:
             assert "error: " in outcome.err and len(outcome.err) < 4000
             refused += 1
     assert refused > MUTANTS // 4

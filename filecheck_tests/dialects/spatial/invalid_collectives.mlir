@@ -8,7 +8,7 @@ func.func @main(%x: tensor<6x4xf32>) {
 
 // -----
 
-// CHECK: a grid needs static sizes, and from 1 to 16,777,216 points
+// CHECK: a grid needs static sizes, and from 1 to 4,194,304 points
 shard.grid @grid(shape = 2x?)
 func.func @main(%x: tensor<6x4xf32>) {
   %r = spat.all_gather %x on @grid grid_axes = [1] gather_axis = 1 : tensor<6x4xf32> -> tensor<6x12xf32>

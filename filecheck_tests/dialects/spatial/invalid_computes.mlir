@@ -40,7 +40,7 @@ func.func @main() {
 
 // -----
 
-// CHECK: needs from 1 to 16,777,216 lanes
+// CHECK: needs at least 1 lane
 func.func @main(%a: tensor<8xf32>, %e: tensor<2x8xf32>) {
   %r = spat.graph_compute_batch %lane = 0 to 0 (%x = %a : tensor<8xf32>)
       shared_outs(%out = %e : tensor<2x8xf32>) {
@@ -53,7 +53,7 @@ func.func @main(%a: tensor<8xf32>, %e: tensor<2x8xf32>) {
 
 // -----
 
-// CHECK: needs from 1 to 16,777,216 lanes
+// CHECK: needs 1,000,000,000,000 tasks, and the limit is 4,194,304
 func.func @main(%a: tensor<8xf32>, %e: tensor<2x8xf32>) {
   %r = spat.graph_compute_batch %lane = 0 to 1000000000000 (%x = %a : tensor<8xf32>)
       shared_outs(%out = %e : tensor<2x8xf32>) {

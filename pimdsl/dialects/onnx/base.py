@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
-from math import prod
 from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import (
@@ -28,14 +27,12 @@ from xdsl.rewriter import Rewriter
 from xdsl.traits import Pure
 
 from pimdsl.dialects.pim.constants import ConstantBase
+from pimdsl.ir.limits import require_within_limits
 from pimdsl.ir.shapes import Shape, is_static, require, require_shape, shape_of, tensor_of
 from pimdsl.ir.syntax import int_list
 
 TENSOR = TensorType.constr(f32)
 FLOAT_LIST = DenseArrayBase.constr(f32)
-
-MOST_ELEMENTS = 1 << 28
-MOST_AXES = 16
 
 Setting = Attribute | int | float | str | Sequence[int] | None
 
@@ -119,15 +116,6 @@ class ConstantOp(ConstantBase):
     """
 
     name = "onnx.Constant"
-
-
-def require_within_limits(what: str, shape: Sequence[int]) -> None:
-    require(len(shape) <= MOST_AXES, f"{what} has {len(shape)} axes; the limit is {MOST_AXES}")
-    require(min(shape, default=0) >= 0, f"{what} has a negative size: {list(shape)}")
-    require(
-        prod(max(size, 1) for size in shape) <= MOST_ELEMENTS,
-        f"{what} has shape {list(shape)}; the limit is {MOST_ELEMENTS:,} elements",
-    )
 
 
 def axis_in(axis: IntegerAttr | int, rank: int) -> int:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 
-from pimdsl.dialects.onnx.base import OnnxOp, int_prop, require_within_limits
+from pimdsl.dialects.onnx.base import OnnxOp, int_prop
+from pimdsl.ir.limits import require_within_limits
 from pimdsl.ir.shapes import Shape, require, require_shape
 from pimdsl.ir.syntax import INT_LIST, IntList
 from pimdsl.ir.windows import Slide

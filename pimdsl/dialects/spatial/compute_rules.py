@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.slice_rules import require_slice
 from pimdsl.dialects.spatial.compute_base import ComputeOp
-from pimdsl.dialects.spatial.work import BinaryOp, VmmOp
+from pimdsl.dialects.spatial.work import BinaryOp, VmmOp, WorkOp
 from pimdsl.dialects.spatial.yields import (
     BlockYieldOp,
     InParallelOp,
@@ -21,9 +21,8 @@ from pimdsl.dialects.weights import weight_tiles
 from pimdsl.ir.boxes import box_runs, first_overlap
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.executions import Frame, box_of, sizes_of
+from pimdsl.ir.limits import MOST_OPERATIONS, MOST_TASKS, excess, least_operations
 from pimdsl.ir.shapes import is_static, require, require_addressable, shape_of
-
-MOST_LANES = 1 << 24
 
 Executions = list[tuple[Operation, Frame]]
 
@@ -39,6 +38,7 @@ def verify_compute(op: ComputeOp) -> Executions:
     _verify_terminators(op)
     _verify_captures(op)
     _verify_shared_outs(op)
+    _verify_size(op)
     executions = executions_of(op)
     for inner, frame in executions:
         _verify_execution(inner, frame)
@@ -56,7 +56,7 @@ def _verify_signature(op: ComputeOp) -> None:
     require(op.body.blocks[0].arg_types == expected, "block arguments must match the operands")
     require(all(map(is_constant, op.weights)), "weights must be constants")
     require((op.lanes is not None) == op.BATCH, "a batch has lanes, and no other compute does")
-    require(0 < op.lane_count <= MOST_LANES, f"needs from 1 to {MOST_LANES:,} lanes")
+    require(op.lane_count > 0, "needs at least 1 lane")
     for value in (*op.operands, *op.results):
         require(is_static(value), "its operands and results need static shapes")
         require_addressable(value)
@@ -112,6 +112,13 @@ def _verify_shared_outs(op: ComputeOp) -> None:
         for use in argument.uses:
             if not isinstance(use.operation, ParallelInsertSliceOp) or use.index != 1:
                 raise IRError(use.operation, "reads a shared output, which lanes may only write")
+
+
+def _verify_size(op: ComputeOp) -> None:
+    """The rules after this one hold arrays with an element for each execution."""
+    require(op.lane_count <= MOST_TASKS, excess(op.lane_count, "tasks", MOST_TASKS))
+    count = op.lane_count * least_operations(op, lambda each: isinstance(each, WorkOp))
+    require(count <= MOST_OPERATIONS, excess(count, "operations or more", MOST_OPERATIONS))
 
 
 def _verify_execution(op: Operation, frame: Frame) -> None:

@@ -16,8 +16,8 @@ from xdsl.traits import SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
 from pimdsl.dialects.spatial.compute_base import compute_around
-from pimdsl.dialects.spatial.compute_rules import MOST_LANES
 from pimdsl.ir.executions import Index
+from pimdsl.ir.limits import MOST_TASKS
 from pimdsl.ir.shapes import Shape, require, require_shape, shape_of
 from pimdsl.ir.syntax import Ints
 
@@ -91,8 +91,8 @@ def grid_of(op: GridUser) -> shard.GridOp:
 def grid_shape(grid: shard.GridOp) -> Shape:
     shape = grid.shape.get_values()
     require(
-        min(shape, default=0) > 0 and prod(shape) <= MOST_LANES,
-        f"a grid needs static sizes, and from 1 to {MOST_LANES:,} points",
+        min(shape, default=0) > 0 and prod(shape) <= MOST_TASKS,
+        f"a grid needs static sizes, and from 1 to {MOST_TASKS:,} points",
     )
     return shape
 

@@ -8,12 +8,13 @@ from xdsl.dialects.builtin import DenseArrayBase, f32
 from xdsl.ir import SSAValue
 
 from pimdsl.dialects import onnx
-from pimdsl.dialects.onnx.base import MOST_ELEMENTS, axes_in
+from pimdsl.dialects.onnx.base import axes_in
 from pimdsl.dialects.onnx.resize import RESIZE_CHOICES
 from pimdsl.dialects.pim.constants import Floats
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.plain import settings
 from pimdsl.frontend.source import Array
+from pimdsl.ir.limits import MOST_ELEMENTS
 from pimdsl.ir.shapes import Shape, require
 
 _POLICIES = {"stretch": None, "not_larger": np.min, "not_smaller": np.max}

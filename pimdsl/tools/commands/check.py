@@ -22,6 +22,7 @@ from pimdsl.analysis.sharding import program_ports
 from pimdsl.dialects.pim.constants import Floats
 from pimdsl.dialects.pim.module import PortInfo, entry_function
 from pimdsl.errors import PimError, PimNote
+from pimdsl.interpreters.unwritten import require_written
 from pimdsl.program import Program
 from pimdsl.target.save import check_destination
 from pimdsl.tools.compile_options import add_compile_options, compile_options
@@ -114,6 +115,7 @@ class _Judge:
     def _run_reference(self, module: ModuleOp) -> None:
         self._samples = _samples(self._args, program_ports(entry_function(module))[0])
         if compiler.is_ir(self._args.model):
+            require_written(module, at_any_cost=True)
             self._expected = [_interpret(module, sample) for sample in self._samples]
         else:
             from pimdsl.frontend import load_model

@@ -10,6 +10,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.accesses import cores_of
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.rewriting import erase_dead_ops, sink_into
 from pimdsl.dialects import pim
@@ -57,6 +58,7 @@ class BufferizePimPass(ModulePass):
     memory_space: str | int = Space.LOCAL.value
     memcpy_op: str = "pim.memcp"
 
+    @works_on("pim", "bufferized")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if self.memcpy_op not in MEMCPY_OPS:
             raise PimError(f"unknown memcpy-op {self.memcpy_op!r}; use {', '.join(MEMCPY_OPS)}")

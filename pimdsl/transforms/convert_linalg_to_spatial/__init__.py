@@ -11,6 +11,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from pimdsl.analysis.calls import is_called
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.dialects.pim.module import entry_function, ports_of, set_ports
 from pimdsl.errors import PimNote
@@ -43,6 +44,7 @@ class ConvertLinalgToSpatialPass(ModulePass):
 
     name = "convert-linalg-to-spatial"
 
+    @works_on("onnx")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
         conversion = Conversion(function)

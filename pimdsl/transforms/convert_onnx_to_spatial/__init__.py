@@ -11,6 +11,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from xdsl.rewriter import Rewriter
 from xdsl.utils.exceptions import VerifyException
 
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.plans import Lowering, PlanBuilder
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects import onnx, pim
@@ -93,6 +94,7 @@ class ConvertOnnxToSpatialPass(ModulePass):
     name = "convert-onnx-to-spatial"
 
     @np.errstate(all="ignore")  # Constants may hold NaN or overflow, as values at run time may.
+    @works_on("onnx")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
         dialects = {each.dialect_name() for each in function.walk()} - {"func"}

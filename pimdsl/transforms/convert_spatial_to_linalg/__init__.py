@@ -10,11 +10,16 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
+from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.module import entry_function, ports_of
+from pimdsl.dialects.spatial.computes import ScheduledOp
+from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.ir.diagnostics import LAYER, IRError
 from pimdsl.ir.shapes import inverse, permuted, shape_of, tensor_of
 from pimdsl.transforms.convert_spatial_to_linalg import structure, work
 from pimdsl.transforms.convert_spatial_to_linalg.upstream import reshaped, transposed
+
+_WRONG_STAGE = "only the graph stage converts to linalg; use --emit graph"
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,13 @@ class ConvertSpatialToLinalgPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
+        for each in function.walk():  # first, so that IR of another stage stays as it is
+            if isinstance(each, PlanOp | ScheduledOp | CoreBase) or each.dialect_name() == "onnx":
+                raise IRError(each, _WRONG_STAGE)
         apply_patterns(function, [*structure.PATTERNS, *work.PATTERNS], repeat=False)
         for each in function.walk():
             if each.dialect_name() in ("onnx", "spat", "pim"):
-                raise IRError(each, "only the graph stage converts to linalg; use --emit graph")
+                raise IRError(each, _WRONG_STAGE)
         _restore_ports(function)
         erase_dead_ops(function)
         for each in (op, *function.walk()):

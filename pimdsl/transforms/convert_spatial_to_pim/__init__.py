@@ -8,6 +8,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops, sink_into
 from pimdsl.dialects import pim, spatial
 from pimdsl.dialects.pim.cores import CoreBase
@@ -63,6 +64,7 @@ class ConvertSpatialToPimPass(ModulePass):
 
     name = "convert-spatial-to-pim"
 
+    @works_on("channels")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
         if any(isinstance(each, CoreBase) for each in function.body.ops):

@@ -9,6 +9,7 @@ from xdsl.ir import Block, Operation, Region
 from xdsl.passes import ModulePass
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.phases import merge_phases
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects import spatial
@@ -52,6 +53,7 @@ class LowerSpatialBlueprintsPass(ModulePass):
 
     name = "lower-spatial-blueprints"
 
+    @works_on("graph", "channels")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
         if any(isinstance(each, GraphOp | CoreBase) for each in function.body.ops):

@@ -10,6 +10,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import Rewriter
 
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.graph import GraphEmitter, Groups
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import PortInfo, chip_of, entry_function, ports_of, set_ports
@@ -113,6 +114,7 @@ class LowerSpatialPlansPass(ModulePass):
 
     name = "lower-spatial-plans"
 
+    @works_on("onnx", "graph")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function, chip = entry_function(op), chip_of(op)
         groups = Groups(function.body.block)

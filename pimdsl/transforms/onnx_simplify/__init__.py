@@ -7,6 +7,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.transforms.onnx_simplify.affine import ExpandBatchNorm, FoldScaleAndShift
@@ -42,6 +43,7 @@ class OnnxSimplifyPass(ModulePass):
     name = "onnx-simplify"
 
     @np.errstate(all="ignore")  # Constants may hold NaN or overflow, as values at run time may.
+    @works_on("onnx")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
         erase_dead_ops(function)

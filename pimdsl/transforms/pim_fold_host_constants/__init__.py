@@ -12,6 +12,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.accesses import buffer_of, is_copy
 from pimdsl.analysis.liveness import users_of
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.dialects import pim
@@ -70,6 +71,7 @@ class PimFoldHostConstantsPass(ModulePass):
 
     name = "pim-fold-host-constants"
 
+    @works_on("bufferized")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function, costs = entry_function(op), Costs(chip_of(op))
         constants: list[Operation] = [

@@ -18,6 +18,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.analysis.task_costs import lane_times
 from pimdsl.analysis.task_graph import TaskGraph
 from pimdsl.building.graph import GraphEmitter, Groups
@@ -115,6 +116,7 @@ class PimMergeComputeNodesPass(ModulePass):
     objective: str | None = None
     placer: str | None = None
 
+    @works_on("graph")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function, chip = entry_function(op), chip_of(op)
         options = options_of(op).overridden(objective=self.objective, placer=self.placer)

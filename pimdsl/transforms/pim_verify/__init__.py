@@ -12,6 +12,7 @@ from xdsl.passes import ModulePass
 from pimdsl.analysis.access_rules import checked_accesses
 from pimdsl.analysis.accesses import cores_of, frame_of, is_instruction
 from pimdsl.analysis.pairing import Pairing
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.analysis.transfers import End, Ends, Transfers
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.cores import CoreBase
@@ -66,6 +67,7 @@ class PimVerifyPass(ModulePass):
 
     name = "pim-verify"
 
+    @works_on("bufferized")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function, chip = entry_function(op), chip_of(op)
         _check_outline(function)

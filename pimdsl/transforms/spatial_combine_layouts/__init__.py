@@ -6,6 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.transforms.spatial_combine_layouts.graph import LayoutGraph
@@ -39,6 +40,7 @@ class SpatialCombineLayoutsPass(ModulePass):
 
     name = "spatial-combine-layouts"
 
+    @works_on("onnx", "graph")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
         erase_dead_ops(function)

@@ -6,6 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.control_flow import inline_control_flow
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import entry_function
@@ -38,6 +39,7 @@ class SpatialFuseComputesPass(ModulePass):
 
     name = "spatial-fuse-computes"
 
+    @works_on("onnx", "graph")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
         inline_control_flow(function)

@@ -12,6 +12,7 @@ from xdsl.context import Context as IRContext
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
+from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.control_flow import inline_control_flow
 from pimdsl.dialects.pim.module import chip_of, entry_function, options_of, set_chip
 from pimdsl.dialects.spatial import Conv2DPlanOp, Mapping, MappingAttr
@@ -51,6 +52,7 @@ class SpatialPlanResourcesPass(ModulePass):
     objective: str | None = None
     conv_lowering: str | None = None
 
+    @works_on("onnx", "graph")
     def apply(self, ctx: IRContext, op: ModuleOp) -> None:
         function, chip = entry_function(op), chip_of(op)
         options = options_of(op).overridden(
