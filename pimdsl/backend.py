@@ -14,6 +14,7 @@ from onnx.backend.base import Backend, BackendRep, namedtupledict
 
 from pimdsl.compiler import compile
 from pimdsl.errors import PimError
+from pimdsl.frontend.graph import flat_model
 from pimdsl.frontend.source import Array, read_model
 from pimdsl.frontend.support import needed_as_constants
 from pimdsl.program import Program
@@ -30,7 +31,7 @@ class PimRep(BackendRep):
         self._model, self._options = model, options
         defaults = {tensor.name for tensor in model.graph.initializer}
         self._inputs = [each.name for each in model.graph.input if each.name not in defaults]
-        self._constants = needed_as_constants(model.graph.node)
+        self._constants = needed_as_constants(flat_model(model).graph.node)
         self._compiled: tuple[object, Program] | None = None
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:

@@ -3,6 +3,7 @@
 import re
 
 from pimdsl.errors import PimError
+from pimdsl.names import parse_name
 
 _SIZE = "[0-9]{1,18}"
 
@@ -20,4 +21,4 @@ def parse_input_shape(text: str) -> tuple[str, tuple[int, ...]]:
     name, _, sizes = text.rpartition("=")
     if not name or not re.fullmatch(f"{_SIZE}(x{_SIZE})*", sizes):
         raise PimError(f"an input's shape has the form NAME=1x3x224x224, not {text!r}")
-    return name, tuple(map(int, sizes.split("x")))
+    return parse_name(name), tuple(map(int, sizes.split("x")))

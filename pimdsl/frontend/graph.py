@@ -5,16 +5,14 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-import onnx.inliner
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from pimdsl.errors import PimError
+from pimdsl.frontend.opsets import require_known_opset, wrap_other_opsets
 from pimdsl.frontend.ordering import layer_names, needed_in_order, reads
 from pimdsl.frontend.ports import Input, Shapes, fixed_inputs, inferred_types, require_shapes
-from pimdsl.frontend.source import Source, read_model
-
-OLDEST_OPSET = 7
-MOST_NODES = 100_000
+from pimdsl.frontend.scopes import MOST_NODES, flatten_scopes
+from pimdsl.frontend.source import Source, read_model, require_dense
 
 
 @dataclass(frozen=True)
@@ -53,6 +51,7 @@ def load_model(
         element_type = declared.get(name) or TensorProto.FLOAT
         unshaped = helper.make_tensor_value_info(name, element_type, None)
         cut.graph.output.append(types.get(name, unshaped))
+    wrap_other_opsets(cut)
     return cut
 
 
@@ -60,7 +59,7 @@ def read_graph(
     source: Source, shapes: Shapes, inputs: Sequence[str], outputs: Sequence[str]
 ) -> Graph:
     require_shapes(shapes)
-    model = _checked(read_model(source))
+    model = flat_model(source)
     whole = model.graph
     constants = {tensor.name: tensor for tensor in whole.initializer}
     declared = {each.name: each for each in whole.input if each.name not in constants}
@@ -89,41 +88,14 @@ def read_graph(
     return Graph(model, ports, needed, nodes, results)
 
 
-def opsets_of(model: ModelProto) -> dict[str, int]:
-    return {domain_of(each.domain): each.version for each in model.opset_import}
-
-
-def domain_of(domain: str) -> str:
-    return "" if domain == "ai.onnx" else domain
-
-
-def _checked(model: ModelProto) -> ModelProto:
-    newest = onnx.defs.onnx_opset_version()
-    opset = opsets_of(model).get("", newest)
-    if not OLDEST_OPSET <= opset <= newest:
-        way_out = "update the onnx package" if opset > newest else "use onnx.version_converter"
-        raise PimError(f"the model has opset {opset}, not {OLDEST_OPSET} to {newest}; {way_out}")
-    if model.graph.sparse_initializer:
-        raise PimError("sparse initializers are not supported; store them as dense tensors")
-    if model.functions:
-        _require_few_inlined_nodes(model)
-        try:
-            model = onnx.inliner.inline_local_functions(model)
-        except Exception as error:  # onnx's C++ raises many kinds
-            raise PimError(f"cannot inline the model's functions: {error}") from None
+def flat_model(source: Source) -> ModelProto:
+    """The whole model, with its functions inlined and one tensor to each name."""
+    model = read_model(source)
+    require_known_opset("the model", model)
+    require_dense(model.graph)
     if len(model.graph.node) > MOST_NODES:
         raise PimError(f"the graph has {len(model.graph.node)} nodes; the limit is {MOST_NODES}")
-    return model
-
-
-def _require_few_inlined_nodes(model: ModelProto) -> None:
-    bodies = {(each.domain, each.name): each.node for each in model.functions}
-    pending, count = list(model.graph.node), 0
-    while pending:
-        node = pending.pop()
-        pending += bodies.get((node.domain, node.op_type), ())
-        if (count := count + 1) > MOST_NODES:
-            raise PimError(f"the model's functions expand past the limit of {MOST_NODES} nodes")
+    return flatten_scopes(model)
 
 
 def _require_tensors(

@@ -15,11 +15,12 @@ from pimdsl.dialects.onnx import ONNX, ConstantOp
 from pimdsl.dialects.pim.module import PortInfo, set_ports
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend.folding import SHAPE_OPS, can_fold, fold, fold_shape
-from pimdsl.frontend.graph import Graph, domain_of, opsets_of, read_graph
+from pimdsl.frontend.graph import Graph, read_graph
 from pimdsl.frontend.node import Node, Reader, Tensor
-from pimdsl.frontend.ordering import layer_names, reads
+from pimdsl.frontend.opsets import opset_of
+from pimdsl.frontend.ordering import layer_names, needed_in_order, reads
 from pimdsl.frontend.ports import Shapes
-from pimdsl.frontend.source import Array, Source, array_of, dtype_named, is_float
+from pimdsl.frontend.source import Array, Source, all_nodes, array_of, dtype_named, is_float
 from pimdsl.frontend.support import (
     find_readers,
     op_name,
@@ -34,7 +35,7 @@ from pimdsl.ir.shapes import require, shape_of, size_of, tensor_of
 MOST_FOLDED_BYTES = 1 << 32
 
 _NODES_LISTED = 4
-_NOT_FOR_THE_EVALUATOR = ("DequantizeLinear", "Softmax", "LogSoftmax", "BatchNormalization", "LRN")
+_NOT_FOR_THE_EVALUATOR = ("DequantizeLinear", "BatchNormalization", "LRN")
 """onnx's evaluator lacks their older versions."""
 
 
@@ -54,8 +55,7 @@ def import_onnx(
 class _Importer:
     def __init__(self, graph: Graph):
         self.graph = graph
-        self.opsets = opsets_of(graph.model)
-        self.readers = find_readers({op_name(proto) for proto in graph.nodes.values()})
+        self.readers = find_readers({op_name(proto) for proto in all_nodes(graph.nodes.values())})
         self.block = Block(arg_types=[tensor_of(each.shape) for each in graph.inputs])
         self.tensors: dict[str, Tensor | TensorProto] = dict(graph.initializers)
         """What is absent here comes from a node that could not be imported."""
@@ -127,7 +127,7 @@ class _Importer:
         names = [name * (name not in self.tensors) for name in proto.output]
         if op_name(proto) not in SHAPE_OPS and self.run_time.intersection(reads(proto)):
             self.run_time.update(filter(None, names))
-        opset = self.opsets.get(domain_of(proto.domain), 0)
+        opset = opset_of(proto, self.graph.model)
         schema = schema_of(proto, opset)
         try:
             faults = self._faults(proto, schema)
@@ -154,7 +154,7 @@ class _Importer:
             return []
         if name not in self.readers:
             return ["this op is not supported"]
-        if domain_of(proto.domain) not in self.opsets:
+        if not opset_of(proto, self.graph.model):
             return ["the model names no opset for this op's domain"]
         return list(reader_faults(proto, schema, self.readers[name], self.run_time, self.used))
 
@@ -221,13 +221,16 @@ class _Importer:
         return Tensor.constant(array)
 
     def _inline(self, layer: str, branch: GraphProto, count: int) -> list[Tensor]:
+        """No name in a branch is used outside it, which `flatten_scopes` has seen to."""
         names = [each.name for each in branch.output]
+        require(len(names) == count, f"its branch has {len(names)} outputs, not {count}")
         self.tensors.update({tensor.name: tensor for tensor in branch.initializer})
-        self.used.update(names, *map(reads, branch.node))
-        for inner, proto in zip(layer_names(branch.node), branch.node, strict=True):
-            self._import(f"{layer}/{inner}", proto)
-        complete = len(names) == count and all(name in self.tensors for name in names)
-        require(complete, "its branch cannot be imported")
+        order = needed_in_order(branch.node, self.tensors, names)
+        self.used.update(names, *(reads(branch.node[place]) for place in order))
+        inner_layers = layer_names(branch.node)
+        for place in order:
+            self._import(f"{layer}/{inner_layers[place]}", branch.node[place])
+        require(all(name in self.tensors for name in names), "its branch cannot be imported")
         return [self._tensor(name) for name in names]
 
 

@@ -10,6 +10,7 @@ from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, sha
 from xdsl.utils.exceptions import VerifyException
 
 from pimdsl.errors import PimError, PimNote
+from pimdsl.frontend.opsets import wrap_other_opsets
 from pimdsl.frontend.source import dtype_named, is_float
 from pimdsl.ir.limits import require_within_limits
 from pimdsl.ir.shapes import Shape
@@ -154,6 +155,7 @@ def inferred_types(
     bare = ModelProto(ir_version=max(model.ir_version, 4), opset_import=model.opset_import)
     bare.graph.input.extend(inputs)
     bare.graph.node.extend(nodes)
+    wrap_other_opsets(bare)
     types: dict[str, ValueInfoProto] = {}
     for tensor in initializers:
         info = helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)

@@ -1,14 +1,23 @@
 """Reading a model and its tensors, and saying what is wrong with a file that holds none."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import onnx
 from google.protobuf.message import DecodeError, Message
 from numpy.typing import NDArray
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import (
+    AttributeProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    helper,
+    numpy_helper,
+)
 from xdsl.utils.exceptions import VerifyException
 
 from pimdsl.errors import PimError
@@ -17,6 +26,9 @@ from pimdsl.ir.limits import require_within_limits
 
 Source: TypeAlias = str | Path | bytes | ModelProto
 Array = NDArray[Any]
+
+OLDEST_ONNX = (1, 19)
+"""Earlier versions of the package hand over bfloat16, float8 and int4 values as bit patterns."""
 
 MOST_FILE_BYTES = 1 << 31
 """Protocol buffers hold no more."""
@@ -34,6 +46,7 @@ _OTHER_KINDS = {
 
 def read_model(source: Source) -> ModelProto:
     """The model, with its external data inside. One that is passed in is not changed."""
+    _require_recent_onnx()
     folder = None
     if isinstance(source, str | Path):
         folder = Path(source).parent
@@ -49,8 +62,16 @@ def read_model(source: Source) -> ModelProto:
             f"an ONNX model is a path, bytes or a ModelProto, not {type(source).__name__}"
         )
     _require_text_names(model)
-    _load_external_data(model.graph, folder)
+    _load_external_data(model, folder)
     return model
+
+
+def _require_recent_onnx() -> None:
+    if tuple(map(int, onnx.__version__.split(".")[:2])) < OLDEST_ONNX:
+        raise PimError(
+            f"onnx {onnx.__version__} misreads bfloat16, float8 and int4 values; "
+            f"update it with: pip install 'onnx>={OLDEST_ONNX[0]}.{OLDEST_ONNX[1]}'"
+        )
 
 
 def _parse(data: bytes, name: str) -> ModelProto:
@@ -87,16 +108,35 @@ def subgraphs(node: NodeProto) -> list[GraphProto]:
     return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
 
 
-def _tensors(graph: GraphProto) -> Iterator[TensorProto]:
-    yield from graph.initializer
-    for node in graph.node:
-        yield from (attribute.t for attribute in node.attribute if attribute.HasField("t"))
-        for inner in subgraphs(node):
-            yield from _tensors(inner)
+def all_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
+    """These nodes and those of their subgraphs, each after the nodes that it holds."""
+    for node in nodes:
+        for graph in subgraphs(node):
+            yield from all_nodes(graph.node)
+        yield node
 
 
-def _load_external_data(graph: GraphProto, folder: Path | None) -> None:
-    tensors = [each for each in _tensors(graph) if each.data_location == TensorProto.EXTERNAL]
+def require_dense(graph: GraphProto) -> None:
+    if graph.sparse_initializer:
+        raise PimError("sparse initializers are not supported; store them as dense tensors")
+
+
+def _tensors(nodes: Iterable[NodeProto]) -> Iterator[TensorProto]:
+    for node in nodes:
+        yield from _attribute_tensors(node.attribute)
+
+
+def _attribute_tensors(attributes: Iterable[AttributeProto]) -> Iterator[TensorProto]:
+    for attribute in attributes:
+        yield from (attribute.t, *attribute.tensors, *attribute.g.initializer)
+        yield from _tensors(attribute.g.node)
+
+
+def _load_external_data(model: ModelProto, folder: Path | None) -> None:
+    tensors = [*model.graph.initializer, *_tensors(model.graph.node)]
+    for function in model.functions:
+        tensors += [*_tensors(function.node), *_attribute_tensors(function.attribute_proto)]
+    tensors = [each for each in tensors if each.data_location == TensorProto.EXTERNAL]
     if not tensors:
         return
     if folder is None:

@@ -6,9 +6,10 @@ from typing import Any
 from onnx import NodeProto, defs
 
 from pimdsl.frontend.folding import SHAPE_OPS
-from pimdsl.frontend.graph import domain_of
 from pimdsl.frontend.node import Reader, attributes_of
+from pimdsl.frontend.opsets import domain_of
 from pimdsl.frontend.readers import READERS
+from pimdsl.frontend.source import all_nodes, subgraphs
 from pimdsl.plugins import load_plugin, plugin_names
 
 ENTRY_POINTS = "pimdsl.onnx_ops"
@@ -81,6 +82,7 @@ def reader_faults(
 
 def needed_as_constants(nodes: Sequence[NodeProto]) -> set[str]:
     """The tensors whose values the compiler must know, and all that they are computed from."""
+    nodes = list(all_nodes(nodes))
     readers = find_readers({op_name(proto) for proto in nodes})
     needed: set[str] = set()
     for proto in reversed(nodes):
@@ -88,7 +90,10 @@ def needed_as_constants(nodes: Sequence[NodeProto]) -> set[str]:
         places = readers[name].constants if name in readers else ()
         if name == "Pow":  # A constant base would do as well, but is rare.
             places = [1]
+        if name == "If":
+            places = [0]
         needed.update(each for place, each in enumerate(proto.input) if place in places)
         if name not in SHAPE_OPS and needed.intersection(filter(None, proto.output)):
             needed.update(proto.input)
+            needed.update(each.name for graph in subgraphs(proto) for each in graph.output)
     return needed

@@ -7,6 +7,7 @@ from typing import Any, Literal, cast
 
 from pimdsl.compiler import CompileOptions
 from pimdsl.dialects.pim.module import OBJECTIVES, Options
+from pimdsl.names import parse_names
 from pimdsl.sizes import parse_crossbar_size, parse_input_shape
 from pimdsl.target.presets import PRESETS
 from pimdsl.tools.flags import Gather, add_set_flag, argument_type
@@ -20,12 +21,6 @@ def positive(text: str) -> int:
 
 def core_count(text: str) -> int | Literal["auto"]:
     return "auto" if text == "auto" else positive(text)
-
-
-def _names(text: str) -> list[str]:
-    if not all(names := text.split(",")):
-        raise argparse.ArgumentTypeError(f"expected names with commas between them, not {text!r}")
-    return names
 
 
 def add_compile_options(
@@ -65,8 +60,9 @@ def _add_model_options(add: Any) -> None:
         metavar="NAME=1x3x224x224",
         help="the shape of an input; repeat it for each",
     )
-    add("--inputs", type=_names, metavar="A,B", help="start the graph at these tensors")
-    add("--outputs", type=_names, metavar="A,B", help="end the graph at these tensors")
+    names = argument_type(parse_names)
+    add("--inputs", type=names, metavar="A,B", help="start the graph at these tensors")
+    add("--outputs", type=names, metavar="A,B", help="end the graph at these tensors")
 
 
 def _add_mapping_options(add: Any) -> None:

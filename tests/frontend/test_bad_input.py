@@ -103,7 +103,7 @@ def calling_itself():
         (one_op("Tile", [2, 2], [HUGE, HUGE]), "the limit is"),
         (graph(node("ConstantOfShape", ["s"], ["y"]), constants={"s": [HUGE] * 2}), "the limit is"),
         (graph(node("Range", [*"aba"], ["y"]), constants={"a": 1, "b": HUGE**2}), "the limit is"),
-        (calling_itself(), "past the limit"),
+        (calling_itself(), "'Again' calls itself"),
     ],
 )
 def test_invalid_graphs_and_limits(model, cause):
