@@ -4,6 +4,7 @@
     python -m benchmarks.onnx_coverage light    the nine in the onnx package, with random weights
     python -m benchmarks.onnx_coverage minilm   a BERT encoder, downloaded from Hugging Face
     python -m benchmarks.onnx_coverage nodes    ONNX's node tests
+    python -m benchmarks.onnx_coverage opsets   the same in each version of their op, only imported
     python -m benchmarks.onnx_coverage random   2,000 random graphs on random chips
 
 Further arguments keep only the cases whose name contains one of them.
@@ -35,6 +36,7 @@ from tests.frontend.models import (
     session_of,
 )
 from tests.frontend.node_cases import NodeCase, node_cases
+from tests.frontend.opset_cases import opset_cases, versions
 from tests.frontend.random_models import random_chip, random_model
 
 Cases = Iterator[tuple[str, Callable[[], str]]]
@@ -138,13 +140,18 @@ def nodes() -> Cases:
         yield case.name, partial(_node, case)
 
 
+def opsets() -> Cases:
+    for case in opset_cases(versions()):
+        yield case.name, lambda case=case: "refused" if case.outcome() else "passed"
+
+
 def random() -> Cases:
     for seed in range(2000):
         yield f"seed {seed}.", lambda seed=seed: compare(random_model(seed), **random_chip(seed))
 
 
 def main(suite: str = "", *wanted: str) -> int | str:
-    suites = {each.__name__: each for each in (shared, light, minilm, nodes, random)}
+    suites = {each.__name__: each for each in (shared, light, minilm, nodes, opsets, random)}
     if suite not in suites:
         return str(__doc__)
     warnings.simplefilter("ignore", PimNote)

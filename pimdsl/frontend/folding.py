@@ -9,6 +9,8 @@ from onnx import ModelProto, NodeProto, TypeProto, defs, helper, numpy_helper, s
 from xdsl.utils.exceptions import VerifyException
 
 from pimdsl.frontend.node import Node, attributes_of
+from pimdsl.frontend.readers.rearranging import slice_ranges
+from pimdsl.frontend.restating import restated
 from pimdsl.frontend.source import Array, subgraphs
 from pimdsl.ir.limits import require_within_limits
 from pimdsl.ir.shapes import Shape, require
@@ -17,11 +19,15 @@ SHAPE_OPS = ("Shape", "Size")
 """Their results are constant even where their input is not."""
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
+_MISCOMPUTED = "MaxPool"
+"""onnx's evaluator gets its indices wrong, and its padding for SAME_LOWER."""
 _LARGEST_SHAPE_OPERAND = 1024
 
 
 def can_fold(proto: NodeProto) -> bool:
-    return not (proto.op_type.startswith(_RANDOM) or subgraphs(proto))
+    """Whether onnx's evaluator may be asked."""
+    op_type = proto.op_type
+    return not (op_type.startswith(_RANDOM) or op_type == _MISCOMPUTED or subgraphs(proto))
 
 
 def fold_shape(proto: NodeProto, shape: Shape) -> Array:
@@ -40,10 +46,15 @@ def fold(proto: NodeProto, schema: defs.OpSchema, node: Node) -> Sequence[Array]
         value = node.attributes.get("value", np.zeros(1, np.float32))
         require(value.size == 1, "value must hold one element")
         return [np.broadcast_to(value.reshape(()), shape)]
+    if proto.op_type == "Slice":  # onnx's evaluator clamps as Python does, not as ONNX says.
+        sliced = node.constant(0)
+        for axis, positions in slice_ranges(node).items():
+            sliced = sliced.take(np.array(positions, np.intp), axis)
+        return [sliced]
     inputs = {name: node.constant(place) for place, name in enumerate(proto.input) if name}
     try:
         _require_small_results(proto, schema, inputs)
-        return _by_reference(proto, schema, inputs)
+        return _by_reference(proto, schema, node, inputs)
     except VerifyException:
         raise
     except Exception as error:  # onnx's evaluator checks little, and fails in many ways
@@ -58,13 +69,14 @@ def _constant(node: Node) -> Array:
     return np.asarray(value, np.float32 if "float" in kind else np.int64 if "int" in kind else None)
 
 
+def _type_of(array: Array) -> TypeProto:
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+
+
 def _require_small_results(
     proto: NodeProto, schema: defs.OpSchema, inputs: Mapping[str, Array]
 ) -> None:
-    types: dict[str, TypeProto] = {
-        name: helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(each.dtype), each.shape)
-        for name, each in inputs.items()
-    }
+    types = {name: _type_of(each) for name, each in inputs.items()}
     small = {
         name: numpy_helper.from_array(each, name)
         for name, each in inputs.items()
@@ -75,15 +87,15 @@ def _require_small_results(
 
 
 def _by_reference(
-    proto: NodeProto, schema: defs.OpSchema, inputs: dict[str, Array]
+    proto: NodeProto, schema: defs.OpSchema, node: Node, inputs: dict[str, Array]
 ) -> Sequence[Array]:
     from onnx.reference import ReferenceEvaluator  # slow to import, and most models do without
 
-    model = ModelProto(opset_import=[helper.make_opsetid(schema.domain, schema.since_version)])
-    model.graph.node.append(proto)
-    model.graph.node[0].domain = schema.domain
-    for name in inputs:
-        model.graph.input.add(name=name)
+    nodes, opset = restated(proto, schema, node)
+    model = ModelProto(opset_import=[helper.make_opsetid(schema.domain, opset)])
+    model.graph.node.extend(nodes)
+    for name, array in inputs.items():  # The bodies of some of ONNX's functions depend on types.
+        model.graph.input.add(name=name, type=_type_of(array))
     names = [name for name in proto.output if name]
     with warnings.catch_warnings(action="ignore"):
         found = dict(zip(names, ReferenceEvaluator(model).run(names, inputs), strict=True))

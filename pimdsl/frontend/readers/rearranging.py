@@ -67,7 +67,8 @@ def _sliced(node: Node, taken: dict[int, range]) -> SSAValue:
     )
 
 
-def _slice(node: Node) -> SSAValue:
+def slice_ranges(node: Node) -> dict[int, range]:
+    """The positions that a Slice takes, on each axis that it names."""
     shape, starts, ends = node.shape(0), node.ints("starts", 1) or [], node.ints("ends", 2) or []
     axes = axes_in(node.ints("axes", 3) or range(len(starts)), len(shape))
     steps = node.ints("steps", 4) or [1] * len(starts)
@@ -77,7 +78,7 @@ def _slice(node: Node) -> SSAValue:
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         # Unlike Python, ONNX clamps a start before the axis to its first element.
         taken[axis] = range(shape[axis])[max(start, -shape[axis]) : end : step]
-    return _sliced(node, taken)
+    return taken
 
 
 def _split(node: Node) -> list[SSAValue]:
@@ -140,7 +141,7 @@ READERS = {
     "Transpose": _moving(_transpose),
     "Concat": _moving(_concat),
     "Split": _moving(_split, constants=[1], outputs=None),
-    "Slice": _moving(_slice, constants=[1, 2, 3, 4]),
+    "Slice": _moving(lambda node: _sliced(node, slice_ranges(node)), constants=[1, 2, 3, 4]),
     "Gather": _moving(_gather, constants=[1]),
     "Pad": _moving(_pad, constants=[1, 2, 3], choices={"mode": PAD_MODES}),
     "Tile": _moving(partial(_with_list, onnx.TileOp, "repeats"), constants=[1]),
