@@ -39,7 +39,8 @@ class PimRep(BackendRep):
         given = self._by_name(inputs)
         constants = {name: each for name, each in given.items() if name in self._constants}
         feeds = {name: each for name, each in given.items() if name not in constants}
-        results = self._program(constants, feeds).run(feeds)
+        program = self._program(constants, feeds)
+        results = program.run({port.name: feeds[port.name] for port in program.image.inputs})
         outputs = self._model.graph.output
         types = [each.type.tensor_type.elem_type or TensorProto.FLOAT for each in outputs]
         arrays = [

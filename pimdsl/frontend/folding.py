@@ -15,9 +15,6 @@ from pimdsl.frontend.source import Array, subgraphs
 from pimdsl.ir.limits import require_within_limits
 from pimdsl.ir.shapes import Shape, require
 
-SHAPE_OPS = ("Shape", "Size")
-"""Their results are constant even where their input is not."""
-
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
 _MISCOMPUTED = "MaxPool"
 """onnx's evaluator gets its indices wrong, and its padding for SAME_LOWER."""

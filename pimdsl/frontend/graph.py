@@ -1,23 +1,48 @@
 """The part of a model that is to be compiled: cut at the named tensors, with fixed input shapes."""
 
 import difflib
+import warnings
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from onnx import ModelProto, NodeProto, TensorProto, helper
+import numpy as np
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from pimdsl.errors import PimError
+from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend.opsets import require_known_opset, wrap_other_opsets
-from pimdsl.frontend.ordering import layer_names, needed_in_order, reads
-from pimdsl.frontend.ports import Input, Shapes, fixed_inputs, inferred_types, require_shapes
+from pimdsl.frontend.ordering import SHAPE_OPS, layer_names, needed_in_order, reads
+from pimdsl.frontend.ports import (
+    Input,
+    Shapes,
+    fixed_inputs,
+    holds_floats,
+    inferred_types,
+    require_shapes,
+)
 from pimdsl.frontend.scopes import MOST_NODES, flatten_scopes
 from pimdsl.frontend.source import Source, read_model, require_dense
+from pimdsl.names import names_flag
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The part of a model that the user asks for. No names stand for the model's own."""
+
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    shapes: Shapes = field(hash=False)
+
+    def flags(self, given: "Cut") -> str:
+        """What to add to a command that asks for `given`. A flag replaces an earlier one."""
+        sides = ("--inputs", self.inputs, given.inputs), ("--outputs", self.outputs, given.outputs)
+        return " ".join(names_flag(flag, names) for flag, names, old in sides if names != old)
 
 
 @dataclass(frozen=True)
 class Graph:
     model: ModelProto
+    cut: Cut
     inputs: list[Input]
     initializers: dict[str, TensorProto]
     nodes: dict[str, NodeProto]
@@ -59,33 +84,58 @@ def read_graph(
     source: Source, shapes: Shapes, inputs: Sequence[str], outputs: Sequence[str]
 ) -> Graph:
     require_shapes(shapes)
-    model = flat_model(source)
-    whole = model.graph
+    for flag, names in (("--inputs", inputs), ("--outputs", outputs)):
+        if isinstance(names, str):
+            raise PimError(f"{flag} takes a list of names, such as [{names!r}]")
+    return cut_graph(flat_model(source), Cut(tuple(inputs), tuple(outputs), shapes))
+
+
+def cut_graph(model: ModelProto, cut: Cut) -> Graph:
+    """`model` comes from `flat_model`."""
+    whole, inputs, outputs = model.graph, cut.inputs, cut.outputs
     constants = {tensor.name: tensor for tensor in whole.initializer}
     declared = {each.name: each for each in whole.input if each.name not in constants}
     made = {name for node in whole.node for name in node.output if name}
     for name in sorted(made & {*declared, *constants}):
         raise PimError(f"the graph is invalid: a node produces {name!r}, which is already given")
     tensors = {*made, *declared, *constants}
-    _require_tensors("--inputs", inputs, tensors)
-    _require_tensors("--outputs", outputs, tensors)
+    layers = layer_names(whole.node)
+    for flag, names in (("--inputs", inputs), ("--outputs", outputs)):
+        _require_no_nodes(flag, names, tensors, dict(zip(layers, whole.node, strict=True)))
+        _require_tensors(flag, names, tensors)
     results = list(dict.fromkeys(outputs or (each.name for each in whole.output)))
     if not results:
         raise PimError("the graph has no outputs; name some with --outputs")
 
     order = needed_in_order(whole.node, {*inputs, *declared, *constants}, results)
-    layers = layer_names(whole.node)
     nodes = {layers[place]: whole.node[place] for place in order}
     used = {*results, *(name for node in nodes.values() for name in reads(node))}
     for name in inputs:
         if name not in used:
             raise PimError(f"--inputs: the outputs do not depend on {name!r}")
-    kept = [name for name in declared if name in used or not (inputs or outputs)]
+    keeps_unused = not (inputs or outputs)
+    kept = [n for n, info in declared.items() if n in used or keeps_unused and holds_floats(info)]
     names = list(dict.fromkeys([*inputs, *kept]))
-    _require_tensors("--input-shape", list(shapes), {*names, *declared}, "input")
-    ports = fixed_inputs(model, names, declared, shapes, nodes.values())
+    _require_tensors("--input-shape", list(cut.shapes), {*names, *declared}, "input")
+    ports = fixed_inputs(model, names, declared, cut.shapes)
     needed = {name: each for name, each in constants.items() if name in used and name not in inputs}
-    return Graph(model, ports, needed, nodes, results)
+    needed |= _stand_ins(ports, nodes.values(), results)
+    ports = [each for each in ports if each.name not in needed]
+    return Graph(model, cut, ports, needed, nodes, results)
+
+
+def _stand_ins(
+    ports: Sequence[Input], nodes: Iterable[NodeProto], outputs: Sequence[str]
+) -> dict[str, TensorProto]:
+    """Zeros for integer inputs of which only the shape is read, such as token ids after a cut."""
+    values_read = {name for node in nodes if node.op_type not in SHAPE_OPS for name in reads(node)}
+    zeros: dict[str, TensorProto] = {}
+    for port in ports:
+        if not (port.holds_floats or port.name in values_read or port.name in outputs):
+            note = f"only the shape of {port.name!r} is read, so it is no input of the program"
+            warnings.warn(note, PimNote, stacklevel=2)
+            zeros[port.name] = numpy_helper.from_array(np.zeros(port.shape, np.uint8), port.name)
+    return zeros
 
 
 def flat_model(source: Source) -> ModelProto:
@@ -98,11 +148,26 @@ def flat_model(source: Source) -> ModelProto:
     return flatten_scopes(model)
 
 
+def _require_no_nodes(
+    flag: str, names: Sequence[str], tensors: Collection[str], nodes: Mapping[str, NodeProto]
+) -> None:
+    """Messages and viewers show the names of nodes, so users try those."""
+    meant = [
+        tensor
+        for name in names
+        for tensor in (nodes[name].output if name in nodes and name not in tensors else [name])
+        if tensor
+    ]
+    if mistaken := [name for name in names if name in nodes and name not in tensors]:
+        raise PimError(
+            f"{mistaken[0]!r} is a node, but a cut is at tensors; "
+            f"for its results, use {names_flag(flag, dict.fromkeys(meant))}"
+        )
+
+
 def _require_tensors(
     flag: str, names: Sequence[str], known: Collection[str], kind: str = "tensor"
 ) -> None:
-    if isinstance(names, str):
-        raise PimError(f"{flag} takes a list of names, such as [{names!r}]")
     for name, count in Counter(names).items():
         if name not in known:
             nearest = difflib.get_close_matches(name, sorted(known), cutoff=0)

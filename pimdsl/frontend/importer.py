@@ -2,10 +2,11 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
-from onnx import GraphProto, NodeProto, TensorProto, defs
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, defs
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
@@ -14,11 +15,12 @@ from xdsl.utils.exceptions import VerifyException
 from pimdsl.dialects.onnx import ONNX, ConstantOp
 from pimdsl.dialects.pim.module import PortInfo, set_ports
 from pimdsl.errors import PimError, PimNote
-from pimdsl.frontend.folding import SHAPE_OPS, can_fold, fold, fold_shape
-from pimdsl.frontend.graph import Graph, read_graph
+from pimdsl.frontend.cuts import advice_around
+from pimdsl.frontend.folding import can_fold, fold, fold_shape
+from pimdsl.frontend.graph import Cut, Graph, cut_graph, read_graph
 from pimdsl.frontend.node import Node, Reader, Tensor
 from pimdsl.frontend.opsets import opset_of
-from pimdsl.frontend.ordering import layer_names, needed_in_order, reads
+from pimdsl.frontend.ordering import SHAPE_OPS, layer_names, needed_in_order, reads
 from pimdsl.frontend.ports import Shapes
 from pimdsl.frontend.source import Array, Source, all_nodes, array_of, dtype_named, is_float
 from pimdsl.frontend.support import (
@@ -49,7 +51,32 @@ def import_onnx(
 ) -> ModuleOp:
     """A module whose `@main` computes the model, or its part between `inputs` and `outputs`."""
     graph = read_graph(model, input_shapes or {}, inputs or (), outputs or ())
-    return ModuleOp([_Importer(graph).function()])
+    try:
+        return ModuleOp([_Importer(graph).function()])
+    except _Refusal as refusal:
+        causes, layers = str(refusal), refusal.layers
+    advice = advice_around(graph, layers, partial(_refused_layers, graph.model))
+    raise PimError("\n".join([causes, *advice]))
+
+
+class _Refusal(PimError):
+    """Of inputs or nodes that a cut could avoid."""
+
+    def __init__(self, causes: str, layers: Collection[str]):
+        super().__init__(causes)
+        self.layers = layers
+
+
+def _refused_layers(model: ModelProto, cut: Cut) -> Collection[str] | None:
+    """Tries a cut before it is advised."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=PimNote):
+            _Importer(cut_graph(model, cut)).function()
+    except _Refusal as refusal:
+        return refusal.layers or None
+    except PimError:
+        return None
+    return ()
 
 
 class _Importer:
@@ -68,10 +95,11 @@ class _Importer:
 
     def function(self) -> FuncOp:
         self._bind_inputs()
-        for layer, proto in self.graph.nodes.items():
-            self._import(layer, proto)
+        refused = {
+            layer for layer, proto in self.graph.nodes.items() if not self._import(layer, proto)
+        }
         if self.faults:
-            raise PimError(_report(self.faults))
+            raise _Refusal(_report(self.faults), refused)
         results = [self._output(name) for name in self.graph.outputs]
         self.block.add_op(ReturnOp(*results))
         signature = (self.block.arg_types, [value.type for value in results])
@@ -86,6 +114,9 @@ class _Importer:
         return function
 
     def _bind_inputs(self) -> None:
+        if others := [each for each in self.graph.inputs if not each.holds_floats]:
+            listed = (f"{each.name!r} holds {dtype_named(each.element_type)}" for each in others)
+            raise _Refusal(f"the chip takes only floats, but input {', '.join(listed)}", ())
         for port, argument in zip(self.graph.inputs, self.block.args, strict=True):
             if not size_of(argument):
                 raise PimError(f"input {port.name!r} is empty: {list(port.shape)}")
@@ -122,7 +153,8 @@ class _Importer:
             op.attributes[LAYER] = StringAttr(layer)
         self.block.add_ops(ops)
 
-    def _import(self, layer: str, proto: NodeProto) -> None:
+    def _import(self, layer: str, proto: NodeProto) -> bool:
+        """Whether no fault was found in the node."""
         # The results of a node at which the graph is cut have been replaced by inputs.
         names = [name * (name not in self.tensors) for name in proto.output]
         if op_name(proto) not in SHAPE_OPS and self.run_time.intersection(reads(proto)):
@@ -140,6 +172,7 @@ class _Importer:
             faults = [str(error)]
         for fault in faults:
             self.faults[f"{op_name(proto)}: {fault}"].append(layer)
+        return not faults
 
     def _is_constant(self, proto: NodeProto) -> bool:
         return not self.run_time.intersection(reads(proto))
@@ -251,5 +284,4 @@ def _report(faults: dict[str, list[str]]) -> str:
         listed = ", ".join(map(repr, layers[:_NODES_LISTED]))
         more = f" and {len(layers) - _NODES_LISTED} more" * (len(layers) > _NODES_LISTED)
         lines.append(f"  {fault} (node{'s' * (len(layers) > 1)} {listed}{more})")
-    lines.append("--inputs and --outputs can cut these nodes off the graph")
     return "\n".join(lines)

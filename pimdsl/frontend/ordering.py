@@ -9,6 +9,9 @@ from onnx import NodeProto
 from pimdsl.errors import PimError
 from pimdsl.frontend.source import subgraphs
 
+SHAPE_OPS = ("Shape", "Size")
+"""Their results are constant even where their input is not."""
+
 
 def reads(node: NodeProto) -> list[str]:
     """A node's inputs, and what its subgraphs take from the graph around them."""

@@ -1,7 +1,7 @@
 """The types and shapes of a graph's inputs."""
 
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -14,6 +14,7 @@ from pimdsl.frontend.opsets import wrap_other_opsets
 from pimdsl.frontend.source import dtype_named, is_float
 from pimdsl.ir.limits import require_within_limits
 from pimdsl.ir.shapes import Shape
+from pimdsl.names import flag, written
 
 Shapes = Mapping[str, Sequence[int]]
 
@@ -27,8 +28,16 @@ class Input:
     element_type: int
     shape: Shape
 
+    @property
+    def holds_floats(self) -> bool:
+        return is_float(dtype_named(self.element_type))
+
     def value_info(self) -> ValueInfoProto:
         return helper.make_tensor_value_info(self.name, self.element_type, self.shape)
+
+
+def holds_floats(info: ValueInfoProto) -> bool:
+    return is_float(dtype_named(info.type.tensor_type.elem_type))
 
 
 def require_shapes(shapes: Any) -> None:
@@ -42,17 +51,34 @@ def require_shapes(shapes: Any) -> None:
 
 
 def fixed_inputs(
-    model: ModelProto,
-    names: list[str],
-    declared: dict[str, ValueInfoProto],
-    shapes: Shapes,
-    nodes: Collection[NodeProto],
+    model: ModelProto, names: list[str], declared: dict[str, ValueInfoProto], shapes: Shapes
 ) -> list[Input]:
     """Each name is one of the model's `declared` inputs, or a tensor at which it is cut."""
-    types = _input_types(model, names, declared, shapes)
-    _require_floats([types[name] for name in names], nodes)
+    cut_at = [name for name in names if name not in declared]
+    types = _types(model, cut_at, declared, shapes)
     symbols = _symbols(types, shapes)
+    if any(name not in shapes and _known_shape(types[name], symbols) is None for name in cut_at):
+        # A symbol does not survive a Reshape or a stride, but the size that it stands for does.
+        settled = {name: _known_shape(info, symbols, batch=1) for name, info in declared.items()}
+        known = {name: shape for name, shape in settled.items() if shape is not None}
+        types = _types(model, cut_at, declared, known | dict(shapes))
     return [_input(types[name], shapes, symbols) for name in names]
+
+
+def known_tensors(
+    model: ModelProto,
+    inputs: Iterable[Input],
+    initializers: Mapping[str, TensorProto],
+    nodes: Iterable[NodeProto],
+) -> dict[str, Input]:
+    """The tensors that could be made inputs without being told their shapes."""
+    ports = [each.value_info() for each in inputs]
+    types = _stated_types(model) | inferred_types(model, ports, initializers.values(), nodes)
+    return {
+        name: Input(name, info.type.tensor_type.elem_type, shape)
+        for name, info in types.items()
+        if (shape := _known_shape(info, {})) is not None
+    }
 
 
 def _dimensions(info: ValueInfoProto) -> list[int | str] | None:
@@ -66,41 +92,42 @@ def _dimensions(info: ValueInfoProto) -> list[int | str] | None:
     ]  # fmt: skip
 
 
-def _input_types(
-    model: ModelProto, names: list[str], declared: dict[str, ValueInfoProto], shapes: Shapes
+def _known_shape(
+    info: ValueInfoProto, symbols: Mapping[str, int], batch: int | None = None
+) -> Shape | None:
+    """`batch` is for a first axis that is unknown."""
+    if (dimensions := _dimensions(info)) is None:
+        return None
+    sizes = [
+        size if isinstance(size, int) else symbols.get(size, None if axis else batch)
+        for axis, size in enumerate(dimensions)
+    ]
+    shape = tuple(size for size in sizes if size is not None)
+    return shape if len(shape) == len(sizes) else None
+
+
+def _stated_types(model: ModelProto) -> dict[str, ValueInfoProto]:
+    return {each.name: each for each in model.graph.value_info}
+
+
+def _types(
+    model: ModelProto,
+    cut_at: list[str],
+    declared: dict[str, ValueInfoProto],
+    shapes: Shapes,
 ) -> dict[str, ValueInfoProto]:
-    types = dict(declared)
-    if not declared.keys() >= set(names):
-        ports = [
-            _input(each, shapes, {}).value_info() if name in shapes else each
-            for name, each in declared.items()
-        ]
-        inferred = inferred_types(model, ports, model.graph.initializer, model.graph.node)
-        types = {each.name: each for each in model.graph.value_info} | inferred | declared
-    for name in names:
-        types.setdefault(name, helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
-    return types
-
-
-def _require_floats(inputs: list[ValueInfoProto], nodes: Collection[NodeProto]) -> None:
-    dtypes = {each.name: dtype_named(each.type.tensor_type.elem_type) for each in inputs}
-    if others := {name: dtype for name, dtype in dtypes.items() if not is_float(dtype)}:
-        listed = ", ".join(f"{name!r} holds {dtype}" for name, dtype in others.items())
-        floats = ",".join(_first_floats(set(others), nodes))
-        raise PimError(
-            f"the chip takes only floats, but input {listed}; "
-            f"cut the graph with --inputs{floats and f', such as at {floats}'}"
-        )
-
-
-def _first_floats(integers: set[str], nodes: Iterable[NodeProto]) -> Iterator[str]:
-    """The nearest tensors that are computed from these, and are likely to hold floats."""
-    for node in nodes:
-        if node.op_type not in ("Shape", "Size") and integers.intersection(node.input):
-            if node.op_type in ("Cast", "Gather", "DequantizeLinear"):
-                yield from node.output
-            else:
-                integers.update(node.output)
+    """Of the declared inputs and the cut's. Where nothing is known, a tensor holds floats."""
+    if not cut_at:
+        return declared
+    ports = [
+        _input(info, shapes, {}).value_info() if name in shapes else info
+        for name, info in declared.items()
+    ]
+    inferred = inferred_types(model, ports, model.graph.initializer, model.graph.node)
+    unknown = {
+        name: helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in cut_at
+    }
+    return unknown | _stated_types(model) | inferred | declared
 
 
 def _symbols(types: Mapping[str, ValueInfoProto], shapes: Shapes) -> dict[str, int]:
@@ -115,12 +142,14 @@ def _symbols(types: Mapping[str, ValueInfoProto], shapes: Shapes) -> dict[str, i
 
 def _input(info: ValueInfoProto, shapes: Shapes, symbols: Mapping[str, int]) -> Input:
     name, declared = info.name, _dimensions(info)
-    if name in shapes:
+    if info.type.WhichOneof("value") not in ("tensor_type", None):
+        shape = ()  # A sequence or a map is refused for its type, whatever its shape.
+    elif name in shapes:
         shape = tuple(map(int, shapes[name]))
         if declared is not None and len(shape) != len(declared):
             raise PimError(f"--input-shape: {name!r} has {len(declared)} axes, not {len(shape)}")
     else:
-        shape = _fixed(name, declared, symbols)
+        shape = _fixed(info, symbols)
     try:
         require_within_limits(f"input {name!r}", shape)
     except VerifyException as error:
@@ -128,21 +157,25 @@ def _input(info: ValueInfoProto, shapes: Shapes, symbols: Mapping[str, int]) -> 
     return Input(name, info.type.tensor_type.elem_type, shape)
 
 
-def _fixed(name: str, declared: list[int | str] | None, symbols: Mapping[str, int]) -> Shape:
+def _shape_flag(name: str, pattern: str) -> str:
+    return flag("--input-shape", f"{written(name)}={pattern}")
+
+
+def _fixed(info: ValueInfoProto, symbols: Mapping[str, int]) -> Shape:
+    name, declared = info.name, _dimensions(info)
     if declared is None:
-        raise PimError(f"input {name!r} has no known shape; give --input-shape {name}=SIZExSIZE")
-    sizes = [symbols.get(size, size) if isinstance(size, str) else size for size in declared]
-    batch, *rest = sizes or [1]
-    if any(isinstance(size, str) for size in rest):
+        raise PimError(f"input {name!r} has no known shape; give {_shape_flag(name, 'SIZExSIZE')}")
+    if (shape := _known_shape(info, symbols, batch=1)) is None:
+        sizes = [symbols.get(size, size) if isinstance(size, str) else size for size in declared]
         pattern = "x".join(str(size) if isinstance(size, int) else "SIZE" for size in sizes)
         raise PimError(
             f"input {name!r} has unknown sizes: [{', '.join(map(str, sizes))}]; "
-            f"give them with --input-shape {name}={pattern}"
+            f"give them with {_shape_flag(name, pattern)}"
         )
-    if isinstance(batch, str):
+    if _known_shape(info, symbols) is None:
         note = f"input {name!r} has no fixed batch size; using 1 (--input-shape sets another)"
         warnings.warn(note, PimNote, stacklevel=2)
-    return tuple(size if isinstance(size, int) else 1 for size in sizes)
+    return shape
 
 
 def inferred_types(

@@ -5,9 +5,9 @@ from typing import Any
 
 from onnx import NodeProto, defs
 
-from pimdsl.frontend.folding import SHAPE_OPS
 from pimdsl.frontend.node import Reader, attributes_of
 from pimdsl.frontend.opsets import domain_of
+from pimdsl.frontend.ordering import SHAPE_OPS
 from pimdsl.frontend.readers import READERS
 from pimdsl.frontend.source import all_nodes, subgraphs
 from pimdsl.plugins import load_plugin, plugin_names

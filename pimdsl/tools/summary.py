@@ -1,14 +1,13 @@
 """What `compile` and `check` say about a program."""
 
 import argparse
-import shlex
 
 from pimdsl.compiler import is_ir
 from pimdsl.program import Program
 from pimdsl.reports.text import duration, energy, listed, printable
 from pimdsl.target.image import ProgramImage
 from pimdsl.tools.console import Progress
-from pimdsl.tools.extensions import cut_before, layers_with_extensions
+from pimdsl.tools.extensions import layers_with_extensions
 
 _LAYERS_NAMED = 3
 
@@ -45,9 +44,10 @@ def _extension_advice(image: ProgramImage, args: argparse.Namespace) -> str:
     )
     if is_ir(args.model):
         return advice
+    from pimdsl.frontend.cuts import cut_before
     from pimdsl.frontend.graph import read_graph
 
     graph = read_graph(args.model, args.input_shapes or {}, args.inputs or (), args.outputs or ())
     if cut := cut_before(graph, layers):
-        advice += f"\nTo stop before them, use --outputs {printable(shlex.quote(','.join(cut)))}"
+        advice += f"\nTo stop before them, use {cut.flags(given=graph.cut)}"
     return advice

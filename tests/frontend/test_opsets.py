@@ -8,7 +8,7 @@ from onnx import TensorProto
 
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend import import_onnx
-from tests.frontend.models import as_imported, assert_close, assert_matches, model_of, node, one_op
+from tests.frontend.models import as_imported, assert_matches, model_of, node, one_op
 from tests.frontend.opset_cases import changed_versions, opset_cases
 
 CUBE = np.random.default_rng(0).permutation(24).reshape(2, 3, 4)
