@@ -39,7 +39,7 @@ def run_and_time(directory: Path, model_path: Path) -> dict[str, float]:
     run_seconds = time.perf_counter() - start
     outputs += map(program.run, samples[1:])
     model, timing = onnx.load(model_path), program.time()
-    _, expected = reference_outputs(model, samples)
+    _, expected = reference_outputs(model_path, samples)
     return {
         "error": max(map(relative_error, outputs, expected)),
         "run_seconds": run_seconds,

@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from pimdsl.errors import PimError
+from pimdsl.names import written
 from pimdsl.target.arrays import read_npy
 
 
@@ -34,9 +35,10 @@ def read_inputs(args: argparse.Namespace, names: Sequence[str]) -> dict[str, NDA
 
 def _name_and_path(argument: str, names: Sequence[str]) -> tuple[str, str]:
     """Either may hold a "=" of its own."""
-    if matches := [name for name in names if argument.startswith(f"{name}=")]:
-        name = max(matches, key=len)
-        return name, argument[len(name) + 1 :]
+    spellings = {f"{text}=": name for name in names for text in (written(name), name)}
+    if matches := [start for start in spellings if argument.startswith(start)]:
+        start = max(matches, key=len)
+        return spellings[start], argument.removeprefix(start)
     if len(names) == 1 and ("=" not in argument or Path(argument).exists()):
         return names[0], argument
     raise PimError(f"--input {argument} names none of the inputs, which are {list(names)}")

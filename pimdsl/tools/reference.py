@@ -1,34 +1,46 @@
 """What a model should compute, and how far a result is from that."""
 
 import math
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pimdsl.errors import PimError, first_line
+from pimdsl.errors import PimError, PimNote, first_line
 
 if TYPE_CHECKING:
-    from onnx import ModelProto
+    from pimdsl.tools.reference_model import ReferenceModel
 
 Arrays = Mapping[str, NDArray[Any]]
 
 TOLERANCE = 1e-4
+FLOOR = 0.01
+"""The least size that an error is relative to: a sum that cancels is mostly rounding."""
 
-_SMALLEST_SCALE = 0.01
+RUNTIME, EVALUATOR = "onnxruntime", "onnx.reference"
+
 _FATAL_ONLY = 4
+_EXTERNAL_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
 def relative_error(actual: Arrays, expected: Arrays) -> float:
     """The largest difference in any output, relative to that output's largest value."""
     if actual.keys() != expected.keys():
         return math.inf
-    return max((_error(actual[name], expected[name]) for name in expected), default=0.0)
+    return max((error_in(actual[name], expected[name], FLOOR) for name in expected), default=0.0)
 
 
-def _error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
+def magnitude(values: NDArray[Any]) -> float:
+    """The largest finite one, without its sign."""
+    values = np.asarray(values, np.float64)
+    return float(np.abs(values[np.isfinite(values)]).max(initial=0))
+
+
+def error_in(actual: NDArray[Any], expected: NDArray[Any], floor: float) -> float:
     actual, expected = np.asarray(actual, np.float64), np.asarray(expected, np.float64)
     finite = np.isfinite(expected)
     if actual.shape != expected.shape or np.isnan(actual[finite]).any():
@@ -36,38 +48,60 @@ def _error(actual: NDArray[Any], expected: NDArray[Any]) -> float:
     if not np.array_equal(actual[~finite], expected[~finite], equal_nan=True):
         return math.inf
     difference = np.abs(actual[finite] - expected[finite]).max(initial=0)
-    return float(difference / np.abs(expected[finite]).max(initial=_SMALLEST_SCALE))
+    return float(difference / max(magnitude(expected), floor))
 
 
-def reference_outputs(model: "ModelProto", samples: list[Arrays]) -> tuple[str, list[Arrays]]:
-    """The name of the best reference that is installed, and its outputs for each sample."""
-    from onnx.helper import tensor_dtype_to_np_dtype
+def reference_outputs(
+    path: str | Path,
+    samples: list[Arrays],
+    *,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    inputs: Sequence[str] | None = None,
+    outputs: Sequence[str] | None = None,
+) -> tuple[str, list[Arrays]]:
+    """The name of the best reference that can run an ONNX file, and its outputs for each sample."""
+    from pimdsl.tools.reference_model import ReferenceModel
 
-    has_runtime = find_spec("onnxruntime") is not None
-    source = "onnxruntime" if has_runtime else "onnx.reference"
-    names = [output.name for output in model.graph.output]
-    kinds = {each.name: each.type.tensor_type.elem_type for each in model.graph.input}
-    feeds = [
-        {name: a.astype(tensor_dtype_to_np_dtype(kinds[name])) for name, a in sample.items()}
-        for sample in samples
-    ]
+    shapes = {**(input_shapes or {}), **{name: a.shape for name, a in samples[0].items()}}
     try:
-        run = _onnxruntime(model) if has_runtime else _onnx_reference(model)
-        return source, [dict(zip(names, run(names, feed), strict=True)) for feed in feeds]
-    except Exception as error:  # neither has a base class for its own
-        raise PimError(f"{source} cannot run this model: {first_line(error)}") from error
+        model = ReferenceModel(Path(path), shapes, inputs or (), outputs or ())
+        feeds = [model.feeds(sample) for sample in samples]
+    except Exception as error:  # onnx and the runtimes have no base class for their own
+        raise PimError(f"cannot prepare {path} for the reference: {first_line(error)}") from error
+    references = {RUNTIME: _onnxruntime, EVALUATOR: _onnx_reference}
+    if find_spec("onnxruntime") is None:
+        del references[RUNTIME]
+    refusals: list[str] = []
+    for source, start in references.items():
+        try:
+            run, names = start(model), model.outputs
+            results: list[Arrays] = [dict(zip(names, run(names, f), strict=True)) for f in feeds]
+        except Exception as error:
+            refusals.append(f"{source} cannot run this model: {first_line(error)}")
+            continue
+        for refusal in refusals:
+            warnings.warn(refusal, PimNote, stacklevel=2)
+        return source, results
+    raise PimError("\n".join(refusals))
 
 
-def _onnxruntime(model: "ModelProto") -> Callable[..., Any]:
+def _onnxruntime(model: "ReferenceModel") -> Callable[..., Any]:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
-    providers = ["CPUExecutionProvider"]
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers).run
+    # Its fused int8 kernels overflow on some processors, and other fusions approximate.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    source: bytes | Path = model.path
+    if model.is_changed:
+        options.add_session_config_entry(_EXTERNAL_DATA_FOLDER, str(model.path.absolute().parent))
+        source = model.model.SerializeToString()
+    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"]).run
 
 
-def _onnx_reference(model: "ModelProto") -> Callable[..., Any]:
+def _onnx_reference(model: "ReferenceModel") -> Callable[..., Any]:
+    from onnx import load_external_data_for_model
     from onnx.reference import ReferenceEvaluator
 
-    return ReferenceEvaluator(model).run
+    load_external_data_for_model(model.model, str(model.path.parent))
+    return ReferenceEvaluator(model.model).run

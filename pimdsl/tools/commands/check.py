@@ -1,8 +1,9 @@
 """Compile a model, execute its instructions on two random samples, and compare the outputs.
 
-The reference is onnxruntime, or onnx.reference where that is not installed. IR is compared with
-its own interpretation. The error is the largest difference in an output, relative to that
-output's largest value.
+The reference is onnxruntime on the file itself, without graph optimisations, or else
+onnx.reference. IR is compared with its own interpretation. The error is the largest difference in
+an output, relative to that output's largest value or to 0.01, whichever is more. Where outputs are
+too small for that to say anything, the verdict is "inconclusive".
 
 examples:
   pimdsl check net.onnx
@@ -13,8 +14,10 @@ import argparse
 import math
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
 
 from pimdsl import compiler
@@ -29,7 +32,16 @@ from pimdsl.tools.compile_options import add_compile_options, compile_options
 from pimdsl.tools.console import FAILURE, Progress
 from pimdsl.tools.destinations import require_writable
 from pimdsl.tools.input_files import add_input_flag, read_inputs
-from pimdsl.tools.reference import TOLERANCE, Arrays, reference_outputs, relative_error
+from pimdsl.tools.reference import (
+    EVALUATOR,
+    FLOOR,
+    TOLERANCE,
+    Arrays,
+    error_in,
+    magnitude,
+    reference_outputs,
+    relative_error,
+)
 from pimdsl.tools.summary import summary
 
 _SAMPLES = 2  # the second shows whether the first left anything behind in memory
@@ -71,14 +83,13 @@ def run(args: argparse.Namespace) -> int:
         judge = _Judge(args, progress)
         observers = [progress.after_pass, judge.after_pass]
         program = compiler.compile(args.model, observers=observers, **compile_options(args))
-        error = judge.error_of(program)
+        passes, verdict = judge.verdict(program)
         text = summary(program, args, progress)
-        passes = error <= args.tolerance
         if passes and args.output:
             progress.show(f"writing {args.output}")
             program.save(args.output)
     print(text)
-    print(f"{'ok' if passes else 'FAILED'}: {judge.describe(error)}")
+    print(verdict)
     return 0 if passes else FAILURE
 
 
@@ -103,10 +114,38 @@ class _Judge:
                 raise PimError(f"{culprit} changes the result: {self.describe(error)}")
             self._progress.print(f"{name:<30} {error:.1e}")
 
-    def error_of(self, program: Program) -> float:
-        return max(
-            relative_error(program.run(sample, progress=self._progress.counter("running")), right)
-            for sample, right in zip(self._samples, self._expected, strict=True)
+    def verdict(self, program: Program) -> tuple[bool, str]:
+        """Whether the program is within the tolerance, and what to tell the user."""
+        results: list[Arrays] = [
+            program.run(sample, progress=self._progress.counter("running"))
+            for sample in self._samples
+        ]
+        error = max(map(relative_error, results, self._expected))
+        if error > self._args.tolerance:
+            lines = [f"FAILED: {self.describe(error)}"]
+            if self._source == EVALUATOR:
+                lines.append(
+                    f"{EVALUATOR} misreads some old opsets and functions, so it may be at fault"
+                )
+            return False, "\n".join(lines)
+        doubts = [f"  {doubt}" for name in results[0] if (doubt := self._doubt(name, results))]
+        if not doubts:
+            return True, f"ok: {self.describe(error)}"
+        way_out = "Give inputs that make the outputs larger with --input"
+        return True, "\n".join([f"inconclusive: {self.describe(error)}, but", *doubts, way_out])
+
+    def _doubt(self, name: str, results: list[Arrays]) -> str | None:
+        """Why it means little that this output is within the tolerance."""
+        expected = _stacked(self._expected, name)
+        if (size := magnitude(expected)) >= FLOOR:
+            return None
+        if not size:
+            return f"{name!r} has no finite value but 0 to compare"
+        error = error_in(_stacked(results, name), expected, floor=0)
+        if error <= self._args.tolerance:
+            return None
+        return (
+            f"{name!r} passes only by the floor: relative to its own size, its error is {error:.1e}"
         )
 
     def describe(self, error: float) -> str:
@@ -118,15 +157,16 @@ class _Judge:
             require_written(module, at_any_cost=True)
             self._expected = [_interpret(module, sample) for sample in self._samples]
         else:
-            from pimdsl.frontend import load_model
-
             cut = {name: getattr(self._args, name) for name in compiler.IMPORT_OPTIONS}
-            model = load_model(self._args.model, **cut)
-            self._source, self._expected = reference_outputs(model, self._samples)
-        for name, values in self._expected[0].items():
-            if values.size and not np.isfinite(values).any():
-                message = f"{name!r} has no finite value to compare; give real ones with --input"
-                warnings.warn(message, PimNote, stacklevel=1)
+            self._source, self._expected = reference_outputs(self._args.model, self._samples, **cut)
+        for name in self._expected[0]:
+            if 0 < (size := magnitude(_stacked(self._expected, name))) < FLOOR:
+                note = f"output {name!r} is at most {size:.1e}, below the error's floor of {FLOOR}"
+                warnings.warn(note, PimNote, stacklevel=1)
+
+
+def _stacked(samples: list[Arrays], name: str) -> NDArray[Any]:
+    return np.stack([sample[name] for sample in samples])
 
 
 def _samples(args: argparse.Namespace, ports: list[PortInfo]) -> list[Arrays]:

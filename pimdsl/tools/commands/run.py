@@ -5,9 +5,11 @@ example:
 """
 
 import argparse
+import warnings
+from collections.abc import Collection
 from pathlib import Path
 
-from pimdsl.errors import PimError
+from pimdsl.errors import PimError, PimNote
 from pimdsl.files import atomic_file
 from pimdsl.program import Program
 from pimdsl.reports.text import listed, printable
@@ -15,6 +17,9 @@ from pimdsl.target.arrays import write_npz
 from pimdsl.tools.console import Progress
 from pimdsl.tools.destinations import require_not_read, require_writable
 from pimdsl.tools.input_files import add_input_flag, read_inputs
+
+_LONGEST_KEY = 16_000
+"""A zip archive gives a name 65,535 bytes, and a character takes up to four."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +44,27 @@ def run(args: argparse.Namespace) -> None:
         program = Program.load(args.program)
         inputs = read_inputs(args, [port.name for port in program.image.inputs])
         outputs = program.run(inputs, progress=progress.counter("running"))
+        outputs = {key: outputs[name] for name, key in _npz_keys(outputs).items()}
         with atomic_file(args.output) as stream:
             write_npz(stream, outputs)
     if outputs and args.output.is_file():
         print(listed([(printable(name), str(list(a.shape))) for name, a in outputs.items()]))
+
+
+def _npz_keys(names: Collection[str]) -> dict[str, str]:
+    """A key for each name: the name itself, wherever `numpy.load` gives that back."""
+    keys: dict[str, str] = {}
+    for name in names:
+        # A zip archive ends a name at a NUL, and holds only what UTF-8 can encode.
+        key = name.replace("\0", "\\x00").encode(errors="backslashreplace").decode()[:_LONGEST_KEY]
+        taken = {*names, *keys.values()}
+        # numpy takes the key "a.npy" for the archive's member of that name, which holds "a".
+        while (key != name and key in taken) or (key.endswith(".npy") and key[:-4] in taken):
+            key += "_"
+        if key != name:
+            note = (
+                f"an .npz cannot hold the name {name!r:.200}, so that output's key is {key!r:.200}"
+            )
+            warnings.warn(note, PimNote, stacklevel=2)
+        keys[name] = key
+    return keys
