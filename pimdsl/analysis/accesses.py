@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.dialects import affine, arith, memref, scf, tensor
-from xdsl.dialects.builtin import MemRefType, NoneAttr, f32
+from xdsl.dialects.builtin import MemRefType, NoneAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
@@ -15,6 +15,7 @@ from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.pim.movement import CopyOp
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.elements import is_element
 from pimdsl.ir.executions import CONTROL_FLOW, Frame, Index, box_of, sizes_of
 from pimdsl.ir.shapes import is_static, kept_axes, shape_of, size_of
 from pimdsl.ir.syntax import Ints
@@ -140,7 +141,7 @@ def _range(value: SSAValue, frame: Frame, user: Operation) -> Range:
         raise IRError(
             user,
             "each operand must be a view of an argument, a constant or a memref.alloc "
-            "of float32 values, with a static shape and no layout",
+            "of f32 or integers, with a static shape and no layout",
         )
     if value is buffer:
         return Range(buffer, frame(0), frame(size_of(buffer)))
@@ -161,7 +162,7 @@ def _is_plain_buffer(buffer: SSAValue) -> bool:
         has_memory
         and isinstance(own, MemRefType)
         and isinstance(own.layout, NoneAttr)
-        and own.element_type == f32
+        and is_element(own.element_type)
         and is_static(own)
     )
 

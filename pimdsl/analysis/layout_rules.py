@@ -15,13 +15,14 @@ Constants are read logically, so their layout never matters. Nor does the place 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import NoneAttr, TensorType, f32
+from xdsl.dialects.builtin import NoneAttr, TensorType
 from xdsl.ir import SSAValue
 
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, LayoutAttr, lies_as, order_of
 from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.ir.elements import is_element
 from pimdsl.ir.shapes import (
     Shape,
     dense_strides,
@@ -95,7 +96,7 @@ def has_layout(value: SSAValue) -> bool:
     tensor = value.type
     return (
         isinstance(tensor, TensorType)
-        and tensor.element_type == f32
+        and is_element(tensor.element_type)
         and isinstance(tensor.encoding, NoneAttr | LayoutAttr)
         and is_static(tensor)
         and size_of(tensor) > 0

@@ -9,8 +9,10 @@ from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.accesses import VIEWS
 from pimdsl.dialects.pim.cores import ADDRESS, CoreBase
+from pimdsl.dialects.pim.module import chip_of
 from pimdsl.ir.diagnostics import IRError
-from pimdsl.ir.shapes import is_static, size_of
+from pimdsl.ir.elements import words_of
+from pimdsl.ir.shapes import is_static
 
 
 class Positions:
@@ -36,6 +38,7 @@ class Lifetime(NamedTuple):
     first: int
     last: int
     size: int
+    """In words, as addresses are."""
 
     @property
     def address(self) -> int:
@@ -46,7 +49,7 @@ class Lifetime(NamedTuple):
 
 
 def address_of(buffer: Operation) -> int:
-    """Where a buffer lies in local memory, in elements."""
+    """Where a buffer lies in local memory, in words: units of the size of an activation."""
     address = buffer.attributes.get(ADDRESS)
     if not isinstance(address, IntegerAttr) or address.value.data < 0:
         raise IRError(buffer, "has no address; run pim-coalesce-memory first")
@@ -72,7 +75,7 @@ def _lifetime(buffer: memref.AllocOp, positions: Positions) -> Lifetime:
     spans = [_outermost_loop(user, buffer) for user in users_of(buffer.memref)]
     first = min((positions.first[op] for op in spans), default=0)
     last = max((positions.last[op] for op in spans), default=-1)
-    return Lifetime(buffer, first, last, size_of(buffer.memref))
+    return Lifetime(buffer, first, last, words_of(buffer.memref, chip_of(buffer)))
 
 
 def _outermost_loop(user: Operation, buffer: Operation) -> Operation:
@@ -84,6 +87,7 @@ def _outermost_loop(user: Operation, buffer: Operation) -> Operation:
     return found
 
 
-def peak_elements(core: CoreBase) -> int:
+def peak_words(core: CoreBase) -> int:
+    chip = chip_of(core)
     buffers = [op for op in core.walk() if type(op) is memref.AllocOp]
-    return max((address_of(op) + size_of(op.memref) for op in buffers), default=0)
+    return max((address_of(op) + words_of(op.memref, chip) for op in buffers), default=0)

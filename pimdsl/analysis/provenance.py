@@ -139,7 +139,7 @@ class Provenance:
         return [~index for index, source in enumerate(self.outside) if isinstance(source, float)]
 
     def _outside(self, size: int, source: SSAValue | float) -> Segments:
-        key = source if isinstance(source, SSAValue) else np.float32(source).tobytes()
+        key = source if isinstance(source, SSAValue) else np.float64(source).tobytes()
         if key not in self._sources:
             self._sources[key] = len(self.outside)
             self.outside.append(source)
@@ -195,7 +195,7 @@ class Provenance:
         if not is_static(value):
             raise IRError(op, "a tensor between computes needs a static shape")
         if not is_data(value):
-            raise IRError(op, "a tensor between computes must hold float32 values")
+            raise IRError(op, "a tensor between computes must hold f32 or integers")
         if constant_array(value) is not None:
             return self._outside(size, value if (fill := splat_value(value)) is None else fill)
         frame = Frame.of_lanes(op.parent, None, 1)
@@ -272,7 +272,7 @@ def blueprint_pieces(op: BlueprintOp) -> Pieces:
 
 def scalar_of(user: Operation, value: SSAValue) -> float:
     if (constant := constant_array(value)) is None:
-        raise IRError(user, "can only fill with a float32 constant")
+        raise IRError(user, "can only fill with a constant")
     return float(constant)
 
 

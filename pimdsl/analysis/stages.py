@@ -12,11 +12,11 @@ from xdsl.dialects.builtin import (
     ModuleOp,
     TensorType,
     UnregisteredOp,
-    f32,
 )
 from xdsl.ir import Operation
 
 from pimdsl.dialects import pim, spatial
+from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.pim.module import entry_function, ports_of
 from pimdsl.dialects.spatial.computes import ComputeOp, GraphOp, ScheduledOp
 from pimdsl.dialects.spatial.grids import GridUser
@@ -24,6 +24,7 @@ from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError, place_of
+from pimdsl.ir.elements import is_data, is_element
 from pimdsl.ir.shapes import is_static
 
 
@@ -62,6 +63,8 @@ _BY_CLASS = (
     (pim.ConstantOp | pim.LookupOp | func.ReturnOp | tensor.ExtractOp | arith.ConstantOp, _ANY),
     (PlanOp, _UNPLANNED),
     (GraphOp, Stage.ONNX.through(Stage.GRAPH)),
+    (WorkOp, Stage.ONNX.through(Stage.CHANNELS)),
+    (DestinationOp, _ON_CORES),
     (ScheduledOp | GridUser, Stage.SCHEDULED.through(Stage.CHANNELS)),
     (spatial.DeferredSourceOp | spatial.DeferredCommunicationOp, (Stage.SCHEDULED,)),
     (spatial.ChannelSendOp | spatial.ChannelReceiveOp, (Stage.CHANNELS,)),
@@ -89,9 +92,7 @@ def _stages_holding(op: Operation) -> tuple[Stage, ...]:
     if op.name in ("linalg.copy", "linalg.yield") and _is_buffer_copy(op):
         return _ON_CORES
     stages = _stages_of_type(type(op))
-    on_tensors = stages is _ON_CORES and any(
-        isinstance(each, TensorType) and each.element_type == f32 for each in op.operand_types
-    )
+    on_tensors = stages is _ON_CORES and any(map(is_data, op.operands))
     return (Stage.PIM,) if on_tensors else stages
 
 
@@ -188,9 +189,9 @@ def stage_of(module: ModuleOp) -> Stage:
 def require_ports(function: func.FuncOp) -> None:
     """Holds the arguments and results to what a program can take and give."""
     for each in (*function.function_type.inputs, *function.function_type.outputs):
-        holds_floats = isinstance(each, TensorType | MemRefType) and each.element_type == f32
-        if not (holds_floats and is_static(each)):
-            raise IRError(function, f"a program takes and gives static f32 tensors, not {each}")
+        holds_data = isinstance(each, TensorType | MemRefType) and is_element(each.element_type)
+        if not (holds_data and is_static(each)):
+            raise IRError(function, f"a port is a static tensor of f32 or of i2 to i64, not {each}")
     for ports in ports_of(function):
         if len({port.name for port in ports}) < len(ports):
             raise IRError(function, "two of its inputs, or two of its outputs, have one name")

@@ -1,21 +1,36 @@
 """What the lanes of a compute cost: time, crossbars and scratch memory."""
 
 from collections.abc import Collection
-from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
-from xdsl.dialects import scf, tensor
+from xdsl.dialects import arith, scf, tensor
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
+from xdsl.traits import IsTerminator
 
 from pimdsl.dialects import spatial
-from pimdsl.dialects.spatial.work import BinaryOp, ClampOp, ReductionOp, UnaryOp, WorkOp
-from pimdsl.ir.executions import Frame
-from pimdsl.ir.shapes import shape_of
+from pimdsl.dialects.pim.constants import ConstantBase
+from pimdsl.dialects.spatial.work import WorkOp
+from pimdsl.ir.elements import bits_per_element, bytes_per_element, is_data
+from pimdsl.ir.executions import CONTROL_FLOW, Frame, GivesIndices
+from pimdsl.ir.interfaces import HasCost, no_cost
+from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Amount, Costs
 
 _RESHAPES = (tensor.CollapseShapeOp, tensor.ExpandShapeOp)
+_WITHOUT_INSTRUCTIONS = (
+    *_RESHAPES,
+    *CONTROL_FLOW,
+    GivesIndices,
+    ConstantBase,
+    arith.ConstantOp,
+    tensor.CastOp,
+    tensor.DimOp,
+    tensor.EmptyOp,
+    tensor.ExtractOp,
+    tensor.ExtractSliceOp,
+)
 _ALLOCATING = (
     WorkOp,
     tensor.EmptyOp,
@@ -37,40 +52,38 @@ def _is_borrowed(value: SSAValue) -> bool:
     return isinstance(_unshaped(value).owner, tensor.ExtractSliceOp)
 
 
-def _strided_copy(costs: Costs, size: Amount, run: int, last: int) -> Amount:
-    """`run` elements are contiguous on both sides; else a gather makes `last` at a time."""
-    return size // run * costs.copy(run) if run > 1 else size // last * costs.vector(last, 1)
-
-
 def _time(op: Operation, frame: Frame, costs: Costs) -> Amount:
+    """Our ops say what they cost. Those of other dialects cannot, so their costs are here."""
+
+    def at_width(value: SSAValue) -> Costs:
+        return costs.at(bits_per_element(value, costs.chip))
+
+    def copy(value: SSAValue) -> Amount:
+        return at_width(value).copy(frame.sizes(value))
+
     match op:
-        case spatial.VmmOp():
-            return costs.mvmul(-(-shape_of(op.matrix)[1] // costs.chip.crossbar_columns))
-        case spatial.SoftmaxOp():
-            return 4 * costs.vector(frame.sizes(op.input), 1)
-        case BinaryOp() | UnaryOp() | ClampOp() | ReductionOp():
-            return costs.vector(frame.sizes(op.operands[0]), len(op.operands))
-        case spatial.TransposeOp() | spatial.BroadcastOp():
-            before, after = shape_of(op.input), shape_of(op.result)
-            same = [a == b for a, b in zip(before, after, strict=True)]
-            if isinstance(op, spatial.TransposeOp):
-                same = [axis == i for i, axis in enumerate(op.permutation.get_values())]
-            kept = next((i for i, holds in enumerate(reversed(same)) if not holds), len(same))
-            run, longest = (
-                prod(after[len(after) - kept :]),
-                next((n for n in reversed(after) if n > 1), 1),
-            )
-            return _strided_copy(costs, frame.sizes(op.result), run, longest)
+        case HasCost():
+            return op.time(frame, costs)
         case tensor.SplatOp():
-            return costs.fill(frame.sizes(op.result))
-        case tensor.InsertSliceOp() | spatial.ParallelInsertSliceOp() if _is_borrowed(op.source):
-            return costs.copy(frame.sizes(op.source))
+            return at_width(op.result).fill(frame.sizes(op.result))
+        case tensor.InsertSliceOp() | spatial.ParallelInsertSliceOp():
+            return copy(op.source) if _is_borrowed(op.source) else 0
         case scf.ForOp():
-            return sum(costs.copy(frame.sizes(x)) for x in op.iter_args if _is_borrowed(x))
-        case tensor.PadOp() | tensor.ConcatOp() | spatial.ConcatOp() | spatial.BlueprintOp():
-            return costs.copy(frame.sizes(op.result))
-        case _:
-            return 0
+            return sum(copy(value) for value in op.iter_args if _is_borrowed(value))
+        case tensor.PadOp() | tensor.ConcatOp() | spatial.BlueprintOp():
+            return copy(op.result)
+    if _is_free(op):
+        return 0
+    raise no_cost(op)
+
+
+def _is_free(op: Operation) -> bool:
+    """Whether it leaves no instruction: a view, a constant, a branch, or work on indices."""
+    return (
+        isinstance(op, _WITHOUT_INSTRUCTIONS)
+        or op.has_trait(IsTerminator, value_if_unregistered=False)
+        or (op.dialect_name() in ("arith", "affine") and not any(map(is_data, op.results)))
+    )
 
 
 def lane_times(frame: Frame, costs: Costs) -> NDArray[np.float64]:
@@ -79,12 +92,13 @@ def lane_times(frame: Frame, costs: Costs) -> NDArray[np.float64]:
     for op, inner in frame.walk():
         time = _time(op, inner, costs)
         if np.any(time):
+            # About every other operand needs an `sldi` for its address.
             time = np.broadcast_to(time + len(op.operands) * costs.cycle / 2, inner.count)
             total += np.bincount(inner.lanes, time, frame.count)
     return total
 
 
-def scratch_elements(frame: Frame, handed_over: Collection[SSAValue]) -> int:
+def scratch_bytes(frame: Frame, handed_over: Collection[SSAValue], chip: Chip) -> int:
     """About the most local memory that a lane's temporaries take at once.
 
     What is built in place, in one of the values `handed_over` or in another temporary, takes none.
@@ -106,8 +120,9 @@ def scratch_elements(frame: Frame, handed_over: Collection[SSAValue]) -> int:
                 and isinstance(result.type, TensorType)
                 and result not in in_place
             ):
-                live[result] = int(frame.sizes(result).max(initial=0))
-        nested = max((scratch_elements(child, ()) for child in frame.children(op)), default=0)
+                elements = int(frame.sizes(result).max(initial=0))
+                live[result] = elements * bytes_per_element(result, chip)
+        nested = max((scratch_bytes(child, (), chip) for child in frame.children(op)), default=0)
         peak = max(peak, sum(live.values()) + nested)
         live = {value: size for value, size in live.items() if last_use.get(value, op) is not op}
     return peak

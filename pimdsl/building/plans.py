@@ -8,9 +8,9 @@ from math import prod
 import numpy as np
 from numpy.typing import ArrayLike
 from xdsl.builder import Builder
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, f32
 from xdsl.interpreter import Interpreter
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from pimdsl.dialects import pim
 from pimdsl.dialects import spatial as spat
@@ -20,6 +20,7 @@ from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.interpreters.plans import PlanFunctions
 from pimdsl.ir.diagnostics import LAYER
+from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import Shape, permuted, require, shape_of, tensor_of
 
 Operand = SSAValue | ArrayLike
@@ -77,10 +78,11 @@ class PlanBuilder:
     def __init__(self, origin: Operation, rewriter: Builder):
         self._origin, self._rewriter = origin, rewriter
 
-    def value(self, operand: Operand) -> SSAValue:
+    def value(self, operand: Operand, element: Attribute = f32) -> SSAValue:
         if isinstance(operand, SSAValue):
             return operand
-        return self._rewriter.insert(pim.ConstantOp(np.atleast_1d(operand))).result
+        array = np.atleast_1d(operand)
+        return self._rewriter.insert(pim.ConstantOp(array, tensor_of(array.shape, element))).result
 
     def plan(self, op: PlanOp) -> SSAValue:
         if (arrays := constant_operands(op)) is None:
@@ -88,8 +90,9 @@ class PlanBuilder:
         interpreter = Interpreter(ModuleOp([]))
         interpreter.register_implementations(PlanFunctions())
         (result,) = interpreter.run_op(op, tuple(arrays))
+        element = element_of(op.result)
         op.erase()
-        return self.value(result)
+        return self.value(result, element)
 
     def reshape(self, x: Operand, shape: Sequence[int]) -> SSAValue:
         if not isinstance(x, SSAValue):
@@ -100,7 +103,9 @@ class PlanBuilder:
             return x
         if isinstance(x.owner, pim.ConstantOp):  # Share the bytes.
             shared = {"value": x.owner.value}
-            reshaped = pim.ConstantOp.create(properties=shared, result_types=[tensor_of(shape)])
+            reshaped = pim.ConstantOp.create(
+                properties=shared, result_types=[tensor_of(shape, element_of(x))]
+            )
             return self._rewriter.insert(reshaped).result
         return self.plan(spat.ReshapePlanOp(x, shape))
 

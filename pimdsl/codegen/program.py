@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import MemRefType, ModuleOp
 
 from pimdsl.analysis.accesses import cores_of, frame_of, is_instruction
-from pimdsl.analysis.liveness import peak_elements
+from pimdsl.analysis.liveness import peak_words
 from pimdsl.analysis.program_order import program_order
 from pimdsl.codegen.registers import assign_registers
 from pimdsl.codegen.selection import ABSTRACT, select
@@ -15,6 +15,7 @@ from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.layers import layers_of
 from pimdsl.dialects.pim.module import chip_of, entry_function, options_of, ports_of
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.elements import is_integer
 from pimdsl.target.image import CoreImage, Port, ProgramImage
 from pimdsl.target.isa import Opcode
 
@@ -42,12 +43,15 @@ def generate_program(module: ModuleOp) -> ProgramImage:
     function, chip = entry_function(module), chip_of(module)
     if function.function_type.outputs.data:
         raise IRError(function, "is not at the bufferized stage; lower it first")
+    for op in function.walk():
+        if any(isinstance(each.type, MemRefType) and is_integer(each) for each in op.operands):
+            raise IRError(op, "works on integers, and a program holds only ideal values")
     tables, width = Tables(function, chip), chip.element_bytes
     images: dict[int, CoreImage] = {}
     peaks: dict[int, int] = {}
     for core in cores_of(function):
         images.update(zip(core.core_ids, _expand(core, tables), strict=True))
-        peaks.update(dict.fromkeys(core.core_ids, peak_elements(core) * width))
+        peaks.update(dict.fromkeys(core.core_ids, peak_words(core) * width))
     cores, idle = range(max(images, default=0) + 1), _image(np.zeros(0, ABSTRACT), tables)
     inputs, outputs = ports_of(function)
     ports = [

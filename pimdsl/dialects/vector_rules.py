@@ -1,9 +1,16 @@
-"""Shape rules that an op has in the same way in more than one dialect."""
+"""Rules that an op has in the same way in more than one dialect."""
 
 from collections.abc import Sequence
 
 from xdsl.ir import SSAValue
 
+from pimdsl.ir.elements import (
+    element_of,
+    is_integer,
+    require_same_elements,
+    require_same_kind,
+    width_of,
+)
 from pimdsl.ir.shapes import (
     Shape,
     permuted,
@@ -14,6 +21,7 @@ from pimdsl.ir.shapes import (
     size_of,
 )
 from pimdsl.target.chip import Chip
+from pimdsl.target.isa import IDEAL_ONLY, WRITES_OUTPUT_WIDTH, Opcode
 
 
 def require_vector_times_matrix(
@@ -30,6 +38,28 @@ def require_vector_times_matrix(
         f"a {rows}x{columns} matrix does not fit one array group "
         f"of at most {chip.crossbar_rows}x{widest}",
     )
+    require_weights_fit(chip, matrix)
+
+
+def require_weights_fit(chip: Chip, weights: SSAValue) -> None:
+    if is_integer(weights):
+        require(
+            width_of(weights) <= chip.weight_bits,
+            f"its weights are {element_of(weights)}, and the chip's have {chip.weight_bits} bits",
+        )
+
+
+def require_vector_elements(
+    opcode: Opcode | None, inputs: Sequence[SSAValue], result: SSAValue
+) -> None:
+    """The element types that an instruction of the vector unit can take and give."""
+    require_same_elements("its inputs", *inputs)
+    if opcode in IDEAL_ONLY:
+        require(not is_integer(inputs[0]), f"takes only f32, not {element_of(inputs[0])}")
+    require_agreement = (
+        require_same_kind if opcode in WRITES_OUTPUT_WIDTH else require_same_elements
+    )
+    require_agreement("its inputs and its result", inputs[0], result)
 
 
 def require_reduction(inputs: Sequence[SSAValue], result: SSAValue) -> None:

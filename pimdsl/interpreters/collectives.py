@@ -16,6 +16,7 @@ from pimdsl.dialects.spatial.compute_base import compute_around
 from pimdsl.dialects.spatial.grids import GridGroups, GridUser, RootedOp
 from pimdsl.interpreters.cores import Core, current_core, forked, run_cores
 from pimdsl.interpreters.engine import impl_each
+from pimdsl.interpreters.kernels import dtype_of
 from pimdsl.interpreters.windows import Array
 from pimdsl.ir.shapes import Shape, shape_of
 
@@ -31,7 +32,7 @@ def run_on_grid(
     interpreter: Interpreter, function: FuncOp, grid: Shape, arguments: PythonValues
 ) -> PythonValues:
     """Calls a function on every point. Arguments and results have the grid's axes in front."""
-    results = [np.zeros((*grid, *shape_of(t)), np.float32) for t in function.function_type.outputs]
+    results = [np.zeros((*grid, *shape_of(t)), dtype_of(t)) for t in function.function_type.outputs]
 
     def run(interpreter: Interpreter, at: Shape) -> None:
         own = interpreter.call_op(function, tuple(each[*at, ...] for each in arguments))
@@ -118,4 +119,8 @@ class CollectiveFunctions(InterpreterFunctions):
         root = _root(op, groups, args[1:]) if isinstance(op, RootedOp) else 0
         inputs = _inputs_of_group(op, groups, point, args[0])
         result = _result(op, inputs, int(groups.rank[point]), root)
-        return (np.zeros(shape_of(op.results[0]), np.float32) if result is None else result,)
+        return (
+            np.zeros(shape_of(op.results[0]), dtype_of(op.results[0].type))
+            if result is None
+            else result,
+        )

@@ -36,7 +36,8 @@ class Core(threading.Thread):
     def __init__(self, number: int, program: Callable[[], object]):
         super().__init__(daemon=True)
         self.number, self.program = number, program
-        self.memory: Array | None = None
+        self.memory: dict[type, Array] = {}
+        """Its local memory, as floats and as integers: see `first_cell`."""
         self.chip: _Chip
         self.waiting: tuple[Operation, str] | None = None
         self.turn = threading.Lock()

@@ -4,10 +4,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from xdsl.interpreter import Interpreter, OpImplResult, PythonValues, Successor, impl
 from xdsl.ir import Block, Operation, Region, SSAValue
 
+from pimdsl.dialects.pim.destination import DestinationOp
+from pimdsl.interpreters.integers import computed
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.interfaces import HasKernel
+from pimdsl.ir.shapes import shape_of
 
 _Step = tuple[Operation, Any, Callable[..., OpImplResult], list[int], list[int]]
 """An op, the functions that implement it, its function, and the ids of its operands and results."""
@@ -37,7 +42,8 @@ class NumpyInterpreter(Interpreter):
         self._outer, self._values = self._outer[:-1], self._outer[-1]
 
     def _step(self, op: Operation) -> _Step:
-        functions, run = self._impls._impl_dict.get(type(op), (None, _unknown))
+        fallback = _by_kernel if isinstance(op, HasKernel) else _unknown
+        functions, run = self._impls._impl_dict.get(type(op), (None, fallback))
         return op, functions, run, list(map(id, op.operands)), list(map(id, op.results))
 
     def _run_op(self, op: Operation, inputs: PythonValues) -> OpImplResult:
@@ -74,6 +80,22 @@ class NumpyInterpreter(Interpreter):
             elif results:
                 values.update(zip(results, outputs, strict=True))
         return ending
+
+
+def run_kernel(op: HasKernel, args: PythonValues) -> PythonValues:
+    """Runs an op that says what it computes."""
+    if not isinstance(op, DestinationOp):
+        result = np.asarray(computed(op.kernel, args, op.results[0].type))
+        return (result if result.ndim else result.reshape(shape_of(op.results[0])),)
+    given = args[len(op.inputs)]
+    dest = np.empty_like(given) if op.results else given  # a tensor's old value must stay
+    dest[...] = computed(op.kernel, args[: len(op.inputs)], op.dest.type)
+    return (dest,) * len(op.results)
+
+
+def _by_kernel(functions: None, interpreter: Any, op: HasKernel, args: Any) -> OpImplResult:
+    """For a plug-in's op, which none of our functions lists."""
+    return OpImplResult(run_kernel(op, args), None)
 
 
 def _unknown(functions: None, interpreter: Any, op: Operation, args: Any) -> OpImplResult:

@@ -17,6 +17,7 @@ from pimdsl.errors import PimError
 from pimdsl.interpreters.collectives import CollectiveFunctions, run_on_grid
 from pimdsl.interpreters.control import ControlFunctions
 from pimdsl.interpreters.engine import NumpyInterpreter
+from pimdsl.interpreters.integers import UNDEFINED
 from pimdsl.interpreters.kernels import dtype_of, uninitialized
 from pimdsl.interpreters.linalg import LinalgFunctions
 from pimdsl.interpreters.pim import PimFunctions
@@ -24,6 +25,7 @@ from pimdsl.interpreters.scalars import ScalarFunctions
 from pimdsl.interpreters.slices import MemRefFunctions, TensorFunctions
 from pimdsl.interpreters.spatial import SpatialFunctions
 from pimdsl.interpreters.windows import Array
+from pimdsl.ir.elements import element_of, is_integer, range_of
 from pimdsl.ir.shapes import Shape, inverse, permuted, shape_of, tensor_of
 
 _FUNCTIONS = (
@@ -53,12 +55,15 @@ def interpret(
     signature = function.function_type
     types = [*signature.inputs, *signature.outputs]
     if grid := grid_around(function):
-        types = [tensor_of((*grid, *shape_of(each))) for each in types]
+        types = [tensor_of((*grid, *shape_of(each)), element_of(each)) for each in types]
     arguments = [
         _to_argument(inputs[port.name], port, _order(function, port, each), each)
         for port, each in zip(input_ports, types, strict=False)
     ]
-    buffers = [uninitialized(shape_of(each)) for each in signature.inputs.data[len(arguments) :]]
+    buffers = [
+        uninitialized(shape_of(each), dtype_of(each))
+        for each in signature.inputs.data[len(arguments) :]
+    ]
     interpreter = _interpreter(module)
     if overrides is not None:
         interpreter.register_implementations(overrides, override=True)
@@ -93,6 +98,8 @@ def _order(function: FuncOp, port: PortInfo, value_type: Attribute) -> Shape:
 
 
 def _to_argument(given: ArrayLike, port: PortInfo, order: Shape, value_type: Attribute) -> Array:
+    if is_integer(value_type):
+        _require_integers(np.asarray(given), port, value_type)
     array = np.asarray(given, dtype_of(value_type))
     if array.shape != port.shape:
         raise PimError(f"input {port.name!r} has shape {list(array.shape)}, not {list(port.shape)}")
@@ -101,5 +108,16 @@ def _to_argument(given: ArrayLike, port: PortInfo, order: Shape, value_type: Att
     return argument
 
 
+def _require_integers(array: Array, port: PortInfo, value_type: Attribute) -> None:
+    low, high = range_of(value_type)
+    for bad in array[~((array >= low) & (array <= high) & (array == np.floor(array)))][:1]:
+        raise PimError(f"input {port.name!r} holds {bad}, which is no {element_of(value_type)}")
+
+
 def _to_output(array: Array, port: PortInfo, order: Shape) -> Array:
+    if array.dtype == np.int64 and (array == UNDEFINED).any():
+        raise PimError(
+            f"output {port.name!r} depends on a result that overflows its type, or on memory that "
+            "was never written; widen that result"
+        )
     return np.reshape(array, permuted(port.shape, order)).transpose(inverse(order)).copy()

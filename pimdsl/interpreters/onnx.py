@@ -14,29 +14,17 @@ from pimdsl.dialects.onnx.rearranging import BlockOp
 from pimdsl.dialects.onnx.reductions import ReductionOp
 from pimdsl.dialects.onnx.windows import geometry
 from pimdsl.interpreters.engine import impl_each
-from pimdsl.interpreters.kernels import Kernel, erf, relu, sigmoid, softmax
 from pimdsl.interpreters.windows import REDUCTIONS, Array, convolve, pool
 from pimdsl.ir.shapes import Shape, shape_of
 from pimdsl.ir.syntax import ints_of
+from pimdsl.target.functions import Function, Kernel, softmax
 
 _WITHOUT_ATTRIBUTES: dict[type[Operation], Kernel] = {
-    onnx.AddOp: np.add,
-    onnx.SubOp: np.subtract,
-    onnx.MulOp: np.multiply,
+    **{op: function.kernel for op, function in onnx.FUNCTION_OPS.items()},
     onnx.DivOp: np.divide,
     onnx.PowOp: np.power,
-    onnx.MaxOp: np.maximum,
-    onnx.MinOp: np.minimum,
     onnx.NegOp: np.negative,
     onnx.AbsOp: np.abs,
-    onnx.SqrtOp: np.sqrt,
-    onnx.ExpOp: np.exp,
-    onnx.LogOp: np.log,
-    onnx.ErfOp: erf,
-    onnx.ReciprocalOp: np.reciprocal,
-    onnx.ReluOp: relu,
-    onnx.SigmoidOp: sigmoid,
-    onnx.TanhOp: np.tanh,
     onnx.MatMulOp: np.matmul,
     onnx.ClipOp: np.clip,
     onnx.HardSwishOp: lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
@@ -85,7 +73,7 @@ def _hard_sigmoid(op: onnx.HardSigmoidOp, x: Array) -> Array:
 def _gelu(op: onnx.GeluOp, x: Array) -> Array:
     if op.approximate.data == "tanh":
         return x / 2 * (1 + np.tanh(sqrt(2 / pi) * (x + 0.044715 * x**3)))
-    return x / 2 * (1 + erf(x / sqrt(2)))
+    return x / 2 * (1 + Function.ERF.kernel(x / sqrt(2)))
 
 
 @_run.register

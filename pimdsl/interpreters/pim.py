@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import IntegerAttr, MemRefType
+from xdsl.dialects.builtin import MemRefType
 from xdsl.interpreter import (
     Interpreter,
     InterpreterFunctions,
@@ -20,44 +20,17 @@ from xdsl.ir import Operation
 
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.constants import table_of
-from pimdsl.dialects.pim.cores import ADDRESS, CoreBase
+from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.interpreters.control import Ending
 from pimdsl.interpreters.cores import Core, current_core, forked, look_ahead, peers_of, run_cores
-from pimdsl.interpreters.engine import impl_each
-from pimdsl.interpreters.kernels import (
-    Kernel,
-    erf,
-    relu,
-    sigmoid,
-    softmax,
-    uninitialized,
-    vector_times_matrix,
-)
+from pimdsl.interpreters.engine import impl_each, run_kernel
+from pimdsl.interpreters.kernels import dtype_of, uninitialized
 from pimdsl.interpreters.ownership import must_copy
+from pimdsl.interpreters.slices import first_cell
 from pimdsl.interpreters.windows import Array
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.interfaces import HasKernel
 from pimdsl.ir.shapes import is_static, size_of
-
-_KERNELS: dict[type[Operation], Kernel] = {
-    pim.VVAddOp: np.add,
-    pim.VVSubOp: np.subtract,
-    pim.VVMulOp: np.multiply,
-    pim.VVMaxOp: np.maximum,
-    pim.VReluOp: relu,
-    pim.VTanhOp: np.tanh,
-    pim.VSigmOp: sigmoid,
-    pim.VExpOp: np.exp,
-    pim.VLogOp: np.log,
-    pim.VRecipOp: np.reciprocal,
-    pim.VSqrtOp: np.sqrt,
-    pim.VErfOp: erf,
-    pim.VRoundOp: np.rint,
-    pim.VSoftmaxOp: softmax,
-    pim.VVDMulOp: np.vdot,
-    pim.VAvgOp: np.mean,
-    pim.BroadcastOp: np.asarray,
-    pim.ZeroOp: float,
-}
 
 
 @register_impls
@@ -100,20 +73,17 @@ class PimFunctions(InterpreterFunctions):
     def run_halt(self, _: Interpreter, op: Operation, args: PythonValues) -> Ending:
         return ReturnedValues(()), ()
 
-    @impl(pim.VmmOp)
-    def run_vmm(self, _: Interpreter, op: pim.VmmOp, args: PythonValues) -> PythonValues:
-        return self._store(op, args, vector_times_matrix(args[0], args[1], op.relu is not None))
+    @impl_each(*(op for op in pim.PIM.operations if issubclass(op, HasKernel)))
+    def run_instruction(self, _: Interpreter, op: HasKernel, args: PythonValues) -> PythonValues:
+        return run_kernel(op, args)
 
-    @impl_each(*_KERNELS)
-    def run_kernel(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
-        return self._store(op, args, _KERNELS[type(op)](*args[:-1]))
+    @impl(pim.ZeroOp)
+    def run_zero(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        return self._store(op, args, 0)
 
-    @impl_each(pim.VRsuOp, pim.VRslOp)
-    def run_clamp(
-        self, _: Interpreter, op: pim.VRsuOp | pim.VRslOp, args: PythonValues
-    ) -> PythonValues:
-        clamp = np.minimum if isinstance(op, pim.VRsuOp) else np.maximum
-        return self._store(op, args, clamp(args[0], op.bound.value.data))
+    @impl(pim.BroadcastOp)
+    def run_broadcast(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        return self._store(op, args, args[0])
 
     @impl(pim.TransposeOp)
     def run_transpose(
@@ -163,22 +133,19 @@ def _range(op: Operation, array: Array, start: int, count: int, stride: int) -> 
 
 def _constant(op: pim.ConstantOp) -> Array:
     # A single value that fills a buffer must still have an address for each element.
-    array = op.array.copy() if isinstance(op.result.type, MemRefType) else op.array
+    array = op.array.astype(dtype_of(op.result.type), copy=isinstance(op.result.type, MemRefType))
     array.flags.writeable = False
     return array
 
 
 def _cores(interpreter: Interpreter, op: CoreBase) -> Iterator[Core]:
-    memory = max(map(_end_address, op.walk()))
+    ends: dict[type[np.generic], int] = {}
+    for buffer in op.walk():
+        if isinstance(buffer, memref.AllocOp) and is_static(buffer.memref):
+            dtype, start = dtype_of(buffer.memref.type), first_cell(buffer) or 0
+            ends[dtype] = max(ends.get(dtype, 0), start + size_of(buffer.memref))
     for lane, number in enumerate(op.core_ids):
         arguments = () if op.lane is None else (lane,)
         core = Core(number, partial(forked(interpreter).run_ssacfg_region, op.body, arguments))
-        core.memory = uninitialized([memory])
+        core.memory = {dtype: uninitialized([end], dtype) for dtype, end in ends.items()}
         yield core
-
-
-def _end_address(op: Operation) -> int:
-    address = op.attributes.get(ADDRESS)
-    if isinstance(op, memref.AllocOp) and isinstance(address, IntegerAttr) and is_static(op.memref):
-        return address.value.data + size_of(op.memref)
-    return 0

@@ -1,34 +1,24 @@
 """The plan ops of the `spat` dialect, on logical shapes. Layouts change no value."""
 
+from functools import partial
+
 import numpy as np
 from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, impl, register_impls
 from xdsl.ir import Operation
 
 from pimdsl.dialects import spatial as spat
-from pimdsl.dialects.spatial import Function
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.interpreters.engine import impl_each
-from pimdsl.interpreters.kernels import Kernel, erf, relu, sigmoid, softmax
-from pimdsl.interpreters.windows import REDUCTIONS, convolve, pool
+from pimdsl.interpreters.integers import computed
+from pimdsl.interpreters.windows import REDUCTIONS, Array, convolve, pool
+from pimdsl.ir.elements import range_of
 from pimdsl.ir.shapes import shape_of
 from pimdsl.ir.syntax import ints_of
+from pimdsl.target.functions import Kernel, softmax
 
-_FUNCTIONS: dict[Function, Kernel] = {
-    Function.ADD: np.add,
-    Function.SUB: np.subtract,
-    Function.MUL: np.multiply,
-    Function.MAX: np.maximum,
-    Function.MIN: np.minimum,
-    Function.RELU: relu,
-    Function.SIGMOID: sigmoid,
-    Function.TANH: np.tanh,
-    Function.EXP: np.exp,
-    Function.LOG: np.log,
-    Function.RECIP: np.reciprocal,
-    Function.SQRT: np.sqrt,
-    Function.ERF: erf,
-    Function.ROUND: np.rint,
-}
+
+def _result(op: Operation, kernel: Kernel, args: PythonValues) -> PythonValues:
+    return (computed(kernel, args, op.results[0].type),)
 
 
 @register_impls
@@ -37,35 +27,38 @@ class PlanFunctions(InterpreterFunctions):
 
     @impl(spat.Conv2DPlanOp)
     def run_conv(self, _: Interpreter, op: spat.Conv2DPlanOp, args: PythonValues) -> PythonValues:
-        images, weight, bias = (*args, None)[:3]
-        assert images is not None and weight is not None
         window, group = op.window, op.group.value.data
-        geometry = window.pads, window.strides, window.dilations
-        return (convolve(images, weight, bias, *geometry, group),)
+
+        def kernel(images: Array, weight: Array, bias: Array | None = None) -> Array:
+            geometry = window.pads, window.strides, window.dilations
+            return convolve(images, weight, bias, *geometry, group)
+
+        return _result(op, kernel, args)
 
     @impl(spat.PoolPlanOp)
     def run_pool(self, _: Interpreter, op: spat.PoolPlanOp, args: PythonValues) -> PythonValues:
-        window = op.window
+        window, least = op.window, range_of(op.input)[0]
         geometry = window.kernel, window.pads, window.strides, window.dilations
-        return (pool(op.kind.data, args[0], *geometry),)
+        return _result(op, lambda images: pool(op.kind.data, images, *geometry, least), args)
 
     @impl(spat.GemmPlanOp)
     def run_gemm(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
-        return (sum(args[2:], args[0] @ args[1]),)
+        return _result(op, lambda vectors, matrix, *bias: sum(bias, vectors @ matrix), args)
 
     @impl(spat.MatMulPlanOp)
     def run_matmul(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
-        return (args[0] @ args[1].swapaxes(-1, -2),)
+        return _result(op, lambda lhs, rhs: lhs @ rhs.swapaxes(-1, -2), args)
 
     @impl_each(spat.ReluPlanOp, spat.AddPlanOp, spat.BiasAddPlanOp, spat.ElementwisePlanOp)
     def run_pointwise(
         self, _: Interpreter, op: PointwisePlanOp, args: PythonValues
     ) -> PythonValues:
-        return (_FUNCTIONS[op.function](*map(np.reshape, args, op.input_shapes())),)
+        return _result(op, op.function.kernel, tuple(map(np.reshape, args, op.input_shapes())))
 
     @impl(spat.ReducePlanOp)
     def run_reduce(self, _: Interpreter, op: spat.ReducePlanOp, args: PythonValues) -> PythonValues:
-        return (REDUCTIONS[op.kind.data](args[0], op.axes.get_values(), keepdims=True),)
+        kernel = partial(REDUCTIONS[op.kind.data], axis=op.axes.get_values(), keepdims=True)
+        return _result(op, kernel, args)
 
     @impl(spat.SoftmaxPlanOp)
     def run_softmax(

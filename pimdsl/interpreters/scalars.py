@@ -12,36 +12,28 @@ from xdsl.ir import Operation
 
 from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.interpreters.engine import impl_each
-from pimdsl.interpreters.kernels import Kernel, dtype_of, erf
+from pimdsl.interpreters.kernels import dtype_of
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.integers import INTEGER_OPS, integer_result
 from pimdsl.ir.shapes import shape_of
+from pimdsl.target.functions import Function, Kernel
 
 
 def _select(condition: Any, yes: Any, no: Any) -> Any:
     return np.where(condition, yes, no) if np.ndim(condition) else yes if condition else no
 
 
+_BY_NAME = {op.name: op for op in (*arith.Arith.operations, *math.Math.operations)}
 _KERNELS: dict[type[Operation], Kernel] = {
     arith.SelectOp: _select,
-    arith.AddfOp: operator.add,
-    arith.SubfOp: operator.sub,
-    arith.MulfOp: operator.mul,
+    **{_BY_NAME[each.scalar_op]: each.kernel for each in Function if each.scalar_op},
     arith.DivfOp: operator.truediv,
     arith.NegfOp: operator.neg,
-    arith.MaximumfOp: np.maximum,
-    arith.MinimumfOp: np.minimum,
     arith.MaxnumfOp: np.fmax,
     arith.MinnumfOp: np.fmin,
     math.AbsFOp: np.abs,
-    math.ErfOp: erf,
-    math.ExpOp: np.exp,
-    math.LogOp: np.log,
     math.PowFOp: np.power,
-    math.RoundEvenOp: np.rint,
     math.RsqrtOp: lambda x: 1 / np.sqrt(x),
-    math.SqrtOp: np.sqrt,
-    math.TanhOp: np.tanh,
 }
 
 
@@ -87,6 +79,6 @@ def _constant(op: arith.ConstantOp) -> Any:
         return np.array(value.value.data, dtype)[()]
     if not isinstance(value, DenseIntOrFPElementsAttr):
         raise IRError(op, "the interpreter cannot read this kind of constant")
-    if (floats := constant_array(op.result)) is not None:
-        return floats
+    if (known := constant_array(op.result)) is not None:
+        return known.astype(dtype, copy=False)
     return np.resize(np.array(value.get_values(), dtype), shape_of(op.result))

@@ -19,6 +19,7 @@ from xdsl.interpreter import (
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects.pim.cores import ADDRESS
+from pimdsl.dialects.pim.module import chip_of
 from pimdsl.interpreters.control import Ending
 from pimdsl.interpreters.cores import current_core
 from pimdsl.interpreters.engine import impl_each
@@ -26,6 +27,7 @@ from pimdsl.interpreters.kernels import dtype_of, uninitialized
 from pimdsl.interpreters.ownership import must_copy
 from pimdsl.interpreters.windows import Array
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.elements import is_integer
 from pimdsl.ir.executions import Box
 from pimdsl.ir.shapes import shape_of
 
@@ -96,7 +98,7 @@ class TensorFunctions(InterpreterFunctions):
 
     @impl(tensor.SplatOp)
     def run_splat(self, _: Interpreter, op: tensor.SplatOp, args: PythonValues) -> PythonValues:
-        return (np.full(filled(shape_of(op.result), args[1:]), args[0]),)
+        return (np.full(filled(shape_of(op.result), args[1:]), args[0], dtype_of(op.result.type)),)
 
     @impl(tensor.ExtractSliceOp)
     def run_extract_slice(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
@@ -141,6 +143,16 @@ class TensorFunctions(InterpreterFunctions):
         return ReturnedValues(args), ()
 
 
+def first_cell(buffer: memref.AllocOp) -> int | None:
+    """Where a buffer starts in its core's memory, if it has an address.
+
+    Memory has a float for each word, and an integer for each byte, since those may be that small.
+    """
+    if not isinstance(address := buffer.attributes.get(ADDRESS), IntegerAttr):
+        return None
+    return address.value.data * (chip_of(buffer).element_bytes if is_integer(buffer.memref) else 1)
+
+
 _MEMREF_VIEWS = (
     memref.SubviewOp,
     memref.ReinterpretCastOp,
@@ -155,14 +167,14 @@ class MemRefFunctions(InterpreterFunctions):
     """Buffers and views of them. Those with an `address` share their core's local memory."""
 
     def __init__(self) -> None:
-        self._box = cache(BoxReader)
+        self._box, self._first_cell = cache(BoxReader), cache(first_cell)
 
     @impl(memref.AllocOp)
     def run_alloc(self, _: Interpreter, op: memref.AllocOp, args: PythonValues) -> PythonValues:
-        shape = filled(shape_of(op.memref), args)
-        if not isinstance(address := op.attributes.get(ADDRESS), IntegerAttr):
-            return (uninitialized(shape, dtype_of(op.memref.type)),)
-        memory, start = current_core(op).memory, address.value.data
+        shape, dtype = filled(shape_of(op.memref), args), dtype_of(op.memref.type)
+        if (start := self._first_cell(op)) is None:
+            return (uninitialized(shape, dtype),)
+        memory = current_core(op).memory.get(dtype)
         end = start + np.prod(shape, dtype=int)
         if memory is None or start < 0 or end > len(memory):
             raise IRError(op, "lies outside its core's local memory")

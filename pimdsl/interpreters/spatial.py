@@ -17,32 +17,17 @@ from xdsl.ir import Operation
 
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.spatial.computes import ComputeOp, ScheduledOp
+from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.interpreters.control import Ending
 from pimdsl.interpreters.cores import Core, current_core, forked, look_ahead, peers_of, run_cores
-from pimdsl.interpreters.engine import impl_each
-from pimdsl.interpreters.kernels import Kernel, erf, relu, sigmoid, softmax, vector_times_matrix
+from pimdsl.interpreters.engine import impl_each, run_kernel
+from pimdsl.interpreters.kernels import dtype_of
 from pimdsl.interpreters.plans import PlanFunctions
 from pimdsl.interpreters.slices import BoxReader, filled
 from pimdsl.interpreters.windows import Array
 from pimdsl.ir.shapes import shape_of
 
-_KERNELS: dict[type[Operation], Kernel] = {
-    spat.VAddOp: np.add,
-    spat.VSubOp: np.subtract,
-    spat.VMulOp: np.multiply,
-    spat.VMaxOp: np.maximum,
-    spat.ReluOp: relu,
-    spat.TanhOp: np.tanh,
-    spat.SigmoidOp: sigmoid,
-    spat.ExpOp: np.exp,
-    spat.LogOp: np.log,
-    spat.RecipOp: np.reciprocal,
-    spat.SqrtOp: np.sqrt,
-    spat.ErfOp: erf,
-    spat.RoundOp: np.rint,
-    spat.SoftmaxOp: softmax,
-}
-_REDUCTIONS: dict[type[Operation], Kernel] = {spat.VVDMulOp: np.vdot, spat.VAvgOp: np.mean}
+_WORK = [op for op in spat.Spatial.operations if issubclass(op, WorkOp)]
 
 
 class _Run:
@@ -123,7 +108,7 @@ class SpatialFunctions(PlanFunctions):
     def run_blueprint(
         self, _: Interpreter, op: spat.BlueprintOp, args: PythonValues
     ) -> PythonValues:
-        result, fragments = np.zeros(shape_of(op.result), np.float32), op.fragments
+        result, fragments = np.zeros(shape_of(op.result), dtype_of(op.result.type)), op.fragments
         columns = fragments.operand, op.source_offsets(), fragments.offsets, fragments.sizes
         for operand, source, dest, sizes in zip(*columns, strict=True):
             part = args[operand][*map(slice, source, source + sizes)]
@@ -148,36 +133,9 @@ class SpatialFunctions(PlanFunctions):
     def run_receive(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
         return (current_core(op).receive(op, filled(shape_of(op.results[0]), args[1:]), args[0]),)
 
-    @impl(spat.VmmOp)
-    def run_vmm(self, _: Interpreter, op: spat.VmmOp, args: PythonValues) -> PythonValues:
-        return (vector_times_matrix(args[0], args[1], op.relu is not None),)
-
-    @impl_each(*_KERNELS)
-    def run_kernel(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
-        return (_KERNELS[type(op)](*args),)
-
-    @impl_each(*_REDUCTIONS)
-    def run_reduction(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
-        return (np.reshape(_REDUCTIONS[type(op)](*args), shape_of(op.results[0])),)
-
-    @impl_each(spat.AtMostOp, spat.AtLeastOp)
-    def run_clamp(
-        self, _: Interpreter, op: spat.AtMostOp | spat.AtLeastOp, args: PythonValues
-    ) -> PythonValues:
-        clamp = np.minimum if isinstance(op, spat.AtMostOp) else np.maximum
-        return (clamp(args[0], op.bound.value.data),)
-
-    @impl(spat.BroadcastOp)
-    def run_broadcast(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
-        return (np.broadcast_to(args[0], shape_of(op.results[0])),)
-
-    @impl(spat.TransposeOp)
-    def run_permute(self, _: Interpreter, op: spat.TransposeOp, args: PythonValues) -> PythonValues:
-        return (args[0].transpose(op.permutation.get_values()),)
-
-    @impl(spat.ConcatOp)
-    def run_join(self, _: Interpreter, op: spat.ConcatOp, args: PythonValues) -> PythonValues:
-        return (np.concatenate(args, op.axis.value.data),)
+    @impl_each(*(op for op in _WORK if op is not spat.ExtractRowsOp))
+    def run_work(self, _: Interpreter, op: WorkOp, args: PythonValues) -> PythonValues:
+        return run_kernel(op, args)
 
     @impl(spat.ExtractRowsOp)
     def run_extract_rows(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:

@@ -48,10 +48,16 @@ def convolve(
 
 
 def pool(
-    kind: str, images: Array, kernel: Sizes, pads: Sizes, strides: Sizes, dilations: Sizes
+    kind: str,
+    images: Array,
+    kernel: Sizes,
+    pads: Sizes,
+    strides: Sizes,
+    dilations: Sizes,
+    least: float = -np.inf,
 ) -> Array:
-    """The "sum", "mean" or "max" of each window. Padding is zero, or -inf for the maximum."""
-    view = windows(images, kernel, pads, strides, dilations, -np.inf if kind == "max" else 0)
+    """The "sum", "mean" or "max" of each window. Padding is zero, or `least` for the maximum."""
+    view = windows(images, kernel, pads, strides, dilations, least if kind == "max" else 0)
     return REDUCTIONS[kind](view, axis=tuple(range(-len(kernel), 0)))
 
 

@@ -20,7 +20,7 @@ from xdsl.dialects.builtin import (
     f32,
 )
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import AttrConstraint, ConstraintContext
+from xdsl.irdl import AttrConstraint, VerificationContext
 
 from pimdsl.ir.shapes import require, size_of
 from pimdsl.target.chip import Chip
@@ -36,7 +36,7 @@ def is_element(element: Attribute) -> bool:
 
 @dataclass(frozen=True)
 class _AnyElement(AttrConstraint):
-    def verify(self, attr: Attribute, constraint_context: ConstraintContext) -> None:
+    def verify(self, attr: Attribute, constraint_context: VerificationContext) -> None:
         if not is_element(attr):
             require(False, f"elements must be f32, or i{LEAST_BITS} to i{MOST_BITS}, not {attr}")
 

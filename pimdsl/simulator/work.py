@@ -155,7 +155,7 @@ class _Meter:
             crossbars = np.take(core.crossbars, code["g2"][rows])
             time[rows], energy[rows] = costs.mvmul(crossbars), costs.mvmul_energy(crossbars)
         costs = self.costs.at(bits, output_bits)
-        for opcode in np.flatnonzero(np.bincount(code["opcode"][~is_matrix])).tolist():
+        for opcode in map(Opcode, np.flatnonzero(np.bincount(code["opcode"][~is_matrix]))):
             rows = code["opcode"] == opcode
             lengths = code["g3"][rows].astype(np.int64)
             time[rows] = costs.vector_instruction(opcode, lengths)

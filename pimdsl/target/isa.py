@@ -68,12 +68,18 @@ def opcodes(names: str) -> frozenset[Opcode]:
     return frozenset(Opcode[name] for name in names.upper().split())
 
 
-EXTENSIONS = opcodes("vsoftmax vexp vlog vrecip vsqrt verf vround")
+EXTENSIONS = frozenset(each for each in Opcode if each > Opcode.SYNC) | {Opcode.VSOFTMAX}
 """The instructions that pimsim-nn does not run."""
+
+IDEAL_ONLY = opcodes("vavg vtanh vsigm") | EXTENSIONS
+"""The instructions that have no meaning on integers."""
+
+WRITES_OUTPUT_WIDTH = opcodes("mvmul vvmul vvdmul vvsll vvsra vrsu vrsl")
+"""On integers, the results of all others have the width of their operands."""
 
 SCALAR = opcodes("sldi sld sadd ssub smul saddi smuli")
 BINARY_VECTOR = opcodes("vvadd vvsub vvmul vvdmul vvmax vvsll vvsra")
-UNARY_VECTOR = opcodes("vavg vrelu vtanh vsigm vmv vrsu vrsl") | EXTENSIONS
+UNARY_VECTOR = opcodes("vrelu vmv vrsu vrsl") | IDEAL_ONLY
 VECTOR = BINARY_VECTOR | UNARY_VECTOR
 
 _RD, _RS1, _RS2 = {"rd": "rd"}, {"rs1": "rs1"}, {"rs2": "r2"}

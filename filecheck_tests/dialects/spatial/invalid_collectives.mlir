@@ -47,7 +47,7 @@ func.func @main(%x: tensor<6x4xf32>) {
 
 // -----
 
-// CHECK: works on static f32 tensors that are not empty, not on tensor<?xf32>
+// CHECK: works on static tensors of f32 or integers that are not empty, not on tensor<?xf32>
 shard.grid @grid(shape = 2x3)
 func.func @main(%x: tensor<?xf32>) {
   %r = spat.all_gather %x on @grid grid_axes = [1] gather_axis = 0 : tensor<?xf32> -> tensor<?xf32>

@@ -40,7 +40,7 @@ func.func @main(%x: tensor<8xf32>) {
 
 // -----
 
-// CHECK: Expected attribute f32 but got f16
+// CHECK: elements must be f32, or i2 to i64, not f16
 func.func @main(%x: tensor<8xf32>, %y: tensor<8xf16>) {
   %r = spat.add_plan %x, %y : (tensor<8xf32>, tensor<8xf16>) -> tensor<8xf32>
   func.return

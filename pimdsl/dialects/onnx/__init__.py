@@ -124,6 +124,9 @@ ONNX = Dialect(
     ],
 )
 
+FUNCTION_OPS = {op: op.FUNCTION for op in ONNX.operations if issubclass(op, OnnxOp) and op.FUNCTION}
+"""The ops that are just an elementwise function."""
+
 __all__ = [
     "ONNX",
     "AbsOp",

@@ -27,9 +27,11 @@ from xdsl.rewriter import Rewriter
 from xdsl.traits import Pure
 
 from pimdsl.dialects.pim.constants import ConstantBase
+from pimdsl.ir.elements import is_integer
 from pimdsl.ir.limits import require_within_limits
 from pimdsl.ir.shapes import Shape, is_static, require, require_shape, shape_of, tensor_of
 from pimdsl.ir.syntax import int_list
+from pimdsl.target.functions import Function
 
 TENSOR = TensorType.constr(f32)
 FLOAT_LIST = DenseArrayBase.constr(f32)
@@ -70,6 +72,8 @@ class OnnxOp(IRDLOperation):
 
     ARITY: ClassVar[tuple[int, int | None]] = (1, 1)
     """The least and the most operands."""
+    FUNCTION: ClassVar[Function | None] = None
+    """The elementwise function that it is, if any. Interpreting and lowering follow from that."""
 
     inputs = var_operand_def(TENSOR)
     result = result_def(TENSOR)
@@ -116,6 +120,10 @@ class ConstantOp(ConstantBase):
     """
 
     name = "onnx.Constant"
+
+    def verify_(self) -> None:
+        require(not is_integer(self.result), "holds only f32")
+        super().verify_()
 
 
 def axis_in(axis: IntegerAttr | int, rank: int) -> int:

@@ -15,6 +15,7 @@ from pimdsl.dialects.onnx.base import (
 )
 from pimdsl.dialects.pim.constants import Floats
 from pimdsl.ir.shapes import Shape
+from pimdsl.target.functions import Function
 
 INTEGER_RANGES = {
     f"{sign}int{bits}": (0, (1 << bits) - 1) if sign else (-(1 << bits - 1), (1 << bits - 1) - 1)
@@ -65,6 +66,8 @@ class AddOp(BinaryOp):
 
     name = "onnx.Add"
 
+    FUNCTION: ClassVar = Function.ADD
+
 
 @irdl_op_definition
 class SubOp(BinaryOp):
@@ -77,6 +80,8 @@ class SubOp(BinaryOp):
 
     name = "onnx.Sub"
 
+    FUNCTION: ClassVar = Function.SUB
+
 
 @irdl_op_definition
 class MulOp(BinaryOp):
@@ -88,6 +93,8 @@ class MulOp(BinaryOp):
     """
 
     name = "onnx.Mul"
+
+    FUNCTION: ClassVar = Function.MUL
 
 
 @irdl_op_definition
@@ -125,6 +132,8 @@ class MaxOp(BinaryOp):
 
     name = "onnx.Max"
 
+    FUNCTION: ClassVar = Function.MAX
+
 
 @irdl_op_definition
 class MinOp(BinaryOp):
@@ -136,6 +145,8 @@ class MinOp(BinaryOp):
     """
 
     name = "onnx.Min"
+
+    FUNCTION: ClassVar = Function.MIN
 
 
 @irdl_op_definition
@@ -173,6 +184,8 @@ class SqrtOp(OnnxOp):
 
     name = "onnx.Sqrt"
 
+    FUNCTION: ClassVar = Function.SQRT
+
 
 @irdl_op_definition
 class ExpOp(OnnxOp):
@@ -184,6 +197,8 @@ class ExpOp(OnnxOp):
     """
 
     name = "onnx.Exp"
+
+    FUNCTION: ClassVar = Function.EXP
 
 
 @irdl_op_definition
@@ -197,6 +212,8 @@ class LogOp(OnnxOp):
 
     name = "onnx.Log"
 
+    FUNCTION: ClassVar = Function.LOG
+
 
 @irdl_op_definition
 class ErfOp(OnnxOp):
@@ -208,6 +225,8 @@ class ErfOp(OnnxOp):
     """
 
     name = "onnx.Erf"
+
+    FUNCTION: ClassVar = Function.ERF
 
 
 @irdl_op_definition
@@ -221,6 +240,8 @@ class ReciprocalOp(OnnxOp):
 
     name = "onnx.Reciprocal"
 
+    FUNCTION: ClassVar = Function.RECIP
+
 
 @irdl_op_definition
 class ReluOp(OnnxOp):
@@ -232,6 +253,8 @@ class ReluOp(OnnxOp):
     """
 
     name = "onnx.Relu"
+
+    FUNCTION: ClassVar = Function.RELU
 
 
 @irdl_op_definition
@@ -245,6 +268,8 @@ class SigmoidOp(OnnxOp):
 
     name = "onnx.Sigmoid"
 
+    FUNCTION: ClassVar = Function.SIGMOID
+
 
 @irdl_op_definition
 class TanhOp(OnnxOp):
@@ -256,6 +281,8 @@ class TanhOp(OnnxOp):
     """
 
     name = "onnx.Tanh"
+
+    FUNCTION: ClassVar = Function.TANH
 
 
 @irdl_op_definition

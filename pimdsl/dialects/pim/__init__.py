@@ -1,27 +1,16 @@
 """The `pim` dialect: the programs of the cores, one op for each instruction."""
 
+from typing import Any
+
 from xdsl.ir import Dialect
 
 from pimdsl.dialects.pim.arithmetic import (
     VAvgOp,
-    VErfOp,
-    VExpOp,
-    VLogOp,
     VmmOp,
-    VRecipOp,
-    VReluOp,
-    VRoundOp,
     VRslOp,
     VRsuOp,
-    VSigmOp,
     VSoftmaxOp,
-    VSqrtOp,
-    VTanhOp,
-    VVAddOp,
     VVDMulOp,
-    VVMaxOp,
-    VVMulOp,
-    VVSubOp,
 )
 from pimdsl.dialects.pim.constants import (
     ConstantOp,
@@ -31,6 +20,7 @@ from pimdsl.dialects.pim.constants import (
     ValuesAttr,
 )
 from pimdsl.dialects.pim.cores import CoreBatchOp, CoreOp, HaltOp, Space
+from pimdsl.dialects.pim.elementwise import FUNCTION_OPS
 from pimdsl.dialects.pim.module import PortAttr
 from pimdsl.dialects.pim.movement import (
     BroadcastOp,
@@ -50,19 +40,7 @@ PIM = Dialect(
     "pim",
     [
         VmmOp,
-        VVAddOp,
-        VVSubOp,
-        VVMulOp,
-        VVMaxOp,
-        VReluOp,
-        VTanhOp,
-        VSigmOp,
-        VExpOp,
-        VLogOp,
-        VRecipOp,
-        VSqrtOp,
-        VErfOp,
-        VRoundOp,
+        *FUNCTION_OPS.values(),
         VSoftmaxOp,
         VRsuOp,
         VRslOp,
@@ -108,25 +86,23 @@ __all__ = [
     "TargetAttr",
     "TransposeOp",
     "VAvgOp",
-    "VErfOp",
-    "VExpOp",
-    "VLogOp",
     "VMvOp",
-    "VRecipOp",
-    "VReluOp",
-    "VRoundOp",
     "VRslOp",
     "VRsuOp",
-    "VSigmOp",
     "VSoftmaxOp",
-    "VSqrtOp",
-    "VTanhOp",
-    "VVAddOp",
     "VVDMulOp",
-    "VVMaxOp",
-    "VVMulOp",
-    "VVSubOp",
     "ValuesAttr",
     "VmmOp",
     "ZeroOp",
 ]
+
+
+_GENERATED = {op.__name__: op for op in FUNCTION_OPS.values()}
+__all__ += list(_GENERATED)  # pyright: ignore[reportUnsupportedDunderAll]
+
+
+def __getattr__(name: str) -> Any:
+    """The ops of elementwise functions, such as `VVAddOp`, which are made from their table."""
+    if name not in _GENERATED:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _GENERATED[name]

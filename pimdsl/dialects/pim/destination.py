@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import IndexType, MemRefType, TensorType, f32
+from xdsl.dialects.builtin import IndexType, MemRefType, TensorType
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
@@ -17,10 +17,12 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import EffectInstance, MemoryEffect
 
+from pimdsl.ir.elements import MEMREF, TENSOR, require_same_elements
 from pimdsl.ir.shapes import require
 from pimdsl.ir.syntax import parse_settings
+from pimdsl.target.isa import Opcode
 
-DATA = TensorType.constr(f32) | MemRefType.constr(f32)
+DATA = TENSOR | MEMREF
 
 _SEGMENTS = "operandSegmentSizes"
 
@@ -39,6 +41,8 @@ class DestinationOp(IRDLOperation):
     The syntax is `inputs into dest [indices] {attributes} : types`, with one type if all agree.
     """
 
+    OPCODE: ClassVar[Opcode | None] = None
+    """Its instruction; None for an op that bufferization turns into others."""
     INPUTS: ClassVar[int | None] = 1
     """How many inputs the op takes; None for any number."""
     INDICES: ClassVar[tuple[int, ...]] = (0,)
@@ -74,8 +78,16 @@ class DestinationOp(IRDLOperation):
         """The properties that a copy of this op with other operands needs."""
         return {key: value for key, value in self.properties.items() if key != _SEGMENTS}
 
+    @property
+    def immediate(self) -> int | None:
+        """The number that its instruction takes beside the addresses, such as a bound."""
+        return None
+
     def verify_shapes(self) -> None:
         """The op's own rules."""
+
+    def verify_elements(self) -> None:
+        require_same_elements("its inputs and its destination", *self.inputs, self.dest)
 
     def verify_(self) -> None:
         count = len(self.inputs)
@@ -88,6 +100,7 @@ class DestinationOp(IRDLOperation):
             "gives its destination's type if that is a tensor, and else nothing",
         )
         self.verify_shapes()
+        self.verify_elements()
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" " * bool(self.inputs))

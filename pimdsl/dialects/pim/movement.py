@@ -14,6 +14,7 @@ from pimdsl.dialects.pim.destination import DATA, DestinationOp
 from pimdsl.dialects.vector_rules import require_broadcast, require_concat, require_transpose
 from pimdsl.ir.shapes import is_static, require, size_of
 from pimdsl.ir.syntax import INT_LIST
+from pimdsl.target.isa import Opcode
 
 
 class CopyOp(DestinationOp):
@@ -47,6 +48,7 @@ class MemcpOp(CopyOp):
 
     name = "pim.memcp"
 
+    OPCODE: ClassVar = Opcode.LMV
     FROM: ClassVar = Space.LOCAL
     TO: ClassVar = Space.LOCAL
 
@@ -62,6 +64,7 @@ class MemcpHostToCoreOp(CopyOp):
 
     name = "pim.memcp_hd"
 
+    OPCODE: ClassVar = Opcode.LD
     FROM: ClassVar = Space.HOST
     TO: ClassVar = Space.LOCAL
 
@@ -77,6 +80,7 @@ class MemcpCoreToHostOp(CopyOp):
 
     name = "pim.memcp_dh"
 
+    OPCODE: ClassVar = Opcode.ST
     FROM: ClassVar = Space.LOCAL
     TO: ClassVar = Space.HOST
 
@@ -94,6 +98,7 @@ class VMvOp(DestinationOp):
 
     name = "pim.vmv"
 
+    OPCODE: ClassVar = Opcode.VMV
     INDICES: ClassVar = (3,)
 
     stride = prop_def(IntegerAttr.constr(i64))
@@ -113,6 +118,7 @@ class ZeroOp(DestinationOp):
 
     name = "pim.zero"
 
+    OPCODE: ClassVar = Opcode.LLDI
     INPUTS: ClassVar = 0
 
 
@@ -179,6 +185,8 @@ class SendOp(IRDLOperation):
 
     name = "pim.send"
 
+    OPCODE: ClassVar = Opcode.SEND
+
     data = operand_def(DATA)
     peer = operand_def(IndexType)
 
@@ -199,6 +207,7 @@ class ReceiveOp(DestinationOp):
 
     name = "pim.receive"
 
+    OPCODE: ClassVar = Opcode.RECV
     INPUTS: ClassVar = 0
     INDICES: ClassVar = (1,)
     COMMUNICATES: ClassVar = True

@@ -1,5 +1,7 @@
 """The `spat` dialect: a network as plans, as a graph of computes, and as a schedule."""
 
+from typing import Any
+
 from xdsl.ir import Dialect
 
 from pimdsl.dialects.spatial.blueprint import (
@@ -31,6 +33,7 @@ from pimdsl.dialects.spatial.computes import (
     ScheduledComputeBatchOp,
     ScheduledComputeOp,
 )
+from pimdsl.dialects.spatial.elementwise import FUNCTION_OPS
 from pimdsl.dialects.spatial.layouts import Layout, LayoutAttr
 from pimdsl.dialects.spatial.mapping import Mapping, MappingAttr
 from pimdsl.dialects.spatial.plans import (
@@ -38,7 +41,6 @@ from pimdsl.dialects.spatial.plans import (
     BiasAddPlanOp,
     Conv2DPlanOp,
     ElementwisePlanOp,
-    Function,
     FunctionAttr,
     GemmPlanOp,
     MatMulPlanOp,
@@ -62,24 +64,11 @@ from pimdsl.dialects.spatial.work import (
     AtMostOp,
     BroadcastOp,
     ConcatOp,
-    ErfOp,
-    ExpOp,
     ExtractRowsOp,
-    LogOp,
-    RecipOp,
-    ReluOp,
-    RoundOp,
-    SigmoidOp,
     SoftmaxOp,
-    SqrtOp,
-    TanhOp,
     TransposeOp,
-    VAddOp,
     VAvgOp,
-    VMaxOp,
     VmmOp,
-    VMulOp,
-    VSubOp,
     VVDMulOp,
 )
 from pimdsl.dialects.spatial.yields import (
@@ -89,6 +78,7 @@ from pimdsl.dialects.spatial.yields import (
     YieldOp,
 )
 from pimdsl.ir.windows import Window
+from pimdsl.target.functions import Function
 
 Spatial = Dialect(
     "spat",
@@ -123,19 +113,7 @@ Spatial = Dialect(
         GatherPlanOp,
         PadPlanOp,
         VmmOp,
-        VAddOp,
-        VSubOp,
-        VMulOp,
-        VMaxOp,
-        ReluOp,
-        TanhOp,
-        SigmoidOp,
-        ExpOp,
-        LogOp,
-        RecipOp,
-        SqrtOp,
-        ErfOp,
-        RoundOp,
+        *FUNCTION_OPS.values(),
         SoftmaxOp,
         AtMostOp,
         AtLeastOp,
@@ -176,8 +154,6 @@ __all__ = [
     "DeferredCommunicationOp",
     "DeferredSourceOp",
     "ElementwisePlanOp",
-    "ErfOp",
-    "ExpOp",
     "ExtractRowsOp",
     "Fragments",
     "Function",
@@ -189,7 +165,6 @@ __all__ = [
     "InParallelOp",
     "Layout",
     "LayoutAttr",
-    "LogOp",
     "Mapping",
     "MappingAttr",
     "MatMulPlanOp",
@@ -200,34 +175,35 @@ __all__ = [
     "PadPlanOp",
     "ParallelInsertSliceOp",
     "PoolPlanOp",
-    "RecipOp",
     "ReducePlanOp",
     "ReduceScatterOp",
     "Reduction",
     "ReductionAttr",
-    "ReluOp",
     "ReluPlanOp",
     "ReshapePlanOp",
-    "RoundOp",
     "ScheduledComputeBatchOp",
     "ScheduledComputeOp",
     "ShareOp",
-    "SigmoidOp",
     "SoftmaxOp",
     "SoftmaxPlanOp",
     "Spatial",
-    "SqrtOp",
-    "TanhOp",
     "TransposeOp",
     "TransposePlanOp",
     "UpdateHaloOp",
-    "VAddOp",
     "VAvgOp",
-    "VMaxOp",
-    "VMulOp",
-    "VSubOp",
     "VVDMulOp",
     "VmmOp",
     "Window",
     "YieldOp",
 ]
+
+
+_GENERATED = {op.__name__: op for op in FUNCTION_OPS.values()}
+__all__ += list(_GENERATED)  # pyright: ignore[reportUnsupportedDunderAll]
+
+
+def __getattr__(name: str) -> Any:
+    """The ops of elementwise functions, such as `VAddOp`, which are made from their table."""
+    if name not in _GENERATED:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _GENERATED[name]

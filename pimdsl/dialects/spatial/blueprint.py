@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from xdsl.dialects.builtin import BytesAttr, StringAttr, TensorType, f32
+from xdsl.dialects.builtin import BytesAttr, StringAttr
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import Attribute, SpacedOpaqueSyntaxAttribute, SSAValue
 from xdsl.irdl import (
@@ -26,6 +26,7 @@ from xdsl.traits import HasCanonicalizationPatternsTrait, Pure
 from xdsl.utils.str_enum import StrEnum
 
 from pimdsl.ir.boxes import box_runs, first_outside, first_overlap
+from pimdsl.ir.elements import TENSOR, require_same_elements
 from pimdsl.ir.shapes import is_static, require, require_addressable, shape_of, size_of
 from pimdsl.ir.syntax import (
     INT_LIST,
@@ -126,8 +127,8 @@ class BlueprintOp(IRDLOperation):
 
     name = "spat.blueprint"
 
-    inputs = var_operand_def(TensorType.constr(f32))
-    result = result_def(TensorType.constr(f32))
+    inputs = var_operand_def(TENSOR)
+    result = result_def(TENSOR)
     mode = prop_def(ModeAttr)
     conflict = prop_def(ConflictAttr)
     coverage = prop_def(CoverageAttr)
@@ -189,6 +190,7 @@ class BlueprintOp(IRDLOperation):
 
     def verify_(self) -> None:
         self._verify_lists()
+        require_same_elements("its operands and its result", *self.inputs, self.result)
         shape, fragments = shape_of(self.result), self.fragments
         bad = first_outside(shape, fragments.offsets, fragments.sizes)
         require(bad is None, f"fragment {bad} lies outside the result")

@@ -18,7 +18,6 @@ from xdsl.irdl import (
 )
 from xdsl.traits import Pure
 
-from pimdsl.dialects.spatial.compute_base import TENSOR
 from pimdsl.dialects.spatial.grids import (
     GridGroups,
     require_axis,
@@ -28,6 +27,7 @@ from pimdsl.dialects.spatial.grids import (
     require_reduction,
     require_scattered,
 )
+from pimdsl.ir.elements import TENSOR
 from pimdsl.ir.executions import Frame, GivesIndices
 from pimdsl.ir.shapes import require, require_shape, shape_of
 from pimdsl.ir.syntax import INT_LIST, Ints, ints_of

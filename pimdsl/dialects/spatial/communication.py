@@ -25,7 +25,8 @@ from xdsl.irdl import (
 )
 
 from pimdsl.dialects.pim.constants import require_table, table_attr
-from pimdsl.dialects.spatial.compute_base import TENSOR, compute_around
+from pimdsl.dialects.spatial.compute_base import compute_around
+from pimdsl.ir.elements import TENSOR
 from pimdsl.ir.shapes import require, shape_of
 
 EXCHANGE_COLUMNS = (

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import IndexType, IntegerAttr, TensorType, f32, i64
+from xdsl.dialects.builtin import IndexType, IntegerAttr, i64
 from xdsl.ir import Attribute, BlockArgument, Operation, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
@@ -17,6 +17,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, OpTrait
 
+from pimdsl.ir.elements import TENSOR
 from pimdsl.ir.executions import Frame
 from pimdsl.ir.syntax import (
     INT_LIST,
@@ -28,8 +29,6 @@ from pimdsl.ir.syntax import (
     print_ints,
     print_types,
 )
-
-TENSOR = TensorType.constr(f32)
 
 
 class ComputeOp(IRDLOperation):

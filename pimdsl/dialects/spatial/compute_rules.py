@@ -10,7 +10,8 @@ from xdsl.ir import Operation, SSAValue
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.slice_rules import require_slice
 from pimdsl.dialects.spatial.compute_base import ComputeOp
-from pimdsl.dialects.spatial.work import BinaryOp, VmmOp, WorkOp
+from pimdsl.dialects.spatial.elementwise import BinaryOp
+from pimdsl.dialects.spatial.work import VmmOp, WorkOp
 from pimdsl.dialects.spatial.yields import (
     BlockYieldOp,
     InParallelOp,

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 from xdsl.dialects import shard
-from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType, f32
+from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.dialects.shard import CollectiveCommunicationOp as GridUser
 from xdsl.dialects.shard import ReductionKind
 from xdsl.dialects.utils import get_dynamic_index_list
@@ -16,6 +16,7 @@ from xdsl.traits import SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
 from pimdsl.dialects.spatial.compute_base import compute_around
+from pimdsl.ir.elements import is_element, require_same_elements
 from pimdsl.ir.executions import Index
 from pimdsl.ir.limits import MOST_TASKS
 from pimdsl.ir.shapes import Shape, require, require_shape, shape_of
@@ -120,11 +121,12 @@ def require_place(op: GridUser) -> GridGroups:
 
 def require_data(*values: SSAValue) -> None:
     for value in values:
-        is_data = isinstance(value.type, TensorType) and value.type.element_type == f32
+        is_data = isinstance(value.type, TensorType) and is_element(value.type.element_type)
         require(
             is_data and min(shape_of(value), default=1) > 0,
-            f"works on static f32 tensors that are not empty, not on {value.type}",
+            f"works on static tensors of f32 or integers that are not empty, not on {value.type}",
         )
+    require_same_elements("its input and its result", *values)
 
 
 def require_axis(value: SSAValue, axis: int) -> None:

@@ -8,9 +8,9 @@ from enum import auto
 from typing import ClassVar
 
 import numpy as np
-from xdsl.dialects.builtin import BytesAttr, IntegerAttr, StringAttr, TensorType, f32, i64
+from xdsl.dialects.builtin import BytesAttr, IntegerAttr, StringAttr, i64
 from xdsl.dialects.utils import EnumAttribute
-from xdsl.ir import SpacedOpaqueSyntaxAttribute, SSAValue
+from xdsl.ir import Attribute, SpacedOpaqueSyntaxAttribute, SSAValue
 from xdsl.irdl import (
     irdl_attr_definition,
     irdl_op_definition,
@@ -25,10 +25,18 @@ from xdsl.irdl import (
 from xdsl.traits import Pure
 from xdsl.utils.str_enum import StrEnum
 
+from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.spatial.clauses import Clauses, ClauseSyntaxOp
 from pimdsl.dialects.spatial.layouts import require_known_layout
 from pimdsl.dialects.spatial.mapping import MappingAttr
-from pimdsl.dialects.vector_rules import require_axis
+from pimdsl.dialects.vector_rules import require_axis, require_vector_elements, require_weights_fit
+from pimdsl.ir.elements import (
+    TENSOR,
+    element_of,
+    is_integer,
+    require_same_elements,
+    require_same_kind,
+)
 from pimdsl.ir.shapes import (
     Shape,
     is_static,
@@ -40,8 +48,8 @@ from pimdsl.ir.shapes import (
 )
 from pimdsl.ir.syntax import INT_LIST, int_list
 from pimdsl.ir.windows import Window
-
-TENSOR = TensorType.constr(f32)
+from pimdsl.target.functions import Function
+from pimdsl.target.isa import Opcode
 
 
 class PlanOp(ClauseSyntaxOp):
@@ -57,11 +65,31 @@ class PlanOp(ClauseSyntaxOp):
     def verify_shapes(self) -> None:
         raise NotImplementedError
 
+    def verify_elements(self) -> None:
+        require_same_elements("its operands and its result", *self.operands, self.result)
+
     def verify_(self) -> None:
         for value in (*self.operands, self.result):
             require(is_static(value) and size_of(value), "needs static shapes that are not empty")
             require_known_layout(value)
         self.verify_shapes()
+        self.verify_elements()
+
+
+def require_product_elements(op: PlanOp) -> None:
+    """The input, the weight and the sums each have a width of their own. A bias is a sum."""
+    _, weight, *bias = op.operands
+    require_same_kind("its operands and its result", *op.operands, op.result)
+    require_same_elements("its bias and its result", *bias, op.result)
+    require_weights_fit(chip_of(op), weight)
+
+
+def require_reduction_elements(op: PlanOp, kind: "Reduction") -> None:
+    """A sum of integers may be wider than its terms, and their mean is no integer."""
+    require_agreement = require_same_kind if kind == Reduction.SUM else require_same_elements
+    require_agreement("its input and its result", *op.operands, op.result)
+    if kind == Reduction.MEAN:
+        require(not is_integer(op.result), "a mean takes only f32; use a sum")
 
 
 class WindowPlanOp(PlanOp):
@@ -116,13 +144,22 @@ class Conv2DPlanOp(WindowPlanOp):
         bias: SSAValue | None,
         window: Window,
         group: int = 1,
+        element: Attribute | None = None,
     ):
         batch, _, *image = shape_of(input)
         super().__init__(
             operands=[input, weight, bias],
             properties=window.properties() | {"group": IntegerAttr(group, i64)},
-            result_types=[tensor_of((batch, shape_of(weight)[0], *window.output(image)))],
+            result_types=[
+                tensor_of(
+                    (batch, shape_of(weight)[0], *window.output(image)),
+                    element or element_of(input),
+                )
+            ],
         )
+
+    def verify_elements(self) -> None:
+        require_product_elements(self)
 
     def kernel_shape(self) -> Shape:
         return shape_of(self.weight)[2:]
@@ -159,7 +196,7 @@ class ReductionAttr(EnumAttribute[Reduction], SpacedOpaqueSyntaxAttribute):
 
 @irdl_op_definition
 class PoolPlanOp(WindowPlanOp):
-    """The sum, mean or maximum of each window. Padding is zero, or -inf for the maximum.
+    """The sum, mean or maximum of each window. Padding is zero, or the least value for `max`.
 
     ```mlir
     %r = spat.pool_plan max %x kernel [2, 2] strides [2, 2]
@@ -176,14 +213,21 @@ class PoolPlanOp(WindowPlanOp):
     KIND: ClassVar = ReductionAttr
     CLAUSES: ClassVar = {"kernel": None, **WindowPlanOp.CLAUSES}
 
-    def __init__(self, kind: Reduction, input: SSAValue, window: Window):
+    def __init__(
+        self, kind: Reduction, input: SSAValue, window: Window, element: Attribute | None = None
+    ):
         batch, channels, *image = shape_of(input)
         own = {"kind": ReductionAttr(kind), "kernel": int_list(window.kernel)}
         super().__init__(
             operands=[input],
             properties=own | window.properties(),
-            result_types=[tensor_of((batch, channels, *window.output(image)))],
+            result_types=[
+                tensor_of((batch, channels, *window.output(image)), element or element_of(input))
+            ],
         )
+
+    def verify_elements(self) -> None:
+        require_reduction_elements(self, self.kind.data)
 
     def kernel_shape(self) -> Shape:
         return self.kernel.get_values()
@@ -209,9 +253,19 @@ class GemmPlanOp(PlanOp):
     weight = operand_def(TENSOR)
     bias = opt_operand_def(TENSOR)
 
-    def __init__(self, input: SSAValue, weight: SSAValue, bias: SSAValue | None = None):
+    def __init__(
+        self,
+        input: SSAValue,
+        weight: SSAValue,
+        bias: SSAValue | None = None,
+        element: Attribute | None = None,
+    ):
         shape = (*shape_of(input)[:-1], shape_of(weight)[1])
-        super().__init__(operands=[input, weight, bias], result_types=[tensor_of(shape)])
+        result_type = tensor_of(shape, element or element_of(input))
+        super().__init__(operands=[input, weight, bias], result_types=[result_type])
+
+    def verify_elements(self) -> None:
+        require_product_elements(self)
 
     def verify_shapes(self) -> None:
         require(len(shape_of(self.weight)) == 2, "the weight must be a matrix")
@@ -248,8 +302,12 @@ class MatMulPlanOp(PlanOp):
     lhs = operand_def(TENSOR)
     rhs = operand_def(TENSOR)
 
-    def __init__(self, lhs: SSAValue, rhs: SSAValue):
-        super().__init__(operands=[lhs, rhs], result_types=[tensor_of(self._shape(lhs, rhs))])
+    def __init__(self, lhs: SSAValue, rhs: SSAValue, element: Attribute | None = None):
+        result_type = tensor_of(self._shape(lhs, rhs), element or element_of(lhs))
+        super().__init__(operands=[lhs, rhs], result_types=[result_type])
+
+    def verify_elements(self) -> None:
+        require_vector_elements(Opcode.VVDMUL, self.operands, self.result)
 
     @staticmethod
     def _shape(lhs: SSAValue, rhs: SSAValue) -> Shape:
@@ -262,29 +320,8 @@ class MatMulPlanOp(PlanOp):
         require_shape("the result", self.result, self._shape(self.lhs, self.rhs))
 
 
-class Function(StrEnum):
-    ADD = auto()
-    SUB = auto()
-    MUL = auto()
-    MAX = auto()
-    MIN = auto()
-    RELU = auto()
-    SIGMOID = auto()
-    TANH = auto()
-    EXP = auto()
-    LOG = auto()
-    RECIP = auto()
-    SQRT = auto()
-    ERF = auto()
-    ROUND = auto()
-
-    @property
-    def arity(self) -> int:
-        return 2 if self in ("add", "sub", "mul", "max", "min") else 1
-
-
 @irdl_attr_definition
-class FunctionAttr(EnumAttribute[Function], SpacedOpaqueSyntaxAttribute):
+class FunctionAttr(EnumAttribute[Function], SpacedOpaqueSyntaxAttribute):  # pyright: ignore[reportInvalidTypeArguments]
     """The function of a `spat.elementwise_plan`.
 
     ```mlir
@@ -314,6 +351,9 @@ class PointwisePlanOp(PlanOp):
         arity = self.function.arity
         require(len(self.inputs) == arity, f"takes {arity} inputs, not {len(self.inputs)}")
         require_shape("the result", self.result, _broadcast(self.input_shapes()))
+
+    def verify_elements(self) -> None:
+        require_vector_elements(self.function.opcode, self.inputs, self.result)
 
 
 @irdl_op_definition
@@ -348,7 +388,7 @@ class AddPlanOp(PointwisePlanOp):
 
     def __init__(self, lhs: SSAValue, rhs: SSAValue):
         shape = _broadcast([shape_of(lhs), shape_of(rhs)])
-        super().__init__(operands=[[lhs, rhs]], result_types=[tensor_of(shape)])
+        super().__init__(operands=[[lhs, rhs]], result_types=[tensor_of(shape, element_of(lhs))])
 
 
 @irdl_op_definition
@@ -382,8 +422,8 @@ class BiasAddPlanOp(PointwisePlanOp):
 class ElementwisePlanOp(PointwisePlanOp):
     """Any function of one or two tensors of one rank; axes of size 1 broadcast.
 
-    The functions are add, sub, mul, max and min; and relu, sigmoid, tanh, exp, log, recip, sqrt,
-    erf and round, of which the last six need extension instructions.
+    The functions are `min`, and those of the [work ops](#spatvadd) without their `v`. They take the
+    same element types as those.
 
     ```mlir
     %r = spat.elementwise_plan mul %x, %y : (tensor<2x8xf32>, tensor<1x1xf32>) -> tensor<2x8xf32>
@@ -396,11 +436,12 @@ class ElementwisePlanOp(PointwisePlanOp):
 
     KIND: ClassVar = FunctionAttr
 
-    def __init__(self, function: Function, *inputs: SSAValue):
+    def __init__(self, function: Function, *inputs: SSAValue, element: Attribute | None = None):
+        shape = _broadcast([shape_of(value) for value in inputs])
         super().__init__(
             operands=[inputs],
             properties={"kind": FunctionAttr(function)},
-            result_types=[tensor_of(_broadcast([shape_of(value) for value in inputs]))],
+            result_types=[tensor_of(shape, element or element_of(inputs[0]))],
         )
 
     @property
@@ -426,12 +467,21 @@ class ReducePlanOp(PlanOp):
     KIND: ClassVar = ReductionAttr
     CLAUSES: ClassVar = {"axes": None}
 
-    def __init__(self, kind: Reduction, input: SSAValue, axes: Sequence[int]):
+    def __init__(
+        self,
+        kind: Reduction,
+        input: SSAValue,
+        axes: Sequence[int],
+        element: Attribute | None = None,
+    ):
         super().__init__(
             operands=[input],
             properties={"kind": ReductionAttr(kind), "axes": int_list(axes)},
-            result_types=[tensor_of(self._shape(input, axes))],
+            result_types=[tensor_of(self._shape(input, axes), element or element_of(input))],
         )
+
+    def verify_elements(self) -> None:
+        require_reduction_elements(self, self.kind.data)
 
     @staticmethod
     def _shape(input: SSAValue, axes: Sequence[int]) -> Shape:
@@ -469,3 +519,6 @@ class SoftmaxPlanOp(PlanOp):
     def verify_shapes(self) -> None:
         require_axis(self.axis.value.data, self.input)
         require_shape("the result", self.result, shape_of(self.input))
+
+    def verify_elements(self) -> None:
+        require_vector_elements(Opcode.VSOFTMAX, self.operands, self.result)

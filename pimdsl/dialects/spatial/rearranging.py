@@ -14,13 +14,14 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from pimdsl.dialects.spatial.layouts import with_order
-from pimdsl.dialects.spatial.plans import TENSOR, PlanOp
+from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.dialects.vector_rules import (
     concatenated_shape,
     require_axis,
     require_concat,
     require_transpose,
 )
+from pimdsl.ir.elements import TENSOR, element_of, require_fits
 from pimdsl.ir.shapes import (
     Shape,
     permuted,
@@ -84,7 +85,7 @@ class TransposePlanOp(PlanOp):
         super().__init__(
             operands=[input],
             properties={"permutation": int_list(permutation)},
-            result_types=[tensor_of(permuted(shape_of(input), permutation))],
+            result_types=[tensor_of(permuted(shape_of(input), permutation), element_of(input))],
         )
 
     def verify_shapes(self) -> None:
@@ -105,7 +106,7 @@ class ReshapePlanOp(PlanOp):
     input = operand_def(TENSOR)
 
     def __init__(self, input: SSAValue, shape: Sequence[int]):
-        super().__init__(operands=[input], result_types=[tensor_of(shape)])
+        super().__init__(operands=[input], result_types=[tensor_of(shape, element_of(input))])
 
     def verify_shapes(self) -> None:
         before, after = size_of(self.input), size_of(self.result)
@@ -132,7 +133,7 @@ class ConcatPlanOp(PlanOp):
         super().__init__(
             operands=[inputs],
             properties={"axis": IntegerAttr(axis, i64)},
-            result_types=[tensor_of(concatenated_shape(inputs, axis))],
+            result_types=[tensor_of(concatenated_shape(inputs, axis), element_of(inputs[0]))],
         )
 
     def verify_shapes(self) -> None:
@@ -160,7 +161,7 @@ class GatherPlanOp(PlanOp):
         super().__init__(
             operands=[input],
             properties={"axis": IntegerAttr(axis, i64), "indices": int_list(indices)},
-            result_types=[tensor_of(self._shape(input, axis, len(indices)))],
+            result_types=[tensor_of(self._shape(input, axis, len(indices)), element_of(input))],
         )
 
     @staticmethod
@@ -200,7 +201,7 @@ class PadPlanOp(PlanOp):
         super().__init__(
             operands=[input],
             properties={"low": int_list(low), "high": int_list(high), "value": fill},
-            result_types=[tensor_of(list(shape))],
+            result_types=[tensor_of(list(shape), element_of(input))],
         )
 
     def verify_shapes(self) -> None:
@@ -208,3 +209,4 @@ class PadPlanOp(PlanOp):
         require(len(low) == len(high) == len(shape), "needs a low and a high pad for each axis")
         require(min(low + high, default=0) >= 0, "pads cannot be negative")
         require_shape("the result", self.result, list(map(sum, zip(low, shape, high, strict=True))))
+        require_fits("its value", self.value.value.data, self.result)

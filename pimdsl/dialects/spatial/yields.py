@@ -19,7 +19,8 @@ from xdsl.irdl import (
 from xdsl.traits import IsTerminator, NoTerminator, Pure
 
 from pimdsl.dialects.slice_rules import require_box_lists
-from pimdsl.dialects.spatial.compute_base import TENSOR, ComputeOp, compute_around
+from pimdsl.dialects.spatial.compute_base import ComputeOp, compute_around
+from pimdsl.ir.elements import TENSOR, require_same_elements
 from pimdsl.ir.executions import Index
 from pimdsl.ir.shapes import require, shape_of
 from pimdsl.ir.syntax import INT_LIST, int_list
@@ -179,6 +180,7 @@ class ParallelInsertSliceOp(IRDLOperation):
         )
 
     def verify_(self) -> None:
+        require_same_elements("its source and its destination", self.source, self.dest)
         require_box_lists(self, len(shape_of(self.dest)))
         require(set(self.static_strides.get_values()) <= {1}, "strides must be 1")
         compute = compute_around(self)

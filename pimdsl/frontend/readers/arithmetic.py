@@ -14,10 +14,9 @@ from pimdsl.frontend.readers.plain import as_is
 from pimdsl.ir.shapes import require, shape_of
 
 _AS_THEY_ARE = (
-    *(onnx.MatMulOp, onnx.AddOp, onnx.SubOp, onnx.MulOp, onnx.DivOp, onnx.NegOp),
-    *(onnx.AbsOp, onnx.SqrtOp, onnx.ExpOp, onnx.LogOp, onnx.ErfOp, onnx.ReciprocalOp, onnx.ReluOp),
-    *(onnx.LeakyReluOp, onnx.PReluOp, onnx.SigmoidOp, onnx.HardSigmoidOp, onnx.HardSwishOp),
-    *(onnx.TanhOp, onnx.InstanceNormalizationOp, onnx.LRNOp),
+    *onnx.FUNCTION_OPS,
+    *(onnx.MatMulOp, onnx.DivOp, onnx.NegOp, onnx.AbsOp, onnx.LeakyReluOp, onnx.PReluOp),
+    *(onnx.HardSigmoidOp, onnx.HardSwishOp, onnx.InstanceNormalizationOp, onnx.LRNOp),
 )
 
 

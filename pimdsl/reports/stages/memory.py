@@ -7,7 +7,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from pimdsl.analysis.accesses import buffer_of, cores_of, is_instruction
-from pimdsl.analysis.liveness import Lifetime, lifetimes, peak_elements
+from pimdsl.analysis.liveness import Lifetime, lifetimes, peak_words
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.module import chip_of
 from pimdsl.ir.diagnostics import layer_of
@@ -21,7 +21,7 @@ def memory_table(function: FuncOp) -> dict[str, str]:
     chip = chip_of(function)
     rows: dict[int, list[object]] = {}
     for core in cores_of(function):
-        buffers, peak = _used_buffers(core), peak_elements(core) * chip.element_bytes
+        buffers, peak = _used_buffers(core), peak_words(core) * chip.element_bytes
         total = sum(buffer.size for buffer in buffers) * chip.element_bytes
         layers = dict.fromkeys(name for names in _users(core).values() for name in names)
         row = [f"{peak:,}", f"{peak / chip.local_memory_bytes:.1%}", len(buffers), f"{total:,}"]

@@ -16,12 +16,9 @@ from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.ir.shapes import require, shape_of
 
 
-def _unary(function: Function) -> Lowering:
-    return lambda build, _, x: build.apply(function, x)
-
-
-def _binary(function: Function) -> Lowering:
-    return lambda build, _, x, y: build.binary(function, x, y)
+def _function(build: PlanBuilder, op: onnx.OnnxOp, *operands: SSAValue) -> SSAValue:
+    assert op.FUNCTION is not None
+    return (build.binary if len(operands) == 2 else build.apply)(op.FUNCTION, *operands)
 
 
 def _hard_sigmoid(build: PlanBuilder, x: SSAValue, alpha: float, beta: float) -> SSAValue:
@@ -84,19 +81,7 @@ def _quantize(
 
 
 LOWERINGS: dict[type[onnx.OnnxOp], Lowering] = {
-    onnx.AddOp: _binary(Function.ADD),
-    onnx.SubOp: _binary(Function.SUB),
-    onnx.MulOp: _binary(Function.MUL),
-    onnx.MaxOp: _binary(Function.MAX),
-    onnx.MinOp: _binary(Function.MIN),
-    onnx.ReluOp: _unary(Function.RELU),
-    onnx.SigmoidOp: _unary(Function.SIGMOID),
-    onnx.TanhOp: _unary(Function.TANH),
-    onnx.ExpOp: _unary(Function.EXP),
-    onnx.LogOp: _unary(Function.LOG),
-    onnx.SqrtOp: _unary(Function.SQRT),
-    onnx.ErfOp: _unary(Function.ERF),
-    onnx.ReciprocalOp: _unary(Function.RECIP),
+    **dict.fromkeys(onnx.FUNCTION_OPS, _function),
     onnx.DivOp: lambda build, _, x, y: build.mul(x, reciprocal(build, y)),
     onnx.NegOp: lambda build, _, x: build.mul(x, -1),
     onnx.AbsOp: lambda build, _, x: build.max(x, build.mul(x, -1)),

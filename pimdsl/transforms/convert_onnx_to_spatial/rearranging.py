@@ -8,9 +8,9 @@ from pimdsl.dialects import onnx
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.base import axis_in
 from pimdsl.dialects.onnx.rearranging import BlockOp
-from pimdsl.interpreters.kernels import Kernel
 from pimdsl.ir.shapes import shape_of
 from pimdsl.ir.syntax import ints_of
+from pimdsl.target.functions import Kernel
 
 
 def _concat(build: PlanBuilder, op: onnx.ConcatOp, first: SSAValue, *others: SSAValue) -> SSAValue:

@@ -1,15 +1,18 @@
 """The work inside computes."""
 
 from math import inf
+from typing import Any
 
 from xdsl.dialects import arith, math, tensor
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects import spatial as spat
+from pimdsl.dialects.spatial.elementwise import FUNCTION_OPS
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.executions import Box
 from pimdsl.ir.shapes import Shape, is_static, shape_of, size_of
+from pimdsl.target.functions import Function
 from pimdsl.transforms.convert_spatial_to_linalg.upstream import (
     Formula,
     ToUpstream,
@@ -28,20 +31,16 @@ def _reciprocal(x: SSAValue | Operation) -> Operation:
     return arith.DivfOp(number(1), x)
 
 
-_FORMULAS: dict[type[Operation], Formula] = {
-    spat.VAddOp: arith.AddfOp,
-    spat.VSubOp: arith.SubfOp,
-    spat.VMulOp: arith.MulfOp,
-    spat.VMaxOp: arith.MaximumfOp,
-    spat.ReluOp: lambda x: arith.MaximumfOp(x, number(0)),
-    spat.TanhOp: math.TanhOp,
-    spat.SigmoidOp: lambda x: _reciprocal(arith.AddfOp(number(1), math.ExpOp(arith.NegfOp(x)))),
-    spat.ExpOp: math.ExpOp,
-    spat.LogOp: math.LogOp,
-    spat.RecipOp: _reciprocal,
-    spat.SqrtOp: math.SqrtOp,
-    spat.ErfOp: math.ErfOp,
-    spat.RoundOp: math.RoundEvenOp,
+_COMPOSED: dict[Function, Formula] = {
+    Function.RELU: lambda x: arith.MaximumfOp(x, number(0)),
+    Function.SIGMOID: lambda x: _reciprocal(arith.AddfOp(number(1), math.ExpOp(arith.NegfOp(x)))),
+    Function.RECIP: _reciprocal,
+}
+_SCALAR_OPS = {op.name: op for op in (*arith.Arith.operations, *math.Math.operations)}
+_FORMULAS: dict[type[Operation], Any] = {
+    op: _SCALAR_OPS[function.scalar_op] if function.scalar_op else _COMPOSED[function]
+    for function, op in FUNCTION_OPS.items()
+    if function.scalar_op or function in _COMPOSED
 }
 
 

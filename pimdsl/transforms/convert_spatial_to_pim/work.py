@@ -15,36 +15,12 @@ from pimdsl.building.linear import Linear
 from pimdsl.building.rewriting import replace_keeping_origin, set_operand
 from pimdsl.dialects import pim, spatial
 from pimdsl.dialects.pim.constants import is_constant
-from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import element_of, is_data
 from pimdsl.ir.shapes import is_static, shape_of
 
 _VIEWS = (tensor.ExtractSliceOp, *RESHAPES)
-_COUNTERPARTS: dict[type[Operation], type[DestinationOp]] = {
-    spatial.VmmOp: pim.VmmOp,
-    spatial.VAddOp: pim.VVAddOp,
-    spatial.VSubOp: pim.VVSubOp,
-    spatial.VMulOp: pim.VVMulOp,
-    spatial.VMaxOp: pim.VVMaxOp,
-    spatial.VVDMulOp: pim.VVDMulOp,
-    spatial.VAvgOp: pim.VAvgOp,
-    spatial.ReluOp: pim.VReluOp,
-    spatial.TanhOp: pim.VTanhOp,
-    spatial.SigmoidOp: pim.VSigmOp,
-    spatial.ExpOp: pim.VExpOp,
-    spatial.LogOp: pim.VLogOp,
-    spatial.RecipOp: pim.VRecipOp,
-    spatial.SqrtOp: pim.VSqrtOp,
-    spatial.ErfOp: pim.VErfOp,
-    spatial.RoundOp: pim.VRoundOp,
-    spatial.AtMostOp: pim.VRsuOp,
-    spatial.AtLeastOp: pim.VRslOp,
-    spatial.BroadcastOp: pim.BroadcastOp,
-    spatial.TransposeOp: pim.TransposeOp,
-    spatial.ConcatOp: pim.ConcatOp,
-}
 
 
 def _before(op: Operation, rewriter: PatternRewriter) -> Emitter:
@@ -65,8 +41,9 @@ class ConvertToCounterpart(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: WorkOp, rewriter: PatternRewriter) -> None:
-        if counterpart := _COUNTERPARTS.get(type(op)):
-            new = counterpart(op.operands, _destination(op, rewriter), (), op.properties)
+        if op.INSTRUCTION and not isinstance(op, spatial.SoftmaxOp):
+            new = op.instruction(_destination(op, rewriter))
+            assert new is not None
             replace_keeping_origin(op, new, rewriter)
 
 

@@ -16,6 +16,7 @@ from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import PortInfo, chip_of, entry_function, ports_of, set_ports
 from pimdsl.dialects.spatial import BlueprintOp, Mode
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
+from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import tensor_of
 from pimdsl.transforms.lower_spatial_plans.lowering import as_logical, physical
 from pimdsl.transforms.lower_spatial_plans.pointwise import LowerPointwise, LowerSoftmax
@@ -79,7 +80,9 @@ def _lower_signature(function: FuncOp, groups: Groups) -> None:
     )
     for argument in filter(_has_layout, block.args):
         logical = argument.type
-        lowered = Rewriter.replace_value_with_new_type(argument, tensor_of(physical_shape(logical)))
+        lowered = Rewriter.replace_value_with_new_type(
+            argument, tensor_of(physical_shape(logical), element_of(logical))
+        )
         stand_in = as_logical(GraphEmitter(first, groups, None), lowered, logical)
         lowered.replace_uses_with_if(
             stand_in, lambda use, cast=stand_in.owner: use.operation is not cast

@@ -11,13 +11,14 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from pimdsl.analysis.layout_rules import suits
 from pimdsl.building.graph import GraphEmitter, Groups
-from pimdsl.dialects.pim.constants import Floats, constant_array
+from pimdsl.dialects.pim.constants import Values, constant_array
 from pimdsl.dialects.spatial import Mapping
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
 from pimdsl.dialects.spatial.mapping import FOLLOW, SPREAD
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError, layer_of
+from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import permuted, shape_of
 from pimdsl.target.chip import Chip
 
@@ -35,14 +36,14 @@ def physical(graph: GraphEmitter, value: SSAValue, order: Sequence[int] | None =
     """The tensor with its axes in `order`, which is how it lies unless it is a constant."""
     order = order_of(value) if order is None else order
     if (constant := constant_array(value)) is not None:
-        return graph.constant(constant.transpose(order))
+        return graph.constant(constant.transpose(order), element=element_of(value))
     shape = permuted(shape_of(value), order)
     if isinstance(value.owner, UnrealizedConversionCastOp):
         value = value.owner.inputs[0]
     return graph.reshape(value, shape)
 
 
-def constant_operand(value: SSAValue, what: str) -> Floats:
+def constant_operand(value: SSAValue, what: str) -> Values:
     if (constant := constant_array(value)) is None:
         raise PimError(f"its {what} must be a constant, since crossbars are written only once")
     return constant

@@ -5,35 +5,22 @@ from math import prod
 from typing import ClassVar
 
 import numpy as np
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from pimdsl.building.emitter import RESHAPES
 from pimdsl.building.graph import Batch, GraphEmitter
 from pimdsl.building.tiling import Tiling, contiguous_box, producer_tiling, spread
+from pimdsl.building.widths import converted
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.dialects.spatial import Function, Mapping, SoftmaxPlanOp
+from pimdsl.dialects.spatial.elementwise import FUNCTION_OPS
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
 from pimdsl.dialects.spatial.mapping import FOLLOW
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
+from pimdsl.ir.elements import element_of, integer, is_integer, width_of
 from pimdsl.ir.shapes import Shape, permuted, shape_of, size_of
 from pimdsl.transforms.lower_spatial_plans.lowering import Lowering, mapping_of, physical
-
-_WORK: dict[Function, Callable[..., Operation]] = {
-    Function.ADD: spatial.VAddOp,
-    Function.SUB: spatial.VSubOp,
-    Function.MUL: spatial.VMulOp,
-    Function.MAX: spatial.VMaxOp,
-    Function.RELU: spatial.ReluOp,
-    Function.SIGMOID: spatial.SigmoidOp,
-    Function.TANH: spatial.TanhOp,
-    Function.EXP: spatial.ExpOp,
-    Function.LOG: spatial.LogOp,
-    Function.RECIP: spatial.RecipOp,
-    Function.SQRT: spatial.SqrtOp,
-    Function.ERF: spatial.ErfOp,
-    Function.ROUND: spatial.RoundOp,
-}
 
 
 def _integer_splat(value: SSAValue) -> int | None:
@@ -53,7 +40,7 @@ def _in_shape(graph: GraphEmitter, value: SSAValue, full: Shape, shape: Shape) -
         if (picked == (first := picked.take([0], axis))).all():
             picked = first
     if (constant := constant_array(value)) is not None:
-        return graph.constant(constant.reshape(-1)[picked])
+        return graph.constant(constant.reshape(-1)[picked], element=element_of(value))
     in_order = np.array_equal(picked.ravel(), elements.ravel())
     return graph.reshape(value, picked.shape) if in_order else None
 
@@ -82,7 +69,7 @@ def _read_broadcast(graph: GraphEmitter, lane: Batch, value: SSAValue, tiling: T
     if (constant := constant_array(value)) is not None:
         # Repeating a constant beforehand costs one longer load, rather than copies in each lane.
         repeats = [1 if own else size for own, size in zip(varies, box, strict=True)]
-        value, sizes = graph.constant(np.tile(constant, repeats)), box
+        value, sizes = graph.constant(np.tile(constant, repeats), element=element_of(value)), box
     else:
         sizes = tuple(size if own else 1 for own, size in zip(varies, box, strict=True))
     whole = [
@@ -121,7 +108,7 @@ class LowerPointwise(Lowering[PointwisePlanOp]):
             else graph.reshape(physical(graph, value), permuted(shape, order))
             for value, shape in zip(op.inputs, op.input_shapes(), strict=True)
         ]
-        operands, work = self._work(op.function, operands)
+        operands, work = self._work(op.function, operands, element_of(op.result))
         if followed := _followed(graph, operands, full, mapping):
             return _map_tiles(graph, *followed, work)
         tiling = spread(graph, full, contiguous_box(full, mapping.tile), mapping.replicas)
@@ -129,7 +116,7 @@ class LowerPointwise(Lowering[PointwisePlanOp]):
 
     @staticmethod
     def _work(
-        function: Function, operands: list[SSAValue]
+        function: Function, operands: list[SSAValue], element: Attribute
     ) -> tuple[list[SSAValue], Callable[..., SSAValue]]:
         """The operands that a lane must read, and what it does with them."""
         if function in (Function.MAX, Function.MIN):
@@ -142,13 +129,18 @@ class LowerPointwise(Lowering[PointwisePlanOp]):
                     return [other], lambda lane, x, bound=bound: lane(clamp(x, bound))
         if function == Function.MIN:
             return operands, _minimum
-        return operands, lambda lane, *parts: lane(_WORK[function](*parts))
+        if function.changes_width:
+            return operands, lambda lane, *parts: lane(FUNCTION_OPS[function](*parts, element))
+        return operands, lambda lane, *parts: lane(FUNCTION_OPS[function](*parts))
 
 
-def _minimum(lane: Batch, first: SSAValue, second: SSAValue) -> SSAValue:
-    zero = lane.filled(0, size_of(first))
-    negated = (lane(spatial.VSubOp(zero, value)) for value in (first, second))
-    return lane(spatial.VSubOp(zero, lane(spatial.VMaxOp(*negated))))
+def _minimum(lane: Batch, *pair: SSAValue) -> SSAValue:
+    """-max(-a, -b). Negating the least integer takes one more bit."""
+    element = element_of(pair[0])
+    wide = integer(width_of(element) + 1) if is_integer(element) else element
+    zero = lane.filled(0, size_of(pair[0]), element=wide)
+    negated = (lane(spatial.VSubOp(zero, converted(lane, value, wide))) for value in pair)
+    return converted(lane, lane(spatial.VSubOp(zero, lane(spatial.VMaxOp(*negated)))), element)
 
 
 class LowerSoftmax(Lowering[SoftmaxPlanOp]):

@@ -22,6 +22,7 @@ from pimdsl.dialects.spatial import (
     TransposePlanOp,
 )
 from pimdsl.dialects.spatial.layouts import lies_as, order_of, physical_shape
+from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import Shape, dense_strides, inverse, permuted, shape_of, tensor_of
 from pimdsl.ir.syntax import Ints, ints_of
 from pimdsl.transforms.lower_spatial_plans.lowering import Lowering, mapping_of, physical
@@ -37,7 +38,8 @@ class LowerRenaming(Lowering[ReshapePlanOp | TransposePlanOp]):
             return physical(graph, op.input)
         if isinstance(op, TransposePlanOp):
             constant = constant.transpose(op.permutation.get_values())
-        return graph.constant(constant.reshape(shape_of(op.result)).transpose(order_of(op.result)))
+        moved = constant.reshape(shape_of(op.result)).transpose(order_of(op.result))
+        return graph.constant(moved, element=element_of(op.result))
 
 
 def _slabs(
@@ -53,7 +55,7 @@ def _slabs(
     offsets, sizes = np.zeros((len(start), len(shape)), np.int64), np.tile(shape, (len(start), 1))
     offsets[:, axis], sizes[:, axis] = np.cumsum(length) - length, length
     fragments = Fragments(operand, start * dense_strides(shape)[axis], offsets, sizes)
-    return graph(BlueprintOp(sources, tensor_of(shape), fragments))
+    return graph(BlueprintOp(sources, tensor_of(shape, element_of(sources[0])), fragments))
 
 
 class LowerConcat(Lowering[ConcatPlanOp]):

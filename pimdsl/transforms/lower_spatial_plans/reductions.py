@@ -18,10 +18,12 @@ from pimdsl.building.tiling import (
     producer_tiling,
     spread,
 )
+from pimdsl.building.widths import converted
 from pimdsl.dialects import spatial
 from pimdsl.dialects.spatial import MatMulPlanOp, ReducePlanOp, Reduction
 from pimdsl.dialects.spatial.layouts import order_of
 from pimdsl.dialects.spatial.mapping import FOLLOW
+from pimdsl.ir.elements import element_of, is_integer, range_of
 from pimdsl.ir.shapes import Shape, ceil_div, shape_of, size_of
 from pimdsl.transforms.lower_spatial_plans.lowering import Lowering, mapping_of, physical
 
@@ -58,9 +60,11 @@ class LowerReduce(Lowering[ReducePlanOp]):
             tiling = spread(graph, shape_of(value), box, mapping.replicas)
         scale = size_of(op.result) / size_of(op.input) if kind == Reduction.MEAN else 1.0
         while True:
-            source = graph.resized(value, tiling.shape, -np.inf if kind == Reduction.MAX else 0)
+            neutral = range_of(value)[0] if kind == Reduction.MAX else 0
+            source = graph.resized(value, tiling.shape, neutral)
             lane = graph.batch(tiling.groups)
             part, box = lane.read(source, lane.corner(tiling.box), tiling.box), list(tiling.box)
+            part = converted(lane, part, element_of(op.result))
             for axis in axes:
                 part, factor = self._reduce_axis(lane, part, box, axis, kind)
                 box[axis], scale = 1, scale * factor
@@ -86,7 +90,7 @@ class LowerReduce(Lowering[ReducePlanOp]):
     ) -> tuple[SSAValue, int]:
         """Also gives the factor by which the result is too small: `vavg` stands in for a sum."""
         rows, width = box[axis], prod(box[axis + 1 :])
-        averages = width == 1 and kind != Reduction.MAX
+        averages = width == 1 and kind != Reduction.MAX and not is_integer(part)
         combine = spatial.VMaxOp if kind == Reduction.MAX else spatial.VAddOp
 
         def reduce(emit: Emitter, index: Linear) -> SSAValue:
@@ -141,7 +145,7 @@ class LowerMatMul(Lowering[MatMulPlanOp]):
         def dot(emit: Emitter, index: Linear) -> SSAValue:
             row, column = emit.coordinates(index, box[-2:])
             vectors = emit.slice(lhs, row * depth, depth), emit.slice(rhs, column * depth, depth)
-            return emit(spatial.VVDMulOp(*vectors))
+            return emit(spatial.VVDMulOp(*vectors, element=element_of(op.result)))
 
         lane.write_tile(lane.assemble(prod(box), 1, dot), box)
         return graph.resized(lane.finish()[0], shape)

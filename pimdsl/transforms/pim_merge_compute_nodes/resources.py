@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pimdsl.analysis.task_costs import scratch_elements
+from pimdsl.analysis.task_costs import scratch_bytes
 from pimdsl.analysis.task_graph import TaskGraph
 from pimdsl.dialects import spatial
 from pimdsl.dialects.weights import crossbars_by_owner
@@ -22,7 +22,10 @@ class MemoryBudget:
 
     def __init__(self, graph: TaskGraph, chip: Chip):
         self.per_core = chip.local_memory_bytes // chip.element_bytes
-        scratch = [scratch_elements(c.frame, [w.value for w in c.writes]) for c in graph.computes]
+        scratch = [
+            scratch_bytes(c.frame, [w.value for w in c.writes], chip) // chip.element_bytes
+            for c in graph.computes
+        ]
         # One more element holds the value from which a fill is made.
         self._task_scratch = np.array(scratch, np.int64)[graph.task_compute] + 1
 

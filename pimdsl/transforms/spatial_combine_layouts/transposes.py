@@ -8,6 +8,7 @@ from pimdsl.dialects.pim.constants import ConstantOp, constant_array
 from pimdsl.dialects.spatial import BiasAddPlanOp, TransposePlanOp
 from pimdsl.dialects.spatial.layouts import order_of, with_order
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
+from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import inverse, permuted, shape_of, tensor_of
 from pimdsl.ir.syntax import int_list
 from pimdsl.transforms.spatial_layout_planning import in_layout
@@ -48,13 +49,17 @@ def _transpose_afterwards(op: PointwisePlanOp) -> bool:
     early, back = op.clone(), inverse(permutation)
     for index, value in enumerate(op.operands):
         if (values := constant_array(value)) is not None:
-            constant = ConstantOp(values.transpose(back))
+            constant = ConstantOp(
+                values.transpose(back), tensor_of(permuted(values.shape, back), element_of(value))
+            )
             Rewriter.insert_op(constant, InsertPoint.before(op))
             early.operands[index] = constant.result
         else:
             early.operands[index] = transposes[index].input
     shape, order = permuted(shape_of(op.result), back), permuted(permutation, order_of(op.result))
-    result = Rewriter.replace_value_with_new_type(early.result, with_order(tensor_of(shape), order))
+    result = Rewriter.replace_value_with_new_type(
+        early.result, with_order(tensor_of(shape, element_of(early.result)), order)
+    )
     late = TransposePlanOp(result, permutation)
     late.attributes, late.location = dict(op.attributes), op.location
     Rewriter.replace_value_with_new_type(late.result, op.result.type)

@@ -14,9 +14,10 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.layout_rules import Orders, dense_order
 from pimdsl.dialects import spatial
-from pimdsl.dialects.pim.constants import ConstantOp, ValuesAttr, constant_array, is_constant
+from pimdsl.dialects.pim.constants import ConstantOp, constant_array, is_constant
 from pimdsl.dialects.spatial.layouts import lies_as, order_of
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
+from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import Shape, inverse, permuted, shape_of, tensor_of
 
 
@@ -147,7 +148,7 @@ def _permute(constant: Constant, shape: Shape, axes: Shape) -> None:
     split = values.reshape(outer, *permuted(shape, ascending), -1)
     # Only a view is transposed, so that a large weight is copied once.
     moved = split.transpose(0, *(1 + ascending.index(axis) for axis in axes), -1)
-    new = ConstantOp(ValuesAttr.from_array(moved), tensor_of(values.shape))
+    new = ConstantOp(moved, tensor_of(values.shape, element_of(old)))
     Rewriter.insert_op(new, InsertPoint.before(constant.op))
     constant.op.operands[constant.index] = new.result
     if isinstance(old.owner, Operation) and not old.uses:

@@ -1,0 +1,25 @@
+"""Changing the width of integers, for which the chip has no instruction of its own."""
+
+from xdsl.ir import Attribute, SSAValue
+
+from pimdsl.building.emitter import Emitter
+from pimdsl.dialects import spatial
+from pimdsl.errors import PimError
+from pimdsl.ir.elements import element_of, integer, range_of, width_of
+from pimdsl.ir.shapes import size_of
+
+_REGISTER_BITS = 32
+
+
+def converted(emit: Emitter, vector: SSAValue, element: Attribute) -> SSAValue:
+    """The same values as other integers, which must hold them."""
+    if element_of(vector) == element:
+        return vector
+    if width_of(element) > 64:
+        raise PimError("it needs integers of more than 64 bits; give its operands fewer")
+    narrower = integer(min(width_of(vector), width_of(element)))
+    if width_of(narrower) <= _REGISTER_BITS:
+        # A clamp that changes nothing is the cheapest instruction with a width for its result.
+        return emit(spatial.AtMostOp(vector, int(range_of(narrower)[1]), element))
+    ones = emit.filled(1, size_of(vector), element=element_of(vector))
+    return emit(spatial.VMulOp(vector, ones, element))
