@@ -1,6 +1,11 @@
-"""What a choice of layouts costs, roughly in nanoseconds."""
+"""What a choice of layouts costs, in ns on the module's chip.
 
-from math import prod
+On rram144, changing the layout of 1,024 elements counts as 3,268 ns, and a ReLU on them as 930. So
+it is cheaper to compute that ReLU a second time, in the other layout, than to copy its result.
+Costs are whole numbers, so that the search can add and subtract them exactly.
+"""
+
+from math import ceil, prod
 
 import numpy as np
 from xdsl.dialects import scf
@@ -10,15 +15,19 @@ from pimdsl.building.control_flow import iterations_of
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
+from pimdsl.ir.elements import bits_per_element
 from pimdsl.ir.shapes import Shape, shape_of, size_of
 from pimdsl.ir.syntax import ints_of
+from pimdsl.target.costs import Costs
 
-_COPY_PER_ELEMENT = 2
-"""Once to move it, and about as much again because the layers on both sides overlap less."""
-_COPY_STALL = 1000
+_COPY_TRANSFERS = 2
+"""Once to move a tensor, and about as much again because the layers on both sides overlap less."""
+_STALL_TRANSFERS = 12
+"""Any copy is one more step in the pipeline, which counts as this many short transfers. Tuned."""
 _SHORT_RUN = 16
-_PER_SHORT_RUN = 100
+"""Elements. A shorter transfer is nearly all overhead; longer ones count as free. Tuned."""
 _GUESSED_ITERATIONS = 8
+"""For a loop with unknown bounds: a guess, which favours a copy outside over one inside."""
 
 
 def frequency(block: Block | None) -> int:
@@ -33,18 +42,25 @@ def frequency(block: Block | None) -> int:
     return count * frequency(parent.parent)
 
 
-def copy_cost(value: SSAValue) -> int:
+def _transfer_ns(costs: Costs, value: SSAValue, elements: int) -> float:
+    own = costs.at(bits_per_element(value, costs.chip))
+    return own.receive(elements, costs.chip.network.mean_latency)
+
+
+def copy_cost(value: SSAValue, costs: Costs) -> int:
     """Of changing the layout of `value`, right where it is defined."""
     if is_constant(value):
         return 0
     block = value.owner if isinstance(value.owner, Block) else value.owner.parent
-    return frequency(block) * (_COPY_PER_ELEMENT * size_of(value) + _COPY_STALL)
+    moving_ns = _COPY_TRANSFERS * _transfer_ns(costs, value, size_of(value))
+    stall_ns = _STALL_TRANSFERS * _transfer_ns(costs, value, 1)
+    return frequency(block) * ceil(moving_ns + stall_ns)
 
 
-def work_cost(op: PlanOp, order: Shape) -> int:
+def work_cost(op: PlanOp, order: Shape, costs: Costs) -> int:
     """Of one run of `op` with its result in `order`; zero for layers, which are never copied."""
     if isinstance(op, PointwisePlanOp):
-        return size_of(op.result)
+        return ceil(costs.at(bits_per_element(op.result, costs.chip)).vector(size_of(op.result), 1))
     if isinstance(op, spatial.ConcatPlanOp):
         lengths = np.array([shape_of(value)[op.axis.value.data] for value in op.inputs])
     elif isinstance(op, spatial.GatherPlanOp):
@@ -52,7 +68,8 @@ def work_cost(op: PlanOp, order: Shape) -> int:
         lengths = np.diff(starts, append=len(op.indices))
     else:
         return 0
+    # A concat or a gather is a view, but its reader gets each contiguous run by a transfer.
     sizes = [shape_of(op.result)[axis] for axis in order]
     place = order.index(op.axis.value.data)
     short = np.count_nonzero(lengths * prod(sizes[place + 1 :]) < _SHORT_RUN)
-    return _PER_SHORT_RUN * int(short) * prod(sizes[:place])
+    return ceil(_transfer_ns(costs, op.result, _SHORT_RUN)) * int(short) * prod(sizes[:place])

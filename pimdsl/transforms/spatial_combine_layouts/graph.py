@@ -22,9 +22,11 @@ from pimdsl.analysis.layout_rules import (
     with_axis_at,
 )
 from pimdsl.dialects import spatial
+from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.spatial.layouts import order_of
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.ir.shapes import Shape, shape_of
+from pimdsl.target.costs import Costs
 from pimdsl.transforms.spatial_combine_layouts.costs import copy_cost, frequency, work_cost
 from pimdsl.transforms.spatial_combine_layouts.weights import Flattening
 
@@ -73,12 +75,12 @@ class FixedNode(Node):
 
 
 class PlanNode(Node):
-    def __init__(self, op: PlanOp):
+    def __init__(self, op: PlanOp, costs: Costs):
         order = order_of(op.result)
         super().__init__(orders_for_result(op, order))
         self.op = op
         self._frequency = frequency(op.parent)
-        self._work_cost = cache(partial(work_cost, op))
+        self._work_cost = cache(partial(work_cost, op, costs=costs))
         self._flattening = Flattening.of(op)
 
     def reading(self, order: Shape) -> Orders:
@@ -105,13 +107,14 @@ class PlanNode(Node):
 class Edge:
     value: SSAValue
     writer: Node
+    costs: Costs
     readers: list[Node] = field(default_factory=list)
     demand: Counter[Shape] = field(default_factory=Counter)
     """How many reads there are in each effective order."""
 
     @cached_property
     def copy_cost(self) -> int:
-        return copy_cost(self.value)
+        return copy_cost(self.value, self.costs)
 
     @cached_property
     def effective(self) -> Callable[[Shape], Shape]:
@@ -136,7 +139,7 @@ class Read:
 
 class LayoutGraph:
     def __init__(self, function: func.FuncOp):
-        self.function = function
+        self.function, self._costs = function, Costs(chip_of(function))
         self.nodes: list[Node] = []
         self.edges: dict[SSAValue, Edge] = {}
         self.reads: list[Read] = []
@@ -155,7 +158,7 @@ class LayoutGraph:
         if isinstance(op, spatial.MaterializeLayoutOp):
             return
         if isinstance(op, PlanOp):
-            node, laid_out = PlanNode(op), set(laid_out_operands(op))
+            node, laid_out = PlanNode(op, self._costs), set(laid_out_operands(op))
             for index in range(len(op.operands)):
                 self._add_read(op, index, node if index in laid_out else None)
             self._add_outputs(node, [op.result])
@@ -196,7 +199,7 @@ class LayoutGraph:
     def _add_outputs(self, node: Node, outputs: Sequence[SSAValue]) -> None:
         self.nodes.append(node)
         for value in outputs:
-            self.edges[value] = Edge(value, node)
+            self.edges[value] = Edge(value, node, self._costs)
             node.outputs.append(self.edges[value])
 
     def _add_read(self, op: Operation, index: int, node: Node | None) -> None:
