@@ -9,11 +9,11 @@ from xdsl.ir import SSAValue
 from pimdsl.building.plans import Operand, PlanBuilder, weight_of
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.base import broadcast
-from pimdsl.dialects.onnx.windows import Slide, geometry
 from pimdsl.dialects.pim.constants import constant_array, is_constant
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.ir.shapes import inverse, permuted, require, shape_of
 from pimdsl.ir.syntax import Ints
+from pimdsl.ir.windows import Slide, Window
 
 
 def reciprocal(build: PlanBuilder, x: SSAValue) -> SSAValue:
@@ -92,10 +92,6 @@ def matrix_product(build: PlanBuilder, x: SSAValue, y: SSAValue) -> SSAValue:
     return build.plan(spat.MatMulPlanOp(build.with_rank(x, rank), columns))
 
 
-def _window(slides: list[Slide]) -> spat.Window:
-    return spat.Window(tuple(slide.kernel for slide in slides), *geometry(slides))
-
-
 def convolve(
     build: PlanBuilder,
     x: SSAValue,
@@ -106,7 +102,7 @@ def convolve(
 ) -> SSAValue:
     (batch, channels, _, *image), (outputs, depth, _, *kernel) = shape_of(x), shape_of(weight)
     if len(slides) == 2:
-        return build.plan(spat.Conv2DPlanOp(x, weight, bias, _window(slides), group))
+        return build.plan(spat.Conv2DPlanOp(x, weight, bias, Window.of(slides), group))
     first, *rest = slides
     if not rest:  # An image of one row.
         x = build.reshape(x, (batch, channels, 1, first.size))
@@ -130,7 +126,7 @@ def pooled(build: PlanBuilder, kind: Reduction, x: SSAValue, slides: list[Slide]
     if all(each.kernel == each.size == each.slack + each.span for each in slides):
         return build.reduce(kind, x, range(2, 2 + len(slides)))
     if len(slides) == 2:
-        return build.plan(spat.PoolPlanOp(kind, x, _window(slides)))
+        return build.plan(spat.PoolPlanOp(kind, x, Window.of(slides)))
     first, *rest = slides
     if not rest:
         row = build.reshape(x, (batch, channels, 1, first.size))

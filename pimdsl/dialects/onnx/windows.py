@@ -10,15 +10,13 @@ from pimdsl.dialects.onnx.base import OnnxOp, int_prop
 from pimdsl.ir.limits import require_within_limits
 from pimdsl.ir.shapes import Shape, require, require_shape
 from pimdsl.ir.syntax import INT_LIST, IntList
-from pimdsl.ir.windows import Slide
+from pimdsl.ir.windows import Slide, Window
 
 
 def geometry(slides: list[Slide]) -> tuple[Shape, Shape, Shape]:
     """The pads, the strides and the dilations."""
-    lows, highs, strides, dilations = zip(
-        *((slide.low, slide.high, slide.stride, slide.dilation) for slide in slides), strict=True
-    )
-    return lows + highs, strides, dilations
+    window = Window.of(slides)
+    return window.pads, window.strides, window.dilations
 
 
 def _listed(name: str, given: IntList | None, count: int, default: int) -> Shape:
@@ -46,7 +44,7 @@ class WindowOp(OnnxOp):
         dilations = _listed("dilations", self.dilations, rank, 1)
         pads = _listed("pads", self.pads, 2 * rank, 0)
         require(min(kernel + strides + dilations) > 0, "kernel, strides and dilations must be > 0")
-        return list(map(Slide, image, kernel, strides, dilations, pads[:rank], pads[rank:]))
+        return Window(kernel, pads, strides, dilations).slides(image)
 
 
 def _output_image(slides: list[Slide]) -> Shape:

@@ -6,10 +6,11 @@ from functools import partial
 from xdsl.ir import SSAValue
 
 from pimdsl.dialects import onnx
-from pimdsl.dialects.onnx.windows import Slide, WindowOp
+from pimdsl.dialects.onnx.windows import WindowOp
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.plain import as_is, settings
 from pimdsl.ir.shapes import ceil_div, require
+from pimdsl.ir.windows import Slide
 
 _AUTO_PAD = {"auto_pad": ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", "")}
 _AMBIGUOUS_POOL = "cannot combine dilations, count_include_pad and a partial window of ceil_mode"

@@ -8,10 +8,11 @@ from xdsl.ir import SSAValue
 from pimdsl.building.layers import convolve, pooled
 from pimdsl.building.plans import Lowering, PlanBuilder, weight_of
 from pimdsl.dialects import onnx
-from pimdsl.dialects.onnx.windows import PoolOp, Slide
+from pimdsl.dialects.onnx.windows import PoolOp
 from pimdsl.dialects.pim.constants import Floats, constant_array, is_constant
 from pimdsl.dialects.spatial import Reduction
 from pimdsl.ir.shapes import ceil_div, require, shape_of
+from pimdsl.ir.windows import Slide
 
 
 def _add_bias(build: PlanBuilder, op: onnx.OnnxOp, x: SSAValue, bias: SSAValue) -> SSAValue:

@@ -5,8 +5,8 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 
 from pimdsl.building.plans import insert_for
 from pimdsl.dialects import onnx
-from pimdsl.dialects.onnx.windows import geometry
 from pimdsl.ir.shapes import permuted, shape_of
+from pimdsl.ir.windows import Window
 from pimdsl.transforms.onnx_simplify.constants import replace
 
 _RESHAPES = onnx.ReshapeOp | onnx.FlattenOp
@@ -67,6 +67,6 @@ class FoldPadIntoConv(RewritePattern):
         margins = np.array(pad.margins())
         if pad.constant_value.value.data != 0 or margins[:2].any() or margins.min() < 0:
             return
-        pads = margins[2:].T.ravel() + geometry(op.slides())[0]
+        pads = margins[2:].T.ravel() + Window.of(op.slides()).pads
         merged = onnx.ConvOp(pad.inputs[0], *op.inputs[1:], **op.properties | {"pads": pads})
         replace(op, insert_for(op, merged, rewriter), rewriter)
