@@ -13,7 +13,7 @@ def require_type(name: str, value: object, kind: Any, expected: str) -> None:
         raise _mistyped(name, value, expected)
 
 
-def require_list(name: str, value: object, kind: Any, expected: str) -> None:
+def require_list(name: str, value: Any, kind: Any, expected: str) -> None:
     """Any collection will do whose items are of that kind. One string is no list of strings."""
     is_list = isinstance(value, Collection) and not isinstance(value, str | bytes)
     if not (is_list and all(isinstance(item, kind) for item in value)):
