@@ -46,7 +46,7 @@ func.func @main(%x: tensor<8xf32>) {
 
 // -----
 
-// CHECK: scf.for: can carry only float32 tensors
+// CHECK: scf.for: can carry only tensors
 func.func @main(%x: tensor<8xf32>) {
   pim.core 0 {
     %c0 = arith.constant 0 : index
@@ -63,7 +63,7 @@ func.func @main(%x: tensor<8xf32>) {
 
 // -----
 
-// CHECK: scf.if: can give only static float32 tensors; use arith.select for indices
+// CHECK: scf.if: can give only static tensors; use arith.select for indices
 func.func @main(%x: tensor<8xf32>) {
   pim.core 0 {
     %c1 = arith.constant 1 : index

@@ -2,11 +2,12 @@
 
 import numpy as np
 from xdsl.dialects import tensor
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from pimdsl.analysis.provenance import is_zero
 from pimdsl.building.emitter import Emitter
 from pimdsl.dialects import pim
+from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.ir.elements import element_of
 from pimdsl.ir.executions import sizes_of
 from pimdsl.ir.shapes import shape_of, tensor_of
@@ -18,7 +19,7 @@ def empty_like(emit: Emitter, value: SSAValue) -> SSAValue:
     return emit(tensor.EmptyOp(dynamic, value.type))
 
 
-def fill_like(emit: Emitter, number: float, like: SSAValue) -> Operation:
+def fill_like(emit: Emitter, number: float, like: SSAValue) -> DestinationOp:
     """The op that gives the filled tensor, which is left to insert.
 
     Zero takes one instruction. Any other number is loaded from the host, and then repeated.

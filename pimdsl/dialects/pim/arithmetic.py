@@ -8,6 +8,8 @@ from typing import Any, ClassVar
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i32
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 
+from pimdsl.dialects.pim.bufferizable import Usage
+from pimdsl.dialects.pim.cores import Space
 from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.vector_rules import (
@@ -37,6 +39,9 @@ class VmmOp(DestinationOp, HasKernel):
     INPUTS: ClassVar = 2
 
     relu = opt_prop_def(UnitAttr)
+
+    def usage(self, operand: int) -> Usage:
+        return Usage(memory=Space.CROSSBAR) if operand == 1 else super().usage(operand)
 
     def verify_shapes(self) -> None:
         vector, matrix = self.inputs

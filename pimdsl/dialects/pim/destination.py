@@ -1,6 +1,7 @@
 """Destination passing: the form that every `pim` op that writes data has."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType, MemRefType, TensorType
@@ -17,6 +18,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import EffectInstance, MemoryEffect
 
+from pimdsl.dialects.pim.bufferizable import VECTOR, Bufferizable, Usage
 from pimdsl.ir.elements import MEMREF, TENSOR, require_same_elements
 from pimdsl.ir.shapes import require
 from pimdsl.ir.syntax import parse_settings
@@ -25,6 +27,9 @@ from pimdsl.target.isa import Opcode
 DATA = TENSOR | MEMREF
 
 _SEGMENTS = "operandSegmentSizes"
+_ELEMENTWISE = replace(VECTOR, elementwise=True)
+_OVERWRITTEN = Usage(reads=False, writes=True, alias=0, contiguous=True)
+_UPDATED = replace(_OVERWRITTEN, reads=True)
 
 
 class _PureOnTensors(MemoryEffect):
@@ -35,7 +40,7 @@ class _PureOnTensors(MemoryEffect):
         return set() if on_tensors and not op.COMMUNICATES else None
 
 
-class DestinationOp(IRDLOperation):
+class DestinationOp(IRDLOperation, Bufferizable):
     """Reads `inputs` and writes `dest`: in place if that is a memref, else giving a new tensor.
 
     The syntax is `inputs into dest [indices] {attributes} : types`, with one type if all agree.
@@ -50,6 +55,8 @@ class DestinationOp(IRDLOperation):
     ELEMENTWISE: ClassVar[bool] = False
     """Whether an input may be the very range that is written."""
     COMMUNICATES: ClassVar[bool] = False
+    INPUT: ClassVar[Usage] = VECTOR
+    """What bufferization must know of each input."""
 
     inputs = var_operand_def(DATA)
     dest = operand_def(DATA)
@@ -101,6 +108,12 @@ class DestinationOp(IRDLOperation):
         )
         self.verify_shapes()
         self.verify_elements()
+
+    def usage(self, operand: int) -> Usage:
+        if operand < len(self.inputs):
+            return _ELEMENTWISE if self.ELEMENTWISE else self.INPUT
+        writes_a_range = self.indices and not self.COMMUNICATES
+        return _UPDATED if writes_a_range else _OVERWRITTEN
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" " * bool(self.inputs))

@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import IndexType, IntegerAttr, i64
 from xdsl.ir import SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def
 
+from pimdsl.dialects.pim.bufferizable import VECTOR, Bufferizable, Usage
 from pimdsl.dialects.pim.cores import Space, space_of
 from pimdsl.dialects.pim.destination import DATA, DestinationOp
 from pimdsl.dialects.vector_rules import require_broadcast, require_concat, require_transpose
@@ -21,6 +22,7 @@ class CopyOp(DestinationOp):
     """Copies its whole input or, given `[source offset, destination offset, size]`, a range."""
 
     INDICES: ClassVar = (0, 3)
+    INPUT: ClassVar = Usage(copied=True)
     FROM: ClassVar[Space]
     TO: ClassVar[Space]
 
@@ -133,6 +135,8 @@ class BroadcastOp(DestinationOp):
 
     name = "pim.broadcast"
 
+    INPUT: ClassVar = Usage(memory=Space.LOCAL)
+
     def verify_shapes(self) -> None:
         require_broadcast(self.inputs[0], self.dest)
 
@@ -148,6 +152,8 @@ class TransposeOp(DestinationOp):
     """
 
     name = "pim.transpose"
+
+    INPUT: ClassVar = Usage(memory=Space.LOCAL)
 
     permutation = prop_def(INT_LIST)
 
@@ -167,6 +173,7 @@ class ConcatOp(DestinationOp):
     name = "pim.concat"
 
     INPUTS: ClassVar = None
+    INPUT: ClassVar = Usage()
 
     axis = prop_def(IntegerAttr.constr(i64))
 
@@ -175,7 +182,7 @@ class ConcatOp(DestinationOp):
 
 
 @irdl_op_definition
-class SendOp(IRDLOperation):
+class SendOp(IRDLOperation, Bufferizable):
     """Sends to another core, and blocks until that core receives.
 
     ```mlir
@@ -194,6 +201,9 @@ class SendOp(IRDLOperation):
 
     def __init__(self, data: SSAValue, peer: SSAValue):
         super().__init__(operands=[data, peer])
+
+    def usage(self, operand: int) -> Usage:
+        return VECTOR
 
 
 @irdl_op_definition

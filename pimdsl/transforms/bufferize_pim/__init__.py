@@ -1,30 +1,38 @@
-"""The pass from tensors to buffers."""
+"""The pass from tensors to buffers, in three steps for each core.
+
+1. `forwarding` rewrites the tensor IR, so that values are built where they will end up.
+2. `analysis` gives each tensor a view of a buffer, and changes nothing. Each op says what it reads,
+   writes and aliases (`Bufferizable`, or a model in `models`), and `operands` decides from that.
+3. `patterns` carry out the decisions.
+"""
 
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
-from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.ir import Attribute
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
-from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.accesses import cores_of
 from pimdsl.analysis.stage_guard import works_on
-from pimdsl.building.emitter import Emitter
-from pimdsl.building.rewriting import erase_dead_ops, sink_into
-from pimdsl.dialects import pim
+from pimdsl.building.rewriting import apply_patterns, erase_dead_ops, sink_into
 from pimdsl.dialects.pim.cores import CoreBase, Space
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError
-from pimdsl.ir.elements import is_data
+from pimdsl.ir.elements import element_of, is_data
 from pimdsl.ir.shapes import is_static, shape_of
-from pimdsl.transforms.bufferize_pim.constants import Constants
-from pimdsl.transforms.bufferize_pim.conversion import Conversion
-from pimdsl.transforms.bufferize_pim.copies import MEMCPY_OPS
-from pimdsl.transforms.bufferize_pim.forwarding import forward_destinations
-from pimdsl.transforms.bufferize_pim.memory import Memory
+from pimdsl.transforms.bufferize_pim.analysis import analyze, works_on_tensors
+from pimdsl.transforms.bufferize_pim.assignment import FunctionBuffers
+from pimdsl.transforms.bufferize_pim.emitter import MEMCPY_OPS, CoreEmitters
+from pimdsl.transforms.bufferize_pim.forwarding import (
+    BuildInCarriedValue,
+    BuildInSlice,
+    SplitEmptyTensor,
+)
+from pimdsl.transforms.bufferize_pim.pads import ExpandPad
+from pimdsl.transforms.bufferize_pim.patterns import PATTERNS, ComposeIndices
 from pimdsl.transforms.bufferize_pim.views import View
 
 
@@ -65,16 +73,19 @@ class BufferizePimPass(ModulePass):
         space, function = self._space(), entry_function(op)
         if function.function_type.outputs.data:
             raise IRError(function, "still returns tensors; run convert-spatial-to-pim first")
-        block, constants = function.body.block, Constants(function)
+        block = function.body.block
         if not all(map(is_static, filter(is_data, block.args))):
             raise IRError(function, "its arguments need static shapes")
         arguments = {
-            tensor: block.insert_arg(Space.HOST.memref(shape_of(tensor)), tensor.index)
+            tensor: block.insert_arg(
+                Space.HOST.memref(shape_of(tensor), element_of(tensor)), tensor.index
+            )
             for tensor in filter(is_data, block.args)
         }
-        views: dict[SSAValue, View] = {old: View.whole(new) for old, new in arguments.items()}
-        for core in filter(_works_on_tensors, cores_of(function)):
-            self._bufferize(core, space, constants, views)
+        shared = FunctionBuffers(space, {old: View.whole(new) for old, new in arguments.items()})
+        for core in cores_of(function):
+            if any(map(works_on_tensors, core.walk())):
+                self._bufferize(core, shared)
         erase_dead_ops(function)
         for tensor, buffer in arguments.items():
             for use in tensor.uses:
@@ -89,27 +100,11 @@ class BufferizePimPass(ModulePass):
             raise PimError(f"a core cannot work in {chosen} memory; choose another memory-space")
         return StringAttr(chosen) if isinstance(chosen, str) else IntegerAttr(chosen, i64)
 
-    def _bufferize(
-        self,
-        core: CoreBase,
-        space: Attribute,
-        constants: Constants,
-        arguments: dict[SSAValue, View],
-    ) -> None:
+    def _bufferize(self, core: CoreBase, shared: FunctionBuffers) -> None:
         sink_into(core, PatternRewriter(core))
-        forward_destinations(core)
-        old = core.body.block
-        new = Block(arg_types=old.arg_types)
-        memory = Memory(core, Emitter(InsertPoint.at_end(new)), space, self.memcpy_op, constants)
-        memory.views.update(arguments)
-        Conversion(memory).convert_block(old, new)
-        new.add_op(pim.HaltOp())
-        replacement = type(core).create(
-            properties=core.properties, attributes=core.attributes, regions=[Region(new)]
-        )
-        replacement.location = core.location
-        Rewriter.replace_op(core, replacement)
-
-
-def _works_on_tensors(core: CoreBase) -> bool:
-    return any(is_data(value) for op in core.walk() for value in (*op.operands, *op.results))
+        apply_patterns(core, [SplitEmptyTensor(), ExpandPad()], repeat=False)
+        apply_patterns(core, [BuildInSlice(), BuildInCarriedValue()], repeat=False)
+        notes = analyze(core, shared)
+        emitters = CoreEmitters(core, notes, self.memcpy_op)
+        patterns = [pattern(notes.decisions, emitters) for pattern in PATTERNS]
+        apply_patterns(core, [ComposeIndices(notes.kept, emitters), *patterns], repeat=False)

@@ -1,24 +1,11 @@
 """Whether an op may write a buffer in place, or someone still needs what it holds."""
 
-from collections.abc import Hashable
-
 from xdsl.dialects import scf, tensor
 from xdsl.ir import Block, Operation, SSAValue, Use
 
 from pimdsl.analysis.liveness import Positions
-from pimdsl.dialects.pim.destination import DestinationOp
-from pimdsl.ir.executions import box_of
-from pimdsl.ir.shapes import shape_of
-from pimdsl.transforms.bufferize_pim.views import View
-
-
-def slice_key(op: Operation, whole: SSAValue) -> Hashable:
-    """Equal for slices that take the same part of their tensors."""
-    return (shape_of(whole), *map(tuple, box_of(op)))
-
-
-def overwrites_destination(op: DestinationOp) -> bool:
-    return op.COMMUNICATES or not op.indices
+from pimdsl.dialects.pim.bufferizable import Bufferizable
+from pimdsl.transforms.bufferize_pim.views import View, slice_key
 
 
 def is_undefined(value: SSAValue) -> bool:
@@ -75,9 +62,7 @@ class Conflicts:
 
 def _reads(use: Use) -> bool:
     op = use.operation
-    if not isinstance(op, DestinationOp):
-        return True
-    return use.index != len(op.inputs) or not overwrites_destination(op)
+    return not isinstance(op, Bufferizable) or op.usage(use.index).reads
 
 
 def _replaces(use: Use, view: View, written: View) -> bool:

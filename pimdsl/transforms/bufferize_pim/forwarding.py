@@ -3,42 +3,36 @@
 An empty tensor stands for any contents, so whatever lies in that place can take over its role.
 """
 
-from collections.abc import Sequence
-
 from xdsl.dialects import scf, tensor
 from xdsl.dialects.builtin import ShapedType
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue, Use
-from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint
 
 from pimdsl.building.emitter import RESHAPES, Emitter
+from pimdsl.building.rewriting import move, set_operand
 from pimdsl.dialects import pim
-from pimdsl.dialects.pim.destination import DestinationOp
+from pimdsl.dialects.pim.bufferizable import Bufferizable
 from pimdsl.ir.elements import is_data
-from pimdsl.ir.executions import CONTROL_FLOW
 from pimdsl.ir.shapes import is_static, shape_of
 from pimdsl.ir.syntax import segment_sizes
 from pimdsl.transforms.bufferize_pim.conflicts import is_undefined
 
 
-def forward_destinations(core: Operation) -> None:
-    ops = list(core.walk())
-    _part_empty_tensors(ops)
-    for op in ops:
-        if isinstance(op, tensor.InsertSliceOp):
-            _forward_into_slice(op)
-        elif op.regions and isinstance(op, CONTROL_FLOW) and all(map(is_data, op.results)):
-            _forward_into_carried_values(op)
-
-
-def _part_empty_tensors(ops: Sequence[Operation]) -> None:
+class SplitEmptyTensor(RewritePattern):
     """Gives each use an empty tensor of its own. After `cse`, all would compete for one buffer."""
-    position = {op: index for index, op in enumerate(ops)}
-    for op in ops:
-        if type(op) is tensor.EmptyOp and op.tensor.has_more_than_one_use():
-            _, *later = sorted(op.tensor.uses, key=lambda use: (position[use.operation], use.index))
-            for use in later:
-                own = Emitter(InsertPoint.before(use.operation))(op.clone())
-                use.operation.operands[use.index] = own
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tensor.EmptyOp, rewriter: PatternRewriter) -> None:
+        if op.parent is None or not op.tensor.has_more_than_one_use():
+            return
+        uses = sorted(op.tensor.uses, key=lambda use: use.index)
+        users = {use.operation for use in uses}
+        first = next(filter(users.__contains__, op.parent.walk()))
+        uses.remove(next(use for use in uses if use.operation is first))
+        for use in uses:
+            own = rewriter.insert(op.clone(), InsertPoint.before(use.operation))
+            set_operand(use.operation, use.index, own.tensor, rewriter)
 
 
 def _operand(use: Use) -> SSAValue:
@@ -47,8 +41,9 @@ def _operand(use: Use) -> SSAValue:
 
 def _earlier_state(value: OpResult) -> int | None:
     """The operand that an op updates to give `value`."""
-    if isinstance(op := value.op, DestinationOp):
-        return len(op.inputs)
+    if isinstance(op := value.op, Bufferizable):
+        tensors = (index for index, operand in enumerate(op.operands) if is_data(operand))
+        return next((index for index in tensors if op.usage(index).alias == value.index), None)
     if isinstance(op, scf.ForOp):
         return len(op.operands) - len(op.results) + value.index
     return 1 if isinstance(op, tensor.InsertSliceOp) else None
@@ -67,46 +62,50 @@ def _first_write(value: SSAValue, block: Block | None) -> Use | None:
     return first
 
 
-def _make_available(value: SSAValue, user: Operation) -> bool:
+def _make_available(value: SSAValue, user: Operation, rewriter: PatternRewriter) -> bool:
     """Moves the index arithmetic behind `value` before `user`, if only that stands in the way."""
     op = value.owner
     if not isinstance(op, Operation) or op.parent is not user.parent or op.is_before_in_block(user):
         return True
     if op is user or op.regions or any(isinstance(each, ShapedType) for each in op.result_types):
         return False
-    if not all(_make_available(operand, user) for operand in op.operands):
+    if not all(_make_available(operand, user, rewriter) for operand in op.operands):
         return False
-    op.detach()
-    Rewriter.insert_op(op, InsertPoint.before(user))
+    move([op], InsertPoint.before(user), rewriter)
     return True
 
 
-def _build_in(place: SSAValue, write: Use) -> None:
-    start, emit = _operand(write), Emitter(InsertPoint.before(write.operation))
+def _build_in(place: SSAValue, write: Use, rewriter: PatternRewriter) -> None:
+    start, emit = _operand(write), Emitter(InsertPoint.before(write.operation), rewriter)
     place = emit.reshape(place, shape_of(start))
     if not is_undefined(start):
         place = emit(pim.MemcpOp([start], place))
-    write.operation.operands[write.index] = place
+    set_operand(write.operation, write.index, place, rewriter)
 
 
-def _forward_into_slice(op: tensor.InsertSliceOp) -> None:
+class BuildInSlice(RewritePattern):
     """Lets the ops that build a vector work in the slice into which it is inserted."""
-    source, dest, *_ = op.operands
-    write = _first_write(source, op.parent) if is_data(source) else None
-    if write is None or op.static_strides.get_values() != (1,):
-        return
-    start, user = _operand(write), write.operation
-    # A loop that starts from part of another tensor has to copy that somewhere anyway.
-    must_copy = (
-        isinstance(user, scf.ForOp)
-        and isinstance(start.owner, tensor.ExtractSliceOp)
-        and start.owner.source is not dest
-    )
-    fits = start.type == source.type or (is_static(start) and is_static(source))
-    if not fits or not (is_undefined(start) or must_copy):
-        return
-    if all(_make_available(value, user) for value in op.operands[1:]):
-        _build_in(Emitter(InsertPoint.before(user))(_window(op)), write)
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: tensor.InsertSliceOp, rewriter: PatternRewriter) -> None:
+        source, dest, *_ = op.operands
+        write = _first_write(source, op.parent) if is_data(source) else None
+        if write is None or op.static_strides.get_values() != (1,):
+            return
+        start, user = _operand(write), write.operation
+        # A loop that starts from part of another tensor has to copy that somewhere anyway.
+        must_copy = (
+            isinstance(user, scf.ForOp)
+            and isinstance(start.owner, tensor.ExtractSliceOp)
+            and start.owner.source is not dest
+        )
+        fits = start.type == source.type or (is_static(start) and is_static(source))
+        if not fits or not (is_undefined(start) or must_copy):
+            return
+        if all(_make_available(value, user, rewriter) for value in op.operands[1:]):
+            _build_in(
+                rewriter.insert(_window(op), InsertPoint.before(user)).results[0], write, rewriter
+            )
 
 
 def _window(op: tensor.InsertSliceOp) -> Operation:
@@ -119,22 +118,29 @@ def _window(op: tensor.InsertSliceOp) -> Operation:
     )
 
 
-def _forward_into_carried_values(op: Operation) -> None:
+class BuildInCarriedValue(RewritePattern):
     """Lets the ops that build a loop's next value work in the buffer of its current one.
 
     That goes for the loop's body, and for a branch beside one that passes the current value on.
     """
-    ends = [end for region in op.regions for block in region.blocks if (end := block.last_op)]
-    for index in (result.index for result in op.results if is_static(result)):
-        values = [end.operands[index] for end in ends]
-        if isinstance(op, scf.ForOp):
-            current = op.body.block.args[1 + index]
-        elif (current := next(filter(_is_carried, values), None)) is None:
-            continue
-        for end, value in zip(ends, values, strict=True):
-            write = _first_write(value, end.parent)
-            if write and is_undefined(_operand(write)) and is_static(_operand(write)):
-                _build_in(current, write)
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self, op: scf.ForOp | scf.IfOp | scf.IndexSwitchOp, rewriter: PatternRewriter
+    ) -> None:
+        if not all(map(is_data, op.results)):
+            return
+        ends = [end for region in op.regions for block in region.blocks if (end := block.last_op)]
+        for index in (result.index for result in op.results if is_static(result)):
+            values = [end.operands[index] for end in ends]
+            if isinstance(op, scf.ForOp):
+                current = op.body.block.args[1 + index]
+            elif (current := next(filter(_is_carried, values), None)) is None:
+                continue
+            for end, value in zip(ends, values, strict=True):
+                write = _first_write(value, end.parent)
+                if write and is_undefined(_operand(write)) and is_static(_operand(write)):
+                    _build_in(current, write, rewriter)
 
 
 def _is_carried(value: SSAValue) -> bool:

@@ -11,7 +11,6 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     MemRefType,
     StridedLayoutAttr,
-    f32,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -24,17 +23,19 @@ _Parts = tuple[MemRefType, dict[str, Attribute]]
 
 
 @lru_cache(1024)
-def _allocation_parts(elements: int, space: Attribute) -> _Parts:
-    return MemRefType(f32, [elements], memory_space=space), segment_sizes(0, 0)
+def _allocation_parts(elements: int, element: Attribute, space: Attribute) -> _Parts:
+    return MemRefType(element, [elements], memory_space=space), segment_sizes(0, 0)
 
 
-def allocation(elements: int, space: Attribute) -> Operation:
-    buffer_type, properties = _allocation_parts(elements, space)
+def allocation(elements: int, element: Attribute, space: Attribute) -> Operation:
+    buffer_type, properties = _allocation_parts(elements, element, space)
     return memref.AllocOp.create(result_types=[buffer_type], properties=properties)
 
 
 @lru_cache(1024)
-def _view_parts(offset: int, shape: Shape, strides: Shape, space: Attribute) -> _Parts:
+def _view_parts(
+    offset: int, shape: Shape, strides: Shape, element: Attribute, space: Attribute
+) -> _Parts:
     is_dynamic = offset == DYNAMIC_INDEX
     layout = StridedLayoutAttr(strides, None if is_dynamic else offset)
     properties = segment_sizes(1, int(is_dynamic), shape.count(DYNAMIC_INDEX), 0) | {
@@ -42,7 +43,7 @@ def _view_parts(offset: int, shape: Shape, strides: Shape, space: Attribute) -> 
         "static_sizes": int_list(shape),
         "static_strides": int_list(strides),
     }
-    return MemRefType(f32, shape, layout, space), properties
+    return MemRefType(element, shape, layout, space), properties
 
 
 def as_memref(emit: Emitter, view: View) -> SSAValue:
@@ -53,7 +54,8 @@ def as_memref(emit: Emitter, view: View) -> SSAValue:
     if indices == [0, *whole] and view.is_contiguous:
         return buffer
     offset, *shape = (each if isinstance(each, int) else DYNAMIC_INDEX for each in indices)
-    result, properties = _view_parts(offset, tuple(shape), view.strides, buffer.type.memory_space)
+    element, space = buffer.type.element_type, buffer.type.memory_space
+    result, properties = _view_parts(offset, tuple(shape), view.strides, element, space)
     kind = memref.SubviewOp if len(whole) == len(shape) == 1 else memref.ReinterpretCastOp
     operands = [buffer, *(each for each in indices if not isinstance(each, int))]
     return emit(kind.create(operands=operands, result_types=[result], properties=properties))

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from pimdsl.building.linear import Linear
 from pimdsl.dialects.pim.cores import Space, space_of
+from pimdsl.ir.executions import box_of
 from pimdsl.ir.shapes import Shape, dense_strides, shape_of
 
 
@@ -43,7 +44,7 @@ class View:
 
     def range(self, start: Linear, length: Linear, stride: int = 1) -> "View":
         """Elements of a contiguous view, counted in row-major order."""
-        return View(self.buffer, self.offset + start, (length,), (stride,))
+        return View(self.buffer, self.offset + start, (length,), (stride,), self.path)
 
     def reshaped(self, sizes: Sequence[Linear]) -> "View | None":
         """The same elements with other sizes, unless that joins axes which lie apart."""
@@ -84,6 +85,11 @@ class View:
 
     def _ends_before(self, other: "View") -> bool:
         return (_distance(self._last, other.offset) or 0) > 0
+
+
+def slice_key(op: Operation, whole: SSAValue) -> Hashable:
+    """Equal for slices that take the same part of their tensors."""
+    return (shape_of(whole), *map(tuple, box_of(op)))
 
 
 def _dense(sizes: Sequence[Linear]) -> Shape:
