@@ -123,6 +123,14 @@ def test_nothing_overflows(browser, which, width, request):
     assert browser.evaluate(OVERFLOWING) == []
 
 
+def test_a_table_too_wide_for_its_window_scrolls_and_keeps_its_names(browser, page):
+    browser.open(page, width=600)
+    assert browser.evaluate("document.documentElement.scrollWidth") <= 600
+    focus(browser, "#layers .name")
+    assert browser.each("#layers-frame", "(e.scrollLeft = 999, e.scrollLeft > 0)") == [True]
+    assert browser.each(":focus", IS_SEEN) == [True]
+
+
 def test_tab_goes_through_the_whole_report_and_shows_each_stop(browser, large_page):
     browser.open(large_page, width=900, height=600)
     browser.evaluate("document.querySelector('#layers tbody tr').click()")

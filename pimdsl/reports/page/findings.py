@@ -50,7 +50,7 @@ def _layers(page: Page) -> str:
         return ""
     worst = sorted(named, key=lambda layer: -layer["critical_ns"])[:_LAYERS_NAMED]
     latency = page["totals"]["latency_ns"]
-    parts = [f"“{layer['label']}” ({layer['critical_ns'] / latency:.0%})" for layer in worst]
+    parts = [f"{_quoted(layer['label'])} ({layer['critical_ns'] / latency:.0%})" for layer in worst]
     return f"The layers with most of it are {_joined(parts)}."
 
 
@@ -61,7 +61,7 @@ def _throughput(page: Page) -> str:
     return (
         f"A new sample can start every {_duration(page['totals']['period_ns'])}. The busiest core, "
         f"number {index}, works for {_duration(core['busy_ns'])} of that"
-        f"{f', most on “{name}”' if layer >= 0 else ''}."
+        f"{f', most on {_quoted(name)}' if layer >= 0 else ''}."
     )
 
 
@@ -88,6 +88,11 @@ def _energy(page: Page) -> str:
     largest = sorted(parts.items(), key=lambda part: -part[1])[:2]
     shares = [f"{pj / totals['energy_pj']:.0%} goes to {name}" for name, pj in largest if pj]
     return f"{'; '.join(shares)}."
+
+
+def _quoted(label: str) -> str:
+    """A browser would break the line after the label's ellipsis."""
+    return "“" + label.replace("…", "…\N{WORD JOINER}") + "”"
 
 
 def _joined(words: list[str]) -> str:

@@ -5,11 +5,11 @@ const LARGEST_MAP_CELL = 24;
 
 const strategyOf = ({ strategy, follows }) => (follows ? "follows its input" : (strategy ?? ""));
 
-/** In a narrow window, the output and the strategy stand here and not in their own columns. */
+/** In a compact table, the output and the strategy stand here and not in their own columns. */
 function nameCell(layer) {
   const fused = layer.fused.map(({ label }) => ` + ${label}`).join("");
   const name = make("button", { className: "name" }, layerLabel(layer, span("muted", fused)));
-  name.firstChild.dataset.narrow = [layer.shape, strategyOf(layer)].filter(Boolean).join(" · ");
+  name.firstChild.dataset.compact = [layer.shape, strategyOf(layer)].filter(Boolean).join(" · ");
   return layer.label === layer.name ? name : explain(name, () => layer.name);
 }
 
@@ -92,6 +92,15 @@ function layerDetails(layer) {
   return make("tr", { className: "details" }, cell);
 }
 
+/** How wide the table is depends on its names and numbers, so it is measured. */
+function fitTable(table) {
+  const frame = table.parentElement;
+  frame.className = "";
+  for (const remedy of ["compact", "scrolling"]) {
+    if (table.offsetWidth > frame.clientWidth) frame.classList.add(remedy);
+  }
+}
+
 function showLayers() {
   const table = byId("layers");
   const line = (tag, content) => {
@@ -141,6 +150,8 @@ function showLayers() {
   table.tHead.append(headings);
   table.tFoot.append(line("td", (column) => column.total ?? ""));
   sortBy(LAYER_COLUMNS[0]);
+  fitTable(table);
+  addEventListener("resize", () => fitTable(table));
   arrowKeysAmong(table.tBodies[0], ".name");
   painters.push(() => opened.layer === chosen.layer || open(chosen.layer));
 }
