@@ -1,11 +1,11 @@
 """Convolution that multiplies each input pixel once, by all the kernel taps that it meets.
 
-With three taps a, b, c along a row, one call on the matrix [c b a] turns pixel x1 into what it
+With three taps a, b, c along a row, one call on the matrix [c b a] turns pixel x2 into what it
 gives to three outputs. The vector unit then adds each product to the output that it belongs to:
 
               y0     y1     y2     y3
-    x1 ->   c x1   b x1   a x1
-    x2 ->          c x2   b x2   a x2
+    x2 ->   c x2   b x2   a x2
+    x3 ->          c x3   b x3   a x3
 
 The taps of the kernel's height are further columns of the same matrix, whose products wait for the
 output rows below. So there is one wide call where patches take several narrow ones.

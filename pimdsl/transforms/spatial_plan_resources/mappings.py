@@ -1,6 +1,6 @@
 """The mappings from which each actor may choose.
 
-The strategies offer a 3x3 convolution of ResNet-18 thousands of mappings. Those that exceed a
+The strategies may offer one convolution thousands of mappings. Those that exceed a
 core's crossbars are dropped, and of the rest only a few for each number of groups are kept: the
 quickest, the smallest, and so on.
 """
