@@ -22,7 +22,8 @@ def parse_name(text: str) -> str:
 
 
 def parse_names(text: str) -> list[str]:
-    if not all(names := list(map(parse_name, _LISTED_NAME.findall(f"{text},")))):
+    names = [parse_name(each) for each in _LISTED_NAME.findall(f"{text},")]
+    if not all(names):
         raise PimError(f"expected names with commas between them, not {text!r}")
     return names
 

@@ -1,8 +1,10 @@
 """Which opset a node is in: the model's, or that of the function that it was inlined from."""
 
+import warnings
+
 from onnx import FunctionProto, ModelProto, NodeProto, defs, helper
 
-from pimdsl.errors import PimError
+from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend.source import all_nodes, subgraphs
 
 OLDEST_OPSET = 7
@@ -30,6 +32,22 @@ def require_known_opset(what: str, owner: ModelProto | FunctionProto) -> None:
 
 def set_own_opset(node: NodeProto, opset: int) -> None:
     node.metadata_props.add(key=_OWN_OPSET, value=str(opset))
+
+
+def note_changed_op(node: NodeProto, own: int, models: int) -> None:
+    """ONNX leaves open what such a node means, and onnxruntime gives it the model's opset."""
+    op_type, domain = node.op_type, domain_of(node.domain)
+    if not all(0 < opset < 1 << 31 and defs.has(op_type, opset, domain) for opset in (own, models)):
+        return
+    first, second = (
+        {name: each.default_value for name, each in schema.attributes.items()}
+        for schema in (defs.get_schema(op_type, opset, domain) for opset in (own, models))
+    )
+    if first != second:
+        note = (
+            f"{op_type} is read in its function's opset {own}, and differs in the model's {models}"
+        )
+        warnings.warn(note, PimNote, stacklevel=2)
 
 
 def _own_opset(node: NodeProto) -> int | None:

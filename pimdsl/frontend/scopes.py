@@ -11,7 +11,13 @@ from dataclasses import dataclass, field, replace
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, helper
 
 from pimdsl.errors import PimError
-from pimdsl.frontend.opsets import domain_of, opsets_of, require_known_opset, set_own_opset
+from pimdsl.frontend.opsets import (
+    domain_of,
+    note_changed_op,
+    opsets_of,
+    require_known_opset,
+    set_own_opset,
+)
 from pimdsl.frontend.source import MOST_EXTERNAL_BYTES, all_nodes, require_dense, subgraphs
 
 MOST_NODES = 100_000
@@ -141,6 +147,7 @@ class _Flattener:
         domain = domain_of(node.domain)
         if (opset := scope.opsets.get(domain)) and opset != self.opsets.get(domain):
             set_own_opset(flat, opset)
+            note_changed_op(flat, opset, self.opsets.get(domain, opset))
         return flat
 
     def _subgraph(self, graph: GraphProto, outer: _Scope) -> GraphProto:

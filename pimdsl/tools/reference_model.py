@@ -1,8 +1,10 @@
 """The user's ONNX file as the reference runs it: as it is, but for the cut that the flags ask for.
 
+Its functions are inlined only for a cut inside one, or where a runtime would misread their opset.
 Nothing here comes from `pimdsl.frontend`, or a mistake there would be made twice, and pass.
 """
 
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,9 @@ import numpy as np
 import onnx
 import onnx.inliner
 from numpy.typing import NDArray
-from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
+from onnx import FunctionProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, defs, helper
+
+from pimdsl.errors import PimNote
 
 
 class ReferenceModel:
@@ -27,10 +31,15 @@ class ReferenceModel:
         self.path, self._shapes = path, shapes
         self.model = onnx.load(path, format="protobuf", load_external_data=False)
         fits = all(map(self._fits, self.model.graph.input))
-        self.is_changed = bool(inputs or outputs) or not fits
+        misread = _misread_function(self.model)
+        self.is_changed = bool(inputs or outputs or misread) or not fits
         self._symbols = self._symbols_in(self.model.graph.input)
         if not fits:
             self._forget_shapes()
+        if misread:
+            note = f"for the reference, onnx converts function {misread!r} to the model's opset"
+            warnings.warn(note, PimNote, stacklevel=2)
+            self.model = _inlined(self.model)
         if inputs or outputs:
             self._cut(inputs, outputs or self.outputs)
 
@@ -80,7 +89,7 @@ class ReferenceModel:
         return helper.make_tensor_value_info(info.name, element_type, self._shape(info))
 
     def _cut(self, inputs: Sequence[str], outputs: Sequence[str]) -> None:
-        if not _tensors_of(self.model) >= {*inputs, *outputs}:
+        if not _tensors_of(self.model) >= {*inputs, *outputs}:  # The cut is inside a function.
             self.model = _inlined(self.model)
         graph, types = self.model.graph, _types(self.model)
         starts = [types.get(name, ValueInfoProto(name=name)) for name in inputs]
@@ -120,15 +129,34 @@ def _types(model: ModelProto) -> dict[str, ValueInfoProto]:
     }
 
 
+def _misread_function(model: ModelProto) -> str | None:
+    """One with an op that has other attributes in the model's opset, which onnxruntime uses."""
+
+    def attributes(node: NodeProto, owner: ModelProto | FunctionProto) -> dict[str, Any] | None:
+        for opset in owner.opset_import:
+            if not (opset.domain or node.domain) and defs.has(node.op_type, opset.version):
+                schema = defs.get_schema(node.op_type, opset.version)
+                return {name: each.default_value for name, each in schema.attributes.items()}
+        return None
+
+    for function in model.functions:
+        for node in _nested(function.node):
+            own, outer = attributes(node, function), attributes(node, model)
+            if own is not None and outer is not None and own != outer:
+                return function.name
+    return None
+
+
 def _inlined(model: ModelProto) -> ModelProto:
-    """For a cut inside a function. onnx's inliner ignores defaults, so each call states them."""
+    """onnx's inliner ignores defaults, so each call states them."""
     defaults = {(f.domain, f.name, f.overload): f.attribute_proto for f in model.functions}
     for body in (model.graph, *model.functions):
         for node in _nested(body.node):
             stated = {attribute.name for attribute in node.attribute}
             own = defaults.get((node.domain, node.op_type, node.overload), ())
             node.attribute.extend(each for each in own if each.name not in stated)
-    return onnx.inliner.inline_local_functions(model, convert_version=True)
+    typed = onnx.shape_inference.infer_shapes(model)  # Converting an opset takes types.
+    return onnx.inliner.inline_local_functions(typed, convert_version=True)
 
 
 def _nested(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:

@@ -7,7 +7,7 @@ from onnx import AttributeProto, helper, numpy_helper
 from onnx.parser import parse_model
 
 from pimdsl import backend
-from pimdsl.errors import PimError
+from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend import import_onnx, load_model
 from pimdsl.interpreters import interpret
 from tests.frontend.models import as_imported, assert_close, by_onnxruntime, node, random_inputs
@@ -128,9 +128,10 @@ def test_a_function_has_the_meaning_of_its_own_opset():
     }"""
     model = text_model("a = l.F (x) y = Clip (a, , w)", function, opset=9)
     expected = {"y": np.minimum(np.exp(X["x"]) / np.exp(X["x"]).sum(), 0.5)}
-    assert_close(as_imported(model, X), expected)
-    assert_close(as_imported(load_model(model), X), expected)
-    assert interpret(import_onnx(model, inputs=["a"]), {"a": X["x"]})["y"].shape == (4,)
+    with pytest.warns(PimNote, match="is read in its function's opset 9"):
+        assert_close(as_imported(model, X), expected)
+        assert_close(as_imported(load_model(model), X), expected)
+        assert interpret(import_onnx(model, inputs=["a"]), {"a": X["x"]})["y"].shape == (4,)
 
 
 def test_external_data_in_functions_branches_and_defaults(tmp_path):

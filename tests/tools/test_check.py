@@ -65,6 +65,18 @@ def test_external_data(check, monkeypatch, flags, source):
     assert verdict(check(model, *flags.split(), **saving)) == (0, "ok", source)
 
 
+@pytest.mark.parametrize("op_type", ["Relu", "Softmax"])
+def test_a_function_in_an_older_opset(check, op_type):
+    model = parse_model(f"""
+        <ir_version: 10, opset_import: ["": 17, "l": 1]>
+        g (float[2, 3, 4] x) => (float[2, 3, 4] y) {{ a = Neg (x) b = l.F (a) y = Neg (b) }}
+        <domain: "l", opset_import: ["": 11]>
+        F (i) => (o) {{ o = {op_type} (i) }}""")
+    outcome = check(model)
+    assert verdict(outcome) == OK
+    assert ("onnx converts function 'F'" in outcome.err) == (op_type == "Softmax")
+
+
 def test_a_cut_through_one_of_a_nodes_outputs_and_at_a_constant(check):
     nodes = [
         node("Unknown", ["x"], ["unneeded"]),
@@ -99,6 +111,13 @@ def test_the_evaluator_stands_in_where_onnxruntime_refuses(check):
     outcome = check(model)
     assert verdict(outcome) == (0, "ok", "onnx.reference")
     assert "note: onnxruntime cannot run this model" in outcome.err
+
+
+@pytest.mark.parametrize("dtype", [TensorProto.FLOAT16, TensorProto.BFLOAT16])
+def test_the_tolerance_that_is_advised_for_narrow_floats(check, dtype):
+    model = model_of([node("Mul", ["x", "x"], ["y"])], {"x": [32]}, dtype=dtype)
+    advice = re.search("use (--tolerance .*)", check(model).out)[1]
+    assert verdict(check(model, *advice.split()))[:2] == (0, "ok")
 
 
 def test_small_outputs(check, monkeypatch):

@@ -13,6 +13,7 @@ examples:
 import argparse
 import math
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,7 @@ from pimdsl.tools.reference import (
 from pimdsl.tools.summary import summary
 
 _SAMPLES = 2  # the second shows whether the first left anything behind in memory
+_NARROW_TOLERANCES = {"bfloat16": 0.08, "float16": 0.01}  # ten steps of each type, near 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -122,17 +124,22 @@ class _Judge:
         ]
         error = max(map(relative_error, results, self._expected))
         if error > self._args.tolerance:
-            lines = [f"FAILED: {self.describe(error)}"]
-            if self._source == EVALUATOR:
-                lines.append(
-                    f"{EVALUATOR} misreads some old opsets and functions, so it may be at fault"
-                )
-            return False, "\n".join(lines)
+            return False, "\n".join([f"FAILED: {self.describe(error)}", *self._excuses(error)])
         doubts = [f"  {doubt}" for name in results[0] if (doubt := self._doubt(name, results))]
         if not doubts:
             return True, f"ok: {self.describe(error)}"
         way_out = "Give inputs that make the outputs larger with --input"
         return True, "\n".join([f"inconclusive: {self.describe(error)}, but", *doubts, way_out])
+
+    def _excuses(self, error: float) -> Iterator[str]:
+        """How the reference, and not the program, may have caused this error."""
+        dtypes = {values.dtype.name for values in self._expected[0].values()}
+        for dtype, tolerance in _NARROW_TOLERANCES.items():
+            if dtype in dtypes and error <= tolerance:
+                yield f"The reference rounds to {dtype}; for that, use --tolerance {tolerance}"
+                return
+        if self._source == EVALUATOR:
+            yield f"{EVALUATOR} misreads some old opsets and functions, so it may be at fault"
 
     def _doubt(self, name: str, results: list[Arrays]) -> str | None:
         """Why it means little that this output is within the tolerance."""
