@@ -52,6 +52,7 @@ class RowTiles:
     def __init__(self, layer: Layer, lane: Batch, matrices: Values, count: int):
         stack, depth, self.columns = matrices.shape
         self.count, self.rows = count, ceil_div(depth, count)
+        self._sum_element = layer.sum_element
         self._starts = np.minimum(np.arange(count) * self.rows, depth - self.rows)
         bank = np.zeros((stack, count, self.rows, self.columns), matrices.dtype)
         for tile in range(ceil_div(depth, self.rows)):
@@ -77,11 +78,12 @@ class RowTiles:
         def products(emit: Emitter, tile: Linear) -> SSAValue:
             (start,) = emit.lookup(tile, self._starts)
             weights = self._pick(emit, matrix * self.count + tile)
-            return emit.assemble(
-                vectors,
-                self.columns,
-                lambda e, i: e(spatial.VmmOp(e.slice(data, start + offset(i), self.rows), weights)),
-            )
+
+            def product(emit: Emitter, index: Linear) -> SSAValue:
+                vector = emit.slice(data, start + offset(index), self.rows)
+                return emit(spatial.VmmOp(vector, weights, self._sum_element))
+
+            return emit.assemble(vectors, self.columns, product)
 
         return emit.loop(
             (1, count),

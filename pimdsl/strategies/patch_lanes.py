@@ -35,10 +35,11 @@ def takes_bias_row(context: Context, depth: Amount, columns: Amount, gathers: Am
     """Whether a spare crossbar row should hold the bias, with a 1 at the end of each patch.
 
     That saves an addition, and costs a copy of the 1, and of a patch that was not gathered anyway.
+    A bias is as wide as the sums, so with wider sums it is too large for a crossbar.
     """
-    has_spare_row = depth % context.chip.crossbar_rows != 0
+    fits = (depth % context.chip.crossbar_rows != 0) & (context.sums.bits == context.inputs.bits)
     copies_ns = context.inputs.copy(1) + np.where(gathers, 0, context.inputs.copy(depth))
-    return has_spare_row & (copies_ns < context.sums.vector(columns, 2))
+    return fits & (copies_ns < context.sums.vector(columns, 2))
 
 
 def emit_layer(layer: Layer, streamed: bool) -> SSAValue:
@@ -69,7 +70,8 @@ class _Body:
         """The elements of a patch, and the 1 at its end if the matrix has a row for the bias."""
         self._gathers = not (streamed and self._contiguous and window.kernel[0] == 1)
         columns = mapping.pack * layer.part_outputs
-        if geometry.has_bias and takes_bias_row(layer.context, self._depth, columns, self._gathers):
+        bias_is_weight = geometry.has_bias and layer.weight_element == layer.sum_element
+        if bias_is_weight and takes_bias_row(layer.context, self._depth, columns, self._gathers):
             self._depth, self._gathers = self._depth + 1, True
             self.one = lane.read(layer.graph.constant([1], "one", element_of(source)), [0], [1])
 

@@ -98,10 +98,8 @@ class Patches(Strategy):
     def candidates(self, geometry: Geometry, context: Context) -> Candidates:
         parts = self._partitions(geometry, context)
         lanes = _Lanes(self, parts, context)
-        crossbars = lanes.matrix.crossbars
-        cost = LaneCost(
-            lanes.compute_ns(), lanes.scratch_bytes(), crossbars, lanes.packs * crossbars
-        )
+        crossbars, reads = lanes.matrix.crossbars, lanes.packs * lanes.matrix.crossbars
+        cost = LaneCost(lanes.compute_ns(), lanes.scratch_bytes(), crossbars, reads)
         mapping = {"strategy": self.name, "chunk": lanes.chunk, "patch_parts": lanes.patch_parts}
         found = estimate_layer(parts, context, cost, **mapping)
         if not self.streamed:
@@ -135,17 +133,15 @@ class _Lanes:
         # One that is a single run of its strip is multiplied where it lies.
         self._copies = height * np.where(pixels == geometry.reach(parts.pack), 1, pixels)
         gathers = (self._copies > 1) | (not strategy.streamed)
-        self._bias_row = geometry.has_bias & takes_bias_row(
-            context, self.depth, self.columns, gathers
-        )
+        row_pays = takes_bias_row(context, self.depth, self.columns, gathers)
+        self._bias_row = geometry.has_bias & row_pays
         self.gathers = gathers | self._bias_row
 
         # Patches are cut only where a core could not hold the matrix otherwise, or on request.
         tall, wide = TiledMatrix.of(chip, self.depth, self.columns)
         needed = ceil_div(tall, np.maximum(chip.crossbars_per_core // wide, 1))
-        self.patch_parts = np.maximum(
-            needed, 2 * (strategy.splits_inputs & (parts.input_parts == 1))
-        )
+        requested = 2 * (strategy.splits_inputs & (parts.input_parts == 1))
+        self.patch_parts = np.maximum(needed, requested)
         self.matrix = TiledMatrix(ceil_div(tall, self.patch_parts), wide)
         self.chunk = self._largest_chunk() if strategy.streamed else np.ones_like(self.packs)
 

@@ -10,15 +10,16 @@ Under a larger stride the pixels of a tap lie apart, and each position takes its
 from dataclasses import dataclass
 
 import numpy as np
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.graph import Batch
 from pimdsl.building.linear import Linear
+from pimdsl.building.widths import converted
 from pimdsl.dialects import spatial
 from pimdsl.dialects.spatial import Reduction
 from pimdsl.errors import PimError
-from pimdsl.ir.elements import range_of
+from pimdsl.ir.elements import bits_per_element, element_of, range_of
 from pimdsl.ir.shapes import shape_of
 from pimdsl.strategies.candidates import Candidates, Context
 from pimdsl.strategies.estimates import LaneCost, estimate_layer
@@ -34,8 +35,8 @@ def _partitions(geometry: Geometry, context: Context, packs: list[int]) -> Parti
     return parts.where(parts.input_parts == 1)
 
 
-def _read_rows(layer: Layer, fill: float) -> tuple[Batch, list[SSAValue]]:
-    """Begins the layer's batch, with a strip for each tap of the kernel's height."""
+def _read_rows(layer: Layer, fill: float, element: Attribute) -> tuple[Batch, list[SSAValue]]:
+    """Begins the layer's batch, with a strip of `element`s for each tap of the kernel's height."""
     window, mapping = layer.geometry.window, layer.mapping
     if mapping.parts != mapping.output_parts:
         raise PimError("channels that do not mix can only be cut into output_parts")
@@ -46,7 +47,8 @@ def _read_rows(layer: Layer, fill: float) -> tuple[Batch, list[SSAValue]]:
     (channel,) = lane.lookup(part, layer.first_inputs)
     sizes = (1, 1, layer.geometry.reach(mapping.tile), layer.part_inputs)
     tops = (row * window.strides[0] + tap * window.dilations[0] for tap in range(window.kernel[0]))
-    return lane, [lane.read(source, [image, top, left, channel], sizes) for top in tops]
+    strips = (lane.read(source, [image, top, left, channel], sizes) for top in tops)
+    return lane, [converted(lane, strip, element) for strip in strips]
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ class Pool(Strategy):
         window, tile, channels = layer.geometry.window, layer.mapping.tile, layer.part_inputs
         is_max = layer.reduction == Reduction.MAX
         combine = spatial.VMaxOp if is_max else spatial.VAddOp
-        lane, (row, *others) = _read_rows(layer, range_of(layer.input)[0] if is_max else 0)
+        fill = range_of(layer.input)[0] if is_max else 0
+        lane, (row, *others) = _read_rows(layer, fill, layer.sum_element)
         for other in others:
             row = lane(combine(row, other))
         vectors = 1 if window.strides[1] == 1 else tile
@@ -136,11 +139,14 @@ class Depthwise(Strategy):
         if mapping.tile % mapping.pack or (mapping.pack > 1 and window.strides[1] > 1):
             raise PimError("the mapping's pack must divide its tile, and be 1 under a stride")
         assert layer.weight is not None
-        lane, strips = _read_rows(layer, 0)
+        # Both operands of a vector instruction have one width.
+        factors = element_of(layer.input), layer.weight_element
+        element = max(factors, key=lambda each: bits_per_element(each, layer.chip))
+        lane, strips = _read_rows(layer, 0, element)
         channels, width = layer.part_outputs, window.kernel[1]
         size = mapping.pack * channels
         all_taps = layer.by_output_part(layer.weight.reshape(geometry.outputs, -1).T, mapping.pack)
-        constant = layer.graph.constant(all_taps, "taps", layer.weight_element)
+        constant = layer.graph.constant(all_taps, "taps", element)
         weights = lane.read(constant, [lane.at[3], 0], [1, all_taps.shape[1]])
 
         def add_taps(emit: Emitter, index: Linear, total: SSAValue) -> SSAValue:
@@ -149,7 +155,8 @@ class Depthwise(Strategy):
             part = emit.slice(total, vector * size, size)
             for row, strip in enumerate(strips):
                 weight = emit.slice(weights, (tap + row * width) * size, size)
-                product = emit(spatial.VMulOp(emit.slice(strip, start * channels, size), weight))
+                pixels = emit.slice(strip, start * channels, size)
+                product = emit(spatial.VMulOp(pixels, weight, layer.sum_element))
                 part = emit(spatial.VAddOp(part, product))
             return emit.put(total, vector * size, part)
 
