@@ -273,7 +273,7 @@ def blueprint_pieces(op: BlueprintOp) -> Pieces:
 def scalar_of(user: Operation, value: SSAValue) -> float:
     if (constant := constant_array(value)) is None:
         raise IRError(user, "can only fill with a constant")
-    return float(constant)
+    return constant.item()
 
 
 def is_zero(value: float) -> bool:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from xdsl.dialects import tensor
+from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import SSAValue
 
 from pimdsl.analysis.provenance import is_zero
@@ -22,10 +23,12 @@ def empty_like(emit: Emitter, value: SSAValue) -> SSAValue:
 def fill_like(emit: Emitter, number: float, like: SSAValue) -> DestinationOp:
     """The op that gives the filled tensor, which is left to insert.
 
-    Zero takes one instruction. Any other number is loaded from the host, and then repeated.
+    One instruction can repeat a byte. Any other number is loaded from the host, and then spread.
     """
     if is_zero(number):
         return pim.ZeroOp([], empty_like(emit, like))
+    if pim.FillOp.can_write(number, like):
+        return pim.FillOp([], empty_like(emit, like), (), {"value": IntegerAttr(int(number), i64)})
     ones = [1] * len(shape_of(like))
     constant = emit(pim.ConstantOp(np.full(ones, number), tensor_of(ones, element_of(like))))
     loaded = emit(pim.MemcpHostToCoreOp([constant], empty_like(emit, constant)))

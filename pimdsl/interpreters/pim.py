@@ -81,6 +81,10 @@ class PimFunctions(InterpreterFunctions):
     def run_zero(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
         return self._store(op, args, 0)
 
+    @impl(pim.FillOp)
+    def run_fill(self, _: Interpreter, op: pim.FillOp, args: PythonValues) -> PythonValues:
+        return self._store(op, args, op.value.value.data)
+
     @impl(pim.BroadcastOp)
     def run_broadcast(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
         return self._store(op, args, args[0])

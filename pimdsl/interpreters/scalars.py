@@ -14,6 +14,7 @@ from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.interpreters.engine import impl_each
 from pimdsl.interpreters.kernels import dtype_of
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.elements import width_of
 from pimdsl.ir.integers import INTEGER_OPS, integer_result
 from pimdsl.ir.shapes import shape_of
 from pimdsl.target.functions import Function, Kernel
@@ -55,6 +56,13 @@ class ScalarFunctions(InterpreterFunctions):
     @impl_each(*INTEGER_OPS)
     def run_integers(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
         return (integer_result(op, args),)
+
+    @impl_each(arith.ExtSIOp, arith.TruncIOp)
+    def run_resize(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        """Both keep the bits of the narrower type, and repeat its sign."""
+        spare = 64 - min(width_of(op.operands[0]), width_of(op.results[0]))
+        resized = np.asarray(args[0], np.int64) << spare >> spare
+        return (resized & 1 if op.results[0].type == i1 else resized,)
 
     @impl(arith.CmpfOp)
     def run_compare_floats(

@@ -25,6 +25,7 @@ from pimdsl.dialects.pim.module import PortAttr
 from pimdsl.dialects.pim.movement import (
     BroadcastOp,
     ConcatOp,
+    FillOp,
     MemcpCoreToHostOp,
     MemcpHostToCoreOp,
     MemcpOp,
@@ -56,6 +57,7 @@ PIM = Dialect(
         MemcpCoreToHostOp,
         VMvOp,
         ZeroOp,
+        FillOp,
         BroadcastOp,
         TransposeOp,
         ConcatOp,
@@ -72,6 +74,7 @@ __all__ = [
     "CoreBatchOp",
     "CoreOp",
     "ExternalAttr",
+    "FillOp",
     "HaltOp",
     "IntegersAttr",
     "LookupOp",

@@ -13,8 +13,10 @@ from pimdsl.dialects.pim.bufferizable import VECTOR, Bufferizable, Usage
 from pimdsl.dialects.pim.cores import Space, space_of
 from pimdsl.dialects.pim.destination import DATA, DestinationOp
 from pimdsl.dialects.vector_rules import require_broadcast, require_concat, require_transpose
+from pimdsl.ir.elements import is_integer, require_fits, width_of
 from pimdsl.ir.shapes import is_static, require, size_of
 from pimdsl.ir.syntax import INT_LIST
+from pimdsl.target.integers import to_bytes
 from pimdsl.target.isa import Opcode
 
 
@@ -122,6 +124,40 @@ class ZeroOp(DestinationOp):
 
     OPCODE: ClassVar = Opcode.LLDI
     INPUTS: ClassVar = 0
+
+
+@irdl_op_definition
+class FillOp(DestinationOp):
+    """Fills integers with a value whose bytes are all equal, as those of any `i8` are.
+
+    ```mlir
+    %r = pim.fill into %d {value = -128 : i64} : tensor<8xi8>
+    ```
+    """
+
+    name = "pim.fill"
+
+    OPCODE: ClassVar = Opcode.LLDI
+    INPUTS: ClassVar = 0
+
+    value = prop_def(IntegerAttr.constr(i64))
+
+    @staticmethod
+    def can_write(number: float, like: SSAValue) -> bool:
+        """Whether the number is one byte over and over, as an element of `like`."""
+        return is_integer(like) and len(set(to_bytes(number, width_of(like)))) == 1
+
+    @property
+    def immediate(self) -> int:
+        return self.value.value.data & 0xFF
+
+    def verify_elements(self) -> None:
+        number = self.value.value.data
+        require(is_integer(self.dest), "fills only integers; use pim.zero or pim.broadcast")
+        require_fits("its value", number, self.dest)
+        require(
+            self.can_write(number, self.dest), f"the bytes of {number} differ; use pim.broadcast"
+        )
 
 
 @irdl_op_definition

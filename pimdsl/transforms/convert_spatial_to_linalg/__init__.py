@@ -15,6 +15,7 @@ from pimdsl.dialects.pim.module import entry_function, ports_of
 from pimdsl.dialects.spatial.computes import ScheduledOp
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.ir.diagnostics import LAYER, IRError
+from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import inverse, permuted, shape_of, tensor_of
 from pimdsl.transforms.convert_spatial_to_linalg import structure, work
 from pimdsl.transforms.convert_spatial_to_linalg.upstream import reshaped, transposed
@@ -65,7 +66,9 @@ def _restore_ports(function: FuncOp) -> None:
     inputs, outputs = ports_of(function)
     for port, argument in zip(inputs, function.args, strict=True):
         uses = list(argument.uses)
-        logical = Rewriter.replace_value_with_new_type(argument, tensor_of(port.shape))
+        logical = Rewriter.replace_value_with_new_type(
+            argument, tensor_of(port.shape, element_of(argument))
+        )
         with ImplicitBuilder(Builder(InsertPoint.at_start(function.body.block))):
             physical = reshaped(transposed(logical, port.order), shape_of(argument))
         for use in uses:

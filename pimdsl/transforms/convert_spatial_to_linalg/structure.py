@@ -15,6 +15,7 @@ from pimdsl.building.rewriting import inline_block
 from pimdsl.dialects import pim
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import table_of
+from pimdsl.ir.elements import element_of, is_integer
 from pimdsl.ir.executions import Box, Index, box_of
 from pimdsl.ir.shapes import shape_of, tensor_of
 from pimdsl.ir.syntax import Ints
@@ -32,10 +33,14 @@ class ConvertConstant(ToUpstream):
     OP = pim.ConstantOp
 
     def convert(self, op: pim.ConstantOp) -> list[SSAValue]:
-        values = BytesAttr(op.array.astype("<f4").tobytes())
-        return [
-            arith.ConstantOp(DenseIntOrFPElementsAttr(tensor_of(op.array.shape), values)).result
-        ]
+        dense_type = tensor_of(op.array.shape, element_of(op.result))
+        if is_integer(op.result):
+            values = DenseIntOrFPElementsAttr.from_list(dense_type, op.array.ravel().tolist())
+        else:  # a list of floats would not keep every bit
+            values = DenseIntOrFPElementsAttr(
+                dense_type, BytesAttr(op.array.astype("<f4").tobytes())
+            )
+        return [arith.ConstantOp(values).result]
 
 
 class ConvertLookup(ToUpstream):
@@ -83,7 +88,7 @@ class ConvertBlueprint(ToUpstream):
         """A loop for each operand and size of fragment."""
         if op.mode.data == spat.Mode.VIEW:
             return list(op.inputs)
-        fragments, result = op.fragments, filled(shape_of(op.result), 0)
+        fragments, result = op.fragments, filled(shape_of(op.result), 0, element_of(op.result))
         corners = np.hstack([op.source_offsets(), fragments.offsets])
         kinds = np.column_stack([fragments.operand, fragments.sizes])
         distinct, kind_of = np.unique(kinds, axis=0, return_inverse=True)
@@ -99,7 +104,8 @@ def _copy_boxes(source: SSAValue, dest: SSAValue, corners: Ints, sizes: list[Any
 
     def copy(into: SSAValue, offsets: Sequence[Index]) -> SSAValue:
         rank = len(sizes)
-        part = extracted(source, Box([*offsets[:rank]], sizes, [1] * rank), tensor_of(sizes))
+        part_type = tensor_of(sizes, element_of(source))
+        part = extracted(source, Box([*offsets[:rank]], sizes, [1] * rank), part_type)
         return inserted(part, into, Box([*offsets[rank:]], sizes, [1] * rank))
 
     if len(corners) == 1:

@@ -11,9 +11,9 @@ from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     AffineMapAttr,
     ArrayAttr,
-    FloatAttr,
     IndexType,
     IntegerAttr,
+    IntegerType,
     f32,
     i32,
     i64,
@@ -26,8 +26,9 @@ from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from pimdsl.dialects.pim.constants import table_attr
+from pimdsl.ir.elements import element_of, scalar_attr, width_of
 from pimdsl.ir.executions import Box
-from pimdsl.ir.shapes import is_static, permuted, shape_of, size_of, tensor_of
+from pimdsl.ir.shapes import permuted, shape_of, size_of, tensor_of
 from pimdsl.ir.syntax import int_list
 
 Formula = Callable[..., Operation | SSAValue]
@@ -49,20 +50,30 @@ class ToUpstream(RewritePattern):
             rewriter.replace(op, [], [results] if isinstance(results, SSAValue) else results)
 
 
-def number(value: float) -> SSAValue:
-    return arith.ConstantOp(FloatAttr(float(value), f32)).result
+def number(value: float, element: Attribute = f32) -> SSAValue:
+    return arith.ConstantOp(scalar_attr(value, element)).result
+
+
+def resized(scalar: SSAValue | Operation, element: Attribute) -> SSAValue:
+    """The same number, as an integer of another width."""
+    value = SSAValue.get(scalar)
+    if value.type == element:
+        return value
+    assert isinstance(element, IntegerType)
+    cast = arith.ExtSIOp if width_of(value) < width_of(element) else arith.TruncIOp
+    return cast(value, element).result
 
 
 def index(value: int) -> SSAValue:
     return arith.ConstantOp(IntegerAttr(value, IndexType())).result
 
 
-def empty(shape: Sequence[int]) -> SSAValue:
-    return tensor.EmptyOp([], tensor_of(shape)).tensor
+def empty(shape: Sequence[int], element: Attribute) -> SSAValue:
+    return tensor.EmptyOp([], tensor_of(shape, element)).tensor
 
 
-def filled(shape: Sequence[int], value: float) -> SSAValue:
-    return linalg.FillOp([number(value)], [empty(shape)]).results[0]
+def filled(shape: Sequence[int], value: float, element: Attribute = f32) -> SSAValue:
+    return linalg.FillOp([number(value, element)], [empty(shape, element)]).results[0]
 
 
 def table_row(table: ArrayLike, row: SSAValue) -> list[SSAValue]:
@@ -91,22 +102,25 @@ def generic(formula: Formula, inputs: Sequence[SSAValue], output: SSAValue) -> S
         IteratorTypeAttr.reduction() if size == 1 and is_wide else IteratorTypeAttr.parallel()
         for size, is_wide in zip(shapes[-1], wide, strict=True)
     ]
-    with ImplicitBuilder(body := Block(arg_types=[f32] * len(shapes))) as elements:
+    body = Block(arg_types=map(element_of, (*inputs, output)))
+    with ImplicitBuilder(body) as elements:
         linalg.YieldOp(formula(*elements))
     maps = [indexing(shape) for shape in shapes]
     return linalg.GenericOp(inputs, [output], Region(body), maps, kinds, [output.type]).results[0]
 
 
-def elementwise(formula: Formula, *inputs: SSAValue) -> SSAValue:
+def elementwise(formula: Formula, *inputs: SSAValue, element: Attribute = f32) -> SSAValue:
     """The result has the shape of the first input."""
-    output = empty(shape_of(inputs[0])) if is_static(inputs[0]) else inputs[0]
-    return generic(lambda *elements: formula(*elements[:-1]), inputs, output)
+    first = inputs[0]
+    sizes = [tensor.DimOp(first, index(i)) for i, size in enumerate(shape_of(first)) if size < 0]
+    output = tensor.EmptyOp([size.result for size in sizes], tensor_of(shape_of(first), element))
+    return generic(lambda *elements: formula(*elements[:-1]), inputs, output.tensor)
 
 
 def transposed(value: SSAValue, permutation: Sequence[int]) -> SSAValue:
     if list(permutation) == sorted(permutation):
         return value
-    output = empty(permuted(shape_of(value), permutation))
+    output = empty(permuted(shape_of(value), permutation), element_of(value))
     return linalg.TransposeOp(value, output, int_list(permutation)).results[0]
 
 
@@ -121,13 +135,15 @@ def _regrouped(value: SSAValue, shape: Sequence[int]) -> SSAValue:
     low, high = sorted((len(shape_of(value)), len(shape)))
     if low == high:
         return value
+    element = element_of(value)
+    result_type = tensor_of(shape, element)
     if not shape_of(value):  # xDSL refuses to expand rank 0
-        return tensor.SplatOp(tensor.ExtractOp(value, [], f32).result, [], tensor_of(shape)).result
+        return tensor.SplatOp(tensor.ExtractOp(value, [], element).result, [], result_type).result
     groups = ArrayAttr([ArrayAttr(IntegerAttr(axis, i64) for axis in range(high))] * low)
     if len(shape) == high:
-        return tensor.ExpandShapeOp(value, [], groups, shape, tensor_of(shape)).result
+        return tensor.ExpandShapeOp(value, [], groups, shape, result_type).result
     return tensor.CollapseShapeOp.build(
-        operands=[value], result_types=[tensor_of(shape)], properties={"reassociation": groups}
+        operands=[value], result_types=[result_type], properties={"reassociation": groups}
     ).result
 
 

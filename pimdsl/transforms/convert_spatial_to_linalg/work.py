@@ -1,15 +1,18 @@
 """The work inside computes."""
 
+from collections.abc import Sequence
 from math import inf
 from typing import Any
 
 from xdsl.dialects import arith, math, tensor
+from xdsl.dialects.builtin import f32, i64
 from xdsl.dialects.linalg import ops as linalg
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.spatial.elementwise import FUNCTION_OPS
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.elements import element_of, is_integer
 from pimdsl.ir.executions import Box
 from pimdsl.ir.shapes import Shape, is_static, shape_of, size_of
 from pimdsl.target.functions import Function
@@ -23,6 +26,7 @@ from pimdsl.transforms.convert_spatial_to_linalg.upstream import (
     generic,
     number,
     reshaped,
+    resized,
     transposed,
 )
 
@@ -42,21 +46,72 @@ _FORMULAS: dict[type[Operation], Any] = {
     for function, op in FUNCTION_OPS.items()
     if function.scalar_op or function in _COMPOSED
 }
+_ON_INTEGERS: dict[type[Operation], Formula] = {
+    spat.VAddOp: arith.AddiOp,
+    spat.VSubOp: arith.SubiOp,
+    spat.VMulOp: arith.MuliOp,
+    spat.VMaxOp: arith.MaxSIOp,
+    spat.ReluOp: lambda x: arith.MaxSIOp(x, number(0, i64)),
+}
+
+
+def _working_type(value: SSAValue) -> Attribute:
+    """Integers are worked on as i64. A result that does not fit its own width is undefined."""
+    return i64 if is_integer(value) else f32
+
+
+def _formula(op: Operation, kind: type[Operation]) -> Formula:
+    """What an op of that kind does to numbers like those of `op`."""
+    if not is_integer(op.results[0]):
+        return _FORMULAS[kind]
+    if kind not in _ON_INTEGERS:
+        raise IRError(op, "has no counterpart in linalg for integers")
+    return _ON_INTEGERS[kind]
+
+
+def _mapped(formula: Formula, inputs: Sequence[SSAValue], result: SSAValue) -> SSAValue:
+    """`formula`, in the working type, on each element."""
+    working, element = _working_type(result), element_of(result)
+
+    def in_working_type(*scalars: SSAValue) -> SSAValue:
+        return resized(formula(*(resized(each, working) for each in scalars)), element)
+
+    return elementwise(in_working_type, *inputs, element=element)
+
+
+def _sums_of_products(op: Operation, factors: Sequence[SSAValue], shape: Shape) -> SSAValue:
+    """In the working type, over the axes on which `shape` has size 1."""
+    multiply, add = _formula(op, spat.VMulOp), _formula(op, spat.VAddOp)
+    working = _working_type(op.results[0])
+
+    def step(a: SSAValue, b: SSAValue, total: SSAValue) -> Operation | SSAValue:
+        return add(multiply(resized(a, working), resized(b, working)), total)
+
+    return generic(step, factors, filled(shape, 0, working))
+
+
+def _as_result(value: SSAValue, op: Operation) -> SSAValue:
+    value = reshaped(value, shape_of(result := op.results[0]))
+    return value if value.type == result.type else _mapped(lambda x: x, [value], result)
 
 
 class ConvertElementwise(ToUpstream):
     OP = tuple(_FORMULAS)
 
     def convert(self, op: Operation) -> SSAValue:
-        return elementwise(_FORMULAS[type(op)], *op.operands)
+        return _mapped(_formula(op, type(op)), op.operands, op.results[0])
 
 
 class ConvertClamp(ToUpstream):
     OP = spat.AtMostOp | spat.AtLeastOp
 
     def convert(self, op: spat.AtMostOp | spat.AtLeastOp) -> SSAValue:
-        clamp = arith.MinimumfOp if isinstance(op, spat.AtMostOp) else arith.MaximumfOp
-        return elementwise(lambda x: clamp(x, number(op.bound.value.data)), op.input)
+        if isinstance(op, spat.AtMostOp):
+            clamp = arith.MinSIOp if is_integer(op.result) else arith.MinimumfOp
+        else:
+            clamp = arith.MaxSIOp if is_integer(op.result) else arith.MaximumfOp
+        bound = op.bound.value.data
+        return _mapped(lambda x: clamp(x, number(bound, x.type)), [op.input], op.result)
 
 
 def _static_shape(op: Operation) -> Shape:
@@ -70,11 +125,15 @@ class ConvertVmm(ToUpstream):
 
     def convert(self, op: spat.VmmOp) -> SSAValue:
         shape, (depth, width) = _static_shape(op), shape_of(op.matrix)
-        matmul = linalg.MatmulOp(
-            [reshaped(op.vector, [1, depth]), op.matrix], [filled([1, width], 0)]
-        )
-        product = reshaped(matmul.results[0], shape)
-        return product if op.relu is None else elementwise(_FORMULAS[spat.ReluOp], product)
+        if is_integer(op.result):
+            factors = [reshaped(op.vector, [depth, 1]), op.matrix]
+            product = _sums_of_products(op, factors, (1, width))
+        else:
+            factors = [reshaped(op.vector, [1, depth]), op.matrix]
+            product = linalg.MatmulOp(factors, [filled([1, width], 0)]).results[0]
+        if op.relu is None:
+            return _as_result(product, op)
+        return _mapped(_formula(op, spat.ReluOp), [reshaped(product, shape)], op.result)
 
 
 class ConvertSoftmax(ToUpstream):
@@ -91,12 +150,9 @@ class ConvertDot(ToUpstream):
     OP = spat.VVDMulOp
 
     def convert(self, op: spat.VVDMulOp) -> SSAValue:
-        shape = _static_shape(op)
+        _static_shape(op)
         vectors = [reshaped(value, [size_of(value)]) for value in op.inputs]
-        total = generic(
-            lambda a, b, s: arith.AddfOp(arith.MulfOp(a, b), s), vectors, filled([1], 0)
-        )
-        return reshaped(total, shape)
+        return _as_result(_sums_of_products(op, vectors, (1,)), op)
 
 
 class ConvertMean(ToUpstream):
@@ -112,7 +168,7 @@ class ConvertBroadcast(ToUpstream):
     OP = spat.BroadcastOp
 
     def convert(self, op: spat.BroadcastOp) -> SSAValue:
-        return generic(lambda x, _: x, [op.input], empty(_static_shape(op)))
+        return generic(lambda x, _: x, [op.input], empty(_static_shape(op), element_of(op.result)))
 
 
 class ConvertTranspose(ToUpstream):

@@ -18,8 +18,9 @@ from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.cores import Space, space_of
 from pimdsl.dialects.pim.module import chip_of, entry_function
+from pimdsl.ir.elements import element_of
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.pim_fold_host_constants.evaluation import contents_after, time_of
+from pimdsl.transforms.pim_fold_host_constants.evaluation import contents_after, costs_for, time_of
 from pimdsl.transforms.pim_fold_host_constants.preparations import Preparation, preparations_in
 
 
@@ -33,9 +34,11 @@ def _blocks_that_load(constants: list[Operation]) -> list[Block]:
 
 def _fold(preparation: Preparation, function: FuncOp) -> None:
     """Replaces the steps by a load for each buffer that is used afterwards."""
-    contents = contents_after(preparation)
+    if (contents := contents_after(preparation)) is None:
+        return
     for buffer, (start, end, writer) in preparation.outcomes().items():
-        constant = pim.ConstantOp(contents[buffer][start:end], Space.HOST.memref([end - start]))
+        on_host = Space.HOST.memref([end - start], element_of(buffer))
+        constant = pim.ConstantOp(contents[buffer][start:end], on_host)
         constant.result.name_hint = "folded"
         Rewriter.insert_op(constant, InsertPoint.at_start(function.body.block))
         emit = Emitter(InsertPoint.before(writer))
@@ -81,7 +84,8 @@ class PimFoldHostConstantsPass(ModulePass):
         for block in sorted(_blocks_that_load(constants), key=_depth, reverse=True):
             for preparation in preparations_in(block):
                 loads = [
-                    costs.load(end - start) for start, end, _ in preparation.outcomes().values()
+                    costs_for(costs, buffer).load(end - start)
+                    for buffer, (start, end, _) in preparation.outcomes().items()
                 ]
                 if sum(loads) < time_of(preparation, costs):
                     _fold(preparation, function)

@@ -115,4 +115,4 @@ def _step(
 
 
 def _can_evaluate(op: Operation) -> bool:
-    return isinstance(op, VectorOp | pim.VMvOp | pim.ZeroOp) or is_copy(op)
+    return isinstance(op, VectorOp | pim.VMvOp | pim.ZeroOp | pim.FillOp) or is_copy(op)

@@ -32,7 +32,7 @@ class FoldReluIntoVmm(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: spatial.ReluOp, rewriter: PatternRewriter) -> None:
-        if (product := _sole_product(op.input)) is not None:
+        if op.input.type == op.result.type and (product := _sole_product(op.input)):
             product.relu = UnitAttr()
             rewriter.notify_op_modified(product)
             rewriter.replace(op, [], [op.input])
