@@ -175,3 +175,21 @@ func.func @main(%x: tensor<6x4xf32>) -> tensor<6x4xf32> {
   }
   func.return %r : tensor<6x4xf32>
 }
+
+// -----
+
+// CHECK: shard.scatter: tensor<6xf32> has no axis 1
+shard.grid @grid(shape = 3)
+func.func @main(%x: tensor<6xf32>) {
+  %r = shard.scatter %x on @grid grid_axes = [0] scatter_axis = 1 root = [0] : (tensor<6xf32>) -> tensor<2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: shard.shift: the result has shape [2], not [6]
+shard.grid @grid(shape = 3)
+func.func @main(%x: tensor<6xf32>) {
+  %r = shard.shift %x on @grid grid_axes = [0] shift_axis = 0 offset = 1 : tensor<6xf32> -> tensor<2xf32>
+  func.return
+}

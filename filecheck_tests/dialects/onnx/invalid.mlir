@@ -93,3 +93,123 @@ func.func @main(%x: tensor<4xf32>) {
   %r = onnx.Resize %x {sizes = array<i64: 8>, mode = "area"} : (tensor<4xf32>) -> tensor<8xf32>
   func.return
 }
+
+// -----
+
+// CHECK: onnx.Relu: takes at most 1 operands, not 2
+func.func @main(%x: tensor<2xf32>, %y: tensor<2xf32>) {
+  %r = onnx.Relu %x, %y : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.Add: the result has shape [20000, 20000]; the limit is 268,435,456 elements
+func.func @main(%x: tensor<20000x1xf32>, %y: tensor<1x20000xf32>) {
+  %r = onnx.Add %x, %y : (tensor<20000x1xf32>, tensor<1x20000xf32>) -> tensor<20000x1xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.Relu: the result has 17 axes; the limit is 16
+func.func @main(%x: tensor<1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1xf32>) {
+  %r = onnx.Relu %x : (tensor<1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1xf32>) -> tensor<1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.Gelu: approximate must be one of none, tanh
+func.func @main(%x: tensor<2xf32>) {
+  %r = onnx.Gelu %x {approximate = "sigmoid"} : (tensor<2xf32>) -> tensor<2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.QuantizeLinear: output_dtype must be one of
+func.func @main(%x: tensor<2xf32>, %y: tensor<1xf32>, %z: tensor<1xf32>) {
+  %r = onnx.QuantizeLinear %x, %y, %z {output_dtype = "float"} : (tensor<2xf32>, tensor<1xf32>, tensor<1xf32>) -> tensor<2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.Gemm: [2] and [2, 2] must be matrices
+func.func @main(%x: tensor<2xf32>, %y: tensor<2x2xf32>) {
+  %r = onnx.Gemm %x, %y : (tensor<2xf32>, tensor<2x2xf32>) -> tensor<2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.Gemm: cannot broadcast [2, 2] to [1, 2]
+func.func @main(%x: tensor<1x2xf32>, %y: tensor<2x2xf32>, %z: tensor<2x2xf32>) {
+  %r = onnx.Gemm %x, %y, %z : (tensor<1x2xf32>, tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<1x2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.Softmax: a tensor of rank 1 has no axis 1
+func.func @main(%x: tensor<2xf32>) {
+  %r = onnx.Softmax %x {axis = 1} : (tensor<2xf32>) -> tensor<2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.LayerNormalization: cannot broadcast [3, 2] to [1, 2]
+func.func @main(%x: tensor<1x2xf32>, %y: tensor<3x2xf32>) {
+  %r = onnx.LayerNormalization %x, %y : (tensor<1x2xf32>, tensor<3x2xf32>) -> tensor<1x2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.InstanceNormalization: operand 1 has shape [3], not [2]
+func.func @main(%x: tensor<1x2x4xf32>, %y: tensor<3xf32>, %z: tensor<2xf32>) {
+  %r = onnx.InstanceNormalization %x, %y, %z : (tensor<1x2x4xf32>, tensor<3xf32>, tensor<2xf32>) -> tensor<1x2x4xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.GlobalMaxPool: the input needs a batch and a channel axis
+func.func @main(%x: tensor<2xf32>) {
+  %r = onnx.GlobalMaxPool %x : (tensor<2xf32>) -> tensor<2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.LRN: size must be positive
+func.func @main(%x: tensor<1x2x4xf32>) {
+  %r = onnx.LRN %x {size = 0} : (tensor<1x2x4xf32>) -> tensor<1x2x4xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.Resize: sizes must hold 2 numbers
+func.func @main(%x: tensor<2x2xf32>) {
+  %r = onnx.Resize %x {sizes = array<i64: 4>} : (tensor<2x2xf32>) -> tensor<2x2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.Resize: scales must hold 1 positive numbers
+func.func @main(%x: tensor<2xf32>) {
+  %r = onnx.Resize %x {sizes = array<i64: 4>, scales = array<f32: 0.0>} : (tensor<2xf32>) -> tensor<2xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.Resize: roi must hold 2 finite numbers
+func.func @main(%x: tensor<2xf32>) {
+  %r = onnx.Resize %x {sizes = array<i64: 4>, coordinate_transformation_mode = "tf_crop_and_resize"} : (tensor<2xf32>) -> tensor<2xf32>
+  func.return
+}

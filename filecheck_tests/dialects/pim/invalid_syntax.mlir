@@ -25,3 +25,20 @@ func.func @main(%i: index) {
   %c = pim.lookup %i in dense<[1]> : tensor<1xi32>
   func.return
 }
+
+// -----
+
+// CHECK: chip field 'cores' is given twice
+builtin.module attributes {pim.target = #pim.target<"rram144", cores = 2, cores = 4>} {
+  func.func @main() {
+    func.return
+  }
+}
+
+// -----
+
+// CHECK: each value takes 1, 2, 4 or 8 bytes
+func.func @main() {
+  %c = pim.constant #pim.integers<3, "0x000000"> : tensor<1xi32>
+  func.return
+}

@@ -152,3 +152,12 @@ func.func @main(%x: tensor<6x4xf32>) {
   %at, %n = spat.share 9 on @grid grid_axes = [1] offsets = [0, 4, 10]
   func.return
 }
+
+// -----
+
+// CHECK: spat.update_halo: tensor<6xf32> has no axis 1
+shard.grid @grid(shape = 3)
+func.func @main(%x: tensor<6xf32>) {
+  %r = spat.update_halo %x on @grid grid_axes = [0] halo_axis = 1 halo_sizes = [1, 1] : tensor<6xf32> -> tensor<6xf32>
+  func.return
+}

@@ -480,3 +480,40 @@ func.func @main(%a: tensor<8xf32>) {
   }
   func.return
 }
+
+// -----
+
+// CHECK: [4000000000] is more than a chip can address
+func.func @main(%a: tensor<4000000000xf32>) {
+  spat.graph_compute (%x = %a : tensor<4000000000xf32>) {
+    spat.yield
+  }
+  func.return
+}
+
+// -----
+
+// CHECK: spat.graph_compute: needs 50,000,000 operations or more, and the limit is 40,000,000
+func.func @main() {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = arith.constant 50000000 : index
+  spat.graph_compute {
+    scf.for %i = %c0 to %n step %c1 {
+    }
+    spat.yield
+  }
+  func.return
+}
+
+// -----
+
+// CHECK: tensor.empty: gives a matrix to a vmm, which takes only a constant or a slice of one
+func.func @main(%a: tensor<2xf32>) {
+  spat.graph_compute (%x = %a : tensor<2xf32>) {
+    %m = tensor.empty() : tensor<2x2xf32>
+    %y = spat.vmm %x, %m : (tensor<2xf32>, tensor<2x2xf32>) -> tensor<2xf32>
+    spat.yield
+  }
+  func.return
+}

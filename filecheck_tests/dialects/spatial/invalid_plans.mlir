@@ -341,3 +341,19 @@ func.func @main(%x: tensor<4xf32>) {
   %r = spat.pad_plan %x low [1] high [1] : (tensor<4xf32>) -> tensor<4xf32>
   func.return
 }
+
+// -----
+
+// CHECK: spat.softmax_plan: the result has shape [3], not [2]
+func.func @main(%x: tensor<2xf32>) {
+  %r = spat.softmax_plan %x axis 0 : (tensor<2xf32>) -> tensor<3xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: spat.gather_plan: there is no axis 1 in a tensor of rank 1
+func.func @main(%x: tensor<2xf32>) {
+  %r = spat.gather_plan %x axis 1 indices [0] : (tensor<2xf32>) -> tensor<1xf32>
+  func.return
+}

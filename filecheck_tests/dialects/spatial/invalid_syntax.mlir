@@ -53,3 +53,11 @@ func.func @main(%a: tensor<4x4xf32>) {
 
 // CHECK: replicas must be at least 1
 "test.op"() {a = #spat.mapping<"im2col", replicas = 0>} : () -> ()
+
+// -----
+
+// CHECK: replicas must be less than 2^31
+func.func @main(%x: tensor<2xf32>) {
+  %r = spat.relu_plan %x {mapping = #spat.mapping<"spread", replicas = 2147483648>} : (tensor<2xf32>) -> tensor<2xf32>
+  func.return
+}

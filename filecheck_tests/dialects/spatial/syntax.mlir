@@ -46,3 +46,14 @@ func.func @phases(%a: tensor<8xf32>) {
   }
   func.return
 }
+
+// -----
+
+// Result types may stand in parentheses, as those of a function do.
+// CHECK: spat.graph_compute (%x = %a : tensor<2xf32>) -> tensor<2xf32> x 2 {
+func.func @parentheses(%a: tensor<2xf32>) {
+  %r:2 = spat.graph_compute (%x = %a : tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {
+    spat.yield %x, %x : tensor<2xf32>, tensor<2xf32>
+  }
+  func.return
+}
