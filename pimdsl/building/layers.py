@@ -8,10 +8,9 @@ from xdsl.ir import SSAValue
 
 from pimdsl.building.plans import Operand, PlanBuilder, weight_of
 from pimdsl.dialects import spatial as spat
-from pimdsl.dialects.onnx.base import broadcast
 from pimdsl.dialects.pim.constants import constant_array, is_constant
 from pimdsl.dialects.spatial import Function, Reduction
-from pimdsl.ir.shapes import inverse, permuted, require, shape_of
+from pimdsl.ir.shapes import broadcast, inverse, permuted, require, shape_of
 from pimdsl.ir.syntax import Ints
 from pimdsl.ir.windows import Slide, Window
 

@@ -14,14 +14,13 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from pimdsl.dialects import pim
 from pimdsl.dialects import spatial as spat
-from pimdsl.dialects.onnx.base import broadcast
 from pimdsl.dialects.pim.constants import Floats, constant_array, is_constant
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.interpreters.plans import PlanFunctions
 from pimdsl.ir.diagnostics import LAYER
 from pimdsl.ir.elements import element_of
-from pimdsl.ir.shapes import Shape, permuted, require, shape_of, tensor_of
+from pimdsl.ir.shapes import Shape, broadcast, permuted, require, shape_of, tensor_of
 
 Operand = SSAValue | ArrayLike
 

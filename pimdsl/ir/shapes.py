@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any, overload
 
+import numpy as np
 from xdsl.dialects.builtin import ShapedType, TensorType, f32
 from xdsl.ir import Attribute, SSAValue
 from xdsl.utils.exceptions import VerifyException
@@ -76,3 +77,18 @@ def require_addressable(value: SSAValue | Attribute) -> None:
 
 def require_permutation(order: Sequence[int], rank: int) -> None:
     require(sorted(order) == list(range(rank)), f"{list(order)} is no permutation of {rank} axes")
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    """The shape that numpy's broadcasting gives."""
+    try:
+        return np.broadcast_shapes(*shapes)
+    except (ValueError, RuntimeError):  # the second is for more axes than numpy has
+        listed = " and ".join(str(list(shape)) for shape in shapes)
+        raise VerifyException(f"cannot broadcast {listed}") from None
+
+
+def require_broadcast_to(shape: Shape, *others: Shape) -> None:
+    for other in others:
+        fits = broadcast(other, shape) == shape
+        require(fits, f"cannot broadcast {list(other)} to {list(shape)}")

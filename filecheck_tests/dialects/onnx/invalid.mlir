@@ -213,3 +213,11 @@ func.func @main(%x: tensor<2xf32>) {
   %r = onnx.Resize %x {sizes = array<i64: 4>, coordinate_transformation_mode = "tf_crop_and_resize"} : (tensor<2xf32>) -> tensor<2xf32>
   func.return
 }
+
+// -----
+
+// CHECK: onnx.Constant: holds only f32
+func.func @main() {
+  %r = onnx.Constant #pim.integers<[1]> : tensor<2xi8>
+  func.return
+}

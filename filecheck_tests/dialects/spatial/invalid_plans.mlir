@@ -184,7 +184,7 @@ func.func @main(%x: tensor<2x8xf32>, %y: tensor<8xf32>) {
 
 // -----
 
-// CHECK: cannot broadcast [2, 4] to [2, 8]
+// CHECK: cannot broadcast [2, 8] and [2, 4]
 func.func @main(%x: tensor<2x8xf32>, %y: tensor<2x4xf32>) {
   %r = spat.add_plan %x, %y : (tensor<2x8xf32>, tensor<2x4xf32>) -> tensor<2x8xf32>
   func.return

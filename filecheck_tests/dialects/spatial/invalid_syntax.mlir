@@ -61,3 +61,11 @@ func.func @main(%x: tensor<2xf32>) {
   %r = spat.relu_plan %x {mapping = #spat.mapping<"spread", replicas = 2147483648>} : (tensor<2xf32>) -> tensor<2xf32>
   func.return
 }
+
+// -----
+
+// CHECK: a bound must fit a register of 32 bits, and 4294967296 does not
+func.func @main(%x: tensor<2xf32>) {
+  %r = spat.at_most %x, 4294967296 : tensor<2xf32>
+  func.return
+}

@@ -1,7 +1,6 @@
 """What all `onnx` ops share: float32 operands, one result, and a shape that follows from them."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import (
@@ -137,20 +136,6 @@ def axes_in(axes: Sequence[int], rank: int) -> Shape:
     found = tuple(axis_in(axis, rank) for axis in axes)
     require(len(set(found)) == len(found), f"the axes {list(axes)} name one axis twice")
     return found
-
-
-def broadcast(*shapes: Shape) -> Shape:
-    """The shape that numpy's broadcasting gives."""
-    columns = [set(sizes) - {1} for sizes in zip_longest(*map(reversed, shapes), fillvalue=1)]
-    listed = " and ".join(str(list(shape)) for shape in shapes)
-    require(all(len(sizes) <= 1 for sizes in columns), f"cannot broadcast {listed}")
-    return tuple(max(sizes, default=1) for sizes in reversed(columns))
-
-
-def require_broadcast_to(shape: Shape, *others: Shape) -> None:
-    for other in others:
-        fits = broadcast(shape, other) == shape
-        require(fits, f"cannot broadcast {list(other)} to {list(shape)}")
 
 
 def require_choice(name: str, value: StringAttr, choices: Sequence[str]) -> None:

@@ -5,16 +5,9 @@ from typing import ClassVar
 import numpy as np
 from xdsl.irdl import irdl_op_definition
 
-from pimdsl.dialects.onnx.base import (
-    OnnxOp,
-    broadcast,
-    float_prop,
-    require_broadcast_to,
-    require_choice,
-    string_prop,
-)
+from pimdsl.dialects.onnx.base import OnnxOp, float_prop, require_choice, string_prop
 from pimdsl.dialects.pim.constants import Floats
-from pimdsl.ir.shapes import Shape
+from pimdsl.ir.shapes import Shape, broadcast, require_broadcast_to
 from pimdsl.target.functions import Function
 
 INTEGER_RANGES = {

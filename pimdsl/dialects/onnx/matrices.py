@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from xdsl.irdl import irdl_op_definition
 
-from pimdsl.dialects.onnx.base import OnnxOp, broadcast, float_prop, int_prop, require_broadcast_to
-from pimdsl.ir.shapes import Shape, require
+from pimdsl.dialects.onnx.base import OnnxOp, float_prop, int_prop
+from pimdsl.ir.shapes import Shape, broadcast, require, require_broadcast_to
 
 
 def _product_shape(left: Shape, right: Shape) -> Shape:

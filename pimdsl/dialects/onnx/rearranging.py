@@ -8,13 +8,12 @@ from xdsl.irdl import irdl_op_definition, prop_def
 from pimdsl.dialects.onnx.base import (
     OnnxOp,
     axis_in,
-    broadcast,
     float_prop,
     int_prop,
     require_choice,
     string_prop,
 )
-from pimdsl.ir.shapes import Shape, inverse, permuted, require, require_permutation
+from pimdsl.ir.shapes import Shape, broadcast, inverse, permuted, require, require_permutation
 from pimdsl.ir.syntax import INT_LIST, IntList, ints_of
 
 PAD_MODES = ("constant", "reflect", "edge", "wrap")

@@ -4,15 +4,8 @@ from typing import ClassVar
 
 from xdsl.irdl import irdl_op_definition, prop_def
 
-from pimdsl.dialects.onnx.base import (
-    OnnxOp,
-    axes_in,
-    axis_in,
-    float_prop,
-    int_prop,
-    require_broadcast_to,
-)
-from pimdsl.ir.shapes import Shape, require, require_shape
+from pimdsl.dialects.onnx.base import OnnxOp, axes_in, axis_in, float_prop, int_prop
+from pimdsl.ir.shapes import Shape, require, require_broadcast_to, require_shape
 from pimdsl.ir.syntax import INT_LIST
 
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from enum import auto
 from typing import ClassVar
 
-import numpy as np
 from xdsl.dialects.builtin import BytesAttr, IntegerAttr, StringAttr, i64
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import Attribute, SpacedOpaqueSyntaxAttribute, SSAValue
@@ -39,6 +38,7 @@ from pimdsl.ir.elements import (
 )
 from pimdsl.ir.shapes import (
     Shape,
+    broadcast,
     is_static,
     require,
     require_shape,
@@ -279,11 +279,7 @@ class GemmPlanOp(PlanOp):
 
 def _broadcast(shapes: Sequence[Shape]) -> Shape:
     require(len({len(shape) for shape in shapes}) == 1, "the operands must have the same rank")
-    wide = tuple(np.max(shapes, axis=0).astype(int).tolist())
-    for shape in shapes:
-        fits = all(size in (1, full) for size, full in zip(shape, wide, strict=True))
-        require(fits, f"cannot broadcast {list(shape)} to {list(wide)}")
-    return wide
+    return broadcast(*shapes)
 
 
 @irdl_op_definition

@@ -7,11 +7,11 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from pimdsl.dialects import onnx
-from pimdsl.dialects.onnx.base import axis_in, require_broadcast_to
+from pimdsl.dialects.onnx.base import axis_in
 from pimdsl.dialects.onnx.elementwise import POW_RULE, is_computable_power
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.plain import as_is
-from pimdsl.ir.shapes import require, shape_of
+from pimdsl.ir.shapes import require, require_broadcast_to, shape_of
 
 _AS_THEY_ARE = (
     *onnx.FUNCTION_OPS,
