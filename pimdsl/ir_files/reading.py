@@ -125,6 +125,14 @@ class _Parser(Parser):
             op.location = FileLineColLoc(self._file, *map(IntAttr, self._line_and_column(start)))
         return op
 
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        dialect, _, short = name.partition(".")
+        if dialect == "shard" and self.ctx.get_optional_op(name) is None:
+            has_own = self.ctx.get_optional_op(f"spat.{short}") is not None
+            advice = f"write spat.{short}" if has_own else "docs/collectives.md lists what compiles"
+            self.raise_error(f"xDSL has only part of the shard dialect, and no {name}; {advice}")
+        return super()._get_op_by_name(name)
+
     def _parse_dense_literal_type(self) -> Any:
         dense_type = super()._parse_dense_literal_type()
         if prod(dense_type.get_shape()) > MOST_DENSE_ELEMENTS:
