@@ -18,7 +18,7 @@ from pimdsl.ir_files.reading import new_context, read_ir
 from pimdsl.program import Program
 from pimdsl.target.chip import Chip
 from pimdsl.target.fields import suggestion
-from pimdsl.transforms.pim_set_target import set_target
+from pimdsl.transforms.pim_set_target import is_mapped, set_target
 from pimdsl.transforms.pipeline import Observer, require_compilable, run_pipeline
 
 if TYPE_CHECKING:
@@ -51,6 +51,11 @@ class CompileOptions(TypedDict, total=False):
     coalesce_memory: bool
     verify_each: bool
 
+
+_ADVISED_FLAGS = ("--cores", "--crossbar-count", "--local-memory", "--placer")
+_WITHOUT_FLAGS = (
+    "This IR is mapped and takes no flags, so change that in its pim.target or pim.options"
+)
 
 IMPORT_OPTIONS = ("input_shapes", "inputs", "outputs")
 
@@ -102,14 +107,19 @@ def lower(
         observers = [_verify_after, *observers]
     with collector_paused():
         if is_ir(model):
-            module = _read_module(model, importing, settings)
+            module, came_mapped = _read_module(model, importing, settings)
         else:
-            module = _import_module(model, importing, settings)
+            module, came_mapped = _import_module(model, importing, settings), False
         for observe in observers:
             observe(INPUT, module)
-        run_pipeline(
-            new_context(), module, last, coalesce_memory=coalesce_memory, observers=observers
-        )
+        try:
+            run_pipeline(
+                new_context(), module, last, coalesce_memory=coalesce_memory, observers=observers
+            )
+        except PimError as error:
+            if came_mapped and any(flag in str(error) for flag in _ADVISED_FLAGS):
+                error.args = (f"{error}\n{_WITHOUT_FLAGS}",)
+            raise
     return module
 
 
@@ -132,14 +142,18 @@ def is_ir(model: Model) -> bool:
     return isinstance(model, ModuleOp)
 
 
-def _read_module(model: Any, importing: dict[str, Any], settings: dict[str, Any]) -> ModuleOp:
+def _read_module(
+    model: Any, importing: dict[str, Any], settings: dict[str, Any]
+) -> tuple[ModuleOp, bool]:
+    """The module, and whether it was mapped onto a chip of its own."""
     if any(importing.values()):
         raise PimError("--input-shape, --inputs and --outputs apply to ONNX files, not to IR")
     module = model.clone() if isinstance(model, ModuleOp) else read_ir(model)
+    came_mapped = is_mapped(module)
     set_target(module, **settings)  # first, as the verifiers hold ops to the chip's limits
     verify_module(module)
     require_compilable(module)  # before an observer allocates its inputs
-    return module
+    return module, came_mapped
 
 
 def _import_module(model: Any, importing: dict[str, Any], settings: dict[str, Any]) -> ModuleOp:
