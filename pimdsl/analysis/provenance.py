@@ -13,7 +13,7 @@ from pimdsl.dialects.spatial import BlueprintOp, ParallelInsertSliceOp, YieldOp
 from pimdsl.dialects.spatial.computes import ComputeOp
 from pimdsl.ir.boxes import Runs, box_runs, equal_box_runs, ranks_within
 from pimdsl.ir.diagnostics import IRError
-from pimdsl.ir.elements import is_data
+from pimdsl.ir.elements import element_of, is_data
 from pimdsl.ir.executions import Frame, box_of
 from pimdsl.ir.limits import require_few_runs
 from pimdsl.ir.shapes import is_static, shape_of, size_of
@@ -131,15 +131,15 @@ class Provenance:
         """The sources that no lane makes: tensors in host memory, and values to fill with."""
         self.writes: list[Write] = []
         self.fragment_count = 0
-        self._sources: dict[SSAValue | bytes, int] = {}
+        self._sources: dict[SSAValue | str, int] = {}
         self._known: dict[SSAValue, Segments] = {}
 
     @property
     def fill_sources(self) -> list[int]:
-        return [~index for index, source in enumerate(self.outside) if isinstance(source, float)]
+        return [~i for i, source in enumerate(self.outside) if not isinstance(source, SSAValue)]
 
     def _outside(self, size: int, source: SSAValue | float) -> Segments:
-        key = source if isinstance(source, SSAValue) else np.float64(source).tobytes()
+        key = source if isinstance(source, SSAValue) else repr(source)
         if key not in self._sources:
             self._sources[key] = len(self.outside)
             self.outside.append(source)
@@ -293,4 +293,6 @@ def pad_value(op: tensor.PadOp) -> float:
     padded = tuple(map(sum, zip(lows, sizes, highs, strict=False)))
     if not len(lows) == len(sizes) == len(highs) or shape_of(op.result) != padded:
         raise IRError(op, "its result must have the shape of its source with its pads")
+    if last.operands[0].type != element_of(op.source):
+        raise IRError(op, f"must pad with its own element type, not {last.operands[0].type}")
     return scalar_of(op, last.operands[0])

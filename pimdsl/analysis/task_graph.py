@@ -14,16 +14,18 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from xdsl.dialects import tensor
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from pimdsl.analysis.moves import Moves, Pieces, moves_of
 from pimdsl.analysis.provenance import Provenance, Write
+from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.ir.boxes import equal_box_runs, ranks_within
 from pimdsl.ir.diagnostics import IRError, layer_of
+from pimdsl.ir.elements import bytes_per_element, element_of
 from pimdsl.ir.executions import Frame, box_of, require_box_inside
 from pimdsl.ir.shapes import Shape, dense_strides, is_static, shape_of, size_of
 from pimdsl.ir.syntax import Ints
@@ -66,9 +68,11 @@ class Compute:
 
 @dataclass(frozen=True)
 class Stream:
-    """Fragments or strips of one size, which share a pool of slots on each core."""
+    """Fragments or strips of one size and type, which share a pool of slots on each core."""
 
     size: int
+    """In elements, as are all offsets and lengths of moves."""
+    element: Attribute
     compute: int
     """The compute that writes them, or the first that reads them."""
     is_output: bool
@@ -77,7 +81,7 @@ class Stream:
 
 class TaskGraph:
     def __init__(self, function: FuncOp):
-        self.provenance = Provenance()
+        self.chip, self.provenance = chip_of(function), Provenance()
         self.computes: list[Compute] = []
         self.streams: list[Stream] = []
         self.task_count = self.strip_count = self._read_count = 0
@@ -120,7 +124,8 @@ class TaskGraph:
             if not is_static(write.value):
                 raise IRError(write.op, "the lanes of a graph compute must write boxes of one size")
             compute.write_streams.append(len(self.streams))
-            self.streams.append(Stream(size_of(write.value), len(self.computes), is_output=True))
+            size, element = size_of(write.value), element_of(write.value)
+            self.streams.append(Stream(size, element, len(self.computes), is_output=True))
         for value, argument in zip(op.inputs, op.input_args, strict=True):
             self._add_reads(compute, value, argument)
         self.computes.append(compute)
@@ -159,7 +164,7 @@ class TaskGraph:
             self._read_count += len(own)
             strips = strips[len(own) :]
         owner = next(i for i, compute in enumerate(self.computes) if compute is readers[0][0])
-        self.streams.append(Stream(int(np.prod(sizes)), owner, is_output=False))
+        self.streams.append(Stream(int(np.prod(sizes)), element_of(value), owner, is_output=False))
         runs = equal_box_runs(shape_of(value), corners[firsts], sizes, steps)
         pieces = self.provenance.of(value).cut(runs._replace(box=runs.box + self.strip_count))
         self.strip_count += len(firsts)
@@ -181,6 +186,16 @@ class TaskGraph:
                 rows = slice(read.first, read.first + len(tasks))
                 columns[:, rows] = np.broadcast_arrays(tasks, read.strips, read.stream)
         return Reads(*columns)
+
+    @cached_property
+    def element_bytes(self) -> Ints:
+        """Of each stream."""
+        return np.array([bytes_per_element(each.element, self.chip) for each in self.streams], int)
+
+    def pool_bytes(self, streams: ArrayLike, elements: ArrayLike) -> Ints:
+        """The local memory that so many elements of each stream take: a whole number of words."""
+        word = self.chip.element_bytes
+        return -(-self.element_bytes[np.asarray(streams, int)] * elements // word) * word
 
     def per_task(self, values: list[Ints]) -> Ints:
         return np.concatenate([np.zeros(0, np.int64), *values])

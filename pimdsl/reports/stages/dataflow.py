@@ -11,6 +11,7 @@ from pimdsl.analysis.moves import Moves
 from pimdsl.analysis.task_costs import lane_times
 from pimdsl.analysis.task_graph import TaskGraph
 from pimdsl.dialects.pim.module import chip_of, ports_of
+from pimdsl.ir.elements import bytes_per_element
 from pimdsl.ir.syntax import Ints
 from pimdsl.program import Program
 from pimdsl.reports.placed import NO_LAYER, computed_layers
@@ -32,8 +33,7 @@ def task_graph(function: FuncOp) -> dict[str, str]:
         for index, port in enumerate(own)
     ]
     edges = [
-        (source, target, "Directed", elements * chip.element_bytes)
-        for (source, target), elements in _task_edges(graph).items()
+        (source, target, "Directed", size) for (source, target), size in _task_edges(graph).items()
     ]
     nodes = [*ports, *_tasks(graph, Costs(chip))]
     return {
@@ -53,16 +53,18 @@ def _tasks(graph: TaskGraph, costs: Costs) -> Iterator[Sequence[object]]:
 def _task_edges(graph: TaskGraph) -> Counter[tuple[str, str]]:
     """Constants and fills are no nodes, so what comes from them has no edge."""
     makers = {fragment: f"task{task}" for fragment, task in enumerate(graph.fragment_task.tolist())}
+    element_bytes = dict(enumerate(graph.element_bytes[graph.fragment_stream].tolist()))
     for index, source in enumerate(graph.provenance.outside):
         if isinstance(source, BlockArgument):
             makers[~index] = f"input{source.index}"
+            element_bytes[~index] = bytes_per_element(source, graph.chip)
     edges = Counter[tuple[str, str]]()
 
     def add(moves: Moves, kind: str, takers: Ints) -> None:
         rows = np.column_stack([moves.source, takers, moves.length * moves.chunks * moves.runs])
         for source, taker, elements in rows.tolist():
             if source in makers:
-                edges[makers[source], f"{kind}{taker}"] += elements
+                edges[makers[source], f"{kind}{taker}"] += elements * element_bytes[source]
 
     reads, rows = graph.moves_into(graph.reads.strip)
     add(graph.strip_moves.where(rows), "task", graph.reads.task[reads])

@@ -26,6 +26,7 @@ from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.building.tiling import copy_through_cores
 from pimdsl.dialects.pim.module import Options, chip_of, entry_function, options_of
 from pimdsl.dialects.spatial.computes import ScheduledOp
+from pimdsl.ir.elements import bytes_per_element
 from pimdsl.ir.syntax import Ints
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
@@ -47,10 +48,11 @@ def _task_graph(function: FuncOp, chip: Chip) -> TaskGraph:
     if not indirect or last is None:
         return graph
     emit = GraphEmitter(last, Groups(function.body.block), None)
-    # A small share of a core, so that the copy can share one.
-    elements = max(chip.local_memory_bytes // chip.element_bytes // 16, 1)
     for index in indirect:
-        last.operands[index] = copy_through_cores(emit, last.operands[index], elements)
+        result = last.operands[index]
+        # Boxes take a small part of a core's memory, so that the copy can share a core.
+        elements = max(chip.local_memory_bytes // 16 // bytes_per_element(result, chip), 1)
+        last.operands[index] = copy_through_cores(emit, result, elements)
     return TaskGraph(function)
 
 
@@ -66,7 +68,7 @@ def _place(
     def memory_suffices(cores: Ints) -> bool:
         return memory.least(buffers_on(*cores.tolist())).max() <= memory.per_core
 
-    needs = group_needs(alone, memory, costs.chip)
+    needs = group_needs(alone, memory)
     capacity = costs.chip.crossbars_per_core, memory.per_core
     problem = PlacementProblem(groups, needs, capacity, costs, options.objective, memory_suffices)
     return buffers_on(*place(options.placer, problem).tolist())
@@ -127,7 +129,7 @@ class PimMergeComputeNodesPass(ModulePass):
         last = function.body.block.last_op
         if not len(graph.result_moves.to) or last is None:
             return
-        memory = MemoryBudget(graph, chip)
+        memory = MemoryBudget(graph)
         schedule = schedule_of(graph, memory, costs, options)
         last.operands = emit_schedule(schedule, memory.for_pools(schedule.buffers), last)
         erase_dead_ops(function)

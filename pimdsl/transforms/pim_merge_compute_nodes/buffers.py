@@ -5,7 +5,7 @@ and one move. The row's fragment is a buffer on core 0, where its reader finds i
 has a buffer for the strip that it reads, and a move from core 0 fills that.
 
 So a buffer is a fragment on the core that writes it, or a strip on a core that reads it. The
-buffers of one stream on one core have one size, and take turns in the slots of one pool.
+buffers of one stream on one core have one size and type, and take turns in the slots of a pool.
 """
 
 import numpy as np
@@ -60,6 +60,10 @@ class Buffers:
             self.sender != self.receiver
         )
         """Whether each move is a message from one core to another."""
+        # The ends of a move have one type, and at least one of them is a buffer.
+        local_end = np.where(self.sender == HOST, self.moves.target, self.moves.source)
+        self.chunk_bytes = self.moves.length * graph.element_bytes[self.stream[local_end]]
+        """What each instruction of each move carries."""
 
         self.pools = Pools(self, *self._lifetimes())
 
@@ -106,6 +110,7 @@ class Pools:
         self.core, self.stream = np.divmod(keys, len(streams))
         self.slot_size = np.array([stream.size for stream in streams])[self.stream]
         """In elements."""
+        self.slot_bytes = self.slot_size * buffers.graph.element_bytes[self.stream]
         self.of_buffer = np.full(len(birth), -1)
         """-1 for a buffer that is not used."""
         self.of_buffer[used] = pool

@@ -18,7 +18,8 @@ from pimdsl.building.linear import Linear
 from pimdsl.dialects import spatial
 from pimdsl.ir.boxes import ranks_within
 from pimdsl.ir.diagnostics import CASE_LAYERS
-from pimdsl.ir.shapes import shape_of, size_of, tensor_of
+from pimdsl.ir.elements import element_of
+from pimdsl.ir.shapes import shape_of, size_of
 from pimdsl.ir.syntax import Ints, int_list
 from pimdsl.transforms.pim_merge_compute_nodes.kinds import Action, Kinds
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
@@ -30,6 +31,7 @@ class _Class:
 
     cores: list[int] = field(default_factory=list)
     pools: dict[int, int] = field(default_factory=dict)
+    """The elements of each stream's pool."""
 
 
 def _classes(schedule: Schedule, room: Ints) -> list[_Class]:
@@ -50,7 +52,8 @@ def _classes(schedule: Schedule, room: Ints) -> list[_Class]:
             merged = {
                 s: max(own.get(s, 0), candidate.pools.get(s, 0)) for s in own | candidate.pools
             }
-            if not candidate.cores or sum(merged.values()) <= room[core]:
+            taken = buffers.graph.pool_bytes(list(merged), list(merged.values())).sum()
+            if not candidate.cores or taken <= room[core]:
                 alike += [] if candidate.cores else [candidate]
                 candidate.cores.append(core)
                 candidate.pools = merged
@@ -76,7 +79,10 @@ class _ClassEmitter:
             graph.provenance.outside[kind.source] for kind in kinds if kind.action == Action.FETCH
         )
         inputs = list(dict.fromkeys(each for each in fetched if isinstance(each, SSAValue)))
-        shared = [top.empty(size_of(returned[result])) for result in self.results]
+        shared = [
+            top.empty(size_of(returned[result]), element=element_of(returned[result]))
+            for result in self.results
+        ]
         block = Block(arg_types=[INDEX, *(x.type for x in (*weights, *inputs, *shared))])
         names = ["lane", *["bank"] * len(weights), *["host"] * len(inputs), *["out"] * len(shared)]
         for argument, name in zip(block.args, names, strict=True):
@@ -86,7 +92,10 @@ class _ClassEmitter:
         self._outer |= {("bank", weight): block.args[1 + i] for i, weight in enumerate(weights)}
 
         emit = Emitter(InsertPoint.at_end(block))
-        pools = [emit.empty(size) for _, size in sorted(self._members.pools.items())]
+        pools = [
+            emit.empty(size, element=graph.streams[stream].element)
+            for stream, size in sorted(self._members.pools.items())
+        ]
         for pool in pools:
             pool.name_hint = "pool"
         ends = np.cumsum(self._counts)
@@ -148,11 +157,11 @@ def _assemble(
     fragments = spatial.Fragments(
         chunks.source, chunks.to, chunks.to[:, None], chunks.length[:, None]
     )
-    return top(spatial.BlueprintOp(operands, tensor_of(shape_of(operands[0])), fragments))
+    return top(spatial.BlueprintOp(operands, operands[0].type, fragments))
 
 
 def emit_schedule(schedule: Schedule, room: Ints, before: Operation) -> list[SSAValue]:
-    """Emits all cores' programs, whose pools may take `room` elements, and gives the results."""
+    """Emits all cores' programs, whose pools may take `room` bytes, and gives the results."""
     top, sorter = Emitter(InsertPoint.before(before)), Kinds(schedule)
     returned = sorter.graph.returned
     parts: list[dict[int, SSAValue]] = [{} for _ in returned]
@@ -163,6 +172,6 @@ def emit_schedule(schedule: Schedule, room: Ints, before: Operation) -> list[SSA
     return [
         top.reshape(_assemble(top, schedule, result, own), shape_of(value))
         if own
-        else top.empty(*shape_of(value))
+        else top.empty(*shape_of(value), element=element_of(value))
         for result, (value, own) in enumerate(zip(returned, parts, strict=True))
     ]

@@ -45,6 +45,7 @@ class GroupGraph:
     @staticmethod
     def of(alone: Buffers, task_time: Times, costs: Costs) -> "GroupGraph":
         """From the buffers of the placement that puts group n on core n."""
+        costs = costs.at(bits=8)  # so that sizes count bytes
         tasks, count = alone.order, alone.core_count
         group = alone.task_core[tasks]
 
@@ -74,15 +75,16 @@ class GroupGraph:
 def _transfer_times(alone: Buffers, costs: Costs) -> Times:
     """The ns that each group spends on its moves, as if all were messages over an average link."""
     moves, total = alone.moves, np.zeros(alone.core_count)
+    latency = costs.chip.network.mean_latency
     for group, cost in ((alone.receiver, costs.receive), (alone.sender, costs.send)):
-        times = moves.chunks * moves.runs * cost(moves.length, costs.chip.network.mean_latency)
+        times = moves.chunks * moves.runs * cost(alone.chunk_bytes, latency)
         total += np.bincount(group[group != HOST], times[group != HOST], len(total))
     return total
 
 
 def _flits(alone: Buffers, costs: Costs) -> list[dict[int, float]]:
     moves, count, remote = alone.moves, alone.core_count, alone.is_remote
-    move_flits = moves.chunks * moves.runs * (_HANDSHAKE_FLITS + costs.flits(moves.length))
+    move_flits = moves.chunks * moves.runs * (_HANDSHAKE_FLITS + costs.flits(alone.chunk_bytes))
     pairs, pair = np.unique((alone.sender * count + alone.receiver)[remote], return_inverse=True)
     totals = np.bincount(pair, move_flits[remote])
     flits: list[dict[int, float]] = [{} for _ in range(count)]

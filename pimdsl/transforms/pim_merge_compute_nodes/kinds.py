@@ -129,14 +129,15 @@ class Kinds:
         )
         if kind.action == Action.SEND:
             moves = _without(moves, "to", "chunk_to_step", "run_to_step")
-        elif kind.action == Action.RECEIVE or isinstance(outside, float):
+        elif kind.action == Action.RECEIVE or isinstance(outside, int | float):
             moves = _without(moves, "origin", "chunk_origin_step", "run_origin_step")
 
         def data(emit: Emitter, chunk: Chunk) -> SSAValue:
             if kind.action == Action.RECEIVE:
                 return self._receive(emit, kind, rows, chunk)
-            if isinstance(outside, float):
-                return emit.filled(outside, chunk.length)
+            if isinstance(outside, int | float):
+                element = self.graph.streams[kind.target].element
+                return emit.filled(outside, chunk.length, element=element)
             whole = pools[kind.source] if outside is None else emit.flatten(outer[outside])
             return emit.slice(whole, chunk.origin, chunk.length)
 
@@ -165,7 +166,8 @@ class Kinds:
             moves.origin,
             moves.length * moves.chunks * moves.runs,
         ]
-        result_type, sizes = emit.type_and_sizes([chunk.length])
+        element = self.graph.streams[kind.source].element
+        result_type, sizes = emit.type_and_sizes([chunk.length], element)
         producer = self._stream_layer(kind.source)
         return emit(
             spatial.DeferredCommunicationOp(

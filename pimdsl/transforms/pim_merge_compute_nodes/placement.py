@@ -28,7 +28,7 @@ class PlacementProblem:
 
     groups: GroupGraph
     needs: Ints
-    """A row for each group: its crossbars, and its elements of local memory."""
+    """A row for each group: its crossbars, and its bytes of local memory."""
     capacity: tuple[int, int]
     """How many of those a core has."""
     costs: Costs

@@ -27,7 +27,7 @@ BUILT_IN: dict[str, Callable[[PlacementProblem], ArrayLike]] = {
     "peft": peft,
 }
 
-_RESOURCES = ("crossbars", "elements of local memory")
+_RESOURCES = ("crossbars", "bytes of local memory")
 
 
 def require_placer(name: str) -> None:
@@ -84,7 +84,7 @@ def _no_room(problem: PlacementProblem) -> str:
     crossbars, memory = problem.needs.sum(axis=0).tolist()
     return (
         f"the network does not fit: its {crossbars:,} crossbars and "
-        f"{memory * chip.element_bytes:,} bytes of local memory take "
+        f"{memory:,} bytes of local memory take "
         f"{max(problem.packed.max(), chip.cores) + 1} cores, and the chip has {chip.cores}. "
         f"Raise {' or '.join(flags)}"
     )

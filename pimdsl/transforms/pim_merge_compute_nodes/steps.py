@@ -58,9 +58,10 @@ class Move(NamedTuple):
 
 
 def _timed_moves(buffers: Buffers, costs: Costs) -> list[Move]:
+    costs = costs.at(bits=8)  # so that sizes count bytes
     moves, sender, receiver = buffers.moves, buffers.sender, buffers.receiver
     latency = costs.chip.network.latency_between(np.maximum(sender, 0), np.maximum(receiver, 0))
-    size, repeats = moves.length, moves.chunks * moves.runs
+    size, repeats = buffers.chunk_bytes, moves.chunks * moves.runs
     is_fill = np.isin(moves.source, buffers.graph.provenance.fill_sources)
     is_load, is_store = (sender == HOST) & ~is_fill, receiver == HOST
     duration = repeats * np.select(
