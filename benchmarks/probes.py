@@ -71,6 +71,24 @@ def period_ns(directory: Path) -> float:
     return time_program(directory).period_ns
 
 
+def by_placer(model: Path, objectives: list[str]) -> dict[str, dict[str, float]]:
+    """The figures of each built-in placer, for the same plan."""
+    from pimdsl.dialects.pim.module import options_of, set_options
+    from pimdsl.transforms.pim_merge_compute_nodes.placers import BUILT_IN
+
+    figures: dict[str, dict[str, float]] = {placer: {} for placer in BUILT_IN}
+    for objective in objectives:
+        graph = pimdsl.lower(model, "graph", objective=objective)
+        for placer, own in figures.items():
+            set_options(graph, options_of(graph).overridden(placer=placer))
+            timing = pimdsl.compile(graph).time()
+            if objective == "latency":
+                own |= {"latency_ns": timing.latency_ns, "energy_pj": timing.energy_pj}
+            else:
+                own["period_ns"] = timing.period_ns
+    return figures
+
+
 def round_ends_ns(directory: Path, instructions: int, fewest: int) -> list[float]:
     """When the last core ends each round, for as many as take about that many instructions."""
     timing = time_program(directory)

@@ -106,17 +106,8 @@ def _on_pimsim(workspace: Workspace, network: str) -> Result:
 
 
 def _placers(workspace: Workspace, network: str) -> Result:
-    """The default placer's programs are those that the suite `networks` checks."""
-    fast, _ = workspace.program(network, *_for_objective("latency"))
-    default = in_fresh_process(probes.single_run, fast)
-    peft = _checked(workspace, network, "peft", "--placer", "peft")
-    if network in _SMALL_NETWORKS:
-        variant, *flags = _for_objective("throughput")
-        looped, _ = workspace.program(network, variant, *flags)
-        default["period_ns"] = in_fresh_process(probes.period_ns, looped)
-        looped, _ = workspace.program(network, f"peft-{variant}", *flags, "--placer", "peft")
-        peft["period_ns"] = in_fresh_process(probes.period_ns, looped)
-    return peft | {"default": default}
+    objectives = ["latency", *["throughput"] * (network in _SMALL_NETWORKS)]
+    return in_fresh_process(probes.by_placer, workspace.model(network), objectives)
 
 
 def _on_second_chip(workspace: Workspace, network: str) -> Result:

@@ -157,18 +157,19 @@ def memory(results: Results) -> list[Table]:
 
 def placers(results: Results) -> list[Table]:
     def columns(metric: Metric) -> list[Column]:
-        def default(result: Result) -> str:
-            return _figure(metric.ours(result["default"])) if metric.key in result else _ABSENT
+        def default(result: Result) -> float | None:
+            figures = result["min-contention"]
+            return metric.ours(figures) if metric.key in figures else None
 
         def change(result: Result) -> str:
-            if metric.key not in result:
-                return _ABSENT
-            return f"{metric.ours(result) / metric.ours(result['default']) - 1:+.1%}"
+            base = default(result)
+            return f"{metric.ours(result['peft']) / base - 1:+.1%}" if base else _ABSENT
 
-        return [(f"{metric.name}, {metric.unit}", default), ("With peft", change)]
+        heading = f"{metric.name}, {metric.unit}"
+        return [(heading, lambda r: _figure(default(r))), ("With peft", change)]
 
     figures = (column for metric in (LATENCY, PERIOD, ENERGY) for column in columns(metric))
-    return [_table(results, _NETWORK, *figures, _ERROR)]
+    return [_table(results, _NETWORK, *figures)]
 
 
 def large(results: Results) -> list[Table]:
