@@ -40,6 +40,7 @@ lint: venv ## check style, types and the direction of imports
 reference: venv ## write docs/reference from the docstrings
 	$(BIN)/python docs/generate_reference.py
 	$(BIN)/python docs/generate_onnx_ops.py
+	$(BIN)/python docs/generate_scheduling.py
 
 pin: ## renew requirements.txt with the newest versions
 	$(PYTHON) -m venv --clear build/pin

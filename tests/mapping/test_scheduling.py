@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pimdsl
+from docs import generate_scheduling
 from pimdsl.analysis.packing import first_fit
 from pimdsl.errors import PimError
 from pimdsl.target.isa import Opcode
@@ -103,6 +104,11 @@ def test_the_check_catches_a_wrong_schedule(damage, fault, monkeypatch):
     monkeypatch.setattr(list_scheduler.ListScheduler, "run", damaged)
     with pytest.raises(PimError, match=fault):
         pimdsl.compile(chain(2), cores=2)
+
+
+def test_the_manual_shows_what_the_scheduler_does():
+    written = generate_scheduling.PAGE.read_text(encoding="utf-8")
+    assert written == generate_scheduling.page(), "run make reference, and read the text again"
 
 
 def test_first_fit_keeps_within_both_capacities():
