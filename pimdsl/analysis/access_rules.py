@@ -4,7 +4,7 @@ from xdsl.dialects import memref
 from xdsl.ir import Operation
 
 from pimdsl.analysis.accesses import Accesses, Range, accesses, is_copy
-from pimdsl.dialects.pim.arithmetic import ElementwiseOp, ReductionOp
+from pimdsl.dialects.pim.arithmetic import ElementwiseOp, ReductionOp, VDropOp, VLutOp
 from pimdsl.dialects.pim.cores import Space, space_of
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.executions import Frame
@@ -41,8 +41,10 @@ def _require_sizes(op: Operation, reads: list[Range], written: Range) -> None:
         length = reads[0].length
         if not length.all():
             raise IRError(op, "needs at least one element")
-    elif isinstance(op, ElementwiseOp) or is_copy(op):
+    elif isinstance(op, ElementwiseOp | VDropOp) or is_copy(op):
         length = written.length
+    elif isinstance(op, VLutOp):
+        length, reads = written.length, reads[:1]
     else:
         return
     if any(each.length is not length and (each.length != length).any() for each in reads):

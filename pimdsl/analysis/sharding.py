@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -78,7 +79,7 @@ def program_ports(function: FuncOp) -> tuple[list[PortInfo], list[PortInfo]]:
 
     def stacked(port: PortInfo) -> PortInfo:
         order = (*range(len(grid)), *(len(grid) + axis for axis in port.order))
-        return PortInfo(port.name, (*grid, *port.shape), order)
+        return replace(port, shape=(*grid, *port.shape), order=order)
 
     inputs, outputs = ports_of(function)
     return list(map(stacked, inputs)), list(map(stacked, outputs))

@@ -1,9 +1,11 @@
 """Expanding all cores of a module into a program."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
-from xdsl.dialects.builtin import MemRefType, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
 
 from pimdsl.analysis.accesses import cores_of, frame_of, is_instruction
 from pimdsl.analysis.liveness import peak_words
@@ -13,11 +15,12 @@ from pimdsl.codegen.selection import ABSTRACT, select
 from pimdsl.codegen.tables import Tables
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.layers import layers_of
-from pimdsl.dialects.pim.module import chip_of, entry_function, options_of, ports_of
+from pimdsl.dialects.pim.module import PortInfo, chip_of, entry_function, options_of, ports_of
 from pimdsl.ir.diagnostics import IRError
-from pimdsl.ir.elements import is_integer
+from pimdsl.ir.elements import bits_per_element, is_integer
 from pimdsl.target.image import CoreImage, Port, ProgramImage
 from pimdsl.target.isa import Opcode
+from pimdsl.target.scaling import Scaling
 
 
 def _expand(core: CoreBase, tables: Tables) -> Iterator[CoreImage]:
@@ -38,14 +41,24 @@ def _image(abstract: np.ndarray, tables: Tables) -> CoreImage:
     return CoreImage(code, tuple(matrices.tolist()), layers)
 
 
+def _port(port: PortInfo, buffer: SSAValue, tables: Tables) -> Port:
+    ideal = Port(port.name, port.shape, tables.address(buffer), port.order, port.dtype)
+    if not tables.holds_integers:
+        return ideal
+    bits = bits_per_element(buffer, tables.chip)
+    # Integers that stand for themselves need a type that holds them all.
+    is_plain = port.scaling is None and port.dtype == PortInfo.dtype and is_integer(buffer)
+    dtype = (
+        ("int8" if bits <= 8 else "int32" if bits <= 32 else "int64") if is_plain else port.dtype
+    )
+    return replace(ideal, dtype=dtype, bits=bits, scaling=port.scaling or Scaling())
+
+
 def generate_program(module: ModuleOp) -> ProgramImage:
     """The program of a module that has passed `pim-verify`."""
     function, chip = entry_function(module), chip_of(module)
     if function.function_type.outputs.data:
         raise IRError(function, "is not at the bufferized stage; lower it first")
-    for op in function.walk():
-        if any(isinstance(each.type, MemRefType) and is_integer(each) for each in op.operands):
-            raise IRError(op, "works on integers, and a program holds only ideal values")
     tables, width = Tables(function, chip), chip.element_bytes
     images: dict[int, CoreImage] = {}
     peaks: dict[int, int] = {}
@@ -55,7 +68,7 @@ def generate_program(module: ModuleOp) -> ProgramImage:
     cores, idle = range(max(images, default=0) + 1), _image(np.zeros(0, ABSTRACT), tables)
     inputs, outputs = ports_of(function)
     ports = [
-        Port(port.name, port.shape, tables.address(argument) * width, port.order)
+        _port(port, argument, tables)
         for port, argument in zip(inputs + outputs, function.body.block.args, strict=True)
     ]
     return ProgramImage(
@@ -65,8 +78,9 @@ def generate_program(module: ModuleOp) -> ProgramImage:
         constants=tables.constants,
         inputs=tuple(ports[: len(inputs)]),
         outputs=tuple(ports[len(inputs) :]),
-        global_memory_bytes=tables.host_elements * width,
+        global_memory_bytes=tables.host_bytes,
         layer_names=tuple(tables.layers),
         peak_local_bytes=tuple(peaks.get(core, 0) for core in cores),
         metadata={"objective": options_of(module).objective, "layers": layers_of(function)},
+        values="integer" if tables.holds_integers else "ideal",
     )

@@ -1,4 +1,4 @@
-"""Loading registers: one `sldi` wherever an operand's register does not hold its value yet."""
+"""Loading registers and widths: an `sldi` or a `setbw` wherever one does not hold its value yet."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from pimdsl.target.isa import INSTRUCTION, Opcode
 _ZERO_PAIR = (0, 1)
 """Both hold 0, so an offset alone can be a local or a global address. Unused operands name r0."""
 
+_WIDTHS = ("bits", "output_bits")
 _REGISTERS = {"rd": (2, 3), "rs1": (4, 5), "rs2": (6, 7)}
 """For each operand: the register of `mvmul`, whose addresses tend to recur, and that of others."""
 
@@ -34,6 +35,8 @@ def assign_registers(
     lengths = np.ones(len(body), np.int64)
     for _, rows, _ in loads:
         lengths[rows] += 1
+    switching = _width_changes(abstract, chip)
+    lengths[switching] += 1
     lengths[0] += 1 + len(_ZERO_PAIR)
     position = np.cumsum(lengths) - 1
     code = np.zeros(position[-1] + 1, INSTRUCTION)
@@ -44,4 +47,14 @@ def assign_registers(
     for register, rows, values in loads:
         position[rows] -= 1
         code["rd"][position[rows]], code["r2"][position[rows]] = register, values
+    setters = position[switching] - 1
+    code["opcode"][setters] = Opcode.SETBW
+    code["g1"][setters], code["g2"][setters] = (abstract[name][switching] for name in _WIDTHS)
     return code, np.repeat(abstract["layer"], lengths)
+
+
+def _width_changes(abstract: NDArray[np.void], chip: Chip) -> NDArray[np.intp]:
+    """The instructions that need other widths than those before them. Both start as the chip's."""
+    rows = np.flatnonzero(abstract["bits"])
+    changes = (np.diff(abstract[name][rows], prepend=chip.activation_bits) for name in _WIDTHS)
+    return rows[np.logical_or(*changes)]

@@ -1,6 +1,7 @@
 """Choosing each op's instruction, and how its addresses reach it."""
 
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,88 +10,132 @@ from xdsl.ir import Operation
 from pimdsl.analysis.accesses import Range, accesses, is_copy, stride_of
 from pimdsl.codegen.tables import Tables
 from pimdsl.dialects import pim
-from pimdsl.dialects.pim.arithmetic import ClampOp, ReductionOp, VectorOp
 from pimdsl.dialects.pim.cores import Space, space_of
+from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.weights import weight_tiles
+from pimdsl.ir.elements import bits_per_element
 from pimdsl.ir.executions import Frame
 from pimdsl.ir.syntax import Ints
-from pimdsl.target.isa import OFFSET_RD, OFFSET_RS1, OFFSET_RS2, Opcode
+from pimdsl.target.integers import bytes_for
+from pimdsl.target.isa import OFFSET_RD, OFFSET_RS1, OFFSET_RS2, VECTOR, Opcode
 
+_FIELDS = ("opcode", "rd", "rs1", "rs2", "r2", "g1", "g2", "g3", "layer", "size")
 ABSTRACT = np.dtype(
-    [
-        (name, np.int32)
-        for name in ("opcode", "rd", "rs1", "rs2", "r2", "g1", "g2", "g3", "layer", "size")
-    ]
+    [*((name, np.int32) for name in _FIELDS), ("bits", "u1"), ("output_bits", "u1")]
 )
-"""An instruction before registers: `rd`, `rs1` and `rs2` are the values that those must hold."""
+"""An instruction before registers: `rd`, `rs1` and `rs2` are the values that those must hold.
+
+The last two are the widths that `setbw` must have set, or 0 where they do not matter.
+"""
+
+_REDUCTIONS = (Opcode.VVDMUL, Opcode.VAVG)
 
 Fields = dict[str, ArrayLike]
+
+
+class _Operand(NamedTuple):
+    address: Ints
+    """In bytes."""
+    bits: int
+
+    @property
+    def bytes(self) -> int:
+        return bytes_for(self.bits)
 
 
 def select(op: Operation, frame: Frame, tables: Tables) -> Fields:
     """The fields of an op's instruction, each a number or an array over the op's executions."""
     reads, written = accesses(op, frame)
-    width, target = tables.chip.element_bytes, written or reads[0]
+    target = written or reads[0]
 
-    def address(each: Range) -> Ints:
-        return (tables.address(each.buffer) + each.start) * width
+    def operand(each: Range) -> _Operand:
+        bits = bits_per_element(each.buffer, tables.chip)
+        return _Operand(tables.address(each.buffer) + each.start * bytes_for(bits), bits)
 
-    size = (reads[0] if isinstance(op, ReductionOp) else target).length
-    sources, dest = list(map(address, reads)), address(target)
-    if isinstance(op, pim.VmmOp):
-        own = _product(op, frame, tables) | {"rd": dest, "rs1": sources[0]}
-    elif isinstance(op, VectorOp | pim.VMvOp):
-        own = _vector(op, dest, sources, width) | {"g3": size}
-    elif is_copy(op):
-        own = _copy(reads[0], target, sources[0], dest) | {"g3": size * width}
+    opcode = _copy_opcode(reads[0], target) if is_copy(op) else _own_opcode(op)
+    size = (reads[0] if opcode in _REDUCTIONS else target).length
+    sources, dest = list(map(operand, reads)), operand(target)
+    if opcode == Opcode.MVMUL:
+        assert isinstance(op, pim.VmmOp)
+        own = _product(op, frame, tables) | _addresses(dest, sources[0])
+    elif opcode in VECTOR:
+        assert isinstance(op, DestinationOp)
+        own = _vector(op, opcode, dest, sources) | {"g3": size}
     else:
-        own = _transfer_or_fill(op, frame) | {"g2": dest, "g3": size * width}
-    return own | {"layer": tables.layer(op), "size": size}
+        own = _transfer(op, opcode, frame, dest, sources) | {"g3": size * dest.bytes}
+    if opcode == Opcode.MVMUL or opcode in VECTOR:
+        own = {"bits": sources[0].bits, "output_bits": dest.bits} | own
+    return own | {"opcode": opcode, "layer": tables.layer(op), "size": size}
+
+
+def _own_opcode(op: Operation) -> Opcode:
+    assert isinstance(op, DestinationOp | pim.SendOp) and op.OPCODE is not None
+    return op.OPCODE
+
+
+def _copy_opcode(read: Range, written: Range) -> Opcode:
+    if space_of(read.buffer) == Space.HOST:
+        return Opcode.LD
+    return Opcode.ST if space_of(written.buffer) == Space.HOST else Opcode.LMV
+
+
+def _addresses(dest: _Operand, source: _Operand) -> Fields:
+    return {"rd": dest.address, "rs1": source.address}
 
 
 def _product(op: pim.VmmOp, frame: Frame, tables: Tables) -> Fields:
+    relu = op.relu is not None
+    return {"r2": tables.chip.weight_bits, "g1": relu, "g2": _matrices(op, frame, tables)}
+
+
+def _vector(op: DestinationOp, opcode: Opcode, dest: _Operand, sources: list[_Operand]) -> Fields:
+    first, *others = sources
+    if isinstance(op, pim.VDropOp):
+        # It sees the input as narrower elements, and picks one from each of the wide ones.
+        picked = first._replace(address=first.address + op.bytes.value.data)
+        return _addresses(dest, picked) | {"rs2": first.bytes // dest.bytes, "bits": dest.bits}
+    if opcode == Opcode.VMV:
+        return _addresses(dest, first) | {"rs2": stride_of(op)}
+    if opcode in _REDUCTIONS:
+        return _addresses(dest, first) | {"rs2": others[0].address if others else 1}
+    if opcode == Opcode.VLUT:
+        return _with_offset([dest, first]) | {"rs2": others[0].address}
+    bound: Fields = {} if op.immediate is None else {"rs2": op.immediate}
+    return _with_offset([dest, *sources]) | bound
+
+
+def _with_offset(operands: list[_Operand]) -> Fields:
+    """The offset is as large as can be, so operands that move together keep their registers.
+
+    It counts the elements of each operand, however wide those are.
+    """
+    offset = reduce(np.minimum, (each.address // each.bytes for each in operands))
+    registers = (each.address - offset * each.bytes for each in operands)
+    selected = sum((OFFSET_RD, OFFSET_RS1, OFFSET_RS2)[: len(operands)])
     return {
-        "opcode": Opcode.MVMUL,
-        "r2": tables.chip.weight_bits,
-        "g1": op.relu is not None,
-        "g2": _matrices(op, frame, tables),
+        "g1": selected,
+        "g2": offset,
+        **dict(zip(("rd", "rs1", "rs2"), registers, strict=False)),
     }
 
 
-def _vector(op: VectorOp | pim.VMvOp, dest: Ints, sources: list[Ints], width: int) -> Fields:
-    if isinstance(op, pim.VMvOp):
-        return {"opcode": Opcode.VMV, "rd": dest, "rs1": sources[0], "rs2": stride_of(op)}
-    if isinstance(op, ReductionOp):
-        stride_or_second = sources[1] if len(sources) > 1 else 1
-        return {"opcode": op.OPCODE, "rd": dest, "rs1": sources[0], "rs2": stride_or_second}
-    bound: Fields = {"rs2": op.bound.value.data} if isinstance(op, ClampOp) else {}
-    return {"opcode": op.OPCODE, **_with_offset(dest, sources, width), **bound}
-
-
-def _with_offset(dest: Ints, sources: list[Ints], unit: int) -> Fields:
-    """The lowest address is the offset, so operands that move together keep their registers."""
-    base = reduce(np.minimum, sources, dest)
-    fields: Fields = {"g1": OFFSET_RD | OFFSET_RS1, "g2": base // unit}
-    if len(sources) > 1:
-        fields |= {"g1": OFFSET_RD | OFFSET_RS1 | OFFSET_RS2, "rs2": sources[1] - base}
-    return fields | {"rd": dest - base, "rs1": sources[0] - base}
-
-
-def _copy(read: Range, written: Range, source: Ints, dest: Ints) -> Fields:
-    if space_of(read.buffer) == Space.HOST:
-        return {"opcode": Opcode.LD, "rd": dest, "g1": OFFSET_RS1, "g2": source}
-    if space_of(written.buffer) == Space.HOST:
-        return {"opcode": Opcode.ST, "rs1": source, "g1": OFFSET_RD, "g2": dest}
-    return {"opcode": Opcode.LMV, **_with_offset(dest, [source], unit=1)}
-
-
-def _transfer_or_fill(op: Operation, frame: Frame) -> Fields:
-    if isinstance(op, pim.SendOp):
-        return {"opcode": Opcode.SEND, "r2": frame(op.peer)}
-    if isinstance(op, pim.ReceiveOp):
-        return {"opcode": Opcode.RECV, "r2": frame(op.peer)}
-    assert isinstance(op, pim.ZeroOp)
-    return {"opcode": Opcode.LLDI}
+def _transfer(
+    op: Operation, opcode: Opcode, frame: Frame, dest: _Operand, sources: list[_Operand]
+) -> Fields:
+    """Copies, fills and transfers count bytes."""
+    match opcode:
+        case Opcode.LD:
+            return {"rd": dest.address, "g1": OFFSET_RS1, "g2": sources[0].address}
+        case Opcode.ST:
+            return {"rs1": sources[0].address, "g1": OFFSET_RD, "g2": dest.address}
+        case Opcode.LMV:
+            return _with_offset([each._replace(bits=8) for each in (dest, sources[0])])
+        case Opcode.LLDI:
+            assert isinstance(op, DestinationOp)
+            return {"g2": dest.address, "r2": op.immediate or 0}
+        case _:
+            assert isinstance(op, pim.SendOp | pim.ReceiveOp)
+            return {"g2": dest.address, "r2": frame(op.peer)}
 
 
 def _matrices(op: pim.VmmOp, frame: Frame, tables: Tables) -> Ints:

@@ -9,46 +9,46 @@ from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.liveness import address_of
 from pimdsl.dialects import pim
-from pimdsl.dialects.pim.constants import Floats, constant_array
+from pimdsl.dialects.pim.constants import Values, constant_array
 from pimdsl.dialects.pim.cores import Space, space_of
+from pimdsl.dialects.pim.module import options_of
 from pimdsl.errors import PimError
-from pimdsl.ir.diagnostics import layer_of
-from pimdsl.ir.shapes import Shape, size_of
+from pimdsl.ir.diagnostics import IRError, layer_of
+from pimdsl.ir.elements import bytes_of, is_integer, width_of
+from pimdsl.ir.shapes import Shape
 from pimdsl.target.chip import Chip
+from pimdsl.target.integers import to_bytes
 
 _LARGEST_ADDRESS = (1 << 31) - 1
 
 
 class Tables:
     def __init__(self, function: FuncOp, chip: Chip):
-        self.chip = chip
+        self.chip, self.holds_integers = chip, _holds_integers(function)
         on_host = [
             op
             for op in function.walk()
             if type(op) is pim.ConstantOp and space_of(op.result) == Space.HOST
         ]
         self._host: dict[SSAValue, int] = {}
-        self.host_elements = 0
+        self.host_bytes = 0
         for buffer in (*(op.result for op in on_host), *function.body.block.args):
-            self._host[buffer] = self.host_elements
-            self.host_elements += size_of(buffer)
-        if self.host_elements * chip.element_bytes > _LARGEST_ADDRESS:
+            self._host[buffer] = self.host_bytes
+            self.host_bytes += bytes_of(buffer, chip)
+        if self.host_bytes > _LARGEST_ADDRESS:
             raise PimError("inputs, outputs and constants exceed the 2 GiB of global memory")
-        self.constants = np.concatenate(
-            [np.zeros(0, np.float32), *(op.array.ravel() for op in on_host)]
-        )
-        self.matrices: list[Floats] = []
+        nothing = np.zeros(0, np.uint8 if self.holds_integers else np.float32)
+        self.constants = np.concatenate([nothing, *map(_in_memory, on_host)])
+        self.matrices: list[Values] = []
         self._by_place: dict[tuple[object, ...], int] = {}
         self._by_content: dict[tuple[Shape, bytes], int] = {}
         self.layers: dict[str, int] = {}
 
     def address(self, buffer: SSAValue) -> int:
-        """In elements, in local or in global memory."""
-        return (
-            address_of(buffer.owner)
-            if isinstance(buffer.owner, memref.AllocOp)
-            else self._host[buffer]
-        )
+        """In bytes, in local or in global memory."""
+        if isinstance(buffer.owner, memref.AllocOp):
+            return address_of(buffer.owner) * self.chip.element_bytes
+        return self._host[buffer]
 
     def matrix(self, constant: SSAValue, shape: Shape, offset: int, strides: Shape) -> int:
         """The number of a tile of a constant. Equal tiles are stored once."""
@@ -59,7 +59,8 @@ class Tables:
                 np.lib.stride_tricks.as_strided(flat[offset:], shape, steps)
             )
             number = self._by_content.setdefault(
-                (shape, sha256(tile.data).digest()), len(self.matrices)
+                (shape, sha256(tile.dtype.char.encode() + tile.tobytes()).digest()),
+                len(self.matrices),
             )
             if number == len(self.matrices):
                 self.matrices.append(tile)
@@ -69,3 +70,26 @@ class Tables:
     def layer(self, op: Operation) -> int:
         name = layer_of(op)
         return self.layers.setdefault(name, len(self.layers)) if name else -1
+
+
+def _in_memory(constant: pim.ConstantOp) -> Values:
+    if is_integer(constant.result):
+        return to_bytes(constant.array, width_of(constant.result))
+    return constant.array.ravel()
+
+
+def _holds_integers(function: FuncOp) -> bool:
+    """Whether memory holds real bytes. It cannot hold ideal values beside them."""
+    made = (
+        op.results[0] for op in function.walk() if isinstance(op, memref.AllocOp | pim.ConstantOp)
+    )
+    buffers = {is_integer(each): each for each in (*function.args, *made) if each.uses}
+    wanted = options_of(function).values == "integer"
+    if False in buffers and (wanted or True in buffers):
+        culprit = next(iter(buffers[False].uses)).operation
+        raise IRError(
+            culprit,
+            "works on f32, and an integer program holds only integers; "
+            "give it integers, or compile from plans with --values integer",
+        )
+    return wanted or True in buffers

@@ -22,7 +22,8 @@ from pimdsl.ir.shapes import (
     size_of,
 )
 from pimdsl.target.chip import Chip
-from pimdsl.target.isa import IDEAL_ONLY, WRITES_OUTPUT_WIDTH, Opcode
+from pimdsl.target.integers import bytes_for
+from pimdsl.target.isa import IDEAL_ONLY, INTEGER_ONLY, MOST_TABLE_BITS, WRITES_OUTPUT_WIDTH, Opcode
 
 
 def require_vector_times_matrix(
@@ -57,10 +58,35 @@ def require_vector_elements(
     require_same_elements("its inputs", *inputs)
     if opcode in IDEAL_ONLY:
         require(not is_integer(inputs[0]), f"takes only f32, not {element_of(inputs[0])}")
+    if opcode in INTEGER_ONLY:
+        require(is_integer(inputs[0]), "takes only integers, not f32")
     require_agreement = (
         require_same_kind if opcode in WRITES_OUTPUT_WIDTH else require_same_elements
     )
     require_agreement("its inputs and its result", inputs[0], result)
+
+
+def require_table_size(input: SSAValue, entries: int | None) -> None:
+    """A table has an entry for every value that its input can have. None stands for any size."""
+    require(is_integer(input), "takes and gives only integers")
+    bits = width_of(input)
+    require(bits <= MOST_TABLE_BITS, f"a table's input has at most {MOST_TABLE_BITS} bits")
+    require(entries in (None, 1 << bits), f"its table needs {1 << bits} entries, not {entries}")
+
+
+def require_table_elements(input: SSAValue, table: SSAValue, result: SSAValue) -> None:
+    require_table_size(input, size_of(table))
+    require(is_integer(result), "takes and gives only integers")
+    require_same_elements("its table and its result", table, result)
+
+
+def require_bytes_to_drop(input: SSAValue, count: int, result: SSAValue) -> None:
+    require(is_integer(input) and is_integer(result), "takes and gives only integers")
+    whole, kept = bytes_for(width_of(input)), bytes_for(width_of(result))
+    require(0 <= count <= whole - kept, f"cannot drop {count} of {whole} bytes, and keep {kept}")
+    require(
+        whole % kept == 0, f"the input's {whole} bytes must be a multiple of the result's {kept}"
+    )
 
 
 def require_reduction(inputs: Sequence[SSAValue], result: SSAValue) -> None:

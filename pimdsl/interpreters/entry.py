@@ -25,7 +25,7 @@ from pimdsl.interpreters.scalars import ScalarFunctions
 from pimdsl.interpreters.slices import MemRefFunctions, TensorFunctions
 from pimdsl.interpreters.spatial import SpatialFunctions
 from pimdsl.interpreters.windows import Array
-from pimdsl.ir.elements import element_of, is_integer, range_of
+from pimdsl.ir.elements import element_of, is_integer, range_of, width_of
 from pimdsl.ir.shapes import Shape, inverse, permuted, shape_of, tensor_of
 
 _FUNCTIONS = (
@@ -98,11 +98,14 @@ def _order(function: FuncOp, port: PortInfo, value_type: Attribute) -> Shape:
 
 
 def _to_argument(given: ArrayLike, port: PortInfo, order: Shape, value_type: Attribute) -> Array:
-    if is_integer(value_type):
-        _require_integers(np.asarray(given), port, value_type)
-    array = np.asarray(given, dtype_of(value_type))
+    array = np.asarray(given)
     if array.shape != port.shape:
         raise PimError(f"input {port.name!r} has shape {list(array.shape)}, not {list(port.shape)}")
+    if is_integer(value_type) and port.scaling:
+        array = port.scaling.quantize(array, width_of(value_type))
+    elif is_integer(value_type):
+        _require_integers(array, port, value_type)
+    array = np.asarray(array, dtype_of(value_type))
     argument = array.transpose(order).copy().reshape(shape_of(value_type))
     argument.flags.writeable = False
     return argument
@@ -120,4 +123,7 @@ def _to_output(array: Array, port: PortInfo, order: Shape) -> Array:
             f"output {port.name!r} depends on a result that overflows its type, or on memory that "
             "was never written; widen that result"
         )
-    return np.reshape(array, permuted(port.shape, order)).transpose(inverse(order)).copy()
+    output = np.reshape(array, permuted(port.shape, order)).transpose(inverse(order)).copy()
+    if port.scaling:
+        return port.scaling.dequantize(output).astype(port.dtype)
+    return output if port.dtype == PortInfo.dtype else output.astype(port.dtype)

@@ -11,7 +11,6 @@ from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.interpreters.engine import impl_each
 from pimdsl.interpreters.integers import computed
 from pimdsl.interpreters.windows import REDUCTIONS, Array, convolve, pool
-from pimdsl.ir.elements import range_of
 from pimdsl.ir.shapes import shape_of
 from pimdsl.ir.syntax import ints_of
 from pimdsl.target.functions import Kernel, softmax
@@ -31,15 +30,15 @@ class PlanFunctions(InterpreterFunctions):
 
         def kernel(images: Array, weight: Array, bias: Array | None = None) -> Array:
             geometry = window.pads, window.strides, window.dilations
-            return convolve(images, weight, bias, *geometry, group)
+            return convolve(images, weight, bias, *geometry, group, op.padding)
 
         return _result(op, kernel, args)
 
     @impl(spat.PoolPlanOp)
     def run_pool(self, _: Interpreter, op: spat.PoolPlanOp, args: PythonValues) -> PythonValues:
-        window, least = op.window, range_of(op.input)[0]
+        window, fill = op.window, op.padding
         geometry = window.kernel, window.pads, window.strides, window.dilations
-        return _result(op, lambda images: pool(op.kind.data, images, *geometry, least), args)
+        return _result(op, lambda images: pool(op.kind.data, images, *geometry, fill), args)
 
     @impl(spat.GemmPlanOp)
     def run_gemm(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
@@ -49,11 +48,11 @@ class PlanFunctions(InterpreterFunctions):
     def run_matmul(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
         return _result(op, lambda lhs, rhs: lhs @ rhs.swapaxes(-1, -2), args)
 
-    @impl_each(spat.ReluPlanOp, spat.AddPlanOp, spat.BiasAddPlanOp, spat.ElementwisePlanOp)
+    @impl_each(*(op for op in spat.Spatial.operations if issubclass(op, PointwisePlanOp)))
     def run_pointwise(
         self, _: Interpreter, op: PointwisePlanOp, args: PythonValues
     ) -> PythonValues:
-        return _result(op, op.function.kernel, tuple(map(np.reshape, args, op.input_shapes())))
+        return _result(op, op.kernel, tuple(map(np.reshape, args, op.input_shapes())))
 
     @impl(spat.ReducePlanOp)
     def run_reduce(self, _: Interpreter, op: spat.ReducePlanOp, args: PythonValues) -> PythonValues:

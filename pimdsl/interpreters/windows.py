@@ -35,10 +35,11 @@ def convolve(
     strides: Sizes,
     dilations: Sizes,
     group: int = 1,
+    fill: float = 0,
 ) -> Array:
     """`weight` is `outputs x (C / group) x kernel...`."""
     rank = images.ndim - 2
-    patches = windows(images, weight.shape[2:], pads, strides, dilations)
+    patches = windows(images, weight.shape[2:], pads, strides, dilations, fill)
     batch, positions = len(images), patches.shape[2 : 2 + rank]
     kernel_first = np.moveaxis(patches, range(2, 2 + rank), range(-rank, 0))
     columns = kernel_first.reshape(batch, group, weight[0].size, -1)
@@ -54,10 +55,11 @@ def pool(
     pads: Sizes,
     strides: Sizes,
     dilations: Sizes,
-    least: float = -np.inf,
+    fill: float | None = None,
 ) -> Array:
-    """The "sum", "mean" or "max" of each window. Padding is zero, or `least` for the maximum."""
-    view = windows(images, kernel, pads, strides, dilations, least if kind == "max" else 0)
+    """The "sum", "mean" or "max" of each window. Padding is `fill`, or else neutral."""
+    neutral = -np.inf if kind == "max" else 0
+    view = windows(images, kernel, pads, strides, dilations, neutral if fill is None else fill)
     return REDUCTIONS[kind](view, axis=tuple(range(-len(kernel), 0)))
 
 

@@ -164,7 +164,7 @@ def parse_settings(
     return {key: attributes.pop(key) for key in known}, attributes
 
 
-def float_text(value: np.float32) -> str:
+def float_text(value: np.float32 | np.float64) -> str:
     """The shortest text that reads back as `value`, with the point that MLIR's lexer needs."""
     if not np.isfinite(value):
         return str(value)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pimdsl.target.functions import VECTOR_KERNELS
-from pimdsl.target.isa import OPERANDS, Opcode
+from pimdsl.target.isa import INTEGER_ONLY, OPERANDS, Opcode
 
 Vector = NDArray[np.float32]
 Kernel = Callable[[Vector, Any, Vector], object]
@@ -41,6 +41,7 @@ KERNELS: dict[Opcode, Kernel] = {
     **{
         opcode: _storing(function, operands=2 if "rs2" in OPERANDS[opcode] else 1)
         for opcode, function in VECTOR_KERNELS.items()
+        if opcode not in INTEGER_ONLY
     },
     # With a stride of 0, the operand is the one element that is repeated.
     Opcode.VAVG: _storing(lambda x, stride: x[:: stride or 1].mean(), operands=2),

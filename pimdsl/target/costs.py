@@ -15,7 +15,7 @@ _MVMUL_READ_FACTOR = 8  # pimsim-nn reads a crossbar's input once per bit of a b
 _ISSUE_CYCLES = 2  # to fetch and to decode
 _SOFTMAX_PASSES = 4  # the maximum, the powers, their sum, and the division
 
-_CHARGED_AT_OUTPUT_WIDTH = opcodes("vvmul vvsll vvsra vtanh vsigm vrsu vrsl")
+_CHARGED_AT_OUTPUT_WIDTH = opcodes("vvmul vvsll vvsra vtanh vsigm vrsu vrsl vlut")
 """pimsim-nn charges the others for a write at the input width, `vvdmul` too."""
 
 

@@ -11,7 +11,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pimdsl.target.isa import BINARY_VECTOR, EXTENSIONS, IDEAL_ONLY, WRITES_OUTPUT_WIDTH, Opcode
+from pimdsl.target.integers import MOST_BITS
+from pimdsl.target.isa import (
+    BINARY_VECTOR,
+    EXTENSIONS,
+    IDEAL_ONLY,
+    INTEGER_ONLY,
+    WRITES_OUTPUT_WIDTH,
+    Opcode,
+)
 
 Array = NDArray[Any]
 Kernel = Callable[..., Any]
@@ -29,6 +37,19 @@ def _erf(values: Array) -> Array:
     array = np.asarray(values)
     results = np.fromiter(map(math.erf, array.ravel().tolist()), array.dtype, array.size)
     return results.reshape(array.shape)
+
+
+def shifted_right(values: Any, counts: Any) -> Any:
+    """Rounds down. The interpreter's integers may be floats, where NaN stands for undefined."""
+    if np.asarray(values).dtype.kind != "f":
+        return values >> counts
+    return np.where((counts >= 0) & (counts < MOST_BITS), np.floor(values / 2.0**counts), np.nan)
+
+
+def look_up(values: Array, table: Array) -> Array:
+    """The table's first entry is for the least input. NaN stays NaN."""
+    places = np.clip(np.nan_to_num(values) + len(table) // 2, 0, len(table) - 1).astype(np.intp)
+    return table[places] + 0 * values
 
 
 def softmax(values: Array, axis: int = -1) -> Array:
@@ -55,6 +76,7 @@ class Function(StrEnum):
     MUL = "mul", Opcode.VVMUL, np.multiply, "arith.mulf", "product"
     MAX = "max", Opcode.VVMAX, np.maximum, "arith.maximumf", "maximum"
     MIN = "min", None, np.minimum, "arith.minimumf", "minimum"
+    SHIFT_RIGHT = "shift_right", Opcode.VVSRA, shifted_right, None, "arithmetic right shift"
     RELU = "relu", Opcode.VRELU, relu, None, "positive part"
     SIGMOID = "sigmoid", Opcode.VSIGM, _sigmoid, None, "logistic function"
     TANH = "tanh", Opcode.VTANH, np.tanh, "math.tanh", "hyperbolic tangent"
@@ -84,12 +106,17 @@ class Function(StrEnum):
         """Whether an integer result may have another width than the operands."""
         return self.takes_integers and self.opcode in WRITES_OUTPUT_WIDTH
 
+    @property
+    def example_element(self) -> str:
+        return "i16" if self.opcode in INTEGER_ONLY else "f32"
+
     def summary(self) -> str:
         """For the reference pages."""
         operands = "two tensors, element by element" if self.arity == 2 else "each element"
         remarks = [
             "The result of integers may have another width." * self.changes_width,
             "It takes only f32." * (not self.takes_integers),
+            "It takes only integers." * (self.opcode in INTEGER_ONLY),
             "Its instruction is an extension." * (self.opcode in EXTENSIONS),
         ]
         return " ".join([f"The {self.meaning} of {operands}.", *filter(None, remarks)])
@@ -102,5 +129,6 @@ VECTOR_KERNELS: dict[Opcode, Kernel] = {
     Opcode.VAVG: np.mean,
     Opcode.VRSU: np.minimum,
     Opcode.VRSL: np.maximum,
+    Opcode.VLUT: look_up,
 }
 """For each instruction: a function of its operands and, for a clamp, its bound."""

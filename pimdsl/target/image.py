@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pimdsl.target.chip import Chip
 from pimdsl.target.isa import EXTENSIONS, Opcode
+from pimdsl.target.scaling import Scaling
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,11 @@ class Port:
     shape: tuple[int, ...]
     address: int
     order: tuple[int, ...]
+    dtype: str = "float32"
+    """The model's own type."""
+    bits: int | None = None
+    scaling: Scaling | None = None
+    """With integer values: the width of its elements, and what they stand for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +41,9 @@ class ProgramImage:
     chip: Chip
     cores: tuple[CoreImage, ...]
     """The chip's first cores; any further ones are unused."""
-    matrices: tuple[NDArray[np.float32], ...]
-    constants: NDArray[np.float32]
-    """The start of global memory, one value per element."""
+    matrices: tuple[NDArray[Any], ...]
+    constants: NDArray[Any]
+    """The start of global memory: a float32 for each element, or with integer values its bytes."""
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     global_memory_bytes: int
@@ -46,6 +52,8 @@ class ProgramImage:
     """For each core; empty if unknown."""
     metadata: dict[str, Any] = field(default_factory=dict)
     """JSON that the manifest keeps for reports."""
+    values: str = "ideal"
+    """Or "integer"."""
 
     @property
     def instruction_count(self) -> int:

@@ -19,7 +19,7 @@ def integer_range(bits: int) -> tuple[int, int]:
 
 def bits_for(values: ArrayLike) -> int:
     """The least width that holds all these integers."""
-    array = np.asarray(values)
+    array = np.array(values, object) if isinstance(values, list | tuple) else np.asarray(values)
     low, high = int(array.min(initial=0)), int(array.max(initial=0))
     return max(max(-low - 1, high).bit_length() + 1, LEAST_BITS)
 

@@ -7,6 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 REGISTERS = 32
+REGISTER_BITS = 32
+MOST_TABLE_BITS = 16
+"""Of the input of a `vlut`."""
 EVENTS = 32
 MAX_INSTRUCTIONS = 200_000_000
 
@@ -62,6 +65,7 @@ class Opcode(IntEnum):
     VSQRT = 36
     VERF = 37
     VROUND = 38
+    VLUT = 41
 
 
 def opcodes(names: str) -> frozenset[Opcode]:
@@ -71,14 +75,16 @@ def opcodes(names: str) -> frozenset[Opcode]:
 EXTENSIONS = frozenset(each for each in Opcode if each > Opcode.SYNC) | {Opcode.VSOFTMAX}
 """The instructions that pimsim-nn does not run."""
 
-IDEAL_ONLY = opcodes("vavg vtanh vsigm") | EXTENSIONS
+IDEAL_ONLY = opcodes("vavg vtanh vsigm") | (EXTENSIONS - {Opcode.VLUT})
 """The instructions that have no meaning on integers."""
 
-WRITES_OUTPUT_WIDTH = opcodes("mvmul vvmul vvdmul vvsll vvsra vrsu vrsl")
+INTEGER_ONLY = opcodes("vvsll vvsra vlut")
+
+WRITES_OUTPUT_WIDTH = opcodes("mvmul vvmul vvdmul vvsll vvsra vrsu vrsl vlut")
 """On integers, the results of all others have the width of their operands."""
 
 SCALAR = opcodes("sldi sld sadd ssub smul saddi smuli")
-BINARY_VECTOR = opcodes("vvadd vvsub vvmul vvdmul vvmax vvsll vvsra")
+BINARY_VECTOR = opcodes("vvadd vvsub vvmul vvdmul vvmax vvsll vvsra vlut")
 UNARY_VECTOR = opcodes("vrelu vmv vrsu vrsl") | IDEAL_ONLY
 VECTOR = BINARY_VECTOR | UNARY_VECTOR
 
@@ -97,7 +103,7 @@ OPERANDS: dict[Opcode, dict[str, str]] = {
         (opcodes("setbw"), {"ibiw": "g1", "obiw": "g2"}),
         (opcodes("mvmul"), _RD | _RS1 | {"mbiw": "r2", "relu": "g1", "group": "g2"}),
         (BINARY_VECTOR | opcodes("vrsu vrsl"), _RD | _RS1 | _RS2 | _SELECTED_OFFSET | _LEN),
-        (EXTENSIONS | opcodes("vrelu vtanh vsigm lmv"), _RD | _RS1 | _SELECTED_OFFSET | _LEN),
+        (IDEAL_ONLY - {Opcode.VAVG} | opcodes("vrelu lmv"), _RD | _RS1 | _SELECTED_OFFSET | _LEN),
         (opcodes("vavg"), _RD | _RS1 | _RS2 | _OFFSET | _LEN),
         (opcodes("vmv"), _RD | _RS1 | _RS2 | _LEN),
         (opcodes("ld st"), _RD | _RS1 | _SELECTED_OFFSET | _SIZE),

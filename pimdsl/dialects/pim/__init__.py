@@ -6,6 +6,8 @@ from xdsl.ir import Dialect
 
 from pimdsl.dialects.pim.arithmetic import (
     VAvgOp,
+    VDropOp,
+    VLutOp,
     VmmOp,
     VRslOp,
     VRsuOp,
@@ -47,6 +49,8 @@ PIM = Dialect(
         VRslOp,
         VVDMulOp,
         VAvgOp,
+        VLutOp,
+        VDropOp,
         ConstantOp,
         LookupOp,
         CoreOp,
@@ -89,6 +93,8 @@ __all__ = [
     "TargetAttr",
     "TransposeOp",
     "VAvgOp",
+    "VDropOp",
+    "VLutOp",
     "VMvOp",
     "VRslOp",
     "VRsuOp",

@@ -5,7 +5,7 @@ In the examples, `%a`, `%b` and `%d` are values of the types shown.
 
 from typing import Any, ClassVar
 
-from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i32
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i32, i64
 from xdsl.irdl import irdl_op_definition, opt_prop_def, prop_def
 
 from pimdsl.dialects.pim.bufferizable import Usage
@@ -13,14 +13,16 @@ from pimdsl.dialects.pim.cores import Space
 from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.vector_rules import (
+    require_bytes_to_drop,
     require_reduction,
+    require_table_elements,
     require_vector_elements,
     require_vector_times_matrix,
 )
 from pimdsl.ir.elements import require_same_kind
 from pimdsl.ir.interfaces import HasKernel
 from pimdsl.ir.shapes import require, require_shape, shape_of, size_of
-from pimdsl.target.functions import VECTOR_KERNELS, vector_times_matrix
+from pimdsl.target.functions import VECTOR_KERNELS, shifted_right, vector_times_matrix
 from pimdsl.target.isa import Opcode
 
 
@@ -163,3 +165,49 @@ class VAvgOp(ReductionOp):
     name = "pim.vavg"
 
     OPCODE: ClassVar = Opcode.VAVG
+
+
+@irdl_op_definition
+class VLutOp(VectorOp):
+    """Looks each element up in a table, which starts at the least input. An extension instruction.
+
+    ```mlir
+    %r = pim.vlut %a, %b into %d : tensor<8xi4>, tensor<16xi8>, tensor<8xi8>
+    ```
+    """
+
+    name = "pim.vlut"
+
+    OPCODE: ClassVar = Opcode.VLUT
+    INPUTS: ClassVar = 2
+
+    def verify_shapes(self) -> None:
+        require_shape("the input", self.inputs[0], shape_of(self.dest))
+
+    def verify_elements(self) -> None:
+        require_table_elements(self.inputs[0], self.inputs[1], self.dest)
+
+
+@irdl_op_definition
+class VDropOp(VectorOp):
+    """Shifts right by whole bytes, with a `vmv` that picks the others. The result must fit.
+
+    ```mlir
+    %r = pim.vdrop %a into %d {bytes = 2 : i64} : tensor<8xi32>, tensor<8xi16>
+    ```
+    """
+
+    name = "pim.vdrop"
+
+    OPCODE: ClassVar = Opcode.VMV
+
+    bytes = prop_def(IntegerAttr.constr(i64))
+
+    def verify_shapes(self) -> None:
+        require_shape("the input", self.inputs[0], shape_of(self.dest))
+
+    def verify_elements(self) -> None:
+        require_bytes_to_drop(self.inputs[0], self.bytes.value.data, self.dest)
+
+    def kernel(self, *operands: Any) -> Any:
+        return shifted_right(operands[0], 8 * self.bytes.value.data)

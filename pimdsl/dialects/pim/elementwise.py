@@ -12,7 +12,8 @@ def _define(function: Function) -> type[ElementwiseOp]:
     """Such as `VVAddOp`, named `pim.vvadd`, and `VTanhOp`, named `pim.vtanh`."""
     assert function.opcode is not None
     mnemonic, arity = function.opcode.name.lower(), function.arity
-    example = f"%r = pim.{mnemonic} {', '.join(['%a', '%b'][:arity])} into %d : tensor<8xf32>"
+    operands = ", ".join(["%a", "%b"][:arity])
+    example = f"%r = pim.{mnemonic} {operands} into %d : tensor<8x{function.example_element}>"
     members = {
         "__doc__": f"{function.summary()}\n\n```mlir\n{example}\n```",
         "__module__": "pimdsl.dialects.pim",

@@ -6,6 +6,7 @@ from math import prod
 from numbers import Integral
 from typing import Any, Self
 
+import numpy as np
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DictionaryAttr,
@@ -25,9 +26,10 @@ from pimdsl.dialects.pim.target import TargetAttr
 from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.shapes import Shape, require, require_permutation, shape_of
-from pimdsl.ir.syntax import parse_ints, parse_text
+from pimdsl.ir.syntax import float_text, parse_ints, parse_text
 from pimdsl.target.chip import Chip
 from pimdsl.target.resolve import resolve_target
+from pimdsl.target.scaling import Numbers, Scaling
 
 TARGET = "pim.target"
 OPTIONS = "pim.options"
@@ -37,6 +39,8 @@ INPUTS = "pim.inputs"
 OUTPUTS = "pim.outputs"
 
 OBJECTIVES = ("latency", "throughput")
+VALUES = ("ideal", "integer")
+PORT_DTYPES = ("float32", "int8", "uint8", "int32")
 
 
 def _inherited(op: Operation | None, name: str) -> Attribute | None:
@@ -69,10 +73,13 @@ class Options:
     conv_stream_chunk_positions: int = 1024
     conv_im2col_max_elements: int = 1 << 20
     auto_cores: bool = False
+    values: str = "ideal"
 
     def __post_init__(self) -> None:
         if self.objective not in OBJECTIVES:
             raise PimError(f"unknown objective {self.objective!r}; use {' or '.join(OBJECTIVES)}")
+        if self.values not in VALUES:
+            raise PimError(f"unknown values {self.values!r}; use {' or '.join(VALUES)}")
         for name in ("conv_stream_chunk_positions", "conv_im2col_max_elements"):
             flag, count = name.replace("_", "-"), getattr(self, name)
             if not isinstance(count, Integral) or not 1 <= int(count) < 2**63:
@@ -137,6 +144,10 @@ class PortInfo:
     name: str
     shape: Shape
     order: Shape
+    dtype: str = "float32"
+    """The model's own type."""
+    scaling: Scaling | None = None
+    """What its integers stand for. Without it, they stand for themselves."""
 
     @classmethod
     def dense(cls, name: str, shape: Sequence[int]) -> Self:
@@ -148,10 +159,14 @@ class PortAttr(Data[PortInfo]):
     """An input or output: its name, its shape, and the order of its axes in host memory.
 
     The order is left out when dense. The entry function lists its ports in the attributes
-    `pim.inputs` and `pim.outputs`.
+    `pim.inputs` and `pim.outputs`. A `dtype` is the model's type where that is not float32. The
+    integers of a quantised port stand for `scale * (stored - zero_point)`; each of those is a
+    number, or nested lists that broadcast to the shape.
 
     ```mlir
     #pim.port<"x", [1, 3, 8, 8], order [0, 2, 3, 1]>
+    #pim.port<"pixels", [1, 64], dtype uint8, scale 1 zero_point -128>
+    #pim.port<"y", [1, 2], scale [[0.5, 0.25]] zero_point 0>
     ```
     """
 
@@ -160,6 +175,11 @@ class PortAttr(Data[PortInfo]):
     def verify(self) -> None:
         require(min(self.data.shape, default=0) >= 0, "a port's sizes cannot be negative")
         require_permutation(self.data.order, len(self.data.shape))
+        require(
+            self.data.dtype in PORT_DTYPES, f"a port's dtype is one of {', '.join(PORT_DTYPES)}"
+        )
+        if self.data.scaling and (fault := self.data.scaling.fault(self.data.shape)):
+            require(False, f"port {self.data.name!r}: {fault}")
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> PortInfo:
@@ -167,9 +187,16 @@ class PortAttr(Data[PortInfo]):
             name = parse_text(parser)
             parser.parse_punctuation(",")
             port = PortInfo.dense(name, parse_ints(parser))
-            if parser.parse_optional_punctuation(","):
-                parser.parse_keyword("order")
-                port = replace(port, order=tuple(parse_ints(parser)))
+            while parser.parse_optional_punctuation(","):
+                match parser.parse_keyword_in(("order", "dtype", "scale")):
+                    case "order":
+                        port = replace(port, order=tuple(parse_ints(parser)))
+                    case "dtype":
+                        port = replace(port, dtype=parser.parse_identifier())
+                    case _:
+                        scale = _parse_numbers(parser)
+                        parser.parse_keyword("zero_point")
+                        port = replace(port, scaling=Scaling(scale, _parse_numbers(parser)))
             return port
 
     def print_parameter(self, printer: Printer) -> None:
@@ -177,8 +204,26 @@ class PortAttr(Data[PortInfo]):
         with printer.in_angle_brackets():
             printer.print_attribute(StringAttr(port.name))
             printer.print_string(f", {list(port.shape)}")
-            if port != PortInfo.dense(port.name, port.shape):
+            if list(port.order) != sorted(port.order):
                 printer.print_string(f", order {list(port.order)}")
+            if port.dtype != PortInfo.dtype:
+                printer.print_string(f", dtype {port.dtype}")
+            if port.scaling is not None:
+                printer.print_string(f", scale {_numbers_text(port.scaling.scale)}")
+                printer.print_string(f" zero_point {_numbers_text(port.scaling.zero_point)}")
+
+
+def _parse_numbers(parser: AttrParser) -> Numbers:
+    listed = parser.parse_optional_comma_separated_list(
+        parser.Delimiter.SQUARE, lambda: _parse_numbers(parser)
+    )
+    return parser.parse_number() if listed is None else tuple(listed)
+
+
+def _numbers_text(numbers: Numbers) -> str:
+    if isinstance(numbers, tuple):
+        return f"[{', '.join(map(_numbers_text, numbers))}]"
+    return str(numbers) if isinstance(numbers, int) else float_text(np.float64(numbers))
 
 
 def ports_of(function: FuncOp) -> tuple[list[PortInfo], list[PortInfo]]:

@@ -34,6 +34,7 @@ from pimdsl.dialects.spatial.computes import (
     ScheduledComputeOp,
 )
 from pimdsl.dialects.spatial.elementwise import FUNCTION_OPS
+from pimdsl.dialects.spatial.integers import DropBytesOp, TableOp
 from pimdsl.dialects.spatial.layouts import Layout, LayoutAttr
 from pimdsl.dialects.spatial.mapping import Mapping, MappingAttr
 from pimdsl.dialects.spatial.plans import (
@@ -51,6 +52,7 @@ from pimdsl.dialects.spatial.plans import (
     ReluPlanOp,
     SoftmaxPlanOp,
 )
+from pimdsl.dialects.spatial.quantization import QuantizePlanOp, RequantizePlanOp, TablePlanOp
 from pimdsl.dialects.spatial.rearranging import (
     ConcatPlanOp,
     GatherPlanOp,
@@ -104,6 +106,9 @@ Spatial = Dialect(
         AddPlanOp,
         BiasAddPlanOp,
         ElementwisePlanOp,
+        QuantizePlanOp,
+        RequantizePlanOp,
+        TablePlanOp,
         ReducePlanOp,
         SoftmaxPlanOp,
         MaterializeLayoutOp,
@@ -119,6 +124,8 @@ Spatial = Dialect(
         AtLeastOp,
         VVDMulOp,
         VAvgOp,
+        TableOp,
+        DropBytesOp,
         BroadcastOp,
         TransposeOp,
         ConcatOp,
@@ -153,6 +160,7 @@ __all__ = [
     "CoverageAttr",
     "DeferredCommunicationOp",
     "DeferredSourceOp",
+    "DropBytesOp",
     "ElementwisePlanOp",
     "ExtractRowsOp",
     "Fragments",
@@ -175,11 +183,13 @@ __all__ = [
     "PadPlanOp",
     "ParallelInsertSliceOp",
     "PoolPlanOp",
+    "QuantizePlanOp",
     "ReducePlanOp",
     "ReduceScatterOp",
     "Reduction",
     "ReductionAttr",
     "ReluPlanOp",
+    "RequantizePlanOp",
     "ReshapePlanOp",
     "ScheduledComputeBatchOp",
     "ScheduledComputeOp",
@@ -187,6 +197,8 @@ __all__ = [
     "SoftmaxOp",
     "SoftmaxPlanOp",
     "Spatial",
+    "TableOp",
+    "TablePlanOp",
     "TransposeOp",
     "TransposePlanOp",
     "UpdateHaloOp",

@@ -33,7 +33,8 @@ def _define(function: Function) -> type[SameShapeOp]:
     """Such as `VAddOp`, named `spat.vadd`, and `TanhOp`, named `spat.tanh`."""
     is_binary = function.arity == 2
     name, operands = (f"spat.v{function}", "%a, %b") if is_binary else (f"spat.{function}", "%a")
-    types = ["tensor<8xf32>", *["tensor<8xi8> to tensor<8xi16>"] * function.changes_width]
+    types = [f"tensor<8x{function.example_element}>"]
+    types += ["tensor<8xi8> to tensor<8xi16>"] * function.changes_width
     examples = (f"```mlir\n%r = {name} {operands} : {each}\n```" for each in types)
     members = {
         "__doc__": "\n\n".join([function.summary(), *examples]),

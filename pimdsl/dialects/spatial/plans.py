@@ -5,7 +5,7 @@ In the examples, `%x`, `%y`, `%w` and `%b` are values of the types shown.
 
 from collections.abc import Sequence
 from enum import auto
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import BytesAttr, IntegerAttr, StringAttr, i64
 from xdsl.dialects.utils import EnumAttribute
@@ -33,6 +33,8 @@ from pimdsl.ir.elements import (
     TENSOR,
     element_of,
     is_integer,
+    range_of,
+    require_fits,
     require_same_elements,
     require_same_kind,
 )
@@ -98,6 +100,15 @@ class WindowPlanOp(PlanOp):
     pads = prop_def(INT_LIST)
     strides = prop_def(INT_LIST)
     dilations = prop_def(INT_LIST)
+    pad_value = opt_prop_def(IntegerAttr.constr(i64))
+
+    @property
+    def padding(self) -> float:
+        """What the pads hold: `pad_value`, such as a zero point, or else what changes nothing."""
+        if self.pad_value is not None:
+            return self.pad_value.value.data
+        is_maximum = isinstance(self, PoolPlanOp) and self.kind.data == Reduction.MAX
+        return range_of(self.operands[0])[0] if is_maximum else 0
 
     def kernel_shape(self) -> Shape:
         raise NotImplementedError
@@ -109,6 +120,9 @@ class WindowPlanOp(PlanOp):
 
     def verify_window(self, channels: int) -> None:
         window, shape = self.window, shape_of(self.operands[0])
+        if self.pad_value is not None:
+            require(is_integer(self.operands[0]), "only integers take a pad_value")
+            require_fits("its pad_value", self.pad_value.value.data, self.operands[0])
         require(len(window.pads) == 4 and min(window.pads) >= 0, "needs 4 pads, none negative")
         for name in ("kernel", "strides", "dilations"):
             values = getattr(window, name)
@@ -121,6 +135,8 @@ class Conv2DPlanOp(WindowPlanOp):
     """A 2-D convolution of an NCHW input with a constant weight, plus an optional bias.
 
     `pads` (top, left, bottom, right) default to 0; `strides`, `dilations` and `group` to 1.
+    With integers, the input, the weight and the result each have a width of their own, and the bias
+    has the result's. The attribute `pad_value` then fills the pads in place of 0.
 
     ```mlir
     %r = spat.conv2d_plan %x, %w, %b pads [1, 1, 1, 1]
@@ -197,6 +213,8 @@ class ReductionAttr(EnumAttribute[Reduction], SpacedOpaqueSyntaxAttribute):
 @irdl_op_definition
 class PoolPlanOp(WindowPlanOp):
     """The sum, mean or maximum of each window. Padding is zero, or the least value for `max`.
+
+    With integers, a sum may be wider than its input, and `pad_value` may name another padding.
 
     ```mlir
     %r = spat.pool_plan max %x kernel [2, 2] strides [2, 2]
@@ -331,24 +349,34 @@ class FunctionAttr(EnumAttribute[Function], SpacedOpaqueSyntaxAttribute):  # pyr
 class PointwisePlanOp(PlanOp):
     """Works element by element, in whichever layout its inputs have."""
 
-    FUNCTION: ClassVar[Function]
+    FUNCTION: ClassVar[Function | None] = None
 
     inputs = var_operand_def(TENSOR)
 
     @property
-    def function(self) -> Function:
+    def function(self) -> Function | None:
+        """The elementwise function that it is, if it is one of those."""
         return self.FUNCTION
+
+    def input_counts(self) -> Sequence[int]:
+        assert self.function is not None
+        return [self.function.arity]
+
+    def kernel(self, *operands: Any) -> Any:
+        assert self.function is not None
+        return self.function.kernel(*operands)
 
     def input_shapes(self) -> list[Shape]:
         """The shape of each input, with the result's rank."""
         return [shape_of(value) for value in self.inputs]
 
     def verify_shapes(self) -> None:
-        arity = self.function.arity
-        require(len(self.inputs) == arity, f"takes {arity} inputs, not {len(self.inputs)}")
+        count, allowed = len(self.inputs), self.input_counts()
+        require(count in allowed, f"takes {' or '.join(map(str, allowed))} inputs, not {count}")
         require_shape("the result", self.result, _broadcast(self.input_shapes()))
 
     def verify_elements(self) -> None:
+        assert self.function is not None
         require_vector_elements(self.function.opcode, self.inputs, self.result)
 
 

@@ -18,6 +18,11 @@ from pimdsl.dialects.spatial import BlueprintOp, Mode
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
 from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import tensor_of
+from pimdsl.transforms.lower_spatial_plans.integers import (
+    LowerRequantize,
+    LowerTable,
+    RefuseQuantize,
+)
 from pimdsl.transforms.lower_spatial_plans.lowering import as_logical, physical
 from pimdsl.transforms.lower_spatial_plans.pointwise import LowerPointwise, LowerSoftmax
 from pimdsl.transforms.lower_spatial_plans.rearranging import (
@@ -35,6 +40,9 @@ _LOWERINGS = (
     LowerProduct,
     LowerPool,
     LowerPointwise,
+    LowerRequantize,
+    LowerTable,
+    RefuseQuantize,
     LowerSoftmax,
     LowerReduce,
     LowerMatMul,

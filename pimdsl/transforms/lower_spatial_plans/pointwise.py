@@ -1,11 +1,12 @@
 """Elementwise plans and softmax: on the lanes of their producer, or spread over new ones."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from math import prod
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
 import numpy as np
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import SSAValue
 
 from pimdsl.building.emitter import RESHAPES
 from pimdsl.building.graph import Batch, GraphEmitter
@@ -21,6 +22,11 @@ from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.ir.elements import element_of, integer, is_integer, width_of
 from pimdsl.ir.shapes import Shape, permuted, shape_of, size_of
 from pimdsl.transforms.lower_spatial_plans.lowering import Lowering, mapping_of, physical
+
+_Pointwise = TypeVar("_Pointwise", bound=PointwisePlanOp)
+
+Work = Callable[..., SSAValue]
+"""Takes a batch and a lane's tile of each operand, and gives the lane's tile of the result."""
 
 
 def _integer_splat(value: SSAValue) -> int | None:
@@ -87,7 +93,7 @@ def _map_tiles(
     operands: Sequence[SSAValue],
     shape: Shape,
     tiling: Tiling,
-    work: Callable[..., SSAValue],
+    work: Work,
 ) -> SSAValue:
     lane = graph.batch(tiling.groups)
     parts = [_read_broadcast(graph, lane, value, tiling) for value in operands]
@@ -95,12 +101,16 @@ def _map_tiles(
     return graph.resized(lane.finish()[0], shape)
 
 
-class LowerPointwise(Lowering[PointwisePlanOp]):
-    """Emits one vector op for each tile."""
+class LowerTiles(Lowering[_Pointwise]):
+    """Does the same work on each tile of a pointwise plan's operands."""
 
-    PLAN: ClassVar = PointwisePlanOp
+    @abstractmethod
+    def work(
+        self, op: _Pointwise, graph: GraphEmitter, operands: list[SSAValue]
+    ) -> tuple[list[SSAValue], Work]:
+        """The operands that a lane must read, and what it does with them."""
 
-    def lower(self, op: PointwisePlanOp, graph: GraphEmitter) -> SSAValue:
+    def lower(self, op: _Pointwise, graph: GraphEmitter) -> SSAValue:
         order, full, mapping = order_of(op.result), physical_shape(op.result), mapping_of(op)
         operands = [
             physical(graph, value, order)
@@ -108,17 +118,28 @@ class LowerPointwise(Lowering[PointwisePlanOp]):
             else graph.reshape(physical(graph, value), permuted(shape, order))
             for value, shape in zip(op.inputs, op.input_shapes(), strict=True)
         ]
-        operands, work = self._work(op.function, operands, element_of(op.result))
+        operands, work = self.work(op, graph, operands)
         if followed := _followed(graph, operands, full, mapping):
             return _map_tiles(graph, *followed, work)
         tiling = spread(graph, full, contiguous_box(full, mapping.tile), mapping.replicas)
         return _map_tiles(graph, operands, full, tiling, work)
 
-    @staticmethod
-    def _work(
-        function: Function, operands: list[SSAValue], element: Attribute
-    ) -> tuple[list[SSAValue], Callable[..., SSAValue]]:
-        """The operands that a lane must read, and what it does with them."""
+
+class LowerPointwise(LowerTiles[PointwisePlanOp]):
+    """Emits one vector op for each tile."""
+
+    PLAN: ClassVar = (
+        spatial.ReluPlanOp,
+        spatial.AddPlanOp,
+        spatial.BiasAddPlanOp,
+        spatial.ElementwisePlanOp,
+    )
+
+    def work(
+        self, op: PointwisePlanOp, graph: GraphEmitter, operands: list[SSAValue]
+    ) -> tuple[list[SSAValue], Work]:
+        function, element = op.function, element_of(op.result)
+        assert function is not None
         if function in (Function.MAX, Function.MIN):
             clamp = spatial.AtLeastOp if function == Function.MAX else spatial.AtMostOp
             for other, constant in (operands, operands[::-1]):
