@@ -7,6 +7,7 @@ from xdsl.context import Context
 
 import pimdsl
 from pimdsl.compiler import lower
+from pimdsl.dialects.pim.module import Options, set_options
 from pimdsl.frontend import import_onnx
 from pimdsl.interpreters import interpret
 from pimdsl.transforms.convert_onnx_to_spatial import ConvertOnnxToSpatialPass
@@ -77,8 +78,9 @@ def as_plans(model, inputs):
     return interpret(plans_of(model), inputs)
 
 
-def plans_of(model):
+def plans_of(model, values="ideal"):
     module = lower(model, "onnx")
+    set_options(module, Options(values=values))
     ConvertOnnxToSpatialPass().apply(Context(), module)
     module.verify()
     return module

@@ -21,6 +21,7 @@ from pimdsl.ir.shapes import require, shape_of, size_of, tensor_of
 from pimdsl.transforms.convert_onnx_to_spatial import (
     elementwise,
     matrices,
+    quantization,
     rearranging,
     reductions,
     windows,
@@ -34,6 +35,7 @@ LONGEST_AXIS = 1 << 24
 _LOWERINGS: dict[type[onnx.OnnxOp], Lowering] = (
     elementwise.LOWERINGS
     | matrices.LOWERINGS
+    | quantization.LOWERINGS
     | rearranging.LOWERINGS
     | reductions.LOWERINGS
     | windows.LOWERINGS
