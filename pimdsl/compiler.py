@@ -146,13 +146,14 @@ def _read_module(
     model: Any, importing: dict[str, Any], settings: dict[str, Any]
 ) -> tuple[ModuleOp, bool]:
     """The module, and whether it was mapped onto a chip of its own."""
-    if any(importing.values()):
-        raise PimError("--input-shape, --inputs and --outputs apply to ONNX files, not to IR")
+    if importing["inputs"] or importing["outputs"]:
+        raise PimError("--inputs and --outputs apply to ONNX files, not to IR")
     module = model.clone() if isinstance(model, ModuleOp) else read_ir(model)
     came_mapped = is_mapped(module)
     set_target(module, **settings)  # first, as the verifiers hold ops to the chip's limits
     verify_module(module)
-    require_compilable(module)  # before an observer allocates its inputs
+    # before an observer allocates its inputs
+    require_compilable(module, importing["input_shapes"])
     return module, came_mapped
 
 

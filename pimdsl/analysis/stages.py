@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Operation
 
+from pimdsl.analysis.calls import reachable_functions
 from pimdsl.dialects import pim, spatial
 from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.pim.module import entry_function, ports_of
@@ -52,6 +53,8 @@ class Stage(StrEnum):
 
 
 OUR_DIALECTS = ("onnx", "spat", "pim")
+
+_TO_THE_HOST = "move it out of the entry function, or leave it to the host with pim-outline-kernels"
 
 _ANY = tuple(Stage)
 _UNPLANNED = Stage.ONNX.through(Stage.PLANS)
@@ -121,8 +124,9 @@ def _is_in_compute(op: Operation | None) -> bool:
 
 
 def holds_linalg(function: func.FuncOp) -> bool:
-    """Whether it has linalg ops on tensors, which stand in for those of the `onnx` stage."""
-    return any(op.dialect_name() == "linalg" and op.results for op in function.body.walk())
+    """Whether it runs linalg ops on tensors, which stand in for those of the `onnx` stage."""
+    ops = (op for each in (function, *reachable_functions(function)) for op in each.body.walk())
+    return any(op.dialect_name() == "linalg" and op.results for op in ops)
 
 
 class Bound(NamedTuple):
@@ -203,7 +207,7 @@ def require_stage(function: func.FuncOp, stage: Stage) -> None:
         stages = _stages_holding(op)
         if not stages:
             name = op.op_name.data if isinstance(op, UnregisteredOp) else op.name
-            raise IRError(op, f"pimdsl cannot compile {name}; move it out of the entry function")
+            raise IRError(op, f"pimdsl cannot compile {name}; {_TO_THE_HOST}")
         if stage not in stages:
             home = f"up to {stages[-1]}" if stage.rank > stages[-1].rank else f"from {stages[0]} on"
             raise IRError(op, f"may not be in the {stage} stage, only {home}")

@@ -200,6 +200,6 @@ class PlanBuilder:
     def clip(self, x: Operand, low: Operand, high: Operand) -> SSAValue:
         return self.min(self.max(x, low), high)
 
-    def where(self, mask: ArrayLike, x: SSAValue, otherwise: float) -> SSAValue:
+    def where(self, mask: ArrayLike, x: SSAValue, otherwise: ArrayLike) -> SSAValue:
         """`x` where the constant mask is true. Unlike a product with 0, it copes with infinity."""
         return self.clip(x, np.where(mask, -np.inf, otherwise), np.where(mask, np.inf, otherwise))

@@ -107,8 +107,8 @@ class _Implementations:
         self.op_types, self.function = op_types, function
 
     def __set_name__(self, owner: type, name: str) -> None:
-        for op_type in self.op_types:
-            setattr(owner, f"{name}_{op_type.name}", impl(op_type)(self.function))
+        for number, op_type in enumerate(self.op_types):
+            setattr(owner, f"{name}_{number}", impl(op_type)(self.function))
 
 
 def impl_each(*op_types: type[Operation]) -> Callable[[Callable[..., PythonValues]], object]:

@@ -1,8 +1,10 @@
 """The `linalg` dialect on tensors. A body runs on all elements of the result at once."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+from xdsl.dialects.linalg import Linalg
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.interpreter import (
     Interpreter,
@@ -13,19 +15,21 @@ from xdsl.interpreter import (
     impl_terminator,
     register_impls,
 )
-from xdsl.ir import Operation
+from xdsl.ir import Operation, Region
 
 from pimdsl.analysis.linalg_loops import loop_nest_of
+from pimdsl.dialects.upstream.catalog import LOOP_NESTS, SOFTMAX
+from pimdsl.dialects.upstream.ops import STAND_INS
 from pimdsl.interpreters.control import Ending
 from pimdsl.interpreters.engine import impl_each
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.target.functions import softmax
 
-_LOOP_NESTS = (
-    linalg.GenericOp, linalg.FillOp, linalg.BroadcastOp, linalg.TransposeOp, linalg.ReduceOp,
-    linalg.AddOp, linalg.SubOp, linalg.MulOp, linalg.MaxOp, linalg.MinOp, linalg.SelectOp,
-    linalg.ExpOp, linalg.LogOp, linalg.SqrtOp, linalg.MatmulOp, linalg.PoolingNchwMaxOp,
-    linalg.Conv2DNchwFchwOp, linalg.Conv2DNgchwFgchwOp, linalg.Conv2DNgchwGfchwOp,
-    linalg.Conv2DNhwc_FhwcOp, linalg.Conv2DNhwc_HwcfOp, linalg.Conv2DNhwgcGfhwcOp,
-)  # fmt: skip
+
+def _classes_of(names: Collection[str]) -> list[type[Operation]]:
+    """Ours, and those that this version of xDSL has. `linalg.copy` runs with the memrefs."""
+    known = [*Linalg.operations, *STAND_INS.values()]
+    return [each for each in known if each.name in names and each is not linalg.CopyOp]
 
 
 @register_impls
@@ -35,9 +39,12 @@ class LinalgFunctions(InterpreterFunctions):
     def __init__(self) -> None:
         self._counters: list[Any] = []
 
-    @impl_each(*_LOOP_NESTS)
+    @impl_each(*_classes_of(LOOP_NESTS))
     def run_nest(self, interpreter: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        if not op.results:
+            raise IRError(op, "the interpreter runs linalg on tensors, not on memrefs")
         nest = loop_nest_of(op, [np.shape(each) for each in args])
+        body = nest.body.parent or Region(nest.body)
         first = len(args) - len(op.results)
         arrays = [*map(np.asarray, args[:first]), *map(np.array, args[first:])]
         # The loops along the axes of every result run at once, and the others step by step.
@@ -51,10 +58,14 @@ class LinalgFunctions(InterpreterFunctions):
             self._counters = [sum(pair) for pair in zip(grid, step, strict=True)]
             places = [tuple(i.eval(self._counters, []) for i in each) for each in nest.indices]
             elements = tuple(array[place] for array, place in zip(arrays, places, strict=True))
-            results = _run_body(interpreter, op, elements)
+            results = interpreter.run_ssacfg_region(body, elements[: len(nest.body.args)])
             for array, place, result in zip(arrays[first:], places[first:], results, strict=True):
                 array[place] = result if any(map(np.ndim, place)) else np.reshape(result, ())
         return tuple(arrays[first:])
+
+    @impl_each(*_classes_of([SOFTMAX]))
+    def run_softmax(self, _: Interpreter, op: Any, args: PythonValues) -> PythonValues:
+        return (softmax(args[0], op.get_attr_or_prop("dimension").value.data),)
 
     @impl(linalg.IndexOp)
     def run_index(self, _: Interpreter, op: linalg.IndexOp, args: PythonValues) -> PythonValues:
@@ -63,10 +74,3 @@ class LinalgFunctions(InterpreterFunctions):
     @impl_terminator(linalg.YieldOp)
     def run_yield(self, _: Interpreter, op: Operation, args: PythonValues) -> Ending:
         return ReturnedValues(args), ()
-
-
-def _run_body(interpreter: Interpreter, op: Operation, elements: PythonValues) -> PythonValues:
-    if isinstance(op, linalg.PoolingNchwMaxOp):
-        # The body that xDSL gives it compares with the window, whose values mean nothing.
-        return (np.maximum(elements[0], elements[2]),)
-    return interpreter.run_ssacfg_region(op.regions[0], elements)

@@ -1,20 +1,20 @@
-"""The `arith` and `math` dialects, and `affine.apply`. Integers do not wrap around."""
+"""The `arith` and `math` dialects, `affine.apply` and `cf.assert`."""
 
 import operator
 from functools import cache
 from typing import Any
 
 import numpy as np
-from xdsl.dialects import affine, arith, math
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr, i1
+from xdsl.dialects import affine, arith, cf, math
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr, IntegerType, i1
 from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, impl, register_impls
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 
 from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.interpreters.engine import impl_each
 from pimdsl.interpreters.kernels import dtype_of
 from pimdsl.ir.diagnostics import IRError
-from pimdsl.ir.elements import width_of
+from pimdsl.ir.elements import element_of, width_of
 from pimdsl.ir.integers import INTEGER_OPS, integer_result
 from pimdsl.ir.shapes import shape_of
 from pimdsl.target.functions import Function, Kernel
@@ -22,6 +22,14 @@ from pimdsl.target.functions import Function, Kernel
 
 def _select(condition: Any, yes: Any, no: Any) -> Any:
     return np.where(condition, yes, no) if np.ndim(condition) else yes if condition else no
+
+
+def _wrapped(number: Any, kind: Attribute) -> Any:
+    """A narrow integer wraps around at its width. An index never does."""
+    if not isinstance(kind, IntegerType) or not 1 < kind.bitwidth < 63:
+        return number
+    half = 1 << kind.bitwidth - 1
+    return (number + half) % (2 * half) - half
 
 
 _BY_NAME = {op.name: op for op in (*arith.Arith.operations, *math.Math.operations)}
@@ -33,9 +41,27 @@ _KERNELS: dict[type[Operation], Kernel] = {
     arith.MaxnumfOp: np.fmax,
     arith.MinnumfOp: np.fmin,
     math.AbsFOp: np.abs,
+    math.CeilOp: np.ceil,
+    math.CosOp: np.cos,
+    math.Exp2Op: np.exp2,
+    math.ExpM1Op: np.expm1,
+    math.FloorOp: np.floor,
+    math.FmaOp: lambda x, y, z: x * y + z,
+    math.FPowIOp: lambda x, n: np.power(x, n, dtype=np.asarray(x).dtype),
+    math.Log10Op: np.log10,
+    math.Log1pOp: np.log1p,
+    math.Log2Op: np.log2,
     math.PowFOp: np.power,
+    math.RoundOp: lambda x: np.trunc(x) + np.trunc(2 * (x - np.trunc(x))),  # halves away from zero
     math.RsqrtOp: lambda x: 1 / np.sqrt(x),
+    math.SinOp: np.sin,
 }
+
+_UNSIGNED_CASTS = (arith.ExtUIOp, arith.UIToFPOp)
+_CASTS = (
+    arith.ExtFOp, arith.TruncFOp, arith.ExtSIOp, arith.SIToFPOp, arith.FPToSIOp, arith.FPToUIOp,
+    arith.TruncIOp, *_UNSIGNED_CASTS,
+)  # fmt: skip
 
 
 @register_impls
@@ -55,7 +81,25 @@ class ScalarFunctions(InterpreterFunctions):
 
     @impl_each(*INTEGER_OPS)
     def run_integers(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
-        return (integer_result(op, args),)
+        return (_wrapped(integer_result(op, args), op.results[0].type),)
+
+    @impl_each(*_CASTS)
+    def run_cast(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        number, source = np.asarray(args[0]), op.operands[0]
+        if isinstance(op, _UNSIGNED_CASTS):
+            number = number.astype(np.uint64) & np.uint64((1 << width_of(source)) - 1)
+        elif element_of(op.results[0]) == i1:
+            number = number.astype(np.int64) & 1
+        elif element_of(source) == i1:
+            number = -number.astype(np.int64)  # Its one bit is the sign.
+        result = op.results[0].type
+        return (_wrapped(number.astype(dtype_of(result))[()], result),)
+
+    @impl(cf.AssertOp)
+    def run_assert(self, _: Interpreter, op: cf.AssertOp, args: PythonValues) -> PythonValues:
+        if not np.all(args[0]):
+            raise IRError(op, "this assertion fails")
+        return ()
 
     @impl_each(arith.ExtSIOp, arith.TruncIOp)
     def run_resize(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:

@@ -119,6 +119,14 @@ class TensorFunctions(InterpreterFunctions):
     def run_reshape(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
         return (args[0] if isinstance(op, tensor.CastOp) else _reshaped(args[0], op.results[0]),)
 
+    @impl(tensor.ReshapeOp)
+    def run_reshape_to(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        return (args[0].reshape(args[1]),)
+
+    @impl(tensor.FromElementsOp)
+    def run_from_elements(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        return (_reshaped(np.array(args, dtype_of(op.results[0].type)), op.results[0]),)
+
     @impl(tensor.DimOp)
     def run_dim(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
         return (args[0].shape[args[1]],)
@@ -215,10 +223,12 @@ class MemRefFunctions(InterpreterFunctions):
         return args
 
     @impl_each(memref.CopyOp, linalg.ops.CopyOp)
-    def run_copy(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+    def run_copy(self, interpreter: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
         source, dest = args
         if source.shape != dest.shape:
             raise IRError(op, f"copies {list(source.shape)} into {list(dest.shape)}")
+        if op.results and source.dtype != dest.dtype:
+            return interpreter.run_ssacfg_region(op.regions[0], args)  # which casts
         if op.results:
             return (source,)
         dest[...] = source

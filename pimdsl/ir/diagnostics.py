@@ -4,7 +4,7 @@ from io import StringIO
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ArrayAttr, FileLineColLoc
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException
 
@@ -39,15 +39,23 @@ def _strings(attribute: object) -> list[str | None]:
     return [text_of(item) for item in attribute]
 
 
+def _place_in_file(location: Attribute) -> FileLineColLoc | None:
+    """The first one inside a location that is named, fused or a call site."""
+    if isinstance(location, FileLineColLoc):
+        return location
+    parts = location if isinstance(location, ArrayAttr) else getattr(location, "parameters", ())
+    return next(filter(None, map(_place_in_file, parts)), None)
+
+
 def place_of(op: Operation) -> str:
     """Such as `net.mlir:12:3: layer 'conv1': spat.vmm`, with the parts that are known."""
     parts = [op.name]
     if (layer := layer_of(op)) is not None:
         parts.insert(0, f"layer {layer!r}")
     located: Operation | None = op
-    while located is not None and not isinstance(located.location, FileLineColLoc):
+    while located is not None and _place_in_file(located.location) is None:
         located = located.parent_op()
-    if located is not None and isinstance(at := located.location, FileLineColLoc):
+    if located is not None and (at := _place_in_file(located.location)) is not None:
         parts.insert(0, f"{at.filename.data}:{at.line.data}:{at.column.data}")
     return ": ".join(parts)
 

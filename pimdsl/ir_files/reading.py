@@ -26,6 +26,7 @@ from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLit
 
 from pimdsl.errors import PimError, first_line
 from pimdsl.files import read_file
+from pimdsl.ir_files.mlir_syntax import MLIRParser
 from pimdsl.ir_files.weights import load_weights
 
 MOST_DENSE_ELEMENTS = 1 << 26
@@ -96,7 +97,7 @@ class _Lexer(MLIRLexer):
         return token
 
 
-class _Parser(Parser):
+class _Parser(MLIRParser):
     class _TensorLiteralElement(Parser._TensorLiteralElement):  # pyright: ignore[reportIncompatibleVariableOverride]
         def to_type(self, parser: AttrParser, type: Any) -> Any:
             """In MLIR a hex number among floats is a bit pattern. xDSL would take its value."""

@@ -1,11 +1,10 @@
 """Parts a function into host code and kernels for the chip."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-import numpy as np
 from xdsl.context import Context
 from xdsl.dialects import func, scf, tensor
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
@@ -15,12 +14,15 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import SymbolTable
 
 from pimdsl.analysis.layout_rules import has_layout
+from pimdsl.analysis.stages import holds_linalg
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.module import ENTRY, KERNEL, entry_function
 from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.dialects.spatial.work import WorkOp
+from pimdsl.transforms.convert_linalg_to_spatial.constants import captures
 from pimdsl.transforms.convert_linalg_to_spatial.conversion import Conversion, ops_between_computes
+from pimdsl.transforms.convert_linalg_to_spatial.inlining import inline_calls
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class PimOutlineKernelsPass(ModulePass):
     The chip runs what `convert-linalg-to-spatial` converts, and plans, graph computes and their
     work. Such ops share a kernel unless a host op must run between them. Each kernel has the
     attribute `pim.kernel`, holds its own constants, and is called in their place. Host ops keep
-    their order, and so do loops and branches, whose bodies get kernels of their own.
+    their order, and so do loops and branches, whose bodies get kernels of their own. Functions
+    that hold linalg ops are inlined first.
 
     ```mlir
     func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
@@ -49,6 +52,7 @@ class PimOutlineKernelsPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
+        inline_calls(function, holds_linalg)
         outliner = _Outliner(op, function)
         nested = [op for op in ops_between_computes(function) if isinstance(op, _CONTROL_FLOW)]
         for parent in (function, *nested):
@@ -69,15 +73,13 @@ class _Outliner:
         self._runnable: set[Operation] = set()
         known: set[SSAValue] = set()
         for op in ops_between_computes(function):
-            folds = op in conversion.plans and all(
-                isinstance(conversion.values[result], np.ndarray) for result in op.results
-            )
+            folds = conversion.is_folded(op)
             is_source = isinstance(op, tensor.EmptyOp) or any(map(is_constant, op.results))
-            if (folds or is_source) and known.issuperset(_captures([op])):
+            if (folds or is_source) and known.issuperset(captures([op])):
                 self._constants.append(op)
                 known.update(op.results)
-            elif (op in conversion.plans or isinstance(op, PlanOp | GraphOp | WorkOp)) and all(
-                value in known or has_layout(value) for value in _captures([op])
+            elif (op in conversion.drafts or isinstance(op, PlanOp | GraphOp | WorkOp)) and all(
+                value in known or has_layout(value) for value in captures([op])
             ):
                 self._runnable.add(op)
         self._known = known
@@ -93,11 +95,11 @@ class _Outliner:
         done = 0
         for op in block.ops:
             if op in self._runnable:
-                number = max((earliest[value] for value in _captures([op])), default=0)
+                number = max((earliest[value] for value in captures([op])), default=0)
                 kernels[number].append(op)
                 kernel_of.update(dict.fromkeys(op.results, number))
             else:
-                needed = (kernel_of[value] + 1 for value in _captures([op]) if value in kernel_of)
+                needed = (kernel_of[value] + 1 for value in captures([op]) if value in kernel_of)
                 number = max([done, *needed])
                 first_hosts.update(dict.fromkeys(range(done, number), op))
                 done = number
@@ -121,7 +123,7 @@ class _Outliner:
                 op.detach()
             Rewriter.insert_op(ops, InsertPoint.before(place))
             return
-        inputs = [value for value in _captures(ops) if value not in self._known]
+        inputs = [value for value in captures(ops) if value not in self._known]
         name = self._add_kernel(inputs, [*self._constants_of(ops), *ops], results)
         call = func.CallOp(name, inputs, [result.type for result in results])
         Rewriter.insert_op(call, InsertPoint.before(place))
@@ -132,10 +134,10 @@ class _Outliner:
             Rewriter.erase_op(op)
 
     def _constants_of(self, ops: list[Operation]) -> list[Operation]:
-        needed, found = set(_captures(ops)), []
+        needed, found = set(captures(ops)), []
         for op in reversed(self._constants):
             if not needed.isdisjoint(op.results):
-                needed.update(_captures([op]))
+                needed.update(captures([op]))
                 found.append(op)
         self._copied.update(found)
         return found[::-1]
@@ -165,14 +167,3 @@ class _Outliner:
         for op in reversed(self._constants):
             if op in self._copied and not any(result.uses for result in op.results):
                 Rewriter.erase_op(op)
-
-
-def _captures(ops: Iterable[Operation]) -> list[SSAValue]:
-    """The values that these ops use but do not define, in order."""
-    inner = dict.fromkeys(each for op in ops for each in op.walk())
-    used = dict.fromkeys(value for op in inner for value in op.operands)
-    return [
-        value
-        for value in used
-        if (value.owner.parent_op() if isinstance(value.owner, Block) else value.owner) not in inner
-    ]

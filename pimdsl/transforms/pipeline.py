@@ -1,6 +1,6 @@
 """The passes that lead from each stage to the next, and all of them as one pass."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -96,9 +96,20 @@ def run_pipeline(
         require_stage(entry_function(module), stage)
 
 
-def require_compilable(module: ModuleOp) -> None:
-    """What the pipeline asks of valid IR at any stage. It allocates nothing large."""
+def require_compilable(
+    module: ModuleOp, input_shapes: Mapping[str, Sequence[int]] | None = None
+) -> None:
+    """What the pipeline asks of valid IR at any stage. It allocates nothing large.
+
+    Linalg may leave sizes open. They are filled in first, from `input_shapes`.
+    """
     function = entry_function(module)
+    if holds_linalg(function):
+        from pimdsl.transforms.convert_linalg_to_spatial.static_shapes import fix_input_shapes
+
+        fix_input_shapes(function, input_shapes or {})
+    elif input_shapes:
+        raise PimError("--input-shape applies to ONNX files and to linalg, not to other IR")
     require_ports(function)
     require_small_tensors(function)
     require_little_work(function)

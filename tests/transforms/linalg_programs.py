@@ -23,6 +23,12 @@ def _type(name):
 
 
 def program(body):
+    module = parse_ir(program_text(body))
+    module.verify()
+    return module
+
+
+def program_text(body):
     rng = np.random.default_rng(0)
     names = list(dict.fromkeys(re.findall(r"%[ewxy](?:\d[\dx]*)?\b", body)))
     definitions = {"e": lambda _: "tensor.empty()"} | {
@@ -37,16 +43,14 @@ def program(body):
     )
     body = re.sub(r"(?<=[\s(])\[((?:\d+x)+\d*)\]", lambda m: _type(m[1]), body)
     (name,) = re.findall(r"(%r[\dx]*) =", body)
-    module = parse_ir(f"""func.func @main({", ".join(arguments)}) -> {_type(name)} {{
+    return f"""func.func @main({", ".join(arguments)}) -> {_type(name)} {{
         {" ".join(head)}
         %zero = arith.constant 0.0 : f32
         %one = arith.constant 1.0 : f32
         %lowest = arith.constant 0xFF800000 : f32
         {body}
         func.return {name} : {_type(name)}
-    }}""")
-    module.verify()
-    return module
+    }}"""
 
 
 def random_inputs(module):
@@ -102,6 +106,10 @@ def unary(body):
 
 
 MULTIPLY_ADD = "%m = arith.mulf %a, %b; %z = arith.addf %c, %m"
+BATCH_NORM = (
+    "%s = arith.subf %a, %b; %v = math.exp %b; %n = math.rsqrt %v; %m = arith.mulf %s, %n;"
+    "%t = arith.mulf %m, %b; %z = arith.addf %t, %v"
+)
 
 PROGRAMS = {
     "matmul": fill("%zero", "2x3") + named("matmul", "%x2x5, %w5x3", "%f2x3"),
@@ -170,4 +178,61 @@ PROGRAMS = {
         %c = tensor.concat dim(0) %s2x3, %w1x3 : ([2x3], [1x3]) -> [3x3]
         %f9 = tensor.collapse_shape %c [[0, 1]] : [3x3] into [9x]\n"""
     + named("mul", "%f9, %w9", "%e9"),
+    "diagonal": generic("ii->i", "%x3x3", "%e3", "%z = math.exp %a"),
+    "filter from an argument": window("conv_2d_nchw_fchw", "%x1x2x3x4, %y3x2x2x2", "%w1x3x2x3"),
+    "softmax": named("softmax dimension(0)", "%x3x4", "%e3x4"),
+    "short reduce": "%r3 = linalg.reduce { arith.maximumf } ins(%x2x3) outs(%w3) dimensions = [0]",
+    "short map": "%r2x3 = linalg.map { arith.subf } ins(%x2x3, %y2x3) outs(%e2x3)",
+    "maximum by select": generic(
+        "ij->i", "%x2x3", "%w2", "%t = arith.cmpf ogt, %b, %a; %z = arith.select %t, %b, %a"
+    ),
+    "leaky by select": unary(
+        "%t = arith.cmpf olt, %a, %zero; %c = arith.constant 0.25; %m = arith.mulf %c, %a;"
+        "%z = arith.select %t, %m, %a"
+    ),
+    "powers": unary(
+        "%c = arith.constant 3.0; %p = math.powf %a, %c; %q = math.powf %c, %a;"
+        "%u = math.exp2 %a; %v = math.log1p %u; %z = math.fma %p, %q, %v"
+    ),
+    "casts of constants": unary(
+        "%i = arith.constant -3 : i8 %u = arith.uitofp %i : i8 to f32"
+        " %j = arith.constant 100 : i8 %k = arith.muli %j, %j : i8 %s = arith.sitofp %k : i8 to f32"
+        " %d = arith.constant 0.1 : f64 %t = arith.truncf %d : f64 to f32"
+        " %m = arith.mulf %a, %s; %n = arith.addf %m, %u; %z = arith.mulf %n, %t"
+    ),
+    "integer weights": """%q = arith.constant dense<[[1, -2], [3, -128]]> : tensor<2x2xi8>
+        %r1x2 = linalg.matmul ins(%x1x2, %q : [1x2], tensor<2x2xi8>) outs(%w1x2) -> [1x2]""",
+    "causal mask": unary(
+        "%i = linalg.index 0 : index %j = linalg.index 1 : index"
+        " %t = arith.cmpi ule, %j, %i : index %z = arith.select %t, %a, %one"
+    ),
+    "flip by extract": unary(
+        "%i = linalg.index 0 : index %j = linalg.index 1 : index %c = arith.constant 3 : index"
+        " %k = arith.subi %c, %j : index %v = tensor.extract %y3x4[%i, %k] : [3x4]"
+        " %z = arith.addf %a, %v"
+    ),
+    "insert with gaps": fill("%one", "5x4")
+    + "%r5x4 = tensor.insert_slice %x2x2 into %f5x4[1, 1] [2, 2] [2, 1] : [2x2] into [5x4]",
+    "insert into an argument": "%r3x4 = tensor.insert_slice %x2 into %y3x4[1, 0] [1, 2] [1, 3]"
+    + " : [2x] into [3x4]",
+    "conv and batch norm": fill("%zero", "1x3x3x4")
+    + named("conv_2d_nhwc_hwcf", "%x1x4x4x2, %w2x2x2x4", "%f1x3x3x4", "c")
+    + generic("ijkl,l->ijkl", "%c1x3x3x4, %w4", "%e1x3x3x4", BATCH_NORM),
+    "batch norm alone": generic("ij,j->ij", "%x2x4, %w4", "%e2x4", BATCH_NORM),
+    "scale by position": named("matmul", "%x2x5, %w5x3", "%w2x3", "m")
+    + named("mul", "%m2x3, %w2x3", "%e2x3"),
+    "scale of a shared layer": fill("%zero", "1x3")
+    + named("matmul", "%x1x5, %w5x3", "%f1x3", "m")
+    + named("mul", "%m1x3, %w1x3", "%e1x3", "s")
+    + named("add", "%m1x3, %s1x3", "%e1x3"),
+    "mean pool": fill("%zero", "1x3x2x2")
+    + named("pooling_nchw_sum", "%x1x3x3x3, %e2x2", "%f1x3x2x2", "s")
+    + generic(
+        "ijkl->ijkl", "%s1x3x2x2", "%e1x3x2x2", "%c = arith.constant 4.0; %z = arith.divf %a, %c"
+    ),
+    "grouped conv of a pad": pad("%x1x4x3x3", [0, 0, 1, 0], [0, 0, 0, 1], "%zero")
+    + "%g1x2x2x4x4 = tensor.expand_shape %p1x4x4x4 [[0], [1, 2], [3], [4]]"
+    + " output_shape [1, 2, 2, 4, 4] : [1x4x4x4] into [1x2x2x4x4]\n"
+    + fill("%zero", "1x2x3x3x3")
+    + named("conv_2d_ngchw_gfchw", "%g1x2x2x4x4, %w2x3x2x2x2", "%f1x2x3x3x3"),
 }

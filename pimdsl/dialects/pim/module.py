@@ -122,11 +122,12 @@ def set_options(module: ModuleOp, options: Options) -> None:
 
 
 def entry_function(module: ModuleOp) -> FuncOp:
-    """The function to compile: the one marked `pim.entry`, else `@main`, else the only one."""
+    """The function to compile: the one marked `pim.entry`, else `@main`, else the public one."""
     functions = [op for op in module.ops if isinstance(op, FuncOp) and not op.is_declaration]
     marked = [function for function in functions if ENTRY in function.attributes]
     named = [function for function in functions if function.sym_name.data == "main"]
-    found = marked or named or functions
+    public = [each for each in functions if each.sym_visibility != StringAttr("private")]
+    found = marked or named or public or functions
     if len(found) != 1:
         raise PimError(
             f"the module has {len(found)} functions that could be the entry; "

@@ -12,12 +12,17 @@ from xdsl.rewriter import Rewriter
 
 from pimdsl.analysis.calls import is_called
 from pimdsl.analysis.stage_guard import works_on
-from pimdsl.building.rewriting import erase_dead_ops
+from pimdsl.analysis.stages import holds_linalg
+from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import entry_function, ports_of, set_ports
 from pimdsl.errors import PimNote
 from pimdsl.ir.diagnostics import place_of
 from pimdsl.ir.shapes import shape_of, tensor_of
 from pimdsl.transforms.convert_linalg_to_spatial.conversion import Conversion
+from pimdsl.transforms.convert_linalg_to_spatial.inlining import inline_calls
+from pimdsl.transforms.convert_linalg_to_spatial.layers import PATTERNS
+from pimdsl.transforms.convert_linalg_to_spatial.static_shapes import propagate_shapes
+from pimdsl.transforms.convert_linalg_to_spatial.views import VIEWS
 
 _ONE_ELEMENT = tensor_of([1])
 
@@ -26,10 +31,11 @@ _ONE_ELEMENT = tensor_of([1])
 class ConvertLinalgToSpatialPass(ModulePass):
     """Turns linalg ops on static float32 tensors, and the `tensor` ops between them, into plans.
 
-    It converts `matmul`, the 2-D convolutions, max pooling, the named elementwise ops, `fill`,
-    `copy`, `transpose`, `broadcast`, `reduce`, and a `generic` that is elementwise or a sum,
-    maximum or minimum. What depends only on constants is computed, so constant operands become
-    weights. Any other linalg op stays, with a note that says why.
+    It first inlines calls, carries static shapes forward and checks constant asserts. Products,
+    convolutions, pools and reductions are found by their indexing maps and bodies, so an op may be
+    named or a `generic`. What depends only on constants is computed, so constant operands become
+    weights, and constant scales and shifts join the layer before them. Any other linalg op stays,
+    with a note that says why.
 
     ```mlir
     func.func @main(%x: tensor<1x8xf32>) -> tensor<1x4xf32> {
@@ -47,12 +53,19 @@ class ConvertLinalgToSpatialPass(ModulePass):
     @works_on("onnx")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function = entry_function(op)
+        if has_linalg := holds_linalg(function):
+            inline_calls(function)
+            propagate_shapes(function)
         conversion = Conversion(function)
         for refused, reason in conversion.refusals.items():
-            if refused.dialect_name() == "linalg":
+            is_view = refused.name in VIEWS and refused.parent_op() is function
+            if refused.dialect_name() == "linalg" or (has_linalg and is_view):
                 warnings.warn(f"{place_of(refused)} is not converted: {reason}", PimNote, 1)
         conversion.commit()
         erase_dead_ops(function)
+        if conversion.drafts:
+            apply_patterns(function, PATTERNS, repeat=False)
+            erase_dead_ops(function)
         if not is_called(function):
             _give_ports_an_axis(function)
 

@@ -1,131 +1,138 @@
-"""Linalg ops whose operands are indexed by plain loop counters.
+"""Any linalg op with loops, named or generic, by its indexing maps and its body.
 
 Each operand is first given an axis for each loop, of size 1 where it does not vary. The body then
-runs once, on whole tensors.
+runs once, on whole tensors. A reduction is a window or a matrix product where it can be.
 """
 
 from collections.abc import Sequence
-from math import prod
+from operator import is_
 
 import numpy as np
-from xdsl.dialects import arith
+from xdsl.dialects import arith, tensor
+from xdsl.dialects.builtin import f32
 from xdsl.ir import Operation, SSAValue
 
-from pimdsl.analysis.linalg_loops import LoopNest, loop_nest_of
-from pimdsl.dialects import spatial
-from pimdsl.dialects.spatial import Function
-from pimdsl.ir.shapes import Shape, inverse, permuted
-from pimdsl.transforms.convert_linalg_to_spatial.builder import Value, expect, extent
-from pimdsl.transforms.convert_linalg_to_spatial.operands import Builder
-from pimdsl.transforms.convert_linalg_to_spatial.scalars import FUNCTIONS, Body
+from pimdsl.analysis.linalg_loops import loop_nest_of
+from pimdsl.dialects import spatial as spat
+from pimdsl.dialects.spatial import Function, Reduction
+from pimdsl.dialects.upstream.indexing import operand_shapes
+from pimdsl.ir.shapes import require
+from pimdsl.transforms.convert_linalg_to_spatial.loop_axes import LoopAxes, Looped
+from pimdsl.transforms.convert_linalg_to_spatial.operands import Draft, Value, require_floats
+from pimdsl.transforms.convert_linalg_to_spatial.products import Factor, contraction
+from pimdsl.transforms.convert_linalg_to_spatial.scalars import FUNCTIONS, Body, extremum_of
+from pimdsl.transforms.convert_linalg_to_spatial.windows import Image
+
+_REDUCTIONS = {
+    Function.ADD: (Reduction.SUM, 1),
+    Function.MAX: (Reduction.MAX, 1),
+    Function.MIN: (Reduction.MAX, -1),
+}
+"""Each with the sign of its terms: a minimum is minus the maximum of their negatives."""
+
+_NO_REDUCTION = "its reduction is no sum, maximum or minimum"
 
 
-def convert_loop_nest(builder: Builder, op: Operation) -> list[Value]:
-    converter = _Converter(builder, op, loop_nest_of(op))
-    return [converter.result(index) for index in range(len(op.results))]
+def convert_loop_nest(build: Draft, op: Operation) -> list[Value | None]:
+    """A result that nothing uses is left out, such as the indices beside torch-mlir's maxima."""
+    for operand, shape in zip(op.operands, operand_shapes(op), strict=True):
+        if min(shape, default=1) < 1:
+            require_floats(operand)
+    converter = _Converter(build, op)
+    return [converter.result(each.index) if each.uses else None for each in op.results]
+
+
+def convert_softmax(build: Draft, op: Operation) -> list[Value | None]:
+    require_floats(op.results[0])
+    axis = op.get_attr_or_prop("dimension").value.data  # pyright: ignore
+    return [build.plan(spat.SoftmaxPlanOp(build.whole(op.operands[0]), axis))]
 
 
 class _Converter:
-    def __init__(self, builder: Builder, op: Operation, nest: LoopNest):
-        self.builder, self.op, self.nest = builder, op, nest
-        self.sizes, self.block = nest.sizes, op.regions[0].block
-        self.body = Body(builder, self.block, self._operand, len(self.sizes))
+    def __init__(self, build: Draft, op: Operation):
+        self.build, self.op, self.nest = build, op, loop_nest_of(op)
+        self.axes, self.block = LoopAxes(build, self.nest.sizes), self.nest.body
+        self.first_output = len(op.operands) - len(op.results)
+        self.body = Body(self.axes, self.block, self._argument)
+        self.body.require_no_effects()
 
     def result(self, index: int) -> Value:
         assert self.block.last_op is not None
-        position = len(self.op.operands) - len(self.op.results) + index
-        loops, yielded = self._loops(position), self.block.last_op.operands[index]
-        reduced = [loop for loop, size in enumerate(self.sizes) if loop not in loops and size != 1]
-        if reduced or self._combiner(position, yielded):
-            value = self._reduction(position, yielded, reduced)
-        else:
-            value = self.body(yielded)
-        kept = sorted(loop for loop in loops if loop is not None)
-        value = self.builder.reshape(value, permuted(extent(value), kept))
-        value = self.builder.transpose(value, [kept.index(n) for n in loops if n is not None])
-        sizes = iter(extent(value))
-        return self.builder.reshape(value, [1 if loop is None else next(sizes) for loop in loops])
-
-    def _loops(self, position: int) -> list[int | None]:
+        position, yielded = self.first_output + index, self.block.last_op.operands[index]
         loops = self.nest.plain_loops(position)
-        expect(loops is not None, "an indexing map does more than to pick loops")
-        return loops or []
+        require(loops is not None, "an output's indexing map does more than to pick loops")
+        layout = [[] if loop is None else [loop] for loop in loops or ()]
+        reduced = [loop for loop in self.axes.loops if [loop] not in layout]
+        combiner = self._combiner(position, yielded) if reduced else None
+        if combiner is None:
+            require(not self._accumulates(position), _NO_REDUCTION)
+            return self.axes.grouped(Looped(self.body(yielded), self.axes.loops), layout)
+        function, term = combiner
+        total = self.axes.grouped(self._reduction(function, term, reduced), layout)
+        start = self._start(self.op.operands[position], yielded.owner)
+        return total if start is None else self.build.binary(function, total, start)
 
-    def _operand(self, position: int) -> Value:
-        return self._along_loops(self.builder.read(self.op.operands[position]), position)
+    def _accumulates(self, position: int) -> bool:
+        """Whether the body visits an element of this output more than once."""
+        own = self.nest.loops_of(position)
+        return any(self.nest.sizes[loop] > 1 for loop in self.axes.loops if loop not in own)
 
-    def _along_loops(self, value: Value, position: int) -> Value:
-        loops = self._loops(position)
-        sizes = dict(zip(loops, extent(value), strict=False))
-        used = [loop for loop in loops if loop is not None]
-        value = self.builder.reshape(value, [sizes[loop] for loop in used])
-        value = self.builder.transpose(value, [used.index(loop) for loop in sorted(used)])
-        return self.builder.reshape(value, [sizes.get(n, 1) for n in range(len(self.sizes))])
+    def _argument(self, position: int) -> Looped:
+        require(position < self.first_output or not self._accumulates(position), _NO_REDUCTION)
+        value = self.build.read(self.op.operands[position])
+        if (loops := self.nest.plain_loops(position)) is not None:
+            return Looped(value, loops)
+        counters = self.axes.counters()
+        origin = np.zeros([1] * max(len(counters), 1), np.int64)
+        indices = [origin + each.eval(counters, []) for each in self.nest.indices[position]]  # pyright: ignore
+        return self.axes.indexed(value, self.nest.shapes[position], indices)
 
-    def _combiner(self, position: int, yielded: SSAValue) -> Operation | None:
-        """The op that adds a term to the result so far, or takes the larger or smaller of them."""
+    def _combiner(self, position: int, yielded: SSAValue) -> tuple[Function, SSAValue] | None:
+        """How the body joins the result so far with a term, and that term."""
         so_far, op = self.block.args[position], yielded.owner
-        is_plain = so_far.get_user_of_unique_use() is op and yielded.has_one_use()
-        if isinstance(op, Operation) and is_plain and self.nest.reduces(position):
-            return op if FUNCTIONS.get(type(op)) in ("add", "max", "min") else None
-        return None
-
-    def _reduction(self, position: int, yielded: SSAValue, reduced: list[int]) -> Value:
-        combiner = self._combiner(position, yielded)
-        expect(combiner, "its reduction is no sum, maximum or minimum")
-        assert combiner is not None
-        function = FUNCTIONS[type(combiner)]
-        (term,) = set(combiner.operands) - {self.block.args[position]}
-        start = self.builder.start_of(self.op.operands[position], function)
-        start = None if start is None else self._along_loops(start, position)
-        if function is Function.ADD and isinstance(term.owner, arith.MulfOp):
-            for rows, columns in (term.owner.operands, reversed(term.owner.operands)):
-                if (product := self._product(rows, columns, reduced, start)) is not None:
-                    return product
-        total = self.builder.reduce(function, self._spread(self.body(term), reduced), reduced)
-        return self.builder.accumulate(function, total, start)
-
-    def _spread(self, value: Value, loops: Sequence[int]) -> Value:
-        sizes = [self.sizes[n] if n in loops else size for n, size in enumerate(extent(value))]
-        return self.builder.broadcast(value, sizes)
-
-    def _varying(self, scalar: SSAValue) -> set[int]:
-        """The loops of more than one step that index an argument of the body."""
-        loops = self._loops(self.block.args.index(scalar))
-        return {loop for loop in loops if loop is not None and self.sizes[loop] != 1}
-
-    def _product(
-        self, lhs: SSAValue, rhs: SSAValue, depth: list[int], start: Value | None
-    ) -> Value | None:
-        """A matrix product, if `lhs` can be its left side and `rhs` its right."""
-        builder = self.builder
-        if not {lhs, rhs} <= set(self.block.args) or isinstance(self.body(lhs), np.ndarray):
+        if not isinstance(op, Operation) or yielded.type != f32:
             return None
-        left, right = self._varying(lhs), self._varying(rhs)
-        batch, columns = sorted(left & right - set(depth)), sorted(right - left - set(depth))
-        rows = [loop for loop in range(len(self.sizes)) if loop not in {*batch, *columns, *depth}]
-        x, y = self._spread(self.body(lhs), [*left, *depth]), self.body(rhs)
-        if isinstance(y, np.ndarray) and batch:
-            return None
-        x = self._grouped(x, batch, rows, depth)
-        y = self._grouped(self._spread(y, [*right, *depth]), batch, columns, depth)
-        if isinstance(y, np.ndarray):
-            bias = None
-            if isinstance(start, np.ndarray) and prod(permuted(start.shape, rows)) == 1:
-                bias, start = builder.ssa(builder.reshape(self._spread(start, columns), [-1])), None
-            product = spatial.GemmPlanOp(builder.ssa(x), builder.ssa(y.T), bias)
-        else:
-            product = spatial.MatMulPlanOp(builder.ssa(x), y)
-        order = [*batch, *rows, *columns, *depth]
-        sizes = [self.sizes[n] if n in (left | right) - set(depth) else 1 for n in order]
-        value = builder.transpose(builder.reshape(builder.emit(product), sizes), inverse(order))
-        return builder.accumulate(Function.ADD, value, start)
+        is_select = isinstance(op, arith.SelectOp)
+        function = extremum_of(op, is_) if is_select else FUNCTIONS.get(op.name)
+        terms = [value for value in op.operands[-2:] if value is not so_far]
+        return (function, terms[0]) if function in _REDUCTIONS and len(terms) == 1 else None
 
-    def _grouped(self, value: Value, batch: list[int], rows: list[int], depth: list[int]) -> Value:
-        """A matrix, or a batch of them, with each group of loops joined into one axis."""
-        shape: Shape = extent(value)
-        order = [*batch, *rows, *depth]
-        order += [loop for loop in range(len(shape)) if loop not in order]
-        groups = [batch, rows, depth] if batch else [rows, depth]
-        sizes = [prod(permuted(shape, group)) for group in groups]
-        return self.builder.reshape(self.builder.transpose(value, order), sizes)
+    def _start(self, init: SSAValue, combiner: object) -> Value | None:
+        """What a reduction starts from, unless that is undefined, or a NaN that it skips."""
+        start = self.build.read(init)
+        skips_nan = isinstance(combiner, arith.MaxnumfOp | arith.MinnumfOp)
+        is_skipped = skips_nan and isinstance(start, np.ndarray) and np.isnan(start).all()
+        return None if is_skipped or isinstance(init.owner, tensor.EmptyOp) else start
+
+    def _reduction(self, function: Function, term: SSAValue, reduced: Sequence[int]) -> Looped:
+        kind, sign = _REDUCTIONS[function]
+        product = term.owner
+        if kind is Reduction.SUM and isinstance(product, arith.MulfOp):
+            return self._sum_of_products(product.lhs, product.rhs, reduced)
+        if (image := self._image(term, reduced)) and (pool := image.pool(kind, reduced, sign)):
+            return pool
+        layout = [[loop] for loop in self.axes.loops]
+        terms = self.axes.grouped(Looped(self.body(term), self.axes.loops), layout, reduced)
+        total = self.build.reduce(kind, self.build.mul(terms, sign), reduced)
+        return Looped(self.build.mul(total, sign), self.axes.loops)
+
+    def _sum_of_products(self, lhs: SSAValue, rhs: SSAValue, reduced: Sequence[int]) -> Looped:
+        for x, weight in ((lhs, rhs), (rhs, lhs)):
+            image = self._image(x, reduced)
+            if image and (result := image.convolution(self._factor(weight), reduced)):
+                return result
+        return contraction(self.axes, self._factor(lhs), self._factor(rhs), reduced)
+
+    def _image(self, scalar: SSAValue, reduced: Sequence[int]) -> Image | None:
+        if scalar not in self.block.args[: self.first_output]:
+            return None
+        position = self.block.args.index(scalar)
+        operand, indices = self.op.operands[position], self.nest.indices[position]
+        return Image.found(self.axes, operand, indices, reduced)
+
+    def _factor(self, scalar: SSAValue) -> Factor:
+        if scalar.owner is self.block:
+            position = self.block.args.index(scalar)
+            return Factor(self._argument(position), self.nest.loops_of(position))
+        computed = Looped(self.body(scalar), self.axes.loops)
+        return Factor(computed, computed.varying)
