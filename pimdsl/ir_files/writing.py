@@ -2,21 +2,23 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cached_property
 from io import StringIO
 from pathlib import Path
 from typing import Any
 
 from xdsl.dialects.builtin import AnyFloat, DenseIntOrFPElementsAttr, ModuleOp
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Operation
 from xdsl.printer import Printer
 
 from pimdsl.files import atomic_file
+from pimdsl.ir_files.custom_forms import CustomForms
 from pimdsl.ir_files.weights import Weights
 
 WEIGHTS_SUFFIX = ".weights.npz"
 
 
-class ExactPrinter(Printer):
+class _ExactValuesPrinter(Printer):
     """Gives `dense<...>` floats as one hex string where xDSL would misread its own list of them."""
 
     def print_attribute(self, attribute: Attribute) -> None:
@@ -24,6 +26,24 @@ class ExactPrinter(Printer):
             self.print_string(f'dense<"0x{attribute.data.data.hex().upper()}"> : ')
             attribute = attribute.get_type()
         super().print_attribute(attribute)
+
+
+class ExactPrinter(_ExactValuesPrinter):
+    """Also gives an upstream op in the generic form where its own syntax would lose a part."""
+
+    @cached_property
+    def _custom_forms(self) -> CustomForms:
+        return CustomForms(_ExactValuesPrinter)
+
+    @cached_property
+    def _all_generic(self) -> bool:
+        return self.print_generic_format
+
+    def print_op(self, op: Operation) -> None:
+        around = self.print_generic_format
+        self.print_generic_format = self._all_generic or self._custom_forms.loses_part_of(op)
+        super().print_op(op)
+        self.print_generic_format = around
 
 
 def _is_fragile(dense: DenseIntOrFPElementsAttr[Any]) -> bool:
