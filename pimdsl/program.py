@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pimdsl.arguments import require_path, require_progress
@@ -42,8 +41,11 @@ class Program:
 
     def run(
         self, inputs: Mapping[str, ArrayLike], *, progress: Progress | None = None
-    ) -> dict[str, NDArray[np.float32]]:
-        """Execute the instructions on one sample. Only the first call pays for preparing them."""
+    ) -> dict[str, NDArray[Any]]:
+        """Execute the instructions. Only the first call pays for preparing them.
+
+        Inputs that are stacked on one more leading axis give outputs that are stacked likewise.
+        """
         require_progress(progress)
         return self._simulator.run(inputs, progress)
 

@@ -1,6 +1,7 @@
 """Small programs written by hand, or at random, for the tests of the target and the simulators."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from pimdsl.target.image import CoreImage, Port, ProgramImage
 from pimdsl.target.isa import INSTRUCTION, OPERANDS, Opcode
 from pimdsl.target.resolve import resolve_target
+from pimdsl.target.scaling import Scaling
 
 
 def assemble(text):
@@ -40,6 +42,20 @@ def image_of(*texts, chip=None, matrices=(), constants=(), x=0, y=0, memory=4096
         (Port("y", (y,), 2048, (0,)),) if y else (),
         memory,
         ("first", "second"),
+    )
+
+
+def integer_image(*texts, matrices=(), constants=(), x_bits=8, y_bits=8, **options):
+    """As `image_of`, with integer values. Those of the ports stand for themselves."""
+    image = image_of(*texts, matrices=matrices, **options)
+    plain = {"dtype": "int64", "scaling": Scaling()}
+    return replace(
+        image,
+        matrices=tuple(np.asarray(matrix, np.int64) for matrix in matrices),
+        constants=np.asarray(constants, np.uint8),
+        inputs=tuple(replace(port, bits=x_bits, **plain) for port in image.inputs),
+        outputs=tuple(replace(port, bits=y_bits, **plain) for port in image.outputs),
+        values="integer",
     )
 
 

@@ -49,7 +49,7 @@ class Registers:
         values = []
         for position, (opcode, rd, rs1, _, r2, *_) in zip(writes, code.tolist(), strict=True):
             if opcode == Opcode.SLD:
-                raise self._error(position, "sld has no meaning with ideal values")
+                raise self._error(position, "this pimdsl can time sld, but not run it")
             value = r2
             if opcode != Opcode.SLDI:
                 try:

@@ -1,5 +1,6 @@
 """A compiled program in memory: everything that a program directory holds."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pimdsl.target.chip import Chip
+from pimdsl.target.integers import bytes_for
 from pimdsl.target.isa import EXTENSIONS, Opcode
 from pimdsl.target.scaling import Scaling
 
@@ -60,12 +62,34 @@ class ProgramImage:
         return sum(len(core.code) for core in self.cores)
 
     @property
-    def extensions(self) -> tuple[str, ...]:
-        """The names of the extension instructions in use, sorted."""
+    def cell_bytes(self) -> int:
+        """A cell is the least of memory that can be read: an ideal element, or a real byte."""
+        return 1 if self.values == "integer" else self.chip.element_bytes
+
+    @property
+    def cell_name(self) -> str:
+        return "bytes" if self.values == "integer" else "elements"
+
+    def bits_of(self, port: Port) -> int:
+        return port.bits or self.chip.activation_bits
+
+    def cells_of(self, port: Port) -> slice:
+        """Its place in global memory."""
+        end = port.address + math.prod(port.shape) * bytes_for(self.bits_of(port))
+        return slice(port.address // self.cell_bytes, end // self.cell_bytes)
+
+    @property
+    def opcodes(self) -> frozenset[Opcode]:
+        """Those in use."""
         counts = np.zeros(256, np.int64)
         for core in self.cores:
             counts += np.bincount(core.code["opcode"], minlength=256)
-        return tuple(sorted(Opcode(op).name.lower() for op in EXTENSIONS if counts[op]))
+        return frozenset(opcode for opcode in Opcode if counts[opcode])
+
+    @property
+    def extensions(self) -> tuple[str, ...]:
+        """The names of the extension instructions in use, sorted."""
+        return tuple(sorted(opcode.name.lower() for opcode in self.opcodes & EXTENSIONS))
 
     def group_crossbars(self, core: int) -> tuple[int, ...]:
         """The number of crossbars in each array group of a core."""

@@ -68,6 +68,10 @@ class Opcode(IntEnum):
     VLUT = 41
 
 
+UNSUPPORTED = {39: "vsign", 40: "vsin", 42: "xdef", 43: "xwr"}
+"""The instructions of format 2 that are neither timed nor run."""
+
+
 def opcodes(names: str) -> frozenset[Opcode]:
     return frozenset(Opcode[name] for name in names.upper().split())
 

@@ -13,7 +13,7 @@ from pimdsl.target import encoding
 from pimdsl.target.chip import MAX_BITS, MAX_CORES, Chip
 from pimdsl.target.fields import INT_MAX
 from pimdsl.target.image import ProgramImage
-from pimdsl.target.isa import EVENTS, INSTRUCTION, OPERANDS, REGISTERS, Code, Opcode
+from pimdsl.target.isa import EVENTS, INSTRUCTION, OPERANDS, REGISTERS, UNSUPPORTED, Code, Opcode
 from pimdsl.target.json_file import read_json
 
 CONFIG_FILE = "config.json"
@@ -170,7 +170,10 @@ def _check_code(core: int, code: Code, ranges: dict[str, tuple[int, int]]) -> No
     for opcode in np.flatnonzero(np.bincount(opcodes)).tolist():
         positions = np.flatnonzero(opcodes == opcode)
         if opcode not in OPERANDS:
-            raise PimError(f"core {core}, instruction {positions[0]}: {opcode} is no valid opcode")
+            problem = f"{opcode} is no valid opcode"
+            if opcode in UNSUPPORTED:
+                problem = f"this pimdsl does not support {UNSUPPORTED[opcode]}"
+            raise PimError(f"core {core}, instruction {positions[0]}: {problem}")
         for key, field in OPERANDS[Opcode(opcode)].items():
             if key not in ranges:
                 continue

@@ -12,6 +12,7 @@ from pimdsl.errors import PimError
 from pimdsl.target.arrays import read_npy, read_npz, read_npz_shapes
 from pimdsl.target.chip import Chip
 from pimdsl.target.chip_file import CHIP_FILE, NETWORK_FILE, open_chip_file, read_chip_file
+from pimdsl.target.data_rules import check_data
 from pimdsl.target.fit import Footprint
 from pimdsl.target.image import CoreImage, ProgramImage
 from pimdsl.target.listing import CONFIG_FILE, Listing, read_listing
@@ -20,10 +21,9 @@ from pimdsl.target.manifest import (
     LAYERS_FILE,
     MANIFEST_FILE,
     changed_file_error,
-    check_data,
     network_rule,
     read_manifest,
-    read_ports,
+    read_port,
     target_summary,
 )
 
@@ -140,8 +140,9 @@ def _read_layers(path: Path, instructions: int, names: int) -> NDArray[np.int32]
 def _assemble(
     manifest: Manifest, chip: Chip, listing: Listing, arrays: dict[str, NDArray[Any]]
 ) -> ProgramImage:
+    values = manifest["values"]
     for key, array in arrays.items():
-        if array.dtype != np.float32:
+        if values == "ideal" and array.dtype != np.float32:
             raise PimError(f"{key!r:.40} in {DATA_FILE} is {array.dtype}, not float32")
     if (constants := arrays.pop("constants", None)) is None:
         raise PimError(f"{DATA_FILE} has no 'constants'")
@@ -158,12 +159,13 @@ def _assemble(
         tuple(cores),
         tuple(arrays.values()),
         constants.ravel(),
-        read_ports(manifest["inputs"]),
-        read_ports(manifest["outputs"]),
+        tuple(read_port(entry, values) for entry in manifest["inputs"]),
+        tuple(read_port(entry, values) for entry in manifest["outputs"]),
         manifest["global_memory_bytes"],
         listing.layer_names,
         tuple(manifest["peak_local_bytes"]),
         manifest["metadata"],
+        values,
     )
     check_data(image)
     listing.check_fits(chip)

@@ -1,21 +1,25 @@
 """`manifest.json`: what a program directory holds beyond what pimsim-nn reads."""
 
-import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pimdsl.errors import PimError
 from pimdsl.target.chip import Chip
 from pimdsl.target.fields import flatten
 from pimdsl.target.image import Port, ProgramImage
+from pimdsl.target.isa import UNSUPPORTED, Opcode
 from pimdsl.target.json_file import json_checksum, read_json
+from pimdsl.target.scaling import Scaling
 
 MANIFEST_FILE = "manifest.json"
 DATA_FILE = "data.npz"
 LAYERS_FILE = "layers.npy"
-FORMAT = 1
-MAX_RANK = 32
+
+_VALUES_BY_FORMAT = {1: ("ideal",), 2: ("ideal", "integer")}
+_FORMAT_2_OPCODES = {Opcode.SLD, Opcode.VLUT}
 
 _TARGET_SIZES = (
     "cores",
@@ -28,13 +32,13 @@ _TARGET_SIZES = (
 )
 
 # In a schema, `[x]` is a list of x, `{str: x}` maps any keys to x, and ints are not negative.
+# A float is any number, or nested lists of them.
 _PORT = {"name": str, "shape": [int], "address": int, "order": [int]}
+_INTEGER_PORT = _PORT | {"bits": int, "scale": float, "zero_point": float}
 _REQUIRED = {
     "target": {"name": str} | dict.fromkeys(_TARGET_SIZES, int),
     "extensions": [str],
     "global_memory_bytes": int,
-    "inputs": [_PORT],
-    "outputs": [_PORT],
     "groups": {str: [str]},
 }
 _OPTIONAL = {
@@ -55,16 +59,22 @@ def target_summary(chip: Chip) -> dict[str, Any]:
     return {key: getattr(chip, key) for key in ("name", *_TARGET_SIZES)}
 
 
+def least_format(image: ProgramImage) -> int:
+    """A program is saved in the oldest format that holds it, which the most tools can read."""
+    has_types = any(port.dtype != Port.dtype for port in image.inputs + image.outputs)
+    return 2 if image.values != "ideal" or has_types or image.opcodes & _FORMAT_2_OPCODES else 1
+
+
 def manifest_document(image: ProgramImage) -> dict[str, Any]:
-    chip = image.chip
+    chip, version = image.chip, least_format(image)
     return {
-        "format": FORMAT,
-        "values": "ideal",
+        "format": version,
+        "values": image.values,
         "target": target_summary(chip),
         "extensions": image.extensions,
         "global_memory_bytes": image.global_memory_bytes,
-        "inputs": [asdict(port) for port in image.inputs],
-        "outputs": [asdict(port) for port in image.outputs],
+        "inputs": [_port_entry(port, version) for port in image.inputs],
+        "outputs": [_port_entry(port, version) for port in image.outputs],
         "groups": {
             f"core{index}": [matrix_key(matrix) for matrix in core.groups]
             for index, core in enumerate(image.cores)
@@ -74,6 +84,15 @@ def manifest_document(image: ProgramImage) -> dict[str, Any]:
         "network_rule": network_rule(chip),
         "metadata": image.metadata,
     }
+
+
+def _port_entry(port: Port, version: int) -> dict[str, Any]:
+    entry = {key: getattr(port, key) for key in _PORT}
+    if version > 1:
+        entry["dtype"] = port.dtype
+    if port.scaling is not None:
+        entry |= {"bits": port.bits, **asdict(port.scaling)}
+    return entry
 
 
 def network_rule(chip: Chip) -> dict[str, Any]:
@@ -94,21 +113,29 @@ def read_manifest(directory: Path) -> dict[str, Any]:
         raise PimError(f"{directory} is not a compiled program: it has no {MANIFEST_FILE}")
     document = read_json(path, "manifest")
     try:
-        version = _conformed(document, {"format": int}, "")["format"]
-        if version != FORMAT:
-            raise PimError(
-                f"it has format {version}, but this pimdsl reads format {FORMAT}; "
-                "upgrade pimdsl, or compile the model again"
-            )
-        if document.get("values") != "ideal":
-            raise PimError("'values' must be \"ideal\"; upgrade pimdsl, or compile the model again")
+        _check_supported(document)
+        port = _INTEGER_PORT if document["values"] == "integer" else _PORT
         empty = {key: type(schema)() for key, schema in _OPTIONAL.items()}
-        manifest = _conformed(empty | document, _REQUIRED | _OPTIONAL, "")
+        schema = _REQUIRED | _OPTIONAL | {"inputs": [port], "outputs": [port]}
+        manifest = _conformed(empty | document, schema, "")
     except PimError as error:
         raise PimError(f"{path}: {error}") from None
     if manifest["crc32"].get(MANIFEST_FILE) not in (None, manifest_checksum(document)):
         raise changed_file_error(path)
     return manifest
+
+
+def _check_supported(document: dict[str, Any]) -> None:
+    version = _conformed(document, {"format": int}, "")["format"]
+    way_out = "upgrade pimdsl, or compile the model again"
+    if version not in _VALUES_BY_FORMAT:
+        raise PimError(f"it has format {version}, but this pimdsl reads formats 1 and 2; {way_out}")
+    if document.get("values") not in (allowed := _VALUES_BY_FORMAT[version]):
+        choices = " or ".join(f'"{each}"' for each in allowed)
+        raise PimError(f"in format {version}, 'values' must be {choices}; {way_out}")
+    extensions = _conformed(document, {"extensions": [str]}, "")["extensions"]
+    if lacking := [name for name in UNSUPPORTED.values() if name in extensions]:
+        raise PimError(f"this pimdsl does not support {' or '.join(lacking)}; {way_out}")
 
 
 def manifest_checksum(document: dict[str, Any]) -> int:
@@ -130,41 +157,38 @@ def chip_fields(manifest: dict[str, Any]) -> dict[str, Any]:
     return named | {key: x for key, x in manifest["network_rule"].items() if key != "layout"}
 
 
-def read_ports(entries: list[dict[str, Any]]) -> tuple[Port, ...]:
-    return tuple(
-        Port(entry["name"], tuple(entry["shape"]), entry["address"], tuple(entry["order"]))
-        for entry in entries
+def read_port(entry: dict[str, Any], values: str) -> Port:
+    name, shape, dtype = entry["name"], tuple(entry["shape"]), entry.get("dtype", Port.dtype)
+    port = Port(name, shape, entry["address"], tuple(entry["order"]), dtype)
+    if "range" in entry:
+        raise PimError(f"{name!r} has a 'range', which this pimdsl does not support")
+    if values == "ideal":
+        if stray := entry.keys() & _INTEGER_PORT.keys() - _PORT.keys():
+            raise PimError(f"{name!r} has {min(stray)!r}, which needs integer values")
+        return port
+    # `Scaling.of` makes one number of a list that repeats it, which would hide a wrong shape.
+    if fault := Scaling(entry["scale"], entry["zero_point"]).fault(shape):
+        raise PimError(f"{name!r}: {fault}")
+    return replace(
+        port, bits=entry["bits"], scaling=Scaling.of(entry["scale"], entry["zero_point"])
     )
 
 
-def check_data(image: ProgramImage) -> None:
-    """Hold the matrices, constants and ports against the chip and global memory."""
-    chip = image.chip
-    if not image.cores:
-        raise PimError("a program needs at least one core, even if that core is idle")
-    for index, matrix in enumerate(image.matrices):
-        if matrix.ndim != 2 or not matrix.size or len(matrix) > chip.crossbar_rows:
-            raise PimError(f"matrix {index}, of shape {matrix.shape}, fits no array group")
-    if image.constants.size * chip.element_bytes > image.global_memory_bytes:
-        raise PimError(f"the constants do not fit {image.global_memory_bytes} bytes")
-    if len(image.peak_local_bytes) not in (0, len(image.cores)):
-        raise PimError("peak_local_bytes must have an entry for each core")
-    if len({port.name for port in image.inputs}) < len(image.inputs):
-        raise PimError("two inputs have the same name")
-    for port in image.inputs + image.outputs:
-        if len(port.shape) > MAX_RANK:
-            raise PimError(f"{port.name!r} has more than {MAX_RANK} axes")
-        if sorted(port.order) != list(range(len(port.shape))):
-            raise PimError(f"the order of {port.name!r} must list each of its axes once")
-        end = port.address + math.prod(port.shape) * chip.element_bytes
-        if port.address % chip.element_bytes or end > image.global_memory_bytes:
-            raise PimError(f"{port.name!r} does not lie on elements of global memory")
+def _is_numbers(value: Any) -> bool:
+    try:
+        array = np.asarray(value)
+    except ValueError:  # lists of unequal lengths
+        return False
+    return array.dtype.kind in "iuf" and array.size > 0
 
 
 def _conformed(value: Any, schema: Any, place: str) -> Any:
     if schema is int:
         if type(value) in (int, float) and 0 <= value < 2**53 and value == int(value):
             return int(value)
+    elif schema is float:
+        if _is_numbers(value):
+            return value
     elif schema is str:
         if isinstance(value, str):
             return value

@@ -14,14 +14,15 @@ from pimdsl.files import atomic_directory, recover_directory
 from pimdsl.target import encoding
 from pimdsl.target.arrays import write_npz
 from pimdsl.target.chip_file import CHIP_FILE, NETWORK_FILE, chip_document, network_text
+from pimdsl.target.data_rules import check_data
 from pimdsl.target.image import ProgramImage
+from pimdsl.target.integers import narrowest
 from pimdsl.target.json_file import json_text, read_json
 from pimdsl.target.listing import CONFIG_FILE, CORE_FILE, Listing
 from pimdsl.target.manifest import (
     DATA_FILE,
     LAYERS_FILE,
     MANIFEST_FILE,
-    check_data,
     manifest_checksum,
     manifest_document,
     matrix_key,
@@ -149,10 +150,13 @@ def _layer_runs(image: ProgramImage) -> bytes:
 
 
 def _write_data(image: ProgramImage, path: Path) -> None:
-    arrays = {"constants": image.constants.ravel()}
-    arrays |= {matrix_key(index): matrix for index, matrix in enumerate(image.matrices)}
+    if image.values == "integer":
+        constants, matrices = image.constants, map(narrowest, image.matrices)
+    else:
+        constants, *matrices = (np.asarray(a, "<f4") for a in (image.constants, *image.matrices))
+    arrays = {matrix_key(index): matrix for index, matrix in enumerate(matrices)}
     with path.open("wb") as stream:
-        write_npz(stream, {key: np.asarray(array, "<f4") for key, array in arrays.items()})
+        write_npz(stream, {"constants": constants.ravel()} | arrays)
 
 
 def _write(path: Path, chunks: Iterable[bytes]) -> int:

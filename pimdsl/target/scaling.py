@@ -39,7 +39,7 @@ class Scaling:
         """Why it cannot be that of a port of this shape, if it cannot."""
         for name, numbers in (("scale", self.scale), ("zero_point", self.zero_point)):
             try:
-                array = np.broadcast_to(np.asarray(numbers, np.float64), shape)
+                np.broadcast_to(array := np.asarray(numbers, np.float64), shape)
             except ValueError:
                 return f"its {name} does not broadcast to {list(shape)}"
             if not np.isfinite(array).all():

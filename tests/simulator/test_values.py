@@ -88,7 +88,7 @@ def test_data_passes_between_cores_sample_after_sample():
         ("lmv r4 r0 0 0 0", "", "length is 0"),
         ("lldi r0 1 0 4", "", "only fill with zero"),
         ("vvsll r0 r0 r0 0 0 4", "", "no meaning"),
-        ("sld r0 r0 0", "", "no meaning"),
+        ("sld r0 r0 0", "", "can time sld, but not run it"),
         ("mvmul r4 r0 4 0 0", "", "weights have 8 bits"),
         ("setbw 16 16; vrelu r4 r0 0 0 4", "", "setbw"),
         ("vvadd r4 r0 r0 4 1 4", "", "'y' depends on memory that the program never wrote"),
@@ -114,7 +114,7 @@ def test_memory_past_the_limit_is_refused():
     [
         ({}, "'x', of shape .4,., is missing"),
         ({"x": X, "xx": X}, "no input 'xx'; did you mean 'x'"),
-        ({"x": X[None]}, r"shape \(4,\), not \(1, 4\)"),
+        ({"x": X[:, None]}, r"shape \(4,\), not \(4, 1\); a stack of N samples has shape \(N, 4\)"),
         ({"x": X * 1j}, "real numbers"),
         ({"x": [[1], [1, 2]]}, "not an array"),
         (X, "dict of arrays"),

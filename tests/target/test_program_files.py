@@ -120,7 +120,7 @@ def test_writing_follows_a_link_and_keeps_the_mode(tmp_path):
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("manifest.json", b'"format": 1', b'"format": 2', "format 2.*upgrade"),
+        ("manifest.json", b'"format": 1', b'"format": 3', "format 3.*upgrade"),
         ("manifest.json", b'"m1"', b'"m9"', "lacks the matrices of core 0"),
         ("manifest.json", b'"order": [0]', b'"order": [1]', "order of 'y'"),
         ("manifest.json", b'"address": 2048', b'"address": 4000', "global memory"),

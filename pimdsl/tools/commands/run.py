@@ -1,4 +1,4 @@
-"""Execute a program's instructions on the simulator, for one sample.
+"""Execute a program's instructions on the simulator, for one sample or a stack of them.
 
 example:
   pimdsl run net --input image=cat.npy -o scores.npz

@@ -1,0 +1,219 @@
+"""Running on integers: a cell of memory is a byte.
+
+Arithmetic is exact. Each instruction computes in the narrowest of numpy's types that holds any
+result it can have, and past 64 bits in Python's own integers.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from pimdsl.simulator.byte_memory import ByteMemory, Elements
+from pimdsl.simulator.calls import Calls, for_each_row
+from pimdsl.simulator.machine import Array, Causes, Fault, Machine
+from pimdsl.target.image import Port
+from pimdsl.target.integers import bits_for
+from pimdsl.target.isa import Opcode
+
+Kernel = Callable[[Elements, Any, Elements], None]
+"""Takes the first operand, the second (for `mvmul`, an array group) and the result."""
+
+_LONGEST_SHIFT = 63
+
+
+class IntegerMachine(Machine):
+    BYTES_PER_CELL = 1
+
+    def __init__(self, calls: Calls, samples: int) -> None:
+        super().__init__(calls, samples)
+        self._memory = memory = ByteMemory(calls.cells, self.sample_axis)
+        self.reset()
+        code, opcodes = calls.code, calls.code["opcode"]
+        # A table is the one second operand that has the width of the result.
+        second_bits = np.where(opcodes == Opcode.VLUT, calls.result_bits, calls.input_bits)
+        first, second, result = for_each_row(
+            lambda index, bits: Elements(memory, calls.ranges[index], bits),
+            calls.operands.ravel(),
+            np.concatenate([calls.input_bits, second_bits, calls.result_bits]),
+        ).reshape(3, -1)
+        mvmuls = opcodes == Opcode.MVMUL
+        exact = cache(lambda matrix, bits: ExactProduct(self.image.matrices[matrix], bits))
+        second[mvmuls] = for_each_row(
+            lambda core, group, bits: exact(self.image.cores[core].groups[group], bits),
+            *(column[mvmuls] for column in (calls.cores, code["g2"], calls.input_bits)),
+        )
+        numbers = np.select(
+            [mvmuls, opcodes == Opcode.LLDI, opcodes == Opcode.VVDMUL],
+            [code["g1"], code["r2"], code["g3"]],
+            calls.numbers,
+        )
+        kernels = for_each_row(_kernel, opcodes, calls.input_bits, calls.result_bits, numbers)
+        self._calls = [column.tolist() for column in (kernels, first, second, result)]
+
+    def reset(self) -> None:
+        constants = self.image.constants.ravel()
+        self._memory.erase_all()
+        Elements(self._memory, slice(0, len(constants)), 8).fill(constants)
+
+    def erase(self, port: Port) -> None:
+        self._elements(port).erase()
+
+    def write(self, port: Port, stored: Array) -> None:
+        self._elements(port).write(stored.astype(np.int64))
+
+    def read(self, port: Port) -> tuple[Array, Causes | None]:
+        self._memory.call = len(self._calls[0])  # past the last: the host's own reading
+        return self._elements(port).read()
+
+    def execute(self, calls: slice) -> None:
+        memory, columns = self._memory, (column[calls] for column in self._calls)
+        numbered = zip(range(calls.start, calls.stop), *columns, strict=True)
+        for memory.call, kernel, first, second, result in numbered:
+            kernel(first, second, result)
+
+    def _elements(self, port: Port) -> Elements:
+        return Elements(self._memory, self.image.cells_of(port), self.image.bits_of(port))
+
+
+class ExactProduct:
+    """What an array group without errors gives for inputs of one width."""
+
+    def __init__(self, matrix: Array, input_bits: int) -> None:
+        weight_bits = bits_for(matrix)
+        weights = matrix.astype(_type_for(weight_bits + len(matrix).bit_length()))
+        largest_sum = int(np.abs(weights).sum(axis=0).max()) << input_bits - 1
+        self.bits = largest_sum.bit_length() + 1
+        """Enough for any result."""
+        # Only floats have a fast product. It is exact while no partial sum outgrows the mantissa.
+        floats = [t for t in (np.float32, np.float64) if largest_sum <= 2 << np.finfo(t).nmant]
+        self._result_type = _type_for(self.bits)
+        self._columns = matrix.T.astype(floats[0] if floats else self._result_type)
+
+    def __call__(self, inputs: Array) -> Array:
+        return np.dot(self._columns, inputs.astype(self._columns.dtype)).astype(self._result_type)
+
+
+def _kernel(opcode: int, bits: int, result_bits: int, number: int) -> Kernel:
+    """`number` is a stride, a bound, the byte to fill with, a dot product's length, or `relu`."""
+    arithmetic = partial(_arithmetic, bits=bits, result_bits=result_bits)
+    match opcode:
+        case Opcode.MVMUL:
+            return partial(_mvmul, bool(number))
+        case Opcode.VVADD:
+            return arithmetic(np.add, lambda a, b: max(a, b) + 1)
+        case Opcode.VVSUB:
+            return arithmetic(np.subtract, lambda a, b: max(a, b) + 1)
+        case Opcode.VVMUL:
+            return arithmetic(np.multiply, lambda a, b: a + b)
+        case Opcode.VVMAX:
+            return arithmetic(np.maximum, max)
+        case Opcode.VVDMUL:
+            return arithmetic(_dot, lambda a, b: a + b + number.bit_length(), reduces=True)
+        case Opcode.VVSLL:
+            return partial(_shift, _shifted_left)
+        case Opcode.VVSRA:
+            return partial(_shift, np.right_shift)
+        case Opcode.VRELU:
+            return _clamp(np.maximum, 0, bits, result_bits)
+        case Opcode.VRSL:
+            return _clamp(np.maximum, number, bits, result_bits)
+        case Opcode.VRSU:
+            return _clamp(np.minimum, number, bits, result_bits)
+        case Opcode.VLUT:
+            return _look_up
+        case Opcode.VMV:
+            # With a stride of 0, the operand is the one element that is repeated.
+            picked = cache(lambda span: span.every(number or 1))
+            return lambda span, _, result: result.write(*picked(span).read())
+        case Opcode.LLDI:
+            return lambda _, __, result: result.fill(number % 256)
+        case _:
+            assert opcode in (Opcode.LMV, Opcode.LD, Opcode.ST, Opcode.SEND)
+            return lambda source, _, result: result.copy_from(source)
+
+
+def _type_for(bits: int) -> type:
+    return np.int32 if bits <= 32 else np.int64 if bits <= 64 else object
+
+
+def _either(first: Causes | None, second: Causes | None) -> Causes | None:
+    if first is None or second is None:
+        return second if first is None else first
+    return np.maximum(first, second)
+
+
+def _reduced(causes: Causes | None) -> Causes | None:
+    """For a result that depends on every element."""
+    return None if causes is None else causes.max(axis=0, keepdims=True)
+
+
+def _mvmul(with_relu: bool, source: Elements, product: ExactProduct, result: Elements) -> None:
+    inputs, causes = source.read()
+    sums = product(inputs)
+    if with_relu:
+        np.maximum(sums, 0, out=sums)
+    result.write(sums, _reduced(causes), product.bits > result.bits)
+
+
+def _arithmetic(
+    function: Callable[[Array, Array], Array],
+    exact_bits: Callable[[int, int], int],
+    *,
+    bits: int,
+    result_bits: int,
+    reduces: bool = False,
+) -> Kernel:
+    """`exact_bits` gives the width that holds any result, from the widths of the operands."""
+    most_bits = exact_bits(bits, bits)
+    exact_type, may_overflow = _type_for(most_bits), most_bits > result_bits
+
+    def kernel(first: Elements, second: Elements, result: Elements) -> None:
+        (a, a_causes), (b, b_causes) = first.read(), second.read()
+        dtype = exact_type
+        if dtype is object:  # which is slow, and wide operands mostly hold smaller values
+            dtype = _type_for(exact_bits(bits_for(a), bits_for(b)))
+        values = function(a.astype(dtype, copy=False), b.astype(dtype, copy=False))
+        causes = _either(a_causes, b_causes)
+        result.write(values, _reduced(causes) if reduces else causes, may_overflow)
+
+    return kernel
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return (a * b).sum(axis=0, keepdims=True)
+
+
+def _shift(
+    function: Callable[[Array, Array], Array], first: Elements, second: Elements, result: Elements
+) -> None:
+    (values, causes), (counts, count_causes) = first.read(), second.read()
+    causes = _either(causes, count_causes)
+    if (faulty := (counts < 0) | (counts > _LONGEST_SHIFT)).any():
+        causes = second.blame(Fault.SHIFT_COUNT, faulty, causes)
+        counts[faulty] = 0
+    result.write(function(values, counts), causes, may_overflow=True)
+
+
+def _shifted_left(values: Array, counts: Array) -> Array:
+    dtype = _type_for(bits_for(values) + int(counts.max()))
+    return values.astype(dtype) << counts.astype(dtype)
+
+
+def _clamp(function: np.ufunc, bound: int, bits: int, result_bits: int) -> Kernel:
+    may_overflow = max(bits, bits_for(bound)) > result_bits
+
+    def kernel(source: Elements, _: Elements, result: Elements) -> None:
+        values, causes = source.read()
+        result.write(function(values, bound, out=values), causes, may_overflow)
+
+    return kernel
+
+
+def _look_up(source: Elements, table: Elements, result: Elements) -> None:
+    (values, causes), (entries, entry_causes) = source.read(), table.read()
+    rows = values + len(entries) // 2
+    if entry_causes is not None:
+        entry_causes = np.take_along_axis(entry_causes, rows, axis=0)
+    result.write(np.take_along_axis(entries, rows, axis=0), _either(causes, entry_causes))
