@@ -73,15 +73,13 @@ def period_ns(directory: Path) -> float:
 
 def by_placer(model: Path, objectives: list[str]) -> dict[str, dict[str, float]]:
     """The figures of each built-in placer, for the same plan."""
-    from pimdsl.dialects.pim.module import options_of, set_options
     from pimdsl.transforms.pim_merge_compute_nodes.placers import BUILT_IN
 
     figures: dict[str, dict[str, float]] = {placer: {} for placer in BUILT_IN}
     for objective in objectives:
         graph = pimdsl.lower(model, "graph", objective=objective)
         for placer, own in figures.items():
-            set_options(graph, options_of(graph).overridden(placer=placer))
-            timing = pimdsl.compile(graph).time()
+            timing = pimdsl.compile(graph, placer=placer).time()
             if objective == "latency":
                 own |= {"latency_ns": timing.latency_ns, "energy_pj": timing.energy_pj}
             else:

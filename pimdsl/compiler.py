@@ -52,10 +52,8 @@ class CompileOptions(TypedDict, total=False):
     verify_each: bool
 
 
-_ADVISED_FLAGS = ("--cores", "--crossbar-count", "--local-memory", "--placer")
-_WITHOUT_FLAGS = (
-    "This IR is mapped and takes no flags, so change that in its pim.target or pim.options"
-)
+_ADVISED_FLAGS = ("--cores", "--crossbar-count", "--local-memory")
+_WITHOUT_FLAGS = "This IR is mapped and takes no such flag, so change that in its pim.target"
 
 IMPORT_OPTIONS = ("input_shapes", "inputs", "outputs")
 

@@ -11,8 +11,8 @@ from xdsl.passes import ModulePass
 
 from pimdsl.arguments import require_list
 from pimdsl.dialects.pim.cores import CoreBase
-from pimdsl.dialects.pim.module import TARGET, chip_of, options_of, set_chip, set_options
-from pimdsl.dialects.spatial.computes import ComputeOp
+from pimdsl.dialects.pim.module import TARGET, Options, chip_of, options_of, set_chip, set_options
+from pimdsl.dialects.spatial.computes import ComputeOp, ScheduledOp
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.errors import PimError
 from pimdsl.sizes import parse_crossbar_size
@@ -49,6 +49,11 @@ def set_target(
     cores_given = cores is not None or full_key("cores") in map(full_key, chip_fields or ())
     auto_cores = is_auto if (is_auto or cores_given) and not mapped else None
     options = old_options.overridden(auto_cores=auto_cores, **option_changes)
+    if mapped and not any(isinstance(op, ScheduledOp | CoreBase) for op in module.walk()):
+        old_options = replace(old_options, placer=options.placer)  # no placer has run yet
+    elif mapped and (old_options.placer, options.placer) == (Options.placer, "peft"):
+        # Scripts for stored IR may name its placer `peft`, which was the default's first name.
+        options = replace(options, placer=old_options.placer)
     if mapped:
         changed = list(replace(chip, name=old_chip.name).differences_from(old_chip))
         changed += [
@@ -76,7 +81,7 @@ class PimSetTargetPass(ModulePass):
     """Sets the chip and the mapping options of a module.
 
     What is left out stays as the module has it, or else at its default. A module that names its
-    chip and is already mapped onto it takes no change.
+    chip and is already mapped onto it takes no change, but for its placer until it is scheduled.
 
     - `target`: a preset, or the path of a pimsim-nn chip file in quotes.
     - `cores`: the number of cores, or `auto` for as many as the network needs.

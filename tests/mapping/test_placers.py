@@ -12,6 +12,7 @@ from pimdsl.transforms.pim_merge_compute_nodes.peft import Dag, Edge
 from pimdsl.transforms.pim_merge_compute_nodes.placement import UNPLACED, PlacementProblem, Room
 from tests.mapping.layers import assert_right
 from tests.mapping.test_scheduling import chain
+from tests.stored.test_stored_files import FORMAT_1, assert_is_the_small_convolution
 
 
 def random_dag(seed):
@@ -129,6 +130,20 @@ def test_a_placement_that_fits_only_by_estimate_is_passed_over(name):
 def test_peft_compiles_a_network(chip):
     model = chain(3, size=6, skip=True)
     assert_right(model, pimdsl.compile(model, placer="peft", **chip))
+
+
+@pytest.mark.parametrize("stage", ["plans", "graph", "scheduled", "bufferized"])
+def test_stored_ir_that_names_no_placer_takes_peft(stage):
+    program = pimdsl.compile(FORMAT_1 / f"{stage}.mlir", placer="peft")
+    assert_is_the_small_convolution(program)
+
+
+def test_the_placer_can_change_only_until_it_has_run(monkeypatch):
+    monkeypatch.setitem(placers.BUILT_IN, "none", lambda _: [])
+    with pytest.raises(pimdsl.PimError, match="placer 'none' must return"):
+        pimdsl.compile(FORMAT_1 / "graph.mlir", placer="none")
+    with pytest.raises(pimdsl.PimError, match="placer cannot change"):
+        pimdsl.compile(FORMAT_1 / "scheduled.mlir", placer="none")
 
 
 def test_peft_overlaps_layers():
