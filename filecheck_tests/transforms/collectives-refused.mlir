@@ -36,7 +36,7 @@ func.func @main(%x: tensor<6x4xf32>) {
 
 // -----
 
-// CHECK: works on static f32 tensors that are not empty, not on tensor<6x4xf64>
+// CHECK: works on static tensors of f32 or integers that are not empty, not on tensor<6x4xf64>
 shard.grid @grid(shape = 2x3)
 func.func @main(%x: tensor<6x4xf32>) {
   %r = shard.all_reduce %x on @grid grid_axes = [1] : tensor<6x4xf32> -> tensor<6x4xf64>

@@ -118,7 +118,7 @@ func.func @main() {
 
 // -----
 
-// CHECK: tensor.splat: can only fill with a float32 constant
+// CHECK: tensor.splat: can only fill with a constant
 func.func @main(%x: tensor<8xf32>) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -12,20 +12,19 @@ from pimdsl.analysis.stages import Stage, stage_range
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.ir.diagnostics import IRError
 
-_Pass = TypeVar("_Pass", bound=ModulePass)
-_Apply = Callable[[_Pass, Context, ModuleOp], None]
+_Apply = TypeVar("_Apply", bound=Callable[..., None])
 
 
-def works_on(*stages: str) -> Callable[[_Apply[_Pass]], _Apply[_Pass]]:
+def works_on(*stages: str) -> Callable[[_Apply], _Apply]:
     """For a pass's `apply`, with its stage, or its first and its last.
 
     IR from before those is refused, and IR that is past them stays as it is.
     """
     first, last = Stage(stages[0]), Stage(stages[-1])
 
-    def guard(apply: _Apply[_Pass]) -> _Apply[_Pass]:
+    def guard(apply: _Apply) -> _Apply:
         @wraps(apply)
-        def guarded(self: _Pass, ctx: Context, op: ModuleOp) -> None:
+        def guarded(self: ModulePass, ctx: Context, op: ModuleOp) -> None:
             earliest, latest = stage_range(entry_function(op))
             if latest.stage.rank < first.rank:
                 raise IRError(
@@ -36,6 +35,6 @@ def works_on(*stages: str) -> Callable[[_Apply[_Pass]], _Apply[_Pass]]:
             if earliest.stage.rank <= last.rank:
                 apply(self, ctx, op)
 
-        return guarded
+        return cast(_Apply, guarded)
 
     return guard

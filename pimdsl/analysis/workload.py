@@ -10,10 +10,12 @@ from xdsl.utils.exceptions import VerifyException
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.spatial.computes import ComputeOp
+from pimdsl.dialects.spatial.rearranging import GatherPlanOp
 from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.ir import limits
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.shapes import is_static, require_addressable, shape_of
+from pimdsl.ir.syntax import ints_of
 
 
 def require_small_tensors(function: FuncOp) -> None:
@@ -31,6 +33,8 @@ def require_small_tensors(function: FuncOp) -> None:
                     limits.require_within_limits(what, shape_of(each))
         except VerifyException as error:
             raise IRError(op, str(error)) from None
+        if isinstance(op, GatherPlanOp) and (count := len(ints_of(op.indices))) > limits.MOST_RUNS:
+            raise IRError(op, limits.excess(count, "indices", limits.MOST_RUNS))
 
 
 def _static(types: Sequence[Attribute]) -> Iterator[Attribute]:

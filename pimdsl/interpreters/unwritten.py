@@ -27,13 +27,14 @@ from pimdsl.interpreters.kernels import dtype_of, uninitialized
 from pimdsl.interpreters.slices import filled
 from pimdsl.interpreters.windows import Array
 from pimdsl.ir.diagnostics import IRError, place_of
+from pimdsl.ir.elements import is_integer
 from pimdsl.ir.shapes import is_static, shape_of, size_of
 
-_STEPS = 50_000
-"""Any IR is run if that takes no more steps than this, which is about a third of a second."""
+_STEPS = 20_000
+"""Any IR is run if that takes no more steps than this, which is under half a second."""
 
-_STEPS_FOR_A_GAP = 5_000_000
-"""IR with a visible gap is worth half a minute. The compiler's own IR has none."""
+_STEPS_FOR_A_GAP = 2_000_000
+"""IR with a visible gap is worth most of a minute. The compiler's own IR has none."""
 
 _ELEMENTS_PER_STEP = 1_000
 """How many elements numpy works through in the time that the interpreter takes for one op."""
@@ -53,10 +54,11 @@ def require_written(module: ModuleOp, *, at_any_cost: bool = False) -> None:
         return
     try:
         probe = _Probe(module)
-        if probe.first_difference(blanks) is None:
-            return
     except PimError:
         return  # it cannot run, and the pass that meets the cause has the better message
+    if not probe.differs(blanks):
+        return
+    # The first blank that makes a difference, together with all those before it.
     count = bisect_left(range(len(blanks)), True, key=lambda n: probe.differs(blanks[: n + 1]))
     place = probe.first_difference(blanks[: count + 1])
     raise _error(blanks[count], place)
@@ -123,9 +125,14 @@ class _Probe:
     """Runs a module on one sample, with some of its blanks poisoned and the rest full of ones."""
 
     def __init__(self, module: ModuleOp):
-        random, ports = np.random.default_rng(0), program_ports(entry_function(module))[0]
-        # Positive, so that roots and logarithms give numbers that can be compared.
-        self._sample = {port.name: random.uniform(0.5, 1, port.shape) for port in ports}
+        function, random = entry_function(module), np.random.default_rng(0)
+        # Positive, so that roots and logarithms give numbers, and small, so that nothing overflows.
+        self._sample = {
+            port.name: np.ones(port.shape)
+            if is_integer(each)
+            else random.uniform(0.5, 1, port.shape)
+            for port, each in zip(program_ports(function)[0], function.args, strict=False)
+        }
         self._module = module
         self._unpoisoned = self._run(())
 
@@ -133,7 +140,11 @@ class _Probe:
         return interpret(self._module, self._sample, overrides=_Blanks(set(poisoned)))
 
     def first_difference(self, poisoned: Collection[Operation]) -> str | None:
-        for name, values in self._run(poisoned).items():
+        try:
+            outputs = self._run(poisoned)
+        except PimError:  # integers have no NaN, so the interpreter refuses to give such a result
+            return "a result of the function"
+        for name, values in outputs.items():
             usual = self._unpoisoned[name]
             for at in np.argwhere((values != usual) & ~np.isnan(usual))[:1]:
                 return f"element {at.tolist()} of result {name!r}"

@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 import pimdsl
+from pimdsl.ir import limits
 from pimdsl.ir_files.reading import parse_ir
 
 
@@ -104,3 +105,10 @@ def test_the_limit_is_named(name):
         assert tracemalloc.get_traced_memory()[1] < 200e6
     finally:
         tracemalloc.stop()
+
+
+def test_a_gather_may_have_as_many_indices_as_a_move_has_ranges(monkeypatch):
+    monkeypatch.setattr(limits, "MOST_RUNS", 7)
+    body = f"%y = spat.gather_plan %x axis 0 indices [(0, 2) x 4] : ({T}) -> {T}"
+    with pytest.raises(pimdsl.PimError, match="gather_plan: needs 8 indices, and the limit is 7"):
+        pimdsl.compile(function(T, T, body))

@@ -7,6 +7,7 @@ import pimdsl
 from pimdsl.analysis.stages import Stage
 from pimdsl.interpreters import unwritten
 from pimdsl.ir_files.reading import parse_ir
+from pimdsl.ir_files.writing import ir_text
 from pimdsl.transforms import pipeline
 
 
@@ -52,6 +53,19 @@ def test_a_gap_that_is_cropped_does_no_harm():
     program = pimdsl.compile(parse_ir(three_of_four_rows(then=2)))
     values = np.arange(8).reshape(4, 2) / 8
     np.testing.assert_allclose(program.run({"input0": values})["output0"], np.tanh(values[2]), 1e-6)
+
+
+def test_the_advice_to_start_from_a_constant_works():
+    text = three_of_four_rows(then=3).replace("tensor.empty()", "pim.constant #pim.values<[0.5]>")
+    output = pimdsl.compile(parse_ir(text)).run({"input0": np.zeros((4, 2))})["output0"]
+    np.testing.assert_allclose(output, np.tanh([0.5, 0.5]), 1e-6)
+
+
+def test_integers_are_checked_too():
+    module = parse_ir(ir_text(partly_filled(1)).replace("f32", "i8"))
+    with pytest.raises(pimdsl.PimError, match="tensor.empty: a result of the function depends"):
+        unwritten.require_written(module)
+    unwritten.require_written(parse_ir(ir_text(partly_filled(0)).replace("f32", "i8")))
 
 
 @pytest.mark.parametrize("stage", Stage.GRAPH.through(Stage.BUFFERIZED))

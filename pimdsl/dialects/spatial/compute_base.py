@@ -193,7 +193,7 @@ class ComputeOp(IRDLOperation):
 def _parse_result_types(parser: Parser) -> list[Attribute]:
     """With or without the parentheses that `func.func` and `scf.for` have."""
     listed = parser.parse_optional_comma_separated_list(Parser.Delimiter.PAREN, parser.parse_type)
-    return parse_types(parser) if listed is None else listed
+    return parse_types(parser) if listed is None else [*listed]
 
 
 def compute_around(op: Operation) -> ComputeOp | None:
