@@ -1,4 +1,6 @@
-"""Random uses of each named linalg op, in the shorthand of `linalg_programs`."""
+"""Random uses of linalg ops, in the shorthand of `linalg_programs`."""
+
+import numpy as np
 
 from pimdsl.dialects.upstream.catalog import BINARY, NAMED, UNARY, takes_strides
 
@@ -87,3 +89,68 @@ def _elementwise(rng):
     ]
     head = f"elementwise kind=#linalg.elementwise_kind<{kind}> {_maps('ij', [*operands, 'ij'])}"
     return _op(rng, head, inputs, [2, 3])
+
+
+_BODIES = (
+    "%t = arith.mulf %a, %b : f32 %z = arith.addf %c, %t : f32",
+    "%t = arith.mulf %b, %a : f32 %z = arith.addf %t, %c : f32",
+    "%z = arith.addf %c, %a : f32",
+    "%z = arith.maximumf %a, %c : f32",
+    "%z = arith.minimumf %c, %a : f32",
+    "%t = arith.subf %a, %b : f32 %z = arith.maximumf %c, %t : f32",
+)
+
+
+def random_generic(rng):
+    """A reduction with any indexing, on operands that may be constant, broadcast or padded."""
+    sizes = dict(zip("ijklm", rng.integers(1, 4, 5).tolist(), strict=True))
+
+    def some_loops(least):
+        return rng.permutation(list(sizes))[: rng.integers(least, 5)].tolist()
+
+    output, second = some_loops(0), some_loops(0)
+    first = [loop for loop in sizes if loop not in output + second or rng.integers(2)]
+    first = rng.permutation(first).tolist()
+    shape = [sizes[loop] for loop in first]
+    for axis, loop in enumerate(first):
+        taps = [each for each in second if each not in output]
+        if loop in output and taps and rng.integers(2):
+            tap, (stride, dilation) = rng.choice(taps), rng.integers(1, 3, 2)
+            first[axis] = f"{loop} * {stride} + {tap} * {dilation}"
+            reach = (sizes[loop] - 1) * stride + (sizes[tap] - 1) * dilation
+            shape[axis] = int(reach + rng.integers(1, 3))
+    shapes = shape, [sizes[loop] for loop in second], [sizes[loop] for loop in output]
+    lines = []
+    names = [_operand(rng, *each, lines) for each in zip("abc", shapes, strict=True)]
+    kinds = ", ".join('"parallel"' if loop in output else '"reduction"' for loop in sizes)
+    types = list(map(_type, shapes))
+    return f"""{" ".join(lines)}
+        %r{_shape(shapes[2])} = linalg.generic
+          {{{_maps(sizes, (first, second, output))}, iterator_types = [{kinds}]}}
+          ins({names[0]}, {names[1]} : {types[0]}, {types[1]}) outs({names[2]} : {types[2]}) {{
+        ^bb0(%a: f32, %b: f32, %c: f32): {rng.choice(_BODIES)} linalg.yield %z : f32
+        }} -> {types[2]}"""
+
+
+def _operand(rng, name, shape, lines):
+    letter, kind = rng.choice(list("xxw" if name == "a" else "yww")), rng.integers(3)
+    if not shape or kind == 0:
+        return _tensor(letter, shape)[0]
+    if kind == 1:
+        axis = rng.integers(len(shape))
+        source, source_type = _tensor(letter, shape[:axis] + shape[axis + 1 :])
+        lines.append(
+            f"%in_{name} = linalg.broadcast ins({source} : {source_type})"
+            f" outs(%e{_shape(shape)} : {_type(shape)}) dimensions = [{axis}]"
+        )
+    else:
+        low = [int(size > 2) * int(rng.integers(2)) for size in shape]
+        high = [int(size > 3) for size in shape]
+        source, source_type = _tensor(letter, np.subtract(shape, low) - high)
+        indices = ", ".join(f"%i{axis}: index" for axis in range(len(shape)))
+        lines.append(
+            f"%in_{name} = tensor.pad {source} low{low} high{high} {{ ^bb0({indices}):"
+            f" tensor.yield {rng.choice(['%zero', '%one'])} : f32 }}"
+            f" : {source_type} to {_type(shape)}"
+        )
+    return f"%in_{name}"

@@ -17,6 +17,7 @@ from tests.transforms.linalg_programs import (
     unary,
 )
 from tests.transforms.mlir_runner import needs_mlir, run_in_mlir
+from tests.transforms.random_linalg import random_generic
 
 
 def converted(module):
@@ -40,6 +41,15 @@ def test_only_plans_remain_and_they_give_the_same_values(name):
     assert all(shape_of(value) for op in function.body.walk() for value in op.operands)
     expected, actual = (interpret(module, inputs)["output0"] for module in (before, after))
     np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_reduction_with_any_indexing_keeps_its_values(seed):
+    before = program(random_generic(np.random.default_rng(seed)))
+    after, inputs = converted(before), random_inputs(before)
+    assert not any(op.dialect_name() == "linalg" for op in after.walk())
+    expected, actual = (interpret(module, inputs)["output0"] for module in (before, after))
+    np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-4, strict=True)
 
 
 @needs_mlir
