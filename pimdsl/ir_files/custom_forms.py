@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator
 from io import StringIO
 
 from xdsl.dialects import arith
+from xdsl.dialects.builtin import DenseArrayBase
 from xdsl.dialects.linalg.abstract_ops import NamedOperation
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation
@@ -35,11 +36,10 @@ class CustomForms:
             return False  # It prints its one property, which may be very large.
         if isinstance(op, NamedOperation) and op.attributes and not op.PRINT_ATTRS_IN_FRONT:
             return True  # xDSL would put them after `attrs =`, which MLIR cannot read.
-        settings = _settings_of(op)
-        key = type(op), len(op.operands), settings
+        key = _kind_of(op)
         if key not in self._verdicts:
             try:
-                self._verdicts[key] = _settings_of(self._read_back(op)) != settings
+                self._verdicts[key] = _settings_of(self._read_back(op)) != _settings_of(op)
             except Exception:  # The generic form holds even what the op's own syntax chokes on.
                 self._verdicts[key] = True
         return self._verdicts[key]
@@ -50,6 +50,16 @@ class CustomForms:
         first = MLIRParser(self._context, text.getvalue()).parse_region().blocks[0].first_op
         assert first is not None
         return first
+
+
+def _kind_of(op: Operation) -> Hashable:
+    """All that a printer may go by to leave something out. No sizes or offsets are among that."""
+    properties = [
+        (name, None if isinstance(value, DenseArrayBase) else value)
+        for name, value in op.properties.items()
+    ]
+    names = [tuple(each.attributes) for each in (op, *_endings(op))]
+    return type(op), len(op.operands), *properties, *names
 
 
 def _endings(op: Operation) -> Iterator[Operation]:
