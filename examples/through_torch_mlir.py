@@ -46,7 +46,7 @@ with tempfile.TemporaryDirectory() as folder:
     from_linalg, from_onnx = pimdsl.compile(linalg), pimdsl.compile(source)
 
 image = random.normal(size=(1, 3, 16, 16)).astype(np.float32)
-(expected,) = ReferenceEvaluator(model).run(None, {"image": image})
+expected = np.concatenate(list(ReferenceEvaluator(model).run(None, {"image": image})))
 np.testing.assert_allclose(from_linalg.run({"input0": image})["output0"], expected, atol=1e-5)
 np.testing.assert_allclose(from_onnx.run({"image": image})["scores"], expected, atol=1e-5)
 latencies = [f"{program.time().latency_ns:,.0f} ns" for program in (from_linalg, from_onnx)]

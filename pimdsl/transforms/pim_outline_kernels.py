@@ -74,11 +74,14 @@ class _Outliner:
         known: set[SSAValue] = set()
         for op in ops_between_computes(function):
             folds = conversion.is_folded(op)
+            has_plans = op in conversion.drafts and all(
+                has_layout(result) for result in op.results if result.uses
+            )
             is_source = isinstance(op, tensor.EmptyOp) or any(map(is_constant, op.results))
             if (folds or is_source) and known.issuperset(captures([op])):
                 self._constants.append(op)
                 known.update(op.results)
-            elif (op in conversion.drafts or isinstance(op, PlanOp | GraphOp | WorkOp)) and all(
+            elif (has_plans or isinstance(op, PlanOp | GraphOp | WorkOp)) and all(
                 value in known or has_layout(value) for value in captures([op])
             ):
                 self._runnable.add(op)

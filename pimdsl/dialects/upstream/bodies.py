@@ -6,10 +6,12 @@ from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import AnyFloat, ContainerType, FloatAttr, IntegerType, i1
 from xdsl.dialects.linalg.ops import YieldOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.utils.exceptions import VerifyException
 
 from pimdsl.dialects.upstream.catalog import NAMED, Named
 from pimdsl.ir.shapes import require
 
+_Number = AnyFloat | IntegerType
 _Maker = Callable[..., Operation]
 
 _ON_FLOATS: dict[str, _Maker] = {
@@ -113,12 +115,8 @@ class _Body:
         source, target, unsigned = value.type, self._type, self._is_unsigned
         if source == target:
             return value
-        numbers = AnyFloat | IntegerType
-        require(
-            isinstance(source, numbers) and isinstance(target, numbers),
-            f"cannot cast {source} to {target}",
-        )
-        assert isinstance(source, numbers) and isinstance(target, numbers)
+        if not (isinstance(source, _Number) and isinstance(target, _Number)):
+            raise VerifyException(f"cannot cast {source} to {target}")
         widens = target.bitwidth > source.bitwidth
         match isinstance(source, IntegerType), isinstance(target, IntegerType):
             case True, True:

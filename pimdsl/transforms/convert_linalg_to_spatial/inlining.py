@@ -38,7 +38,7 @@ def inline_calls(
     while calls := [
         (op, callee.body.block)
         for op in ops_between_computes(function)
-        if (callee := callee_of(op)) in inlined
+        if (callee := callee_of(op)) is not None and callee in inlined
     ]:
         for call, body in calls:
             values: dict[SSAValue, SSAValue] = dict(zip(body.args, call.operands, strict=True))

@@ -40,8 +40,9 @@ class _Affine:
 
 def _is_free(op: object) -> bool:
     """Whether it is a plan for which nothing has been chosen yet."""
-    is_unmapped = isinstance(op, PlanOp) and op.mapping is None
-    return is_unmapped and all(map(is_float_tensor, (*op.operands, op.result)))
+    if not isinstance(op, PlanOp) or op.mapping is not None:
+        return False
+    return all(map(is_float_tensor, (*op.operands, op.result)))
 
 
 def _as_affine(op: object) -> _Affine | None:

@@ -95,7 +95,9 @@ class _Converter:
         is_select = isinstance(op, arith.SelectOp)
         function = extremum_of(op, is_) if is_select else FUNCTIONS.get(op.name)
         terms = [value for value in op.operands[-2:] if value is not so_far]
-        return (function, terms[0]) if function in _REDUCTIONS and len(terms) == 1 else None
+        if function is None or function not in _REDUCTIONS or len(terms) != 1:
+            return None
+        return function, terms[0]
 
     def _start(self, init: SSAValue, combiner: object) -> Value | None:
         """What a reduction starts from, unless that is undefined, or a NaN that it skips."""

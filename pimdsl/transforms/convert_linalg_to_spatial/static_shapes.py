@@ -7,7 +7,14 @@ from math import prod
 from typing import Any
 
 from xdsl.dialects import arith, cf, func, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IndexType, IntegerAttr, IntegerType, TensorType
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    DenseArrayBase,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    TensorType,
+)
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.utils.exceptions import VerifyException
@@ -185,9 +192,9 @@ class _Propagation:
         numbers, declared = [int(self._integers[i]) for i in indices], shape_of(op.results[0])
         sliced = op.static_sizes.get_values() if isinstance(op, tensor.ExtractSliceOp) else ()
         for name in _MIXED_LISTS.get(type(op), ()):
-            op.properties[name] = int_list(_filled(op.properties[name].get_values(), numbers))
-        if SEGMENTS in op.properties:
-            groups = len(op.properties[SEGMENTS].get_values())
+            op.properties[name] = int_list(_filled(getattr(op, name).get_values(), numbers))
+        if isinstance(segments := op.properties.get(SEGMENTS), DenseArrayBase):
+            groups = len(segments)
             op.properties |= segment_sizes(*[1] * len(data), *[0] * (groups - len(data)))
         op.operands = data
         match op:
