@@ -84,3 +84,12 @@ func.func @main(%x: tensor<2xf32>) attributes {pim.inputs = ["x"]} {
 func.func @main(%x: tensor<2xf32>) attributes {pim.inputs = [#pim.port<"x", [3]>]} {
   func.return
 }
+
+// -----
+
+// CHECK: unknown values 'analog'; use
+builtin.module attributes {pim.options = {values = "analog"}} {
+  func.func @main() {
+    func.return
+  }
+}

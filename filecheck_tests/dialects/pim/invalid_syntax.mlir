@@ -42,3 +42,17 @@ func.func @main() {
   %c = pim.constant #pim.integers<3, "0x000000"> : tensor<1xi32>
   func.return
 }
+
+// -----
+
+// CHECK: a port's dtype is one of
+func.func @main(%x: tensor<2xi8>) attributes {pim.inputs = [#pim.port<"x", [2], dtype complex64>]} {
+  func.return
+}
+
+// -----
+
+// CHECK: port 'x': its scale cannot be 0
+func.func @main(%x: tensor<2xi8>) attributes {pim.inputs = [#pim.port<"x", [2], scale 0 zero_point 0>]} {
+  func.return
+}

@@ -117,3 +117,11 @@ func.func @main(%a: tensor<1x8xf32>) {
   %r = spat.extract_rows %a : tensor<1x8xf32> -> tensor<8xf32>
   func.return
 }
+
+// -----
+
+// CHECK: spat.broadcast: cannot broadcast [1] to [2, 2]
+func.func @main(%x: tensor<1xf32>) {
+  %r = "spat.broadcast"(%x) : (tensor<1xf32>) -> tensor<2x2xf32>
+  func.return
+}
