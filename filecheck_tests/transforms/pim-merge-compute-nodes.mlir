@@ -76,7 +76,7 @@ func.func @spread_result(%x: tensor<8xf32>) -> tensor<16xf32> {
 }
 // CHECK-LABEL: @spread_result
 // CHECK-COUNT-2: spat.scheduled_compute_batch
-// CHECK: spat.blueprint fragment_assembly {{.*}} disjoint complete operand [0, 1] source [0, 8] offsets [0, 8] sizes [8, 8]
+// CHECK: spat.blueprint fragment_assembly {{.*}} disjoint complete operand [0, 1] source [0, 0] offsets [0, 8] sizes [8, 8]
 
 // -----
 

@@ -75,10 +75,14 @@ def _store_write(emit: Emitter, write: Write, moves: Moves, result: SSAValue) ->
         _store(emit, write.value, result, 0, corner + shifts[0], length)
         return
     # A table needs an index that tells executions apart. Boxes are disjoint, so a corner does.
-    key, keys, compute = corner, corners, write.result.op
+    compute = write.result.op
     assert isinstance(compute, ScheduledOp)
     if compute.lane and np.array_equal(frame.lanes, np.arange(compute.lane_count)):
         key, keys = Linear.of(compute.lane), frame.lanes
+    else:
+        pitch = max(int(np.gcd.reduce(corners)), 1)  # a row for each box, not for each element
+        keys = corners // pitch
+        key = emit.coordinates(corner, [int(keys.max()) + 1, pitch])[0]
     ranges, live = np.zeros((2, keys.max() + 1), np.int64), np.flatnonzero(lengths)
     ranges[:, keys[live]] = [np.searchsorted(moves.source, live + i) for i in (0, 1)]
     first, end = emit.lookup(key, *ranges)

@@ -5,6 +5,7 @@ lane's range of a table of steps, carries the pools, and switches on the kind of
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from xdsl.dialects import scf
@@ -12,14 +13,15 @@ from xdsl.dialects.builtin import ArrayAttr, StringAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from pimdsl.analysis.moves import Pieces, longest_chunks
+from pimdsl.analysis.moves import longest_chunks
+from pimdsl.analysis.task_graph import TaskGraph
 from pimdsl.building.emitter import INDEX, Emitter
 from pimdsl.building.linear import Linear
 from pimdsl.dialects import spatial
 from pimdsl.ir.boxes import ranks_within
 from pimdsl.ir.diagnostics import CASE_LAYERS
 from pimdsl.ir.elements import element_of
-from pimdsl.ir.shapes import shape_of, size_of
+from pimdsl.ir.shapes import shape_of, size_of, tensor_of
 from pimdsl.ir.syntax import Ints, int_list
 from pimdsl.transforms.pim_merge_compute_nodes.kinds import Action, Kinds
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
@@ -32,6 +34,14 @@ class _Class:
     cores: list[int] = field(default_factory=list)
     pools: dict[int, int] = field(default_factory=dict)
     """The elements of each stream's pool."""
+
+
+class _Output(NamedTuple):
+    """A result of a class of cores: equal fragments, end to end, for one of the function's."""
+
+    result: int
+    fragments: Ints
+    value: SSAValue
 
 
 def _classes(schedule: Schedule, room: Ints) -> list[_Class]:
@@ -64,14 +74,18 @@ def _classes(schedule: Schedule, room: Ints) -> list[_Class]:
 class _ClassEmitter:
     def __init__(self, sorter: Kinds, members: _Class):
         self._sorter, self._members = sorter, members
-        sequences = [sorter.schedule.sequences[core] for core in members.cores]
+        sequences = [sorter.steps_of(core) for core in members.cores]
         self._counts = np.array(list(map(len, sequences)))
         self._steps = np.concatenate(sequences)
         self._kinds, self._kind = sorter.kinds(self._steps, np.repeat(members.cores, self._counts))
-        self.results = sorted({kind.target for kind in self._kinds if kind.action == Action.STORE})
+        self._stores = {
+            kind: sorter.fragments_of(self._steps[self._kind == number])
+            for number, kind in enumerate(self._kinds)
+            if kind.action == Action.STORE
+        }
         self._outer: dict[object, SSAValue] = {}
 
-    def emit(self, top: Emitter, returned: list[SSAValue]) -> Operation:
+    def emit(self, top: Emitter) -> list[_Output]:
         graph, kinds = self._sorter.graph, self._kinds
         computes = [graph.computes[kind.source].op for kind in kinds if kind.action == Action.TASK]
         weights = list(dict.fromkeys(weight for op in computes for weight in op.weights))
@@ -79,16 +93,17 @@ class _ClassEmitter:
             graph.provenance.outside[kind.source] for kind in kinds if kind.action == Action.FETCH
         )
         inputs = list(dict.fromkeys(each for each in fetched if isinstance(each, SSAValue)))
+        streams = {kind: graph.streams[kind.source] for kind in self._stores}
         shared = [
-            top.empty(size_of(returned[result]), element=element_of(returned[result]))
-            for result in self.results
+            top.empty(len(self._stores[kind]) * stream.size, element=stream.element)
+            for kind, stream in streams.items()
         ]
         block = Block(arg_types=[INDEX, *(x.type for x in (*weights, *inputs, *shared))])
         names = ["lane", *["bank"] * len(weights), *["host"] * len(inputs), *["out"] * len(shared)]
         for argument, name in zip(block.args, names, strict=True):
             argument.name_hint = name
         bound = block.args[1 + len(weights) :]
-        self._outer = dict(zip([*inputs, *self.results], bound, strict=True))
+        self._outer = dict(zip([*inputs, *self._stores], bound, strict=True))
         self._outer |= {("bank", weight): block.args[1 + i] for i, weight in enumerate(weights)}
 
         emit = Emitter(InsertPoint.at_end(block))
@@ -103,7 +118,7 @@ class _ClassEmitter:
         emit.loop_carrying((first, end), pools, self._step)
         emit.insert(spatial.InParallelOp(Region(Block())))
         cores = self._members.cores
-        return top.insert(
+        batch = top.insert(
             spatial.ScheduledComputeBatchOp(
                 weights,
                 inputs,
@@ -113,6 +128,8 @@ class _ClassEmitter:
                 placement=cores,
             )
         )
+        stores = zip(self._stores.items(), batch.results, strict=True)
+        return [_Output(kind.target, fragments, value) for (kind, fragments), value in stores]
 
     def _step(self, emit: Emitter, step: Linear, *carried: SSAValue) -> list[SSAValue]:
         by_kind = np.argsort(self._kind, kind="stable")
@@ -139,39 +156,32 @@ class _ClassEmitter:
         return list(emit.insert(switch).results)
 
 
-def _assemble(
-    top: Emitter, schedule: Schedule, result: int, parts: dict[int, SSAValue]
-) -> SSAValue:
-    """One result, from the part of it that each core's class has written."""
-    operands = list(dict.fromkeys(parts.values()))
-    if len(operands) == 1:
-        return operands[0]
-    buffers = schedule.buffers
-    segments = buffers.graph.provenance.of(buffers.graph.returned[result]).pieces()
-    operand_of = np.zeros(len(schedule.sequences), np.int64)
-    operand_of[list(parts)] = [operands.index(part) for part in parts.values()]
-    source = operand_of[buffers.core[segments.source]]
+def _assemble(top: Emitter, graph: TaskGraph, whole: SSAValue, outputs: list[_Output]) -> SSAValue:
+    """A blueprint that says where in a result each range of the cores' fragments belongs."""
+    if not outputs:
+        return top.empty(*shape_of(whole), element=element_of(whole))
+    operand, start = np.zeros((2, graph.provenance.fragment_count), np.int64)
+    for number, (_, fragments, value) in enumerate(outputs):
+        operand[fragments] = number
+        start[fragments] = np.arange(len(fragments)) * (size_of(value) // len(fragments))
+    pieces = graph.provenance.of(whole).pieces()
     chunks = longest_chunks(
-        Pieces(segments.target, segments.to, source, segments.to, segments.length)
+        pieces._replace(source=operand[pieces.source], origin=start[pieces.source] + pieces.origin)
     )
-    fragments = spatial.Fragments(
-        chunks.source, chunks.to, chunks.to[:, None], chunks.length[:, None]
+    boxes = spatial.Fragments(
+        chunks.source, chunks.origin, chunks.to[:, None], chunks.length[:, None]
     )
-    return top(spatial.BlueprintOp(operands, operands[0].type, fragments))
+    flat = tensor_of([size_of(whole)], element_of(whole))
+    blueprint = spatial.BlueprintOp([each.value for each in outputs], flat, boxes)
+    return top.reshape(top(blueprint), shape_of(whole))
 
 
 def emit_schedule(schedule: Schedule, room: Ints, before: Operation) -> list[SSAValue]:
     """Emits all cores' programs, whose pools may take `room` bytes, and gives the results."""
     top, sorter = Emitter(InsertPoint.before(before)), Kinds(schedule)
-    returned = sorter.graph.returned
-    parts: list[dict[int, SSAValue]] = [{} for _ in returned]
-    for members in _classes(schedule, room):
-        emitter = _ClassEmitter(sorter, members)
-        for result, part in zip(emitter.results, emitter.emit(top, returned).results, strict=True):
-            parts[result] |= dict.fromkeys(members.cores, part)
+    classes = (_ClassEmitter(sorter, members) for members in _classes(schedule, room))
+    outputs = [output for each in classes for output in each.emit(top)]
     return [
-        top.reshape(_assemble(top, schedule, result, own), shape_of(value))
-        if own
-        else top.empty(*shape_of(value), element=element_of(value))
-        for result, (value, own) in enumerate(zip(returned, parts, strict=True))
+        _assemble(top, sorter.graph, value, [each for each in outputs if each.result == number])
+        for number, value in enumerate(sorter.graph.returned)
     ]

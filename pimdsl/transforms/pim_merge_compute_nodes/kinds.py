@@ -34,6 +34,7 @@ class Action(IntEnum):
     TASK = 3
     SEND = 4
     STORE = 5
+    """Hands over a whole fragment, of which a blueprint then takes what a result needs."""
 
 
 @dataclass(frozen=True, order=True)
@@ -72,6 +73,19 @@ class Kinds:
             stream = self.buffers.stream[self.buffers.read_buffer[read.first + compute.frame.lanes]]
             choice = np.unique(choice * len(self.graph.streams) + stream, return_inverse=True)[1]
         return choice
+
+    def steps_of(self, core: int) -> Ints:
+        """A core's sequence. Of the moves from one fragment to one result, the first does all."""
+        steps, moves = np.array(self.schedule.sequences[core], np.int64), self.buffers.moves
+        rows = steps - self.graph.task_count
+        stores = np.flatnonzero(rows >= 0)
+        stores = stores[self._receiver[rows[stores]] == HOST]
+        ends = np.stack([moves.source[rows[stores]], moves.target[rows[stores]]])
+        firsts = np.unique(ends, axis=1, return_index=True)[1]
+        return np.delete(steps, np.delete(stores, firsts))
+
+    def fragments_of(self, stores: Ints) -> Ints:
+        return self.buffers.moves.source[stores - self.graph.task_count]
 
     def kinds(self, steps: Ints, cores: Ints) -> tuple[list[Kind], Ints]:
         """The distinct kinds, and which of them each step is on its core."""
@@ -118,10 +132,16 @@ class Kinds:
     ) -> PoolValues:
         """Emits the case for `steps`, of which it runs number `row`. Gives the pools that change.
 
-        `outer` has the block argument for each weight, host tensor and number of a result.
+        `outer` has the block argument for each weight, host tensor and kind of store.
         """
         if kind.action == Action.TASK:
             return self._emit_task(emit, self.graph.computes[kind.source], steps, row, pools, outer)
+        if kind.action == Action.STORE:
+            size = self.graph.streams[kind.source].size
+            (address,) = emit.lookup(row, self._address[self.fragments_of(steps)])
+            fragment, at = emit.slice(pools[kind.source], address, size), emit.mixed([row * size])
+            emit.insert(spatial.ParallelInsertSliceOp(fragment, outer[kind], at, [size]))
+            return {}
         rows = steps - self.graph.task_count
         moves = self._moves.where(rows)
         outside = (
@@ -145,9 +165,6 @@ class Kinds:
             piece = data(emit, chunk)
             if kind.action == Action.SEND:
                 emit.insert(spatial.DeferredSourceOp(piece, emit.index(chunk.extra[0])))
-            elif kind.action == Action.STORE:
-                box = emit.mixed([chunk.to]), emit.mixed([chunk.length])
-                emit.insert(spatial.ParallelInsertSliceOp(piece, outer[kind.target], *box))
             return [emit.put(each, chunk.to, piece) for each in pool]
 
         changed = [kind.target] if kind.action < Action.TASK else []
