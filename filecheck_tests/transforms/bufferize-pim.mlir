@@ -132,3 +132,32 @@ func.func @strides() {
   }
   func.return
 }
+
+// -----
+
+// A transpose and a broadcast are loops of gathers. Linear indices fold into one `affine.apply`.
+// CHECK-LABEL: func.func @gathers
+// CHECK:       %[[ROW:\w+]] = affine.apply affine_map<(d0) -> (((d0 * 2) + 1))> (%lane)
+// CHECK-NEXT:  %peer = pim.lookup %[[ROW]]
+// CHECK:       %wide = memref.alloc() : memref<12xi24, "local">
+// CHECK-NEXT:  scf.for {{.*}} to %c3
+// CHECK:         pim.vmv %e into %wide {{.*}} {stride = 0 : i64}
+// CHECK:       scf.for {{.*}} to %c4
+// CHECK:         pim.vmv %wide into %turned {{.*}} {stride = 4 : i64}
+func.func @gathers() {
+  pim.core_batch %lane on [0, 1] {
+    %twice = affine.apply affine_map<(i) -> (i * 2)> (%lane)
+    %row = affine.apply affine_map<(i) -> (i + 1)> (%twice)
+    %peer = pim.lookup %row in dense<[[0], [5], [0], [7]]> : tensor<4x1xi32>
+    %e = tensor.empty() : tensor<3x1xi24>
+    %a = pim.receive into %e [%peer] : tensor<3x1xi24>
+    %wide = tensor.empty() : tensor<3x4xi24>
+    %b = pim.broadcast %a into %wide : tensor<3x1xi24>, tensor<3x4xi24>
+    %turned = tensor.empty() : tensor<4x3xi24>
+    %t = pim.transpose %b into %turned {permutation = array<i64: 1, 0>}
+        : tensor<3x4xi24>, tensor<4x3xi24>
+    pim.send %t to %peer : tensor<4x3xi24>
+    pim.halt
+  }
+  func.return
+}

@@ -22,7 +22,7 @@ func.func @product(%x: tensor<8xf32>) -> tensor<4xf32> {
 
 // -----
 
-// Each core stores its fragment of a blueprint itself, and one of them the zeros between.
+// Blueprints that are still there are lowered first, as by lower-spatial-blueprints.
 // CHECK-LABEL: func.func @straight_to_the_host
 // CHECK:       pim.core 0 {
 // CHECK:         pim.memcp_dh %r into %result [%c0{{\w*}}, %c0{{\w*}}, %c8{{\w*}}]
@@ -43,26 +43,6 @@ func.func @straight_to_the_host(%x: tensor<8xf32>) -> tensor<20xf32> {
       operand [0, 1] source [0, 0] offsets [0, 12] sizes [8, 8]
       : tensor<8xf32>, tensor<8xf32> -> tensor<20xf32>
   func.return %y : tensor<20xf32>
-}
-
-// -----
-
-// In a core, chunks with a constant step are one loop, and runs with one a loop nest.
-// CHECK:      scf.for
-// CHECK-NEXT:   scf.for
-// CHECK:          tensor.insert_slice {{.*}} : tensor<2xf32> into tensor<12xf32>
-// CHECK-NOT:  scf.for
-// CHECK:      pim.send
-func.func @main(%x: tensor<12xf32>) {
-  %c1 = arith.constant 1 : index
-  spat.scheduled_compute cores [0] (%v = %x : tensor<12xf32>) {
-    %t = spat.blueprint fragment_assembly %v disjoint complete
-        operand [0, 0, 0, 0, 0, 0] source [0, 4, 8, 2, 6, 10] offsets [0, 2, 4, 6, 8, 10]
-        sizes [2, 2, 2, 2, 2, 2] : tensor<12xf32> -> tensor<12xf32>
-    spat.channel_send %t to %c1 : tensor<12xf32>
-    spat.yield
-  }
-  func.return
 }
 
 // -----
@@ -137,4 +117,25 @@ func.func @main(%x: tensor<8xf32>) {
 func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
   %y = spat.relu %x : tensor<8xf32>
   func.return %y : tensor<8xf32>
+}
+
+// -----
+
+// Rows are slices, and an i8 of any value takes one instruction to fill with.
+// CHECK-LABEL: func.func @rows_and_fills
+// CHECK:       %second = tensor.extract_slice %m[1, 0] [1, 8] [1, 1]
+// CHECK:       %border = pim.fill into %{{\w+}} {value = -128 : i64} : tensor<1x8xi8>
+// CHECK:       %r = pim.concat %second, %border into
+func.func @rows_and_fills() {
+  %c1 = arith.constant 1 : index
+  spat.scheduled_compute cores [0] {
+    %m = spat.channel_receive from %c1 : tensor<2x8xi8>
+    %first, %second = spat.extract_rows %m : tensor<2x8xi8> -> tensor<1x8xi8> x 2
+    %least = arith.constant -128 : i8
+    %border = tensor.splat %least : tensor<1x8xi8>
+    %r = tensor.concat dim(0) %second, %border : (tensor<1x8xi8>, tensor<1x8xi8>) -> tensor<2x8xi8>
+    spat.channel_send %r to %c1 : tensor<2x8xi8>
+    spat.yield
+  }
+  func.return
 }

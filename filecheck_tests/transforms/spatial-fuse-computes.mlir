@@ -137,3 +137,46 @@ func.func @main(%x: tensor<?xf32>) {
   %y = spat.relu %x : tensor<?xf32>
   func.return
 }
+
+// -----
+
+// A loop between computes is unrolled, and a branch is the side that it takes.
+// CHECK-LABEL: func.func @control_flow
+// CHECK-NEXT:  spat.graph_compute
+// CHECK-NEXT:    %t = spat.tanh
+// CHECK-NEXT:    spat.sigmoid %t
+// CHECK-NEXT:    spat.yield
+func.func @control_flow(%x: tensor<8xf32>) -> tensor<8xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %y = scf.for %i = %c0 to %c2 step %c1 iter_args(%v = %x) -> (tensor<8xf32>) {
+    %is_first = arith.cmpi eq, %i, %c0 : index
+    %next = scf.if %is_first -> (tensor<8xf32>) {
+      %t = spat.tanh %v : tensor<8xf32>
+      scf.yield %t : tensor<8xf32>
+    } else {
+      %s = spat.sigmoid %v : tensor<8xf32>
+      scf.yield %s : tensor<8xf32>
+    }
+    scf.yield %next : tensor<8xf32>
+  }
+  func.return %y : tensor<8xf32>
+}
+
+// -----
+
+// A matrix that came as an input is named directly, and reshapes that undo each other go.
+// CHECK-LABEL: func.func @matrix_input
+// CHECK:       spat.graph_compute (%v = %x : tensor<8xf32>) ->
+// CHECK-NEXT:    spat.vmm %v, %m
+func.func @matrix_input(%x: tensor<8xf32>) -> tensor<4xf32> {
+  %m = pim.constant #pim.values<[0.5]> : tensor<8x4xf32>
+  %y = spat.graph_compute (%v = %x : tensor<8xf32>, %w = %m : tensor<8x4xf32>) -> tensor<4xf32> {
+    %square = tensor.expand_shape %v [[0, 1]] output_shape [2, 4] : tensor<8xf32> into tensor<2x4xf32>
+    %flat = tensor.collapse_shape %square [[0, 1]] : tensor<2x4xf32> into tensor<8xf32>
+    %p = spat.vmm %flat, %w : (tensor<8xf32>, tensor<8x4xf32>) -> tensor<4xf32>
+    spat.yield %p : tensor<4xf32>
+  }
+  func.return %y : tensor<4xf32>
+}

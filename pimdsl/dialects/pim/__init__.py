@@ -14,6 +14,7 @@ from pimdsl.dialects.pim.arithmetic import (
     VSoftmaxOp,
     VVDMulOp,
 )
+from pimdsl.dialects.pim.bufferizable import Bufferizable, Usage
 from pimdsl.dialects.pim.constants import (
     ConstantOp,
     ExternalAttr,
@@ -73,6 +74,7 @@ PIM = Dialect(
 
 __all__ = [
     "BroadcastOp",
+    "Bufferizable",
     "ConcatOp",
     "ConstantOp",
     "CoreBatchOp",
@@ -92,6 +94,7 @@ __all__ = [
     "Space",
     "TargetAttr",
     "TransposeOp",
+    "Usage",
     "VAvgOp",
     "VDropOp",
     "VLutOp",
