@@ -14,7 +14,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from xdsl.dialects import tensor
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
@@ -192,10 +192,10 @@ class TaskGraph:
         """Of each stream."""
         return np.array([bytes_per_element(each.element, self.chip) for each in self.streams], int)
 
-    def pool_bytes(self, streams: ArrayLike, elements: ArrayLike) -> Ints:
+    def pool_bytes(self, streams: Ints, elements: Ints) -> Ints:
         """The local memory that so many elements of each stream take: a whole number of words."""
         word = self.chip.element_bytes
-        return -(-self.element_bytes[np.asarray(streams, int)] * elements // word) * word
+        return -(-self.element_bytes[streams] * elements // word) * word
 
     def per_task(self, values: list[Ints]) -> Ints:
         return np.concatenate([np.zeros(0, np.int64), *values])

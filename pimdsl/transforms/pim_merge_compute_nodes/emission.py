@@ -62,7 +62,7 @@ def _classes(schedule: Schedule, room: Ints) -> list[_Class]:
             merged = {
                 s: max(own.get(s, 0), candidate.pools.get(s, 0)) for s in own | candidate.pools
             }
-            taken = buffers.graph.pool_bytes(list(merged), list(merged.values())).sum()
+            taken = buffers.graph.pool_bytes(*np.transpose(list(merged.items()))).sum()
             if not candidate.cores or taken <= room[core]:
                 alike += [] if candidate.cores else [candidate]
                 candidate.cores.append(core)

@@ -133,9 +133,10 @@ def _least_delay(
             if np.isinf(cost_ns.min()):
                 return None
             cores[group] = cost_ns.argmin()
-        room.take(group, cores[group])
-        loads[cores[group]] += groups.window_load[group]
-        classes.add(cores[group], compute)
+        core = int(cores[group])
+        room.take(group, core)
+        loads[core] += groups.window_load[group]
+        classes.add(core, compute)
     return cores
 
 
