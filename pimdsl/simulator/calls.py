@@ -83,9 +83,9 @@ class Calls:
         """Names the instruction, and its layer."""
         core, position = int(self.cores[call]), int(self.positions[call])
         program = self.image.cores[core]
-        if (layer := program.layers[position]) >= 0:
-            problem += f"; it belongs to layer {self.image.layer_names[layer]!r}"
-        return instruction_error(core, program.code, position, problem)
+        layer = program.layers[position]
+        name = self.image.layer_names[layer] if layer >= 0 else None
+        return instruction_error(core, program.code, position, problem, name)
 
     def _paired_transfers(self) -> tuple[Ints, Ints]:
         """The sends, and the recv that each meets. On a channel, they pair up in program order."""

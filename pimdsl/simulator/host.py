@@ -95,10 +95,14 @@ def _check_input_values(image: ProgramImage, port: Port, array: Array) -> None:
     refuse(_first_misfit(array, port.dtype), f"which its type, {port.dtype}, cannot hold")
     if image.values == "integer":
         refuse(_first(np.isnan(array)), "which no integer stands for")
-    elif np.dtype(port.dtype).kind != "f":
+    if np.dtype(port.dtype).kind != "f":
+        # The host quantises in float64, and an ideal value is a float32.
+        carrier = "float64" if image.values == "integer" else "float32"
         with np.errstate(all="ignore"):
-            rounded = array.astype(np.float32).astype(array.dtype) != array
-        refuse(_first(rounded), "and ideal values are float32, which would round it")
+            carried = array.astype(carrier)
+            # numpy compares an int64 with a float as floats, so the way back is compared too.
+            rounded = (carried != array) | (carried.astype(array.dtype) != array)
+        refuse(_first(rounded), f"and carrying it as a {carrier} would round it")
 
 
 def _first_misfit(values: Array, dtype: str) -> tuple[int, ...] | None:

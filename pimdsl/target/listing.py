@@ -83,9 +83,12 @@ class Listing:
         return {"core_cnt": len(self.cores), "array_group_map": groups}
 
 
-def instruction_error(core: int, code: Code, index: int, problem: str) -> PimError:
+def instruction_error(
+    core: int, code: Code, index: int, problem: str, layer: str | None = None
+) -> PimError:
     [text] = encoding.assembly_lines(code[index : index + 1])
-    return PimError(f"core {core}, instruction {index} ({text}): {problem}")
+    owner = "" if layer is None else f" of layer {layer!r}"
+    return PimError(f"core {core}, instruction {index} ({text}){owner}: {problem}")
 
 
 def read_listing(path: Path) -> Listing:
