@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 from pimdsl.analysis.stages import Stage
 from pimdsl.analysis.verification import verify_module
 from pimdsl.arguments import require_list, require_type
+from pimdsl.datasets import Source
 from pimdsl.errors import PimError
 from pimdsl.ir_files.reading import new_context, read_ir
 from pimdsl.program import Program
@@ -39,7 +40,11 @@ class CompileOptions(TypedDict, total=False):
     crossbar_size: int | str | tuple[int, int] | None
     crossbar_count: int | None
     local_memory: int | None
+    activation_bits: int | None
+    weight_bits: int | None
     chip_fields: Mapping[str, object] | None
+    values: str | None
+    calibration: Source | None
     objective: str | None
     placer: str | None
     conv_lowering: str | None
@@ -64,6 +69,10 @@ _OPTION_TYPES = {
     "crossbar_size": (Real | str | tuple | list, "128, (128, 64) or '128x64'"),
     "crossbar_count": _NUMBER,
     "local_memory": _NUMBER,
+    "activation_bits": _NUMBER,
+    "weight_bits": _NUMBER,
+    "values": (str, "'ideal' or 'integer'"),
+    "calibration": (str | Path | Mapping, "the path of an .npz file, or a dict of arrays"),
     "objective": (str, "a name, such as 'throughput'"),
     "placer": (str, "a name, such as 'peft'"),
     "conv_lowering": (str, "a name, such as 'im2col'"),
@@ -101,6 +110,7 @@ def lower(
     require_list("observers", observers, Callable, "a list of functions of (name, module)")
     importing = {name: settings.pop(name, None) for name in IMPORT_OPTIONS}
     coalesce_memory = settings.pop("coalesce_memory", True)
+    calibration = settings.pop("calibration", None)
     if settings.pop("verify_each", False):
         observers = [_verify_after, *observers]
     with collector_paused():
@@ -112,7 +122,12 @@ def lower(
             observe(INPUT, module)
         try:
             run_pipeline(
-                new_context(), module, last, coalesce_memory=coalesce_memory, observers=observers
+                new_context(),
+                module,
+                last,
+                coalesce_memory=coalesce_memory,
+                calibration=calibration,
+                observers=observers,
             )
         except PimError as error:
             if came_mapped and any(flag in str(error) for flag in _ADVISED_FLAGS):

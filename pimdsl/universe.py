@@ -35,6 +35,7 @@ UNIVERSE = Universe(
             _pass("convert-shard-to-spatial", "ConvertShardToSpatialPass"),
             _pass("convert-spatial-to-linalg", "ConvertSpatialToLinalgPass"),
             _pass("pim-outline-kernels", "PimOutlineKernelsPass"),
+            _pass("spatial-quantize", "SpatialQuantizePass"),
             _pass("spatial-layout-planning", "SpatialLayoutPlanningPass"),
             _pass("spatial-combine-layouts", "SpatialCombineLayoutsPass"),
             _pass("spatial-plan-resources", "SpatialPlanResourcesPass"),

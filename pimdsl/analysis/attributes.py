@@ -7,7 +7,7 @@ from xdsl.irdl import IRDLOperation
 
 from pimdsl.analysis.stages import OUR_DIALECTS
 from pimdsl.dialects.pim import module
-from pimdsl.dialects.pim.layers import LAYERS, layers_of
+from pimdsl.dialects.pim.layers import LAYERS, QUANTIZATION, layers_of
 from pimdsl.dialects.pim.target import TargetAttr
 from pimdsl.ir.diagnostics import LAYER, IRError
 from pimdsl.ir.syntax import text_of
@@ -21,6 +21,7 @@ _HOLDERS: dict[str, type[Operation]] = {
     module.INPUTS: FuncOp,
     module.OUTPUTS: FuncOp,
     LAYERS: FuncOp,
+    QUANTIZATION: FuncOp,
 }
 """Every attribute with the prefix `pim.`, and the op on which it is looked for."""
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Literal, cast
 
 from pimdsl.compiler import CompileOptions
-from pimdsl.dialects.pim.module import OBJECTIVES, Options
+from pimdsl.dialects.pim.module import OBJECTIVES, VALUES, Options
 from pimdsl.names import parse_names
 from pimdsl.sizes import parse_crossbar_size, parse_input_shape
 from pimdsl.target.presets import PRESETS
@@ -29,6 +29,7 @@ def add_compile_options(
     """`adapt` may wrap the function that adds each flag."""
     parser.add_argument("model", metavar="INPUT", help="an .onnx file, or .mlir at any stage")
     _add_chip_options(adapt(parser.add_argument_group("chip").add_argument))
+    _add_value_options(adapt(parser.add_argument_group("values").add_argument))
     _add_model_options(adapt(parser.add_argument_group("ONNX input").add_argument))
     _add_mapping_options(adapt(parser.add_argument_group("mapping").add_argument))
 
@@ -48,7 +49,22 @@ def _add_chip_options(add: Any) -> None:
     )
     add("--crossbar-count", type=positive, metavar="N", help="crossbars in each core")
     add("--local-memory", type=positive, metavar="BYTES", help="memory in each core")
+    add("--activation-bits", type=positive, metavar="N", help="the width of an activation")
+    add("--weight-bits", type=positive, metavar="N", help="the width of a weight")
     add_set_flag(add)
+
+
+def _add_value_options(add: Any) -> None:
+    add(
+        "--values",
+        choices=VALUES,
+        help="ideal (the default) carries exact floats; integer is what the chip would really run",
+    )
+    add(
+        "--calibration",
+        metavar="FILE.npz",
+        help="samples of each input, from which the ranges of integer values are chosen",
+    )
 
 
 def _add_model_options(add: Any) -> None:

@@ -11,6 +11,7 @@ from xdsl.passes import ModulePass
 
 from pimdsl.arguments import require_list
 from pimdsl.dialects.pim.cores import CoreBase
+from pimdsl.dialects.pim.layers import QUANTIZATION
 from pimdsl.dialects.pim.module import TARGET, Options, chip_of, options_of, set_chip, set_options
 from pimdsl.dialects.spatial.computes import ComputeOp, ScheduledOp
 from pimdsl.dialects.spatial.plans import PlanOp
@@ -29,6 +30,8 @@ def set_target(
     crossbar_size: int | str | tuple[int, int] | None = None,
     crossbar_count: int | None = None,
     local_memory: int | None = None,
+    activation_bits: int | None = None,
+    weight_bits: int | None = None,
     chip_fields: Mapping[str, object] | None = None,
     **option_changes: Any,
 ) -> None:
@@ -44,7 +47,7 @@ def set_target(
         crossbar_size=None if crossbar_size is None else parse_crossbar_size(crossbar_size),
         crossbar_count=crossbar_count,
         local_memory=local_memory,
-        fields=chip_fields,
+        fields=_with_widths(chip_fields, activation_bits=activation_bits, weight_bits=weight_bits),
     )
     cores_given = cores is not None or full_key("cores") in map(full_key, chip_fields or ())
     auto_cores = is_auto if (is_auto or cores_given) and not mapped else None
@@ -68,10 +71,21 @@ def set_target(
     set_options(module, options)
 
 
+def _with_widths(given: Mapping[str, object] | None, **widths: int | None) -> Any:
+    stated = {name: bits for name, bits in widths.items() if bits is not None}
+    if not stated or not isinstance(given, Mapping | None):
+        return given
+    for name in stated.keys() & map(full_key, given or ()):
+        raise PimError(f"{name} is given both by its own option and as a chip field; drop one")
+    return {**(given or {}), **stated}
+
+
 def is_mapped(module: ModuleOp) -> bool:
     """Whether the module holds decisions that were made for the chip that it names."""
     return TARGET in module.attributes and any(
-        isinstance(op, ComputeOp | CoreBase) or (isinstance(op, PlanOp) and op.mapping is not None)
+        isinstance(op, ComputeOp | CoreBase)
+        or (isinstance(op, PlanOp) and op.mapping is not None)
+        or QUANTIZATION in op.attributes
         for op in module.walk()
     )
 
@@ -88,6 +102,8 @@ class PimSetTargetPass(ModulePass):
     - `crossbar-size`: `N` or `ROWSxCOLUMNS`.
     - `crossbar-count`: crossbars in each core.
     - `local-memory`: bytes in each core.
+    - `activation-bits`, `weight-bits`: the widths of the chip's numbers.
+    - `values`: `ideal`, or `integer` for the program that such a chip would really run.
     - `set`: any other chip fields, as in `set="adc_count=8","pipeline_mode=false"`.
     - `objective`: `latency` or `throughput`.
     - `placer`: what places groups on cores: `min-contention`, `peft`, or another package's.
@@ -114,6 +130,9 @@ class PimSetTargetPass(ModulePass):
     conv_lowering: str | None = None
     conv_stream_chunk_positions: int | None = None
     conv_im2col_max_elements: int | None = None
+    values: str | None = field(default=None, kw_only=True)
+    activation_bits: int | None = field(default=None, kw_only=True)
+    weight_bits: int | None = field(default=None, kw_only=True)
     set: tuple[str, ...] = field(default=(), kw_only=True)
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -1,14 +1,14 @@
 """The passes that lead from each stage to the next, and all of them as one pass."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 from xdsl.context import Context
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.utils.arg_spec import ArgSpec, parse_spec
+from xdsl.utils.arg_spec import ArgSpec
 
 from pimdsl.analysis.attributes import verify_attributes
 from pimdsl.analysis.sharding import grid_around
@@ -21,8 +21,9 @@ from pimdsl.analysis.stages import (
     stage_range,
 )
 from pimdsl.analysis.workload import require_little_work, require_small_tensors
+from pimdsl.datasets import Source
 from pimdsl.dialects.pim.cores import ADDRESS
-from pimdsl.dialects.pim.module import entry_function
+from pimdsl.dialects.pim.module import entry_function, options_of
 from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.dialects.spatial.grids import grid_users
 from pimdsl.dialects.spatial.work import WorkOp
@@ -49,9 +50,17 @@ CONVERSIONS = {
 }
 """The pass that enters each stage."""
 
+QUANTIZE = "spatial-quantize"
+"""It runs only for integer values."""
+
 REFINEMENTS = {
     Stage.ONNX: ("onnx-simplify",),
-    Stage.PLANS: ("spatial-layout-planning", "spatial-combine-layouts", "spatial-plan-resources"),
+    Stage.PLANS: (
+        QUANTIZE,
+        "spatial-layout-planning",
+        "spatial-combine-layouts",
+        "spatial-plan-resources",
+    ),
     Stage.GRAPH: ("spatial-fuse-computes",),
     Stage.BUFFERIZED: ("pim-fold-host-constants", "pim-coalesce-memory", "pim-verify"),
 }
@@ -65,14 +74,20 @@ def run_pipeline(
     *,
     first: Stage | None = None,
     coalesce_memory: bool = True,
+    calibration: Source | None = None,
     observers: Sequence[Observer] = (),
 ) -> None:
     """Takes a valid module from its own stage, or from `first`, to the end of `last`."""
 
+    settings: dict[str, dict[str, Any]] = {
+        "pim-coalesce-memory": {"reuse": coalesce_memory},
+        QUANTIZE: {"calibration": calibration},
+    }
+    if calibration is not None and options_of(module).values != "integer":
+        raise PimError("ideal values need no calibration; add --values integer, or leave it out")
+
     def run(name: str) -> None:
-        no_reuse = name == "pim-coalesce-memory" and not coalesce_memory
-        spec = parse_spec(name + "{reuse=false}" * no_reuse)
-        UNIVERSE.all_passes[name]().from_spec(spec).apply(context, module)
+        UNIVERSE.all_passes[name]()(**settings.get(name, {})).apply(context, module)
         if name == CONVERSIONS[Stage.GRAPH]:
             require_little_work(entry_function(module))  # before an observer can run it all
         for observe in observers:
@@ -136,7 +151,8 @@ def _pass_names(module: ModuleOp, stage: Stage, is_first: bool) -> Iterator[str]
         return
     if stage is Stage.CHANNELS and any(grid_users(entry_function(module))):
         yield "lower-spatial-collectives"
-    yield from REFINEMENTS.get(stage, ())
+    is_integer = options_of(module).values == "integer"
+    yield from (name for name in REFINEMENTS.get(stage, ()) if name != QUANTIZE or is_integer)
 
 
 def _has_addresses(module: ModuleOp) -> bool:
@@ -153,6 +169,7 @@ class OnnxToPimPass(PimSetTargetPass):
     - `from`: the stage that the input must be at. By default its ops tell.
     - `to`: the last stage. The default is `bufferized`.
     - `coalesce-memory`: `false` gives each buffer an address of its own.
+    - `calibration`: as for `spatial-quantize`.
 
     ```mlir
     func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
@@ -167,6 +184,7 @@ class OnnxToPimPass(PimSetTargetPass):
     from_: str | None = None
     to: str = Stage.BUFFERIZED.value
     coalesce_memory: bool = True
+    calibration: str | None = field(default=None, kw_only=True)
 
     @classmethod
     def from_spec(cls, spec: ArgSpec) -> Self:
@@ -178,4 +196,11 @@ class OnnxToPimPass(PimSetTargetPass):
         for each in op.walk():
             verify_attributes(each)  # stock xdsl-opt has not
         super().apply(ctx, op)
-        run_pipeline(ctx, op, last, first=first, coalesce_memory=self.coalesce_memory)
+        run_pipeline(
+            ctx,
+            op,
+            last,
+            first=first,
+            coalesce_memory=self.coalesce_memory,
+            calibration=self.calibration,
+        )

@@ -2,7 +2,15 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, StringAttr, i64
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    FloatAttr,
+    IntegerAttr,
+    StringAttr,
+    f32,
+    i64,
+)
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
@@ -10,30 +18,35 @@ from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.syntax import text_of
 
 LAYERS = "pim.layers"
+QUANTIZATION = "pim.quantization"
+"""The same for what `spatial-quantize` did to each layer."""
 
-LayerRecord = dict[str, str | int]
+LayerRecord = dict[str, str | int | float]
 
 
-def set_layers(function: FuncOp, records: Sequence[LayerRecord]) -> None:
-    def stored(value: str | int) -> Attribute:
+def set_layers(function: FuncOp, records: Sequence[LayerRecord], key: str = LAYERS) -> None:
+    def stored(value: str | int | float) -> Attribute:
+        if isinstance(value, float):
+            return FloatAttr(value, f32)
         return StringAttr(value) if isinstance(value, str) else IntegerAttr(value, i64)
 
-    function.attributes[LAYERS] = ArrayAttr(
-        DictionaryAttr({key: stored(value) for key, value in record.items()}) for record in records
+    function.attributes[key] = ArrayAttr(
+        DictionaryAttr({name: stored(value) for name, value in record.items()})
+        for record in records
     )
 
 
-def layers_of(function: FuncOp) -> list[LayerRecord]:
+def layers_of(function: FuncOp, key: str = LAYERS) -> list[LayerRecord]:
     """The keys come sorted, since other tools may reorder them."""
-    error = "must be a list of dictionaries of strings and integers"
+    error = "must be a list of dictionaries of strings and numbers"
 
-    def read(value: Attribute) -> str | int:
-        plain = value.value.data if isinstance(value, IntegerAttr) else text_of(value)
+    def read(value: Attribute) -> str | int | float:
+        plain = value.value.data if isinstance(value, IntegerAttr | FloatAttr) else text_of(value)
         if plain is None:
-            raise IRError(function, f"{LAYERS} {error}")
+            raise IRError(function, f"{key} {error}")
         return plain
 
-    records = function.attributes.get(LAYERS, ArrayAttr([]))
+    records = function.attributes.get(key, ArrayAttr([]))
     if not (isinstance(records, ArrayAttr) and all(isinstance(r, DictionaryAttr) for r in records)):
-        raise IRError(function, f"{LAYERS} {error}")
-    return [{key: read(record.data[key]) for key in sorted(record.data)} for record in records]
+        raise IRError(function, f"{key} {error}")
+    return [{name: read(record.data[name]) for name in sorted(record.data)} for record in records]

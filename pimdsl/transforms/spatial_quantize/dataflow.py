@@ -1,0 +1,134 @@
+"""What the real network tells about each tensor before anything is quantised."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+
+from pimdsl.dialects import spatial as spat
+from pimdsl.dialects.pim.constants import constant_array, is_constant
+from pimdsl.dialects.spatial import Function, Reduction
+from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
+from pimdsl.ir.shapes import shape_of
+from pimdsl.transforms.spatial_quantize.forms import Grid, Reals, compressed
+
+OVER_MANY_DECADES = (Function.RECIP, Function.SQRT, Function.LOG)
+"""Their inputs span too many orders of magnitude for the even steps of one table."""
+
+_PICKING = (
+    spat.ReshapePlanOp,
+    spat.TransposePlanOp,
+    spat.MaterializeLayoutOp,
+    spat.GatherPlanOp,
+    spat.ConcatPlanOp,
+    spat.PadPlanOp,
+)
+
+
+def single_number(value: SSAValue) -> float | None:
+    """The value of a constant whose elements are all the same."""
+    array = constant_array(value)
+    return None if array is None or (array != array.flat[0]).any() else float(array.flat[0])
+
+
+def stated_grid(op: spat.QuantizePlanOp) -> Grid:
+    rank = len(shape_of(op.result))
+    scale, zero = (compressed(np.asarray(constant_array(each)), rank) for each in op.inputs[1:])
+    return Grid.signed(scale, zero, *op.limits)
+
+
+def _only_picks(op: Operation) -> bool:
+    """Whether each element of its result is one of its input's, so that rounding may come first."""
+    is_maximum = isinstance(op, spat.PoolPlanOp) and op.kind.data == Reduction.MAX
+    return is_maximum or isinstance(op, _PICKING)
+
+
+class Dataflow:
+    """The plans that need an integer form, and the tensors from which each is computed.
+
+    Those need not be its operands. GELU is five plans, but one function of one tensor: its last
+    plan becomes a table that reads that tensor, the curve's `root`, and the other four are skipped.
+    """
+
+    def __init__(self, function: FuncOp):
+        self._ops = [op for op in function.body.ops if isinstance(op, PlanOp)]
+        self._roots: dict[SSAValue, SSAValue] = {}
+        self._curves: set[SSAValue] = set()
+        for op in self._ops:
+            self._find_root(op)
+        self.users: defaultdict[SSAValue, list[Operation]] = defaultdict(list)
+        for op in reversed(list(function.body.ops)):
+            if not op.results or self.users.get(op.results[0]):
+                for value in self.sources(op):
+                    self.users[value].append(op)
+
+    def _find_root(self, op: PlanOp) -> None:
+        if not isinstance(op, PointwisePlanOp) or op.function is None:
+            return
+        variables = [value for value in op.inputs if single_number(value) is None]
+        roots = {self._roots.get(value, value) for value in variables}
+        if len(roots) != 1 or is_constant(root := roots.pop()):
+            return
+        if shape_of(root) == shape_of(op.result):
+            self._roots[op.result] = root
+            has_own_rule = op.function in (*OVER_MANY_DECADES, Function.ROUND)
+            needs_table = not (op.function.takes_integers or has_own_rule)
+            if needs_table or self._curves.intersection(variables):
+                self._curves.add(op.result)
+
+    def is_curve(self, value: SSAValue) -> bool:
+        return value in self._curves
+
+    def sources(self, op: Operation) -> Sequence[SSAValue]:
+        if op.results and self.is_curve(op.results[0]):
+            return [self._roots[op.results[0]]]
+        if self.is_inverse_root(op):
+            assert isinstance(root := op.operands[0].owner, Operation)
+            return root.operands
+        return [value for value in op.operands if not is_constant(value)]
+
+    @staticmethod
+    def is_inverse_root(op: Operation) -> bool:
+        """Whether it is 1 / sqrt(x), which is one step."""
+        return _is(op, Function.RECIP) and _is(op.operands[0].owner, Function.SQRT)
+
+    def curve_at(self, value: SSAValue, points: Reals) -> Reals:
+        """A curve's values, where its root has these."""
+        root = self._roots[value]
+        known = {root: points}
+        for op in self._ops:
+            if self._roots.get(op.result) is root and value not in known:
+                assert isinstance(op, PointwisePlanOp)
+                known[op.result] = op.kernel(*(known.get(x, single_number(x)) for x in op.inputs))
+        return known[value]
+
+    def feeds_crossbars(self, value: SSAValue) -> bool:
+        """Whether a layer that takes only activations reads it, perhaps after a rearrangement."""
+        return any(
+            self.feeds_crossbars(op.results[0])
+            if _only_picks(op)
+            else isinstance(op, spat.Conv2DPlanOp | spat.GemmPlanOp | spat.PoolPlanOp)
+            for op in self.users[value]
+        )
+
+    def stated_grid_of(self, value: SSAValue) -> Grid | None:
+        """The grid on which the model itself puts a tensor, before all that computes on it."""
+        grids = [self._grid_at(op) for op in self.users[value]]
+        agree = all(
+            grid is not None and grids[0] is not None and grid.is_same(grids[0]) for grid in grids
+        )
+        return grids[0] if grids and agree else None
+
+    def _grid_at(self, user: Operation) -> Grid | None:
+        if isinstance(user, spat.QuantizePlanOp):
+            return stated_grid(user)
+        if _only_picks(user) or _is(user, Function.RELU):
+            later = self.stated_grid_of(user.results[0])
+            return later if later and later.is_uniform else None
+        return None
+
+
+def _is(op: object, function: Function) -> bool:
+    return isinstance(op, PointwisePlanOp) and op.function == function

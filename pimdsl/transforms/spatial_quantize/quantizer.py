@@ -1,0 +1,147 @@
+"""The integer form of each real tensor, and when and where it is rounded."""
+
+import numpy as np
+from xdsl.ir import Operation, SSAValue
+
+from pimdsl.dialects.pim.constants import constant_array
+from pimdsl.errors import PimError
+from pimdsl.ir.elements import integer
+from pimdsl.target.chip import Chip
+from pimdsl.target.integers import integer_range
+from pimdsl.transforms.spatial_quantize.arithmetic import Arithmetic, Tolerance
+from pimdsl.transforms.spatial_quantize.bounds import Bounds
+from pimdsl.transforms.spatial_quantize.dataflow import Dataflow
+from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, is_whole
+from pimdsl.transforms.spatial_quantize.ranges import extremes, least_error_range
+from pimdsl.transforms.spatial_quantize.records import Records
+from pimdsl.transforms.spatial_quantize.samples import Samples
+
+STATED = Tolerance(steps=2.0**-12, ratio=2.0**-20)
+"""For a model with scales of its own: about one value in 10,000 then rounds the other way."""
+
+_CALIBRATED_STEPS = 1 / 16
+"""Rounding itself is off by up to 1/2, so this adds under 1% to the noise."""
+
+_HEADROOM = 4
+"""A wide grid has bits to spare, so it reaches this many times as far as the samples."""
+
+_MOST_SUMMED_BITS = 48
+"""A wider tensor is rounded before more is done with it, to stay within 64 bits."""
+
+
+class NeedsSamplesError(PimError):
+    """A tensor has to be rounded, and nothing tells its range."""
+
+
+class Quantizer:
+    """Hands each rule its operands in the form that it needs, from the widest to the narrowest:
+
+    - `form`: as its producer left it, with any scale, offset and clamp still to be applied
+    - `unclamped`: the same, but fit for a sum
+    - `wide`: on a grid of about 16 bits, for the vector unit
+    - `activation`: on a grid of the chip's width, for crossbars
+    """
+
+    def __init__(
+        self, chip: Chip, flow: Dataflow, samples: Samples | None, start: Operation, is_stated: bool
+    ):
+        self.chip, self.flow, self.samples, self.is_stated = chip, flow, samples, is_stated
+        self.build, self.records = Arithmetic(start, Bounds()), Records()
+        self.wide_bits = max(16, chip.activation_bits + 8)
+        calibrated = Tolerance(_CALIBRATED_STEPS, 2.0 ** -max(chip.activation_bits, 8))
+        self.tolerance = STATED if is_stated else calibrated
+        self.forms: dict[SSAValue, Quantized] = {}
+        self._rounded: dict[tuple[SSAValue, int], Quantized] = {}
+
+    def form(self, value: SSAValue) -> Quantized:
+        if (constant := constant_array(value)) is not None:
+            grid = Grid.covering(*extremes(constant), self.wide_bits)
+            return Quantized.on(
+                grid, self.build.constant(grid.nearest(constant), integer(grid.bits))
+            )
+        return self.forms[value]
+
+    def unclamped(self, value: SSAValue) -> Quantized:
+        form = self.form(value)
+        is_too_wide = self.build.bounds(form.stored).bits > _MOST_SUMMED_BITS
+        return self.wide(value) if form.is_clamped or is_too_wide else form
+
+    def wide(self, value: SSAValue) -> Quantized:
+        # With no samples, only more bits can make up for bounds that are far too wide.
+        is_blind = self.samples is None and self.form(value).is_loose
+        return self._within(value, self.wide_bits + 8 * is_blind)
+
+    def activation(self, value: SSAValue) -> Quantized:
+        return self._within(value, self.chip.activation_bits)
+
+    def bits_for_users(self, value: SSAValue) -> int:
+        return self.chip.activation_bits if self.flow.feeds_crossbars(value) else self.wide_bits
+
+    def can_choose_grid(self, value: SSAValue) -> bool:
+        """Whether samples, or the model itself, tell what range it takes."""
+        return self.samples is not None or self.flow.stated_grid_of(value) is not None
+
+    def for_users(self, result: SSAValue, value: SSAValue) -> Quantized:
+        """`value`, as narrow as the users of `result` will need it."""
+        return (self.activation if self.flow.feeds_crossbars(result) else self.wide)(value)
+
+    def _within(self, value: SSAValue, bits: int) -> Quantized:
+        """On one grid for all its elements, of at most that width and with zero on it."""
+        if (value, bits) not in self._rounded:
+            form = self.form(value)
+            if (grid := self.own_grid(form, bits)) is not None:
+                self._rounded[value, bits] = self.build.requantized(form, grid, STATED.steps)
+            else:
+                grid = self.grid_for(value, bits, self.build.real_range(form), form.is_unbounded)
+                self._rounded[value, bits] = self.rounded(value, form, grid)
+        return self._rounded[value, bits]
+
+    def own_grid(self, form: Quantized, bits: int) -> Grid | None:
+        """A grid of that width on which the tensor lies already, so that nothing is lost."""
+        if not form.is_uniform:
+            return None
+        (least, greatest), zero = self.build.bounds(form.stored).ends, form.zero.item()
+        # Two levels, as of -1 and 1, have zero halfway between them.
+        for parts in (1, 2):
+            ends = [parts * end for end in (least, greatest, zero)]
+            low, high = round(min(ends)), round(max(ends))
+            if is_whole(parts * zero) and high - low < 1 << bits:
+                grid = Grid.signed(form.scale.item() / parts, round(parts * zero), low, high)
+                return Grid(grid.scale, grid.zero, *integer_range(grid.bits))
+        return None
+
+    def grid_for(
+        self, value: SSAValue, bits: int, limits: tuple[float, float], is_loose: bool
+    ) -> Grid:
+        """The model's own grid for a tensor, else the best for its samples, else for its limits."""
+        stated = self.flow.stated_grid_of(value)
+        if stated is not None and stated.is_uniform and stated.bits <= bits:
+            return stated
+        if self.samples is None:
+            if is_loose and bits < self.wide_bits:
+                raise NeedsSamplesError
+            return Grid.covering(*limits, bits)
+        if bits < self.wide_bits:
+            return Grid.covering(*least_error_range(self.samples[value], bits, limits), bits)
+        low, high = np.clip(extremes(self.samples[value]), *limits)
+        reach = _HEADROOM * max(-low, high)
+        return Grid.covering(*(np.clip([-reach, reach], *limits) if reach else limits), bits)
+
+    def rounded(self, value: SSAValue, form: Quantized, grid: Grid) -> Quantized:
+        """Puts a tensor on a grid, and notes what that costs in accuracy."""
+        result = self.rescaled(form, grid)
+        self.records.add_rounding(value, grid, result, self.samples)
+        return result
+
+    def rescaled(self, form: Quantized, grid: Grid) -> Quantized:
+        # A wide grid serves to add little to an activation's error, not to be exact itself.
+        spare_bits = 0 if self.is_stated else max(grid.bits - max(self.chip.activation_bits, 8), 0)
+        return self.build.requantized(form, grid, min(self.tolerance.steps * 2**spare_bits, 0.5))
+
+    def keep_only(self, live: set[SSAValue]) -> None:
+        """Forgets the real tensors that nothing will ask for again, and their samples."""
+        self.forms = {value: form for value, form in self.forms.items() if value in live}
+        self._rounded = {key: form for key, form in self._rounded.items() if key[0] in live}
+        if self.samples is not None:
+            forms = (*self.forms.values(), *self._rounded.values())
+            self.samples.keep_only([*live, *(form.stored for form in forms)])
