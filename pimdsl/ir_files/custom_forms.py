@@ -4,6 +4,7 @@ Many of xDSL's printers leave out attributes, or properties that they do not exp
 """
 
 from collections.abc import Hashable, Iterator
+from functools import cache
 from io import StringIO
 
 from xdsl.dialects import arith
@@ -20,12 +21,15 @@ from pimdsl.ir_files.reading import new_context
 
 _Settings = frozenset[tuple[str, Attribute]]
 
+_shared_context = cache(new_context)
+"""Finding the installed dialects takes longer than printing a small module."""
+
 
 class CustomForms:
     """Remembers its verdicts, since most ops are like an earlier one."""
 
     def __init__(self, printer_type: type[Printer]):
-        self._printer_type, self._context = printer_type, new_context()
+        self._printer_type = printer_type
         self._verdicts: dict[Hashable, bool] = {}
 
     def loses_part_of(self, op: Operation) -> bool:
@@ -47,7 +51,7 @@ class CustomForms:
     def _read_back(self, op: Operation) -> Operation:
         text = StringIO()
         self._printer_type(text).print_region(_alone(op))
-        first = MLIRParser(self._context, text.getvalue()).parse_region().blocks[0].first_op
+        first = MLIRParser(_shared_context(), text.getvalue()).parse_region().blocks[0].first_op
         assert first is not None
         return first
 

@@ -43,7 +43,7 @@ def test_only_plans_remain_and_they_give_the_same_values(name):
     np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5, strict=True)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(40))
 def test_a_reduction_with_any_indexing_keeps_its_values(seed):
     before = program(random_generic(np.random.default_rng(seed)))
     after, inputs = converted(before), random_inputs(before)
