@@ -33,7 +33,7 @@ class ConvertConstant(ToUpstream):
     OP = pim.ConstantOp
 
     def convert(self, op: pim.ConstantOp) -> list[SSAValue]:
-        dense_type = tensor_of(op.array.shape, element_of(op.result))
+        dense_type: Any = tensor_of(op.array.shape, element_of(op.result))
         if is_integer(op.result):
             values = DenseIntOrFPElementsAttr.from_list(dense_type, op.array.ravel().tolist())
         else:  # a list of floats would not keep every bit

@@ -6,14 +6,14 @@ from typing import Any, ClassVar
 
 from xdsl.dialects import shard
 from xdsl.dialects.shard import ReductionKind
-from xdsl.ir import Operation, SSAValue
-from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+from xdsl.ir import SSAValue
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
 from pimdsl.building.linear import Linear
 from pimdsl.dialects import spatial
 from pimdsl.dialects.spatial.collectives import QueryOp
 from pimdsl.dialects.spatial.compute_base import compute_around
-from pimdsl.dialects.spatial.grids import GridGroups, RootedOp, root_of
+from pimdsl.dialects.spatial.grids import GridGroups, GridUser, RootedOp, root_of
 from pimdsl.ir.elements import is_integer
 from pimdsl.ir.shapes import dense_strides, shape_of
 from pimdsl.transforms.lower_spatial_collectives import rings, trees
@@ -57,7 +57,8 @@ class LowerGridUser(RewritePattern):
     @abstractmethod
     def lower(self, op: Any, emit: Member) -> SSAValue | Sequence[SSAValue]: ...
 
-    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: GridUser, rewriter: PatternRewriter) -> None:
         if isinstance(op, self.OP) and (compute := compute_around(op)):
             results = self.lower(op, Member(op, compute, rewriter))
             rewriter.replace(op, [], [results] if isinstance(results, SSAValue) else results)
