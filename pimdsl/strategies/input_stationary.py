@@ -12,7 +12,7 @@ output rows below. So there is one wide call where patches take several narrow o
 `segments.py` has the geometry, and `products.py` emits the lanes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +56,8 @@ class _Segments(NamedTuple):
 
 @dataclass(frozen=True)
 class InputStationary(Strategy):
+    takes_integers = True
+
     name: str = "input-stationary"
     automatic: bool = True
     shares_edges: bool = False
@@ -133,7 +135,7 @@ class InputStationary(Strategy):
         columns = self._phases(layer.geometry, layer.mapping.pack, layer.mapping.tile)
         if columns is None:
             raise PimError("tiles of this width and pack cannot share their edges")
-        return emit_layer(layer, columns)
+        return emit_layer(replace(layer, pads_in_bias=True), columns)
 
 
 def _packs(geometry: Geometry, crossbar_rows: int) -> Ints:

@@ -114,6 +114,10 @@ class Layer:
     weight_element: Attribute = f32
     sum_element: Attribute = f32
     """The type of products, of the bias, and of the layer's result."""
+    padding: float = 0
+    """What the pads hold, such as the input's zero point."""
+    pads_in_bias: bool = False
+    """Whether the strategy skips the pads, so that the bias must make up for them."""
 
     @cached_property
     def context(self) -> Context:
@@ -163,11 +167,12 @@ class Layer:
         bands = np.arange(self.tiles) // ceil_div(self.tiles, self.mapping.replicas)
         return self._groups[:, bands][blocks % self.mapping.row_replicas]
 
-    def padded_input(self, fill: float = 0) -> SSAValue:
+    def padded_input(self, fill: float | None = None) -> SSAValue:
         """The input with all the padding that the windows of whole tiles cover."""
         geometry, window = self.geometry, self.geometry.window
         height = (geometry.result[1] - 1) * window.strides[0] + window.span(0)
         width = geometry.reach(self.tiles * self.mapping.tile)
+        fill = self.padding if fill is None else fill
         return self.input_window(-window.pads[0], -window.pads[1], height, width, fill)
 
     def input_window(

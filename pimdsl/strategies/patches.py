@@ -43,6 +43,8 @@ def _side_by_side(geometry: Geometry, context: Context) -> int:
 class Patches(Strategy):
     """The strategies that differ only in which mappings they allow."""
 
+    takes_integers = True
+
     name: str
     automatic: bool = False
     streamed: bool = True

@@ -12,6 +12,7 @@ from pimdsl.building.graph import Batch
 from pimdsl.dialects import spatial
 from pimdsl.ir.shapes import ceil_div, shape_of, size_of
 from pimdsl.ir.syntax import Ints
+from pimdsl.strategies.borders import border_bias_tile
 from pimdsl.strategies.layer import Layer
 from pimdsl.target.costs import Amount
 
@@ -27,6 +28,8 @@ def tree_levels(parts: Amount) -> Amount:
 
 def bias_tile(layer: Layer, lane: Batch, positions: int) -> SSAValue | None:
     """The bias of a lane's tile. Lanes are batch x row x tile x output part x summed part."""
+    if layer.pads_in_bias and layer.padding:
+        return border_bias_tile(layer, lane)
     if layer.bias is None:
         return None
     rows = layer.graph.constant(

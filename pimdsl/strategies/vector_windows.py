@@ -19,7 +19,7 @@ from pimdsl.building.widths import converted
 from pimdsl.dialects import spatial
 from pimdsl.dialects.spatial import Reduction
 from pimdsl.errors import PimError
-from pimdsl.ir.elements import bits_per_element, element_of, range_of
+from pimdsl.ir.elements import bits_per_element, element_of
 from pimdsl.ir.shapes import shape_of
 from pimdsl.strategies.candidates import Candidates, Context
 from pimdsl.strategies.estimates import LaneCost, estimate_layer
@@ -35,12 +35,12 @@ def _partitions(geometry: Geometry, context: Context, packs: list[int]) -> Parti
     return parts.where(parts.input_parts == 1)
 
 
-def _read_rows(layer: Layer, fill: float, element: Attribute) -> tuple[Batch, list[SSAValue]]:
+def _read_rows(layer: Layer, element: Attribute) -> tuple[Batch, list[SSAValue]]:
     """Begins the layer's batch, with a strip of `element`s for each tap of the kernel's height."""
     window, mapping = layer.geometry.window, layer.mapping
     if mapping.parts != mapping.output_parts:
         raise PimError("channels that do not mix can only be cut into output_parts")
-    source = layer.padded_input(fill)
+    source = layer.padded_input()
     lane = layer.graph.batch(layer.groups())
     image, row, tile, part, _ = lane.at
     left = tile * (mapping.tile * window.strides[1])
@@ -54,6 +54,8 @@ def _read_rows(layer: Layer, fill: float, element: Attribute) -> tuple[Batch, li
 @dataclass(frozen=True)
 class Pool(Strategy):
     """Combines whole rows first, and then the pixels of each window."""
+
+    takes_integers = True
 
     name: str = "pool"
 
@@ -70,10 +72,8 @@ class Pool(Strategy):
 
     def lower(self, layer: Layer) -> SSAValue:
         window, tile, channels = layer.geometry.window, layer.mapping.tile, layer.part_inputs
-        is_max = layer.reduction == Reduction.MAX
-        combine = spatial.VMaxOp if is_max else spatial.VAddOp
-        fill = range_of(layer.input)[0] if is_max else 0
-        lane, (row, *others) = _read_rows(layer, fill, layer.sum_element)
+        combine = spatial.VMaxOp if layer.reduction == Reduction.MAX else spatial.VAddOp
+        lane, (row, *others) = _read_rows(layer, layer.sum_element)
         for other in others:
             row = lane(combine(row, other))
         vectors = 1 if window.strides[1] == 1 else tile
@@ -101,6 +101,8 @@ class Pool(Strategy):
 @dataclass(frozen=True)
 class Depthwise(Strategy):
     """A product and a sum for each tap, or several channels sharing a crossbar."""
+
+    takes_integers = True
 
     name: str = "depthwise"
 
@@ -142,7 +144,7 @@ class Depthwise(Strategy):
         # Both operands of a vector instruction have one width.
         factors = element_of(layer.input), layer.weight_element
         element = max(factors, key=lambda each: bits_per_element(each, layer.chip))
-        lane, strips = _read_rows(layer, 0, element)
+        lane, strips = _read_rows(layer, element)
         channels, width = layer.part_outputs, window.kernel[1]
         size = mapping.pack * channels
         all_taps = layer.by_output_part(layer.weight.reshape(geometry.outputs, -1).T, mapping.pack)

@@ -6,6 +6,7 @@ import pimdsl
 from pimdsl.compiler import lower
 from pimdsl.dialects.pim.module import chip_of, entry_function, options_of
 from pimdsl.dialects.spatial import MappingAttr
+from pimdsl.interpreters import interpret
 from pimdsl.strategies import Context, Geometry
 from pimdsl.strategies.layer import WindowOp
 from pimdsl.target.costs import Costs
@@ -80,6 +81,21 @@ def assert_right(model, program):
 
 def compile_right(model, **options):
     return assert_right(model, pimdsl.compile(model, verify_each=True, **options))
+
+
+def lopsided_samples(model):
+    """Calibration data that is mostly positive, so that the input's zero point is far from 0."""
+    samples = [random_inputs(model, seed) for seed in range(4)]
+    return {name: np.stack([each[name] for each in samples]) + 2 for name in samples[0]}
+
+
+def assert_same_bits(plans, program, model):
+    """Also on inputs far beyond the calibrated range, which are stored as the extremes."""
+    for seed, gain in enumerate([1, 100]):
+        inputs = {name: gain * x + 2 for name, x in random_inputs(model, seed).items()}
+        expected = interpret(plans, inputs)
+        for name, actual in program.run(inputs).items():
+            np.testing.assert_array_equal(actual, expected[name])
 
 
 def with_random_mapping(model, strategy, rng, **options):

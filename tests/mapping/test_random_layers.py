@@ -1,6 +1,7 @@
 """Seeded random layers on random chips, against onnxruntime. PIMDSL_SEEDS asks for more of them."""
 
 import os
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,7 +10,9 @@ import pimdsl
 from pimdsl.strategies import POOL, conv_strategies
 from tests.mapping.layers import (
     assert_right,
+    assert_same_bits,
     compile_right,
+    lopsided_samples,
     random_chip,
     random_conv,
     random_pool,
@@ -28,9 +31,11 @@ def test_the_planners_choice(layer, seed):
         compile_right(layer(rng), **random_chip(rng))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(
+    ("values", "seed"), [*product(["ideal"], SEEDS), *product(["integer"], SEEDS[1:])]
+)
 @pytest.mark.parametrize("name", [*conv_strategies(), POOL.name])
-def test_any_mapping_of_a_strategy(name, seed):
+def test_any_mapping_of_a_strategy(name, values, seed):
     """Also those that the planner would never choose. Odd seeds have a tiny chip."""
     rng, module = np.random.default_rng([seed, len(name)]), None
     chip = {"crossbar_size": (16, 8), "crossbar_count": 6} if seed % 2 else {}
@@ -41,5 +46,12 @@ def test_any_mapping_of_a_strategy(name, seed):
             model = random_conv(rng, depthwise="depthwise" in name, thin="packed" in name)
             strategy = conv_strategies()[name]
         objective = str(rng.choice(["latency", "throughput"]))
-        module = with_random_mapping(model, strategy, rng, objective=objective, **chip)
-    assert_right(model, pimdsl.compile(module, verify_each=True))
+        options = chip | {"objective": objective, "values": values}
+        if values == "integer":
+            options["calibration"] = lopsided_samples(model)
+        module = with_random_mapping(model, strategy, rng, **options)
+    program = pimdsl.compile(module, verify_each=True)
+    if values == "integer":
+        assert_same_bits(module, program, model)
+    else:
+        assert_right(model, program)

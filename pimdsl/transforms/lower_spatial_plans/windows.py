@@ -13,6 +13,7 @@ from pimdsl.errors import PimError
 from pimdsl.ir.elements import element_of
 from pimdsl.strategies import POOL, Context, Geometry, Layer, conv_strategies
 from pimdsl.strategies.partitions import MOST_PACKED
+from pimdsl.strategies.strategy import refusal_for
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.lower_spatial_plans.lowering import (
     Lowering,
@@ -51,14 +52,15 @@ class LowerProduct(Lowering[Conv2DPlanOp | GemmPlanOp]):
         geometry, mapping = Geometry.of(op), mapping_of(op, conv_strategies())
         strategy = conv_strategies()[mapping.strategy]
         _require_work_for_all(mapping, geometry)
-        if refusal := strategy.refusal(geometry, Context(Costs(self.chip), Options())):
+        if refusal := refusal_for(strategy, op, Context(Costs(self.chip), Options())):
             raise PimError(f"{strategy.name} cannot apply: {refusal}")
         weight, order = constant_operand(op.weight, "weight"), CHANNELS_LAST
         if isinstance(op, GemmPlanOp):
             weight, order = weight.T[:, :, None, None], order_of(op.result)
         bias = None if op.bias is None else constant_operand(op.bias, "bias")
         image = graph.reshape(physical(graph, op.input, order), geometry.image)
-        layer = Layer(graph, self.chip, geometry, mapping, image, weight, bias)
+        padding = op.padding if isinstance(op, Conv2DPlanOp) else 0
+        layer = Layer(graph, self.chip, geometry, mapping, image, weight, bias, padding=padding)
         weights, sums = element_of(op.weight), element_of(op.result)
         return strategy.lower(replace(layer, weight_element=weights, sum_element=sums))
 
@@ -73,4 +75,4 @@ class LowerPool(Lowering[PoolPlanOp]):
         geometry, mapping = Geometry.of(op), mapping_of(op, [POOL.name])
         _require_work_for_all(mapping, geometry)
         layer = Layer(graph, self.chip, geometry, mapping, image, reduction=op.kind.data)
-        return POOL.lower(replace(layer, sum_element=element_of(op.result)))
+        return POOL.lower(replace(layer, sum_element=element_of(op.result), padding=op.padding))

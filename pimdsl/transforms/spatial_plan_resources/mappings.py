@@ -20,6 +20,7 @@ from pimdsl.ir.elements import bits_per_element
 from pimdsl.ir.shapes import size_of
 from pimdsl.strategies import Candidates, Context, Geometry, Strategy
 from pimdsl.strategies.layer import WindowOp
+from pimdsl.strategies.strategy import refusal_for
 from pimdsl.transforms.spatial_plan_resources.capacity import core_share, usable_bytes
 from pimdsl.transforms.spatial_plan_resources.network import Actor
 from pimdsl.transforms.spatial_plan_resources.spread import spread_candidates
@@ -45,7 +46,7 @@ class Shortlister:
         context = self._context_of(op, actor)
         if isinstance(op, WindowOp):
             geometry = Geometry.of(op)
-            offered = self._strategies(op, geometry)
+            offered = self._strategies(op)
             found = self._window_candidates(geometry, context, offered)
             if not len(found):
                 raise IRError(op, _why_none(geometry, context, offered))
@@ -88,7 +89,7 @@ class Shortlister:
             from_host=not actor.sources,
         )
 
-    def _strategies(self, op: WindowOp, geometry: Geometry) -> tuple[Strategy, ...]:
+    def _strategies(self, op: WindowOp) -> tuple[Strategy, ...]:
         if isinstance(op, spatial.PoolPlanOp):
             return (strategies.POOL,)
         if isinstance(op, spatial.GemmPlanOp):
@@ -96,9 +97,9 @@ class Shortlister:
         name = self._context.options.conv_lowering
         if name == "auto":
             offered = (each for each in strategies.conv_strategies().values() if each.automatic)
-            return tuple(each for each in offered if not each.refusal(geometry, self._context))
+            return tuple(each for each in offered if not refusal_for(each, op, self._context))
         forced = strategies.conv_strategy(name)
-        if refusal := forced.refusal(geometry, self._context):
+        if refusal := refusal_for(forced, op, self._context):
             raise IRError(op, f"{name} cannot apply: {refusal}")
         return (forced,)
 
