@@ -5,7 +5,7 @@ from pathlib import Path
 from onnx import defs
 
 from pimdsl.frontend import Reader
-from pimdsl.frontend.readers import READERS
+from pimdsl.frontend.readers import READERS, qonnx
 
 PAGE = Path(__file__).parent / "onnx.md"
 
@@ -13,7 +13,7 @@ _NOTICE = "<!-- The table below is made by `make reference`. -->"
 
 
 def _row(name: str, reader: Reader) -> str:
-    schema = defs.get_schema(name)
+    schema = reader.schema or defs.get_schema(name)
     if schema.deprecated:
         schema = defs.get_schema(name, schema.since_version - 1)
     constants = [f"`{schema.inputs[place].name}`" for place in reader.constants]
@@ -27,7 +27,8 @@ def _row(name: str, reader: Reader) -> str:
 
 def page() -> str:
     prose = PAGE.read_text(encoding="utf-8").partition(_NOTICE)[0]
-    rows = [_row(name, READERS[name]) for name in sorted(READERS)]
+    names = [name for name in sorted(READERS) if not name.startswith(qonnx.DOMAINS[1:])]
+    rows = [_row(name, READERS[name]) for name in names]
     header = ["| Op | Inputs that must be constant | Limits |", "|---|---|---|"]
     return "\n".join([prose + _NOTICE, "", *header, *rows, ""])
 

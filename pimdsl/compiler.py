@@ -14,6 +14,7 @@ from pimdsl.analysis.stages import Stage
 from pimdsl.analysis.verification import verify_module
 from pimdsl.arguments import require_list, require_type
 from pimdsl.datasets import Source
+from pimdsl.dialects.pim.module import options_of
 from pimdsl.errors import PimError
 from pimdsl.ir_files.reading import new_context, read_ir
 from pimdsl.program import Program
@@ -175,7 +176,7 @@ def _import_module(model: Any, importing: dict[str, Any], settings: dict[str, An
     set_target(settled, **settings)  # first, so that a mistake in them shows at once
     from pimdsl.frontend import import_onnx
 
-    module = import_onnx(model, **importing)
+    module = import_onnx(model, **importing, values=options_of(settled).values)
     module.attributes.update(settled.attributes)
     return module
 

@@ -32,7 +32,7 @@ def _node_of(graph: Graph, layer: str) -> str:
 
 
 def advice_around(graph: Graph, refused: Collection[str], attempt: Attempt) -> list[str]:
-    """Lines that advise cuts without these layers or integer inputs. Each has been tried."""
+    """Lines that advise cuts without these layers or unfit inputs. Each has been tried."""
     around = partial(_working_cut, graph, refused, cache(attempt))
     cuts = [around(0), around(len(graph.nodes))]
     if not any(cuts) and len(refused) > 1:
@@ -85,14 +85,14 @@ def _last_before(graph: Graph, layers: Collection[str]) -> list[str]:
 
 
 def _blocked(graph: Graph, layers: Collection[str]) -> set[str]:
-    """What the chip cannot compute: from these layers or integer inputs, on to the first floats."""
-    blocked = {each.name for each in graph.inputs if not each.holds_floats}
+    """What the chip cannot compute: from these layers or inputs, on to what a port can hold."""
+    blocked = {each.name for each in graph.inputs if not each.can_be_port}
     if not blocked and not layers:
         return blocked
     known = known_tensors(graph.model, graph.inputs, graph.initializers, graph.nodes.values())
 
     def can_be_given(tensor: Input | None, op_type: str) -> bool:
-        return tensor is not None and (tensor.holds_floats or op_type in SHAPE_OPS)
+        return tensor is not None and (tensor.can_be_port or op_type in SHAPE_OPS)
 
     for layer, node in graph.nodes.items():
         missing = blocked.intersection(reads(node))

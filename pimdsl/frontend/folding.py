@@ -9,6 +9,7 @@ from onnx import ModelProto, NodeProto, TypeProto, defs, helper, numpy_helper, s
 from xdsl.utils.exceptions import VerifyException
 
 from pimdsl.frontend.node import Node, attributes_of
+from pimdsl.frontend.opsets import domain_of
 from pimdsl.frontend.readers.rearranging import slice_ranges
 from pimdsl.frontend.restating import restated
 from pimdsl.frontend.source import Array, subgraphs
@@ -24,6 +25,8 @@ _LARGEST_SHAPE_OPERAND = 1024
 def can_fold(proto: NodeProto) -> bool:
     """Whether onnx's evaluator may be asked."""
     op_type = proto.op_type
+    if not defs.has(op_type, domain_of(proto.domain)):
+        return False
     return not (op_type.startswith(_RANDOM) or op_type == _MISCOMPUTED or subgraphs(proto))
 
 

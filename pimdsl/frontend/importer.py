@@ -13,7 +13,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from pimdsl.dialects.onnx import ONNX, ConstantOp
-from pimdsl.dialects.pim.module import PortInfo, set_ports
+from pimdsl.dialects.pim.module import PORT_DTYPES, PortInfo, set_ports
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend.cuts import advice_around
 from pimdsl.frontend.folding import can_fold, fold, fold_shape
@@ -21,7 +21,8 @@ from pimdsl.frontend.graph import Cut, Graph, cut_graph, read_graph
 from pimdsl.frontend.node import Node, Reader, Tensor
 from pimdsl.frontend.opsets import opset_of
 from pimdsl.frontend.ordering import SHAPE_OPS, layer_names, needed_in_order, reads
-from pimdsl.frontend.ports import Shapes
+from pimdsl.frontend.ports import Shapes, port_info
+from pimdsl.frontend.readers import QUANTIZED_OPS
 from pimdsl.frontend.source import Array, Source, all_nodes, array_of, dtype_named, is_float
 from pimdsl.frontend.support import (
     find_readers,
@@ -39,6 +40,10 @@ MOST_FOLDED_BYTES = 1 << 32
 _NODES_LISTED = 4
 _NOT_FOR_THE_EVALUATOR = ("DequantizeLinear", "BatchNormalization", "LRN")
 """onnx's evaluator lacks their older versions."""
+_QUANTIZED_NOTE = (
+    "the model is quantised, but ideal values hold its integers as float32; "
+    "--values integer compiles it to real integers, with its own scales"
+)
 
 
 @np.errstate(all="ignore")  # Constants may hold NaN or overflow, as values at run time may.
@@ -48,11 +53,20 @@ def import_onnx(
     input_shapes: Shapes | None = None,
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
+    values: str = "ideal",
 ) -> ModuleOp:
-    """A module whose `@main` computes the model, or its part between `inputs` and `outputs`."""
+    """A module whose `@main` computes the model, or its part between `inputs` and `outputs`.
+
+    It is the same for all `values`, which only decide whether the notes on ideal values apply.
+    """
     graph = read_graph(model, input_shapes or {}, inputs or (), outputs or ())
     try:
-        return ModuleOp([_Importer(graph).function()])
+        importer = _Importer(graph)
+        module = ModuleOp([importer.function()])
+        if values == "ideal":
+            for note in importer.notes_on_ideal_values():
+                warnings.warn(note, PimNote, stacklevel=3)
+        return module
     except _Refusal as refusal:
         causes, layers = str(refusal), refusal.layers
     advice = advice_around(graph, layers, partial(_refused_layers, graph.model))
@@ -90,6 +104,7 @@ class _Importer:
         self.used = {*graph.outputs, *(n for proto in graph.nodes.values() for n in reads(proto))}
         self.faults: dict[str, list[str]] = defaultdict(list)
         """The layers that have each fault."""
+        self.notes: dict[str, list[str]] = defaultdict(list)
         self.dtypes: set[str] = set()
         self.folded_bytes = 0
 
@@ -104,19 +119,27 @@ class _Importer:
         self.block.add_op(ReturnOp(*results))
         signature = (self.block.arg_types, [value.type for value in results])
         function = FuncOp("main", signature, Region(self.block))
-        set_ports(
-            function,
-            [PortInfo.dense(each.name, each.shape) for each in self.graph.inputs],
-            list(map(PortInfo.dense, self.graph.outputs, map(shape_of, results))),
-        )
+        inputs = [each.name for each in self.graph.inputs]
+        set_ports(function, self._ports(inputs), self._ports(self.graph.outputs))
         for dtype in sorted(filter(is_float, self.dtypes - {"float32"})):
             warnings.warn(f"the model's {dtype} values are read as float32", PimNote, stacklevel=3)
         return function
 
+    def notes_on_ideal_values(self) -> list[str]:
+        notes = [f"{note} ({_listed(layers)})" for note, layers in self.notes.items()]
+        if any(op_name(proto) in QUANTIZED_OPS for proto in all_nodes(self.graph.nodes.values())):
+            notes.insert(0, _QUANTIZED_NOTE)
+        return notes
+
+    def _ports(self, names: Sequence[str]) -> list[PortInfo]:
+        tensors = {name: self._tensor(name) for name in names}
+        return [port_info(name, each.shape, each.dtype) for name, each in tensors.items()]
+
     def _bind_inputs(self) -> None:
-        if others := [each for each in self.graph.inputs if not each.holds_floats]:
+        if others := [each for each in self.graph.inputs if not each.can_be_port]:
             listed = (f"{each.name!r} holds {dtype_named(each.element_type)}" for each in others)
-            raise _Refusal(f"the chip takes only floats, but input {', '.join(listed)}", ())
+            types = f"floats and {', '.join(PORT_DTYPES[1:])}"
+            raise _Refusal(f"the chip takes only {types}, but input {', '.join(listed)}", ())
         for port, argument in zip(self.graph.inputs, self.block.args, strict=True):
             if not size_of(argument):
                 raise PimError(f"input {port.name!r} is empty: {list(port.shape)}")
@@ -160,7 +183,8 @@ class _Importer:
         if op_name(proto) not in SHAPE_OPS and self.run_time.intersection(reads(proto)):
             self.run_time.update(filter(None, names))
         opset = opset_of(proto, self.graph.model)
-        schema = schema_of(proto, opset)
+        reader = self.readers.get(op_name(proto))
+        schema = schema_of(proto, opset) or (reader.schema if reader else None)
         try:
             faults = self._faults(proto, schema)
             if not faults and all(name in self.tensors for name in reads(proto)):
@@ -187,7 +211,7 @@ class _Importer:
             return []
         if name not in self.readers:
             return ["this op is not supported"]
-        if not opset_of(proto, self.graph.model):
+        if not opset_of(proto, self.graph.model) and not self.readers[name].schema:
             return ["the model names no opset for this op's domain"]
         return list(reader_faults(proto, schema, self.readers[name], self.run_time, self.used))
 
@@ -231,14 +255,18 @@ class _Importer:
         ]
         if any(isinstance(each.held, SSAValue) for each in results):
             self._append(node.ops, layer)
+            for note in node.notes:
+                self.notes[note].append(layer)
         else:
             for op in node.ops:  # They go unused, and must not count as users of other values.
                 op.drop_all_references()
         return results
 
     def _tensor_for(
-        self, result: SSAValue | Array, known: dict[SSAValue, Array], dtype: str
+        self, result: SSAValue | Array | Tensor, known: dict[SSAValue, Array], dtype: str
     ) -> Tensor:
+        if isinstance(result, Tensor):
+            result, dtype = result.held, result.dtype
         if not isinstance(result, SSAValue):
             return Tensor.constant(result)
         if not size_of(result):
@@ -278,10 +306,12 @@ def _evaluate_constants(ops: Sequence[Operation]) -> dict[SSAValue, Array]:
     return known
 
 
+def _listed(layers: Sequence[str]) -> str:
+    first = ", ".join(map(repr, layers[:_NODES_LISTED]))
+    more = f" and {len(layers) - _NODES_LISTED} more" * (len(layers) > _NODES_LISTED)
+    return f"node{'s' * (len(layers) > 1)} {first}{more}"
+
+
 def _report(faults: dict[str, list[str]]) -> str:
-    lines = ["cannot import the model:"]
-    for fault, layers in faults.items():
-        listed = ", ".join(map(repr, layers[:_NODES_LISTED]))
-        more = f" and {len(layers) - _NODES_LISTED} more" * (len(layers) > _NODES_LISTED)
-        lines.append(f"  {fault} (node{'s' * (len(layers) > 1)} {listed}{more})")
-    return "\n".join(lines)
+    lines = [f"  {fault} ({_listed(layers)})" for fault, layers in faults.items()]
+    return "\n".join(["cannot import the model:", *lines])

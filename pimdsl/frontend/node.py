@@ -1,12 +1,13 @@
 """What a reader sees of an ONNX node, and how it builds the ops that stand for it."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from onnx import AttributeProto, NodeProto, helper
+from onnx import AttributeProto, NodeProto, defs, helper
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects.onnx import ConstantOp
@@ -54,7 +55,23 @@ class Node:
         self.result_dtype = inputs[0].dtype if inputs and inputs[0] else "float32"
         """The element type that the model gives the results."""
         self.ops: list[Operation] = []
-        self._inputs = inputs
+        self.notes: list[str] = []
+        """What ideal values cannot do exactly here."""
+        self._inputs = list(inputs)
+
+    def on_floats(self, *operands: SSAValue | Array) -> "Node":
+        """This node with other inputs, for the reader of a float op. Both add to the same ops."""
+        inner = copy(self)
+        inner._inputs = [Tensor(operand, "float32") for operand in operands]
+        return inner
+
+    def replace_input(self, position: int, tensor: Tensor) -> None:
+        self._inputs += [None] * (position + 1 - len(self._inputs))
+        self._inputs[position] = tensor
+
+    @property
+    def input_count(self) -> int:
+        return len(self._inputs)
 
     def has(self, position: int) -> bool:
         return position < len(self._inputs) and self._inputs[position] is not None
@@ -88,20 +105,20 @@ class Node:
         return values.ravel().tolist()
 
     def value(self, position: int) -> SSAValue:
-        return self._as_value(self._input(position).held)
+        return self.as_value(self._input(position).held)
 
     def values(self) -> list[SSAValue]:
         """All inputs that are present."""
-        return [self._as_value(tensor.held) for tensor in self._inputs if tensor]
+        return [self.as_value(tensor.held) for tensor in self._inputs if tensor]
 
     def emit(
         self, build: Callable[..., Operation], *operands: SSAValue | ArrayLike, **attributes: Any
     ) -> SSAValue:
         """Adds an op and returns its result. Numbers and arrays become constants."""
-        self.ops.append(build(*map(self._as_value, operands), **attributes))
+        self.ops.append(build(*map(self.as_value, operands), **attributes))
         return self.ops[-1].results[0]
 
-    def _as_value(self, operand: SSAValue | ArrayLike) -> SSAValue:
+    def as_value(self, operand: SSAValue | ArrayLike) -> SSAValue:
         if isinstance(operand, SSAValue):
             return operand
         require(np.asarray(operand).dtype.kind not in "OSUc", "takes only real numbers")
@@ -113,7 +130,7 @@ class Node:
 class Reader:
     """How to import one ONNX op. All but `read` is checked first, without knowing any shape."""
 
-    read: Callable[[Node], SSAValue | Sequence[SSAValue | Array]]
+    read: Callable[[Node], SSAValue | Sequence[SSAValue | Array | Tensor]]
     """Builds the results. It refuses a node by raising `VerifyException` or `PimError`."""
     constants: Collection[int] = ()
     """The inputs that must be known at compile time."""
@@ -125,3 +142,5 @@ class Reader:
     """Whether the op is also right on integers that are held as float32."""
     note: str = ""
     """For the table of supported ops."""
+    schema: defs.OpSchema | None = None
+    """The inputs and attributes of an op that the onnx package does not define."""

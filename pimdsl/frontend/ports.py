@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, shape_inference
 from xdsl.utils.exceptions import VerifyException
 
+from pimdsl.dialects.pim.module import PORT_DTYPES, PortInfo
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend.opsets import wrap_other_opsets
 from pimdsl.frontend.source import dtype_named, is_float
@@ -32,8 +33,18 @@ class Input:
     def holds_floats(self) -> bool:
         return is_float(dtype_named(self.element_type))
 
+    @property
+    def can_be_port(self) -> bool:
+        return self.holds_floats or dtype_named(self.element_type) in PORT_DTYPES
+
     def value_info(self) -> ValueInfoProto:
         return helper.make_tensor_value_info(self.name, self.element_type, self.shape)
+
+
+def port_info(name: str, shape: Shape, dtype: str) -> PortInfo:
+    """A type that no port has is carried as float32."""
+    port = PortInfo.dense(name, shape)
+    return replace(port, dtype=dtype) if dtype in PORT_DTYPES else port
 
 
 def holds_floats(info: ValueInfoProto) -> bool:

@@ -10,6 +10,7 @@ from xdsl.ir import Operation
 
 from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.elementwise import INTEGER_RANGES
+from pimdsl.dialects.onnx.quantization import UINT8_STEPS
 from pimdsl.dialects.onnx.rearranging import BlockOp
 from pimdsl.dialects.onnx.reductions import ReductionOp
 from pimdsl.dialects.onnx.windows import geometry
@@ -30,6 +31,17 @@ _WITHOUT_ATTRIBUTES: dict[type[Operation], Kernel] = {
     onnx.HardSwishOp: lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
     onnx.PReluOp: lambda x, slope: np.where(x < 0, slope * x, x),
     onnx.DequantizeLinearOp: lambda x, scale, zero: (x - zero) * scale,
+    onnx.DynamicScaleOp: lambda width: np.where(width > 0, width / UINT8_STEPS, 1),
+}
+
+_ROUNDINGS: dict[str, Kernel] = {
+    "ROUND": np.rint,
+    "FLOOR": np.floor,
+    "CEIL": np.ceil,
+    "DOWN": np.trunc,
+    "UP": lambda x: np.copysign(np.ceil(abs(x)), x),
+    "HALF_DOWN": lambda x: np.copysign(np.ceil(abs(x) - 0.5), x),
+    "HALF_UP": lambda x: np.copysign(np.floor(abs(x) + 0.5), x),
 }
 
 
@@ -79,6 +91,11 @@ def _gelu(op: onnx.GeluOp, x: Array) -> Array:
 @_run.register
 def _quantize(op: onnx.QuantizeLinearOp, x: Array, scale: Array, zero: Array) -> Array:
     return np.clip(np.rint(x / scale) + zero, *INTEGER_RANGES[op.output_dtype.data])
+
+
+@_run.register
+def _int_quant(op: onnx.IntQuantOp, x: Array, scale: Array, zero: Array) -> Array:
+    return _ROUNDINGS[op.rounding_mode.data](np.clip(x / scale + zero, *op.limits))
 
 
 @_run.register

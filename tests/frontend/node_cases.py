@@ -1,4 +1,4 @@
-"""ONNX's own float32 node tests for the ops that we support."""
+"""ONNX's own node tests for the ops that we support, on floats or quantised integers."""
 
 import warnings
 from dataclasses import dataclass
@@ -8,9 +8,10 @@ from onnx import ModelProto, TensorProto, numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
 from pimdsl.errors import PimError
-from pimdsl.frontend.readers import READERS
+from pimdsl.frontend.readers import QUANTIZED_OPS, READERS
 
 _OPS = READERS.keys() - {"Cast", "CastLike"}
+_BYTES = TensorProto.INT8, TensorProto.UINT8
 
 
 @dataclass
@@ -49,7 +50,9 @@ def node_cases():
         graph = test.model.graph
         if "_expanded" in test.name or len(graph.node) != 1 or graph.node[0].op_type not in _OPS:
             continue
-        if graph.input[0].type.tensor_type.elem_type != TensorProto.FLOAT:
+        element_type = graph.input[0].type.tensor_type.elem_type
+        is_quantized = graph.node[0].op_type in QUANTIZED_OPS and element_type in _BYTES
+        if element_type != TensorProto.FLOAT and not is_quantized:
             continue
         (first, *rest), outputs = test.data_sets[0]
         model = ModelProto()

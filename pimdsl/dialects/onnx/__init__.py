@@ -34,6 +34,7 @@ from pimdsl.dialects.onnx.elementwise import (
     TanhOp,
 )
 from pimdsl.dialects.onnx.matrices import GemmOp, MatMulOp
+from pimdsl.dialects.onnx.quantization import DynamicScaleOp, IntQuantOp
 from pimdsl.dialects.onnx.rearranging import (
     ConcatOp,
     DepthToSpaceOp,
@@ -98,6 +99,8 @@ ONNX = Dialect(
         ClipOp,
         QuantizeLinearOp,
         DequantizeLinearOp,
+        IntQuantOp,
+        DynamicScaleOp,
         GlobalAveragePoolOp,
         GlobalMaxPoolOp,
         ReduceMeanOp,
@@ -141,6 +144,7 @@ __all__ = [
     "DepthToSpaceOp",
     "DequantizeLinearOp",
     "DivOp",
+    "DynamicScaleOp",
     "ErfOp",
     "ExpOp",
     "ExpandOp",
@@ -153,6 +157,7 @@ __all__ = [
     "HardSigmoidOp",
     "HardSwishOp",
     "InstanceNormalizationOp",
+    "IntQuantOp",
     "LRNOp",
     "LayerNormalizationOp",
     "LeakyReluOp",

@@ -11,6 +11,8 @@ from pimdsl.dialects.onnx.base import axis_in
 from pimdsl.dialects.onnx.elementwise import POW_RULE, is_computable_power
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.plain import as_is
+from pimdsl.frontend.readers.quantization import INEXACT_SUMS
+from pimdsl.frontend.source import is_float
 from pimdsl.ir.shapes import require, require_broadcast_to, shape_of
 
 _AS_THEY_ARE = (
@@ -22,6 +24,15 @@ _AS_THEY_ARE = (
 
 def _chain(op_type: type[onnx.OnnxOp], node: Node) -> SSAValue:
     return reduce(partial(node.emit, op_type), node.values())
+
+
+def _sum(op_type: type[onnx.OnnxOp], node: Node) -> SSAValue:
+    """Quantised models add their biases in int32. In a narrower type, a sum would wrap around."""
+    dtype = node.dtype(0)
+    require(is_float(dtype) or dtype == "int32", f"is supported for floats and int32, not {dtype}")
+    if dtype == "int32":
+        node.notes.append(INEXACT_SUMS)
+    return as_is(op_type)(node)
 
 
 def _gemm(node: Node) -> SSAValue:
@@ -102,6 +113,9 @@ def _batch_norm(node: Node) -> SSAValue:
 
 
 READERS = {op.name.removeprefix("onnx."): Reader(as_is(op)) for op in _AS_THEY_ARE} | {
+    "Relu": Reader(as_is(onnx.ReluOp), integers=True),
+    "Add": Reader(partial(_sum, onnx.AddOp), integers=True, note="of floats or int32"),
+    "Sub": Reader(partial(_sum, onnx.SubOp), integers=True, note="of floats or int32"),
     "Gemm": Reader(_gemm),
     "LayerNormalization": Reader(_layer_norm, outputs=None),
     "Sum": Reader(partial(_chain, onnx.AddOp)),

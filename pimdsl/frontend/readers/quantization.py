@@ -1,4 +1,6 @@
-"""Changes of element type. Integers are held as float32, which is exact for all that arise."""
+"""Changes of element type. Integers are held as float32, which is exact up to 2^24."""
+
+from math import prod
 
 import numpy as np
 from onnx import TensorProto
@@ -7,27 +9,42 @@ from xdsl.ir import SSAValue
 from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.base import axis_in
 from pimdsl.dialects.onnx.elementwise import INTEGER_RANGES
-from pimdsl.dialects.pim.constants import Floats
-from pimdsl.frontend.node import Node, Reader
+from pimdsl.frontend.node import Node, Reader, Tensor
 from pimdsl.frontend.source import dtype_named, is_float
-from pimdsl.ir.shapes import ceil_div, require
+from pimdsl.ir.shapes import ceil_div, require, shape_of, size_of
+
+LARGEST_EXACT = 1 << 24
+INEXACT_SUMS = (
+    "some inputs could give integer sums beyond 2^24, which ideal values round to float32; "
+    "--values integer keeps them exact"
+)
+
+_RANGES = INTEGER_RANGES | {"int32": (-(1 << 31), (1 << 31) - 1)}
 
 
-def _parameter(node: Node, position: int) -> Floats:
-    """A scale or a zero point, in a shape that broadcasts to the input."""
+def scalar(node: Node, position: int) -> SSAValue:
+    """A scale or a zero point for a whole tensor. One that is left out is 0."""
     if not node.has(position):
-        return np.zeros((), np.float32)
-    values, shape = node.constant(position).astype(np.float32), node.shape(0)
-    if values.size == 1:
-        return values.reshape(())
+        return node.as_value(0)
+    value = node.value(position)
+    require(size_of(value) == 1, f"input {position} must be one number")
+    return node.emit(onnx.ReshapeOp, value, shape=()) if shape_of(value) else value
+
+
+def _parameter(node: Node, position: int) -> SSAValue:
+    """A scale or a zero point, in a shape that broadcasts to the input."""
+    if not node.has(position) or prod(node.shape(position)) == 1:
+        return scalar(node, position)
+    values, shape = node.value(position), node.shape(0)
     axis = axis_in(node.attributes.get("axis", 1), len(shape))
     before, size, after = shape[:axis], shape[axis], shape[axis + 1 :]
     block = node.attributes.get("block_size", 0)
     expected = (*before, ceil_div(size, block), *after) if block > 0 else (size,)
-    require(values.shape == expected, f"input {position} must have shape {list(expected)}")
+    require(shape_of(values) == expected, f"input {position} must have shape {list(expected)}")
     if block > 0:
-        return values.take(np.arange(size) // block, axis)
-    return values.reshape(size, *[1] * len(after))
+        blocks = (np.arange(size) // block).tolist()
+        return node.emit(onnx.GatherOp, values, axis=axis, indices=blocks)
+    return node.emit(onnx.ReshapeOp, values, shape=(size, *[1] * len(after)))
 
 
 def _quantize(node: Node) -> SSAValue:
@@ -46,12 +63,36 @@ def _dequantize(node: Node) -> SSAValue:
     return node.emit(onnx.DequantizeLinearOp, node.value(0), scale, zero)
 
 
+def quantize_dynamically(node: Node) -> list[Tensor]:
+    """The first input as uint8, its scale and its zero point. Its range is widened to hold 0."""
+    x, axes = node.value(0), range(len(node.shape(0)))
+
+    def reach(values: SSAValue) -> SSAValue:
+        largest = node.emit(onnx.ReduceMaxOp, values, axes=axes, keepdims=0) if axes else values
+        return node.emit(onnx.ReluOp, largest)
+
+    above, below = reach(x), reach(node.emit(onnx.NegOp, x))
+    scale = node.emit(onnx.DynamicScaleOp, node.emit(onnx.AddOp, above, below))
+    zero = node.emit(onnx.QuantizeLinearOp, below, scale, 0)
+    stored = node.emit(onnx.QuantizeLinearOp, x, scale, zero)
+    return [Tensor(stored, "uint8"), Tensor(scale, "float32"), Tensor(zero, "uint8")]
+
+
+def _holds_all(wider: str, dtype: str) -> bool:
+    if wider not in _RANGES or dtype not in _RANGES:
+        return wider == dtype
+    return _RANGES[wider][0] <= _RANGES[dtype][0] and _RANGES[dtype][1] <= _RANGES[wider][1]
+
+
 def _cast(node: Node) -> SSAValue:
     dtype = dtype_named(node.attributes["to"]) if "to" in node.attributes else node.dtype(1)
-    require(is_float(dtype) or dtype == node.dtype(0), f"casting to {dtype} is not supported")
+    keeps_values = is_float(dtype) or _holds_all(dtype, node.dtype(0))
+    require(keeps_values, f"casting to {dtype} is not supported")
     node.result_dtype = dtype
     return node.value(0)
 
+
+_CASTS = "to a float type, or to a wider integer of at most 32 bits"
 
 READERS = {
     "QuantizeLinear": Reader(
@@ -60,7 +101,8 @@ READERS = {
         choices={"precision": (0, TensorProto.FLOAT)},
         note="to integers of 2 to 16 bits",
     ),
-    "DequantizeLinear": Reader(_dequantize, constants=[1, 2], integers=True),
-    "Cast": Reader(_cast, integers=True, note="to a float type"),
-    "CastLike": Reader(_cast, integers=True, note="to a float type"),
+    "DequantizeLinear": Reader(_dequantize, integers=True),
+    "DynamicQuantizeLinear": Reader(quantize_dynamically, outputs=None),
+    "Cast": Reader(_cast, integers=True, note=_CASTS),
+    "CastLike": Reader(_cast, integers=True, note=_CASTS),
 }

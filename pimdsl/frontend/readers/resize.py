@@ -9,11 +9,12 @@ from xdsl.ir import SSAValue
 
 from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.base import axes_in
+from pimdsl.dialects.onnx.elementwise import INTEGER_RANGES
 from pimdsl.dialects.onnx.resize import RESIZE_CHOICES
 from pimdsl.dialects.pim.constants import Floats
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.plain import settings
-from pimdsl.frontend.source import Array
+from pimdsl.frontend.source import Array, is_float
 from pimdsl.ir.limits import MOST_ELEMENTS
 from pimdsl.ir.shapes import Shape, require
 
@@ -39,7 +40,12 @@ def _scaled(shape: Shape, scales: Floats, rounding: float = 0) -> list[int]:
 def _emit(node: Node, sizes: Sequence[int], scales: Floats, **more: Any) -> SSAValue:
     listed = DenseArrayBase.from_list(f32, scales.tolist())
     given = settings(node, onnx.ResizeOp) | more | {"sizes": sizes, "scales": listed}
-    return node.emit(onnx.ResizeOp, node.value(0), **given)
+    result, dtype = node.emit(onnx.ResizeOp, node.value(0), **given), node.dtype(0)
+    copies = given.get("mode", "nearest") == "nearest" and "roi" not in given
+    if is_float(dtype) or copies:
+        return result
+    require(dtype in INTEGER_RANGES, f"cannot interpolate {dtype}")
+    return node.emit(onnx.QuantizeLinearOp, result, 1, 0, output_dtype=dtype)
 
 
 def _upsample(node: Node) -> SSAValue:
@@ -96,7 +102,10 @@ READERS = {
         _resize,
         constants=[1, 2, 3],
         choices=RESIZE_CHOICES | {"keep_aspect_ratio_policy": tuple(_POLICIES)},
+        integers=True,
         note="with `align_corners` or `tf_crop_and_resize`, scales must give whole sizes",
     ),
-    "Upsample": Reader(_upsample, constants=[1], choices={"mode": ("nearest", "linear")}),
+    "Upsample": Reader(
+        _upsample, constants=[1], choices={"mode": ("nearest", "linear")}, integers=True
+    ),
 }

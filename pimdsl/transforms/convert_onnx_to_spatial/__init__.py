@@ -15,7 +15,7 @@ from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.plans import Lowering, PlanBuilder
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects import onnx, pim
-from pimdsl.dialects.pim.module import entry_function, ports_of, set_ports
+from pimdsl.dialects.pim.module import entry_function, options_of, ports_of, set_ports
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.shapes import require, shape_of, size_of, tensor_of
 from pimdsl.transforms.convert_onnx_to_spatial import (
@@ -26,6 +26,7 @@ from pimdsl.transforms.convert_onnx_to_spatial import (
     reductions,
     windows,
 )
+from pimdsl.transforms.convert_onnx_to_spatial.dynamic import make_static
 from pimdsl.transforms.onnx_simplify.affine import ExpandBatchNorm
 from pimdsl.transforms.onnx_simplify.constants import FoldConstants, replace
 
@@ -85,6 +86,9 @@ class ConvertOnnxToSpatialPass(ModulePass):
     extension instruction are used only where the base set cannot do the job. Scalars get the shape
     [1], in the function's signature too; its ports keep their true shapes.
 
+    For integer values, each of the model's own quantisers becomes one `spat.quantize_plan`, and
+    those that find their scale at run time are taken out.
+
     ```mlir
     func.func @main(%x: tensor<2x4xf32>) -> tensor<2x4xf32> {
       %y = onnx.HardSwish %x : (tensor<2x4xf32>) -> tensor<2x4xf32>
@@ -104,6 +108,8 @@ class ConvertOnnxToSpatialPass(ModulePass):
             return
         ports, signature = ports_of(function), function.function_type
         erase_dead_ops(function)
+        if options_of(op).values == "integer":
+            make_static(function)
         apply_patterns(function, [FoldConstants(), ExpandBatchNorm()], repeat=False)
         _widen_scalar_arguments(function)
         apply_patterns(function, [LowerConstant(), LowerOp()], repeat=False)
