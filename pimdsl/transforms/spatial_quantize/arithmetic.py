@@ -4,7 +4,8 @@ Results are i64 for the time being. `widths.py` narrows each to its bounds after
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +28,8 @@ from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, Reals, com
 _ROOM = 2.0 ** (MOST_BITS - 3)
 """Of a product: a bit each is left for the sign, for an addend, and for the rounding of bounds."""
 
-_SUM_BITS = 40
-"""A sum's scale is no finer than this below its range, however small one of its terms is."""
+MOST_TERM_BITS, _SUM_BITS = 36, 52
+"""Of a term of a sum, and of the sum. So only a term under 2^-16 of another can be lost in it."""
 
 
 class Tolerance(NamedTuple):
@@ -94,24 +95,21 @@ class Arithmetic:
             grid.nearest([form.floor, form.ceiling]) if form.is_clamped else (grid.low, grid.high)
         )
         low, high = int(np.min(ends)), int(np.max(ends))
+        while (fixed := self._fixed_point(form, grid, tolerance)) is None:
+            form = self._without_low_byte(form)
+        stored = self._rescaled(form.stored, fixed, low, high, grid.bits, tolerance)
+        return Quantized.on(grid, stored)
+
+    def _fixed_point(self, form: Quantized, grid: Grid, tolerance: float) -> _FixedPoint | None:
+        """The way to a grid in integers, with the least shift that is precise enough.
+
+        Shifts are whole bytes, which the chip can do by a gather. None if 64 bits do not suffice,
+        and the input's lowest byte is worth less than a better multiplier.
+        """
         gain = form.scale / grid.scale
         # With half a step added, rounding down is rounding to the nearest.
         level = form.offset / grid.scale + grid.zero + 0.5
-        stored = form.stored
-        while (fixed := self._fixed_point(stored, gain, level, grid, tolerance)) is None:
-            # The product would not fit, so the input's lowest byte goes first: it is worth little.
-            stored, level, gain = self._without_low_byte(stored), level + 127.5 * gain, 256 * gain
-        return Quantized.on(grid, self._rescaled(stored, fixed, low, high, grid.bits, tolerance))
-
-    def _fixed_point(
-        self, stored: SSAValue, gain: Reals, level: Reals, grid: Grid, tolerance: float
-    ) -> _FixedPoint | None:
-        """`stored * gain + level` in integers, with the least shift that is precise enough.
-
-        Shifts are whole bytes, which the chip can do by a gather. None if 64 bits do not suffice,
-        but would with a narrower input.
-        """
-        low, high = (end.astype(np.float64) for end in self.bounds(stored))
+        low, high = (end.astype(np.float64) for end in self.bounds(form.stored))
         span = 2.0**grid.bits
         with np.errstate(divide="ignore", invalid="ignore"):
             # Only inputs whose results lie on the grid matter. The error is 0 at their middle.
@@ -136,11 +134,12 @@ class Arithmetic:
             raise PimError(f"its scales are too far apart for integers of {MOST_BITS} bits")
         return None if 256 * np.abs(gain).max() < best.error and (high - low).max() > 256 else best
 
-    def _without_low_byte(self, stored: SSAValue) -> SSAValue:
-        low, high = (end >> 8 for end in self.bounds(stored).ends)
-        return self.plan(
-            spat.RequantizePlanOp([stored], 8, low, high, integer(bits_for([low, high])))
-        )
+    def _without_low_byte(self, form: Quantized) -> Quantized:
+        low, high = (end >> 8 for end in self.bounds(form.stored).ends)
+        shift = spat.RequantizePlanOp([form.stored], 8, low, high, integer(bits_for([low, high])))
+        # What is dropped is 127.5 on average.
+        offset = form.offset + 127.5 * form.scale
+        return replace(form, stored=self.plan(shift), scale=256 * form.scale, offset=offset)
 
     def _rescaled(
         self, stored: SSAValue, fixed: _FixedPoint, low: int, high: int, bits: int, tolerance: float
@@ -169,12 +168,10 @@ class Arithmetic:
         """
         scales = np.array(np.broadcast_arrays(*(form.scale for form in forms)))
         sizes = np.abs(scales)
-        extents = [
-            2.0 ** self.bounds(form.stored).bits * np.abs(form.scale).max() for form in forms
-        ]
-        finest = max(extents) / 2.0**_SUM_BITS or 1.0
+        extents = [2.0 ** self.bounds(form.stored).bits * np.abs(form.scale) for form in forms]
+        finest = reduce(np.maximum, extents) / 2.0**_SUM_BITS
         smallest = np.where(sizes > 0, sizes, np.inf).min(axis=0)
-        common = np.maximum(np.where(np.isfinite(smallest), smallest, finest), finest)
+        common = np.maximum(np.where(np.isfinite(smallest), smallest, 1), finest)
         while True:
             errors = np.abs(np.rint(scales / common) * common - scales)
             is_coarse = (errors > tolerance * sizes).any(axis=0) & (common >= 2 * finest)

@@ -49,7 +49,8 @@ def quantize_input(quantizer: Quantizer, value: SSAValue, port: PortInfo) -> Por
     if quantizer.samples is not None:
         quantizer.samples[argument] = grid.nearest(quantizer.samples[value])
     quantizer.records.input_names[value] = port.name
-    quantizer.records.add_rounding(value, grid, form, quantizer.samples)
+    if quantizer.flow.users[value]:
+        quantizer.records.add_rounding(value, grid, form, quantizer.samples)
     return replace(port, scaling=_scaling(form, port))
 
 

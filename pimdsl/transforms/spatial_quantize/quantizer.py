@@ -8,7 +8,7 @@ from pimdsl.errors import PimError
 from pimdsl.ir.elements import integer
 from pimdsl.target.chip import Chip
 from pimdsl.target.integers import integer_range
-from pimdsl.transforms.spatial_quantize.arithmetic import Arithmetic, Tolerance
+from pimdsl.transforms.spatial_quantize.arithmetic import MOST_TERM_BITS, Arithmetic, Tolerance
 from pimdsl.transforms.spatial_quantize.bounds import Bounds
 from pimdsl.transforms.spatial_quantize.dataflow import Dataflow
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, is_whole
@@ -24,9 +24,6 @@ _CALIBRATED_STEPS = 1 / 16
 
 _HEADROOM = 4
 """A wide grid has bits to spare, so it reaches this many times as far as the samples."""
-
-_MOST_SUMMED_BITS = 48
-"""A wider tensor is rounded before more is done with it, to stay within 64 bits."""
 
 
 class NeedsSamplesError(PimError):
@@ -63,7 +60,7 @@ class Quantizer:
 
     def unclamped(self, value: SSAValue) -> Quantized:
         form = self.form(value)
-        is_too_wide = self.build.bounds(form.stored).bits > _MOST_SUMMED_BITS
+        is_too_wide = self.build.bounds(form.stored).bits > MOST_TERM_BITS
         return self.wide(value) if form.is_clamped or is_too_wide else form
 
     def wide(self, value: SSAValue) -> Quantized:
