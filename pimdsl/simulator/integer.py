@@ -12,6 +12,7 @@ import numpy as np
 
 from pimdsl.simulator.byte_memory import ByteMemory, Elements
 from pimdsl.simulator.calls import Calls, for_each_row
+from pimdsl.simulator.exact import ExactProduct, exact_type_for
 from pimdsl.simulator.machine import Array, Causes, Fault, Machine
 from pimdsl.target.image import Port
 from pimdsl.target.integers import bits_for
@@ -77,24 +78,6 @@ class IntegerMachine(Machine):
         return Elements(self._memory, self.image.cells_of(port), self.image.bits_of(port))
 
 
-class ExactProduct:
-    """What an array group without errors gives for inputs of one width."""
-
-    def __init__(self, matrix: Array, input_bits: int) -> None:
-        weight_bits = bits_for(matrix)
-        weights = matrix.astype(_type_for(weight_bits + len(matrix).bit_length()))
-        largest_sum = int(np.abs(weights).sum(axis=0).max()) << input_bits - 1
-        self.bits = largest_sum.bit_length() + 1
-        """Enough for any result."""
-        # Only floats have a fast product. It is exact while no partial sum outgrows the mantissa.
-        floats = [t for t in (np.float32, np.float64) if largest_sum <= 2 << np.finfo(t).nmant]
-        self._result_type = _type_for(self.bits)
-        self._columns = matrix.T.astype(floats[0] if floats else self._result_type)
-
-    def __call__(self, inputs: Array) -> Array:
-        return np.dot(self._columns, inputs.astype(self._columns.dtype)).astype(self._result_type)
-
-
 def _kernel(opcode: int, bits: int, result_bits: int, number: int) -> Kernel:
     """`number` is a stride, a bound, the byte to fill with, a dot product's length, or `relu`."""
     arithmetic = partial(_arithmetic, bits=bits, result_bits=result_bits)
@@ -134,10 +117,6 @@ def _kernel(opcode: int, bits: int, result_bits: int, number: int) -> Kernel:
             return lambda source, _, result: result.copy_from(source)
 
 
-def _type_for(bits: int) -> type:
-    return np.int32 if bits <= 32 else np.int64 if bits <= 64 else object
-
-
 def _either(first: Causes | None, second: Causes | None) -> Causes | None:
     if first is None or second is None:
         return second if first is None else first
@@ -167,13 +146,13 @@ def _arithmetic(
 ) -> Kernel:
     """`exact_bits` gives the width that holds any result, from the widths of the operands."""
     most_bits = exact_bits(bits, bits)
-    exact_type, may_overflow = _type_for(most_bits), most_bits > result_bits
+    exact_type, may_overflow = exact_type_for(most_bits), most_bits > result_bits
 
     def kernel(first: Elements, second: Elements, result: Elements) -> None:
         (a, a_causes), (b, b_causes) = first.read(), second.read()
         dtype = exact_type
         if dtype is object:  # which is slow, and wide operands mostly hold smaller values
-            dtype = _type_for(exact_bits(bits_for(a), bits_for(b)))
+            dtype = exact_type_for(exact_bits(bits_for(a), bits_for(b)))
         values = function(a.astype(dtype, copy=False), b.astype(dtype, copy=False))
         causes = _either(a_causes, b_causes)
         result.write(values, _reduced(causes) if reduces else causes, may_overflow)
@@ -197,7 +176,7 @@ def _shift(
 
 
 def _shifted_left(values: Array, counts: Array) -> Array:
-    dtype = _type_for(bits_for(values) + int(counts.max()))
+    dtype = exact_type_for(bits_for(values) + int(counts.max()))
     return values.astype(dtype) << counts.astype(dtype)
 
 

@@ -208,3 +208,11 @@ def test_a_look_up_is_timed_as_an_instruction_with_two_operands():
         Program(image(f"{name} r4 r0 r6 0 0 300", 8, 24)).time() for name in ("vlut", "vvmul")
     )
     assert (look_up.latency_ns, look_up.energy_pj) == (product.latency_ns, product.energy_pj)
+
+
+def test_a_product_of_many_columns_and_samples():
+    random = np.random.default_rng(0)
+    x, matrix = random.integers(-128, 128, (150, 128)), random.integers(-128, 128, (128, 70))
+    text = f"{SETUP}; ld r0 r0 0 0 128; setbw 8 24; mvmul r6 r0 8 0 0; st r2 r6 0 0 210"
+    program = Program(integer_image(text, matrices=[matrix], x=128, y=70, y_bits=24))
+    assert np.array_equal(program.run({"x": x})["y"], x @ matrix)
