@@ -21,7 +21,7 @@ from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import LAYER
 from pimdsl.ir.elements import element_of, integer
 from pimdsl.ir.shapes import shape_of, tensor_of
-from pimdsl.target.integers import MOST_BITS, bits_for
+from pimdsl.target.integers import MOST_BITS, bits_for, integer_range
 from pimdsl.transforms.spatial_quantize.bounds import Bounds
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, Reals, compressed
 
@@ -135,8 +135,7 @@ class Arithmetic:
         return None if 256 * np.abs(gain).max() < best.error and (high - low).max() > 256 else best
 
     def _without_low_byte(self, form: Quantized) -> Quantized:
-        low, high = (end >> 8 for end in self.bounds(form.stored).ends)
-        shift = spat.RequantizePlanOp([form.stored], 8, low, high, integer(bits_for([low, high])))
+        shift = spat.RequantizePlanOp([form.stored], 8, *integer_range(MOST_BITS), i64)
         # What is dropped is 127.5 on average.
         offset = form.offset + 127.5 * form.scale
         return replace(form, stored=self.plan(shift), scale=256 * form.scale, offset=offset)

@@ -37,7 +37,9 @@ def _assign(op: PlanOp, bits: int) -> None:
     if isinstance(op, WindowPlanOp) and op.pad_value is not None:
         _widen(op, 0, bits_for(op.pad_value.value.data))
     if isinstance(op, spat.RequantizePlanOp):
-        if len(op.inputs) > 1 and _can_grow(first):
+        if op.limits == integer_range(MOST_BITS):
+            _narrow_plain_shift(op)
+        elif len(op.inputs) > 1 and _can_grow(first):
             _widen(op, 0, width_of(op.inputs[1]))
         elif _is_idle(op):
             Rewriter.replace_op(op, [], [first])
@@ -48,6 +50,14 @@ def _assign(op: PlanOp, bits: int) -> None:
         _retype(op, max(bits, width_of(op.operands[0])))
     elif not isinstance(op, spat.TablePlanOp):
         _retype(op, _agree(op, bits))
+
+
+def _narrow_plain_shift(op: spat.RequantizePlanOp) -> None:
+    """It keeps all that its input's type can hold, so that it needs no clamp."""
+    shift = op.shift.value.data
+    bits = width_of(op.inputs[0]) - shift
+    narrow = spat.RequantizePlanOp(op.inputs, shift, *integer_range(bits), integer(bits))
+    Rewriter.replace_op(op, [], [Arithmetic(op, Bounds()).plan(narrow)])
 
 
 def _is_idle(op: spat.RequantizePlanOp) -> bool:
