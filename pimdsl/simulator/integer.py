@@ -71,7 +71,8 @@ class IntegerMachine(Machine):
     def execute(self, calls: slice) -> None:
         memory, columns = self._memory, (column[calls] for column in self._calls)
         numbered = zip(range(calls.start, calls.stop), *columns, strict=True)
-        for memory.call, kernel, first, second, result in numbered:
+        for call, kernel, first, second, result in numbered:
+            memory.call = call
             kernel(first, second, result)
 
     def _elements(self, port: Port) -> Elements:

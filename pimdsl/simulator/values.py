@@ -20,7 +20,9 @@ BLOCK_SAMPLES = 256
 """In a larger block, an instruction's operands would not stay in the processor's cache."""
 
 BLOCK_BYTES = 2**28
-"""For the simulated memory of a block, unless one sample needs more."""
+"""For the simulated memory of a block and for computing on it, unless one sample needs more."""
+
+_SCRATCH_BYTES = 32  # for each cell of an operand or a port: a few temporary arrays of 64 bits
 
 _CALLS_PER_REPORT = 4096
 
@@ -70,7 +72,10 @@ class ValueSimulator:
 
     def _machine_for(self, count: int) -> Machine:
         """For the fewest blocks, all of one size."""
-        sample_bytes = max(self._calls.cells, 1) * self._machine_type.BYTES_PER_CELL
+        image, calls = self._image, self._calls
+        ranges = (*calls.ranges, *map(image.cells_of, image.inputs + image.outputs))
+        longest = max(1, *(each.stop - each.start for each in ranges))
+        sample_bytes = calls.cells * self._machine_type.BYTES_PER_CELL + longest * _SCRATCH_BYTES
         most = max(1, min(BLOCK_SAMPLES, BLOCK_BYTES // sample_bytes))
         blocks = max(1, -(-count // most))
         return self._machine_type(self._calls, max(1, -(-count // blocks)))

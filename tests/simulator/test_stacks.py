@@ -55,7 +55,7 @@ def test_random_ideal_program(monkeypatch):
 @both_values
 def test_blocks_are_as_large_as_memory_allows(monkeypatch, make):
     subject, reports = Program(make(DOUBLING, x=2, y=2)), []
-    monkeypatch.setattr(values, "BLOCK_BYTES", 30_000)  # for 14 samples in bytes, or 3 in floats
+    monkeypatch.setattr(values, "BLOCK_BYTES", 30_000)  # for 13 samples in bytes, or 3 in floats
     x = np.arange(-20, 20).reshape(20, 2)
     y = subject.run({"x": x}, progress=lambda *report: reports.append(report))["y"]
     assert y.tolist() == (2 * x).tolist()

@@ -139,3 +139,9 @@ def test_the_json_form_and_the_disassembly_hold_a_look_up(saved, capsys):
     for name in ("core_0.pim", "manifest.json"):
         (saved / name).unlink()
     assert np.array_equal(load_listing(saved).cores[0].code, IMAGE.cores[0].code)
+
+
+def test_an_integer_program_is_timed_only_on_a_chip_that_it_fits(saved, capsys):
+    assert not main(["time", str(saved), "--target", "mesh64"])
+    assert main(["time", str(saved), "--set", "weight_bits=4"])
+    assert "it needs weight_bits 8" in capsys.readouterr().err
