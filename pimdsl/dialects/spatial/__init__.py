@@ -72,6 +72,7 @@ from pimdsl.dialects.spatial.work import (
     VAvgOp,
     VmmOp,
     VVDMulOp,
+    WorkOp,
 )
 from pimdsl.dialects.spatial.yields import (
     BlockYieldOp,
@@ -204,6 +205,7 @@ __all__ = [
     "UpdateHaloOp",
     "VAvgOp",
     "VVDMulOp",
+    "WorkOp",
     "VmmOp",
     "Window",
     "YieldOp",

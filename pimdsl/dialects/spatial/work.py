@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i32, i64
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     VarConstraint,
@@ -58,13 +58,10 @@ class WorkOp(HasCost, HasKernel, IRDLOperation):
     """An op that a core carries out. It says what it costs, computes and becomes."""
 
     INSTRUCTION: ClassVar[type[DestinationOp] | None] = None
-    """The `pim` op that does the same, with the same operands and properties."""
+    """The `pim` op that does the same, with the same operands and properties. Without one, a
+    pattern has to lower it."""
 
     traits = traits_def(Pure())
-
-    def instruction(self, dest: SSAValue) -> Operation | None:
-        """The `pim` op that writes its result to `dest`; None if a pattern lowers it otherwise."""
-        return self.INSTRUCTION and self.INSTRUCTION(self.operands, dest, (), self.properties)
 
     def at_own_widths(self, costs: Costs) -> Costs:
         """The costs for elements like those of its first operand, and of its result."""

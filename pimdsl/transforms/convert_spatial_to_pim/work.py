@@ -42,8 +42,7 @@ class ConvertToCounterpart(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: WorkOp, rewriter: PatternRewriter) -> None:
         if op.INSTRUCTION and not isinstance(op, spatial.SoftmaxOp):
-            new = op.instruction(_destination(op, rewriter))
-            assert new is not None
+            new = op.INSTRUCTION(op.operands, _destination(op, rewriter), (), op.properties)
             replace_keeping_origin(op, new, rewriter)
 
 
