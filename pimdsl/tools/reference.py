@@ -88,14 +88,16 @@ def reference_outputs(
 def _onnxruntime(model: "ReferenceModel") -> Callable[..., Any]:
     import onnxruntime
 
+    from pimdsl.tools.reference_quantized import with_unsigned_weights
+
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
     # Its fused int8 kernels overflow on some processors, and other fusions approximate.
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     source: bytes | Path = model.path
-    if model.is_changed:
+    if (unsigned := with_unsigned_weights(model.model)) or model.is_changed:
         options.add_session_config_entry(_EXTERNAL_DATA_FOLDER, str(model.path.absolute().parent))
-        source = model.model.SerializeToString()
+        source = (unsigned or model.model).SerializeToString()
     return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"]).run
 
 
@@ -103,5 +105,7 @@ def _onnx_reference(model: "ReferenceModel") -> Callable[..., Any]:
     from onnx import load_external_data_for_model
     from onnx.reference import ReferenceEvaluator
 
+    from pimdsl.tools.reference_quantized import qonnx_ops
+
     load_external_data_for_model(model.model, str(model.path.parent))
-    return ReferenceEvaluator(model.model).run
+    return ReferenceEvaluator(model.model, new_ops=qonnx_ops(model.model)).run
