@@ -7,7 +7,6 @@ from xdsl.context import Context
 
 import pimdsl
 from pimdsl.compiler import lower
-from pimdsl.dialects.pim.module import Options, set_options
 from pimdsl.frontend import import_onnx
 from pimdsl.interpreters import interpret
 from pimdsl.transforms.convert_onnx_to_spatial import ConvertOnnxToSpatialPass
@@ -79,8 +78,7 @@ def as_plans(model, inputs):
 
 
 def plans_of(model, values="ideal"):
-    module = lower(model, "onnx")
-    set_options(module, Options(values=values))
+    module = lower(model, "onnx", values=values)
     ConvertOnnxToSpatialPass().apply(Context(), module)
     module.verify()
     return module

@@ -1,16 +1,30 @@
 """Seeded single layers of each quantised kind, and networks that onnxruntime quantises."""
 
 import logging
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import onnx
 from onnx import helper
+from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
 
+from pimdsl.errors import PimNote
+from pimdsl.tools.reference_quantized import qonnx_ops
 from tests.frontend.models import model_of, node, random_inputs
 
 MICROSOFT, QONNX = "com.microsoft", "qonnx.custom_op.general"
+
+
+def notes_of(action):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        action()
+    return [str(each.message) for each in caught if each.category is PimNote]
+
+
+def by_qonnx_reference(model, inputs):
+    return {"y": ReferenceEvaluator(model, new_ops=qonnx_ops(model)).run(["y"], inputs)[0]}
 
 
 def typed_model(nodes, inputs, constants=None, **options):
@@ -154,6 +168,33 @@ class Layers:
     def channels_last_max_pool(self):
         x = self._given(1, 5, 6, 3)[0]
         return self._own("NhwcMaxPool", x, kernel_shape=[2, 2], pads=[1, 0, 1, 0])
+
+    def _between_quantizers(self, op_type, given, *constants, **attributes):
+        """In the QDQ form. Each constant is its integers, scale and zero point, or a plain one."""
+        (x, *parameters), nodes, names = given, [], []
+        arrays = dict(zip("abcd", (*parameters, *self._result(0.05)), strict=True))
+        for place, each in enumerate(constants):
+            names.append(f"k{place}" * (each is not None))
+            if isinstance(each, tuple):
+                parts = [f"k{place}.{part}" for part in range(3)]
+                arrays |= dict(zip(parts, each, strict=True))
+                nodes.append(node("DequantizeLinear", parts, names[-1:], axis=0))
+            elif each is not None:
+                arrays[names[-1]] = each
+        nodes += [
+            node("DequantizeLinear", ["x", "a", "b"], ["real"]),
+            node(op_type, ["real", *names], ["result"], **attributes),
+            node("QuantizeLinear", ["result", "c", "d"], ["y"]),
+        ]
+        return typed_model(nodes, {"x": x.values}, arrays), {"x": x.values}
+
+    def qdq_conv(self):
+        given, weight = self._given(1, 3, 5, 5), self._weight(4, 4, 3, 3, 3)
+        return self._between_quantizers("Conv", given, weight, pads=[1, 1, 1, 1])
+
+    def qdq_resize(self):
+        given = self._given(6, 12)
+        return self._between_quantizers("Resize", given, None, [1.0, 1.5], mode="linear")
 
     def quantize(self):
         x = Input(self._rng.standard_normal((2, 6, 5), np.float32))

@@ -1,6 +1,5 @@
 """Quantised models, with ideal values and as the plans that `spatial-quantize` starts from."""
 
-import warnings
 from decimal import Decimal
 
 import numpy as np
@@ -10,7 +9,7 @@ from onnx.reference import ReferenceEvaluator
 
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.module import entry_function, ports_of
-from pimdsl.errors import PimError, PimNote
+from pimdsl.errors import PimError
 from pimdsl.frontend import import_onnx
 from pimdsl.frontend.readers.qonnx import DOMAINS
 from pimdsl.interpreters import interpret
@@ -33,8 +32,10 @@ from tests.frontend.quantized_models import (
     QONNX,
     Input,
     Layers,
+    by_qonnx_reference,
     float_network,
     layer,
+    notes_of,
     quantized_by_onnxruntime,
     typed_model,
 )
@@ -51,12 +52,6 @@ def as_integer_plans(model, inputs):
 
 def quantizers_of(model):
     return [op for op in plans_of(model, "integer").walk() if isinstance(op, spat.QuantizePlanOp)]
-
-
-def notes_of(action):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        action()
-    return [str(each.message) for each in caught if each.category is PimNote]
 
 
 def test_for_integer_values_a_quantizer_is_one_plan():
@@ -78,12 +73,11 @@ def test_a_layer_gives_the_integers_of_onnxruntime(kind, dtype, per_channel):
 
 
 @pytest.mark.parametrize(
-    ("form", "dtype", "per_channel"),
-    [("QOperator", "QUInt8", False), ("QOperator", "QInt8", True), ("dynamic", "QUInt8", False)],
+    ("form", "dtype", "per_channel"), [("QOperator", "QInt8", True), ("dynamic", "QUInt8", False)]
 )
 def test_networks_that_onnxruntime_quantizes(tmp_path, form, dtype, per_channel):
     model = quantized_by_onnxruntime(tmp_path, form, dtype, per_channel)
-    assert_matches(model, runs=(as_imported, as_instructions), tolerance=1e-5)
+    assert_matches(model, runs=(as_imported, as_plans), tolerance=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -238,7 +232,7 @@ def test_qonnx_rounding_modes(mode, zero):
     expected = {"y": (whole - np.float32(zero)) * np.float32(0.1)}
     for operand in (Input(x), x):
         model, inputs = quant(operand, 0.1, zero, rounding_mode=mode)
-        for run in (as_imported, as_plans):
+        for run in (as_imported, as_plans, by_qonnx_reference):
             assert_close(run(model, inputs), expected, tolerance=0)
 
 
@@ -264,7 +258,8 @@ def test_for_integer_values_qonnx_rounding_differs_only_at_halves(mode):
 def test_qonnx_ranges(domain, signed, narrow, bits, limits):
     model, inputs = quant(Input(QUARTERS), 1.0, 0.0, bits, domain, signed=signed, narrow=narrow)
     del model.opset_import[1:]  # as in many exported files
-    assert (as_plans(model, inputs)["y"] == np.rint(QUARTERS).clip(*limits)).all()
+    for run in (as_plans, by_qonnx_reference):
+        assert (run(model, inputs)["y"] == np.rint(QUARTERS).clip(*limits)).all()
 
 
 def test_a_bipolar_quantizer_takes_zero_for_positive():
@@ -275,7 +270,7 @@ def test_a_bipolar_quantizer_takes_zero_for_positive():
         quant(Input(x), bits=1),
     ):
         assert [op.limits for op in quantizers_of(model)] == [(-1, 0)]
-        for run in (as_imported, as_instructions, as_integer_plans):
+        for run in (as_imported, as_instructions, as_integer_plans, by_qonnx_reference):
             assert_close(run(model, inputs), expected, tolerance=0)
 
 

@@ -221,3 +221,11 @@ func.func @main() {
   %r = onnx.Constant #pim.integers<[1]> : tensor<2xi8>
   func.return
 }
+
+// -----
+
+// CHECK: onnx.IntQuant: low cannot be above high
+func.func @main(%x: tensor<2xf32>) {
+  %r = onnx.IntQuant %x, %x, %x {low = 1 : i64, high = 0 : i64} : (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+  func.return
+}

@@ -152,7 +152,8 @@ def _unpacked(node: Node, position: int, count: int, length: int) -> Array:
     bits = node.attributes.get("bits", 4)
     require(node.dtype(position) == "uint8", f"input {position} must hold uint8")
     packed = _rows(node, position, count, ceil_div(length * bits, 8))
-    fields = packed[..., None] >> np.arange(0, 8, bits, np.uint8) & (1 << bits) - 1
+    shifts = np.arange(0, 8, bits, dtype=np.uint8)
+    fields = (packed[..., None] >> shifts) % np.uint16(1 << bits)
     return fields.reshape(count, -1)[:, :length].astype(np.float32)
 
 
@@ -221,6 +222,7 @@ _BY_TYPE = {
         read=partial(_on_image, partial(_read_as, "QLinearConv")),
         schema=schema(
             "x x_scale x_zero_point w w_scale w_zero_point y_scale y_zero_point B?",
+            required=(),
             **_WINDOW,
             dilations=INTS,
             group=INT,

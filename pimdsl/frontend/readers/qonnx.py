@@ -45,7 +45,9 @@ def _int_quant(node: Node) -> SSAValue:
     x, scale, zero, bits = _input(node), node.value(1), node.value(2), _bit_width(node)
     signed, narrow = (bool(node.attributes[name]) for name in ("signed", "narrow"))
     if signed and bits == 1:  # QONNX takes this for a bipolar quantiser.
-        stored = _signs(node, node.emit(onnx.AddOp, node.emit(onnx.DivOp, x, scale), zero))
+        if node.constant(2).any() or node.constant(1).min() <= 0:
+            x = node.emit(onnx.AddOp, node.emit(onnx.DivOp, x, scale), zero)
+        stored = _signs(node, x)
     else:
         half, mode = 1 << bits - 1, node.attributes.get("rounding_mode", "ROUND").upper()
         low, high = (narrow - half, half - 1) if signed else (0, 2 * half - 1 - narrow)

@@ -97,6 +97,10 @@ class Arithmetic:
         low, high = int(np.min(ends)), int(np.max(ends))
         while (fixed := self._fixed_point(form, grid, tolerance)) is None:
             form = self._without_low_byte(form)
+        # The product's width follows from the widest element and the largest multiplier.
+        bits = self.bounds(form.stored).bits + bits_for(fixed.multiplier.astype(np.int64))
+        if bits > MOST_BITS and (levelled := self._levelled(form)).stored is not form.stored:
+            return self.requantized(levelled, grid, tolerance)
         stored = self._rescaled(form.stored, fixed, low, high, grid.bits, tolerance)
         return Quantized.on(grid, stored)
 
@@ -133,6 +137,14 @@ class Arithmetic:
         if best is None:
             raise PimError(f"its scales are too far apart for integers of {MOST_BITS} bits")
         return None if 256 * np.abs(gain).max() < best.error and (high - low).max() > 256 else best
+
+    def _levelled(self, form: Quantized) -> Quantized:
+        """With each element doubled until it fills the tensor's width, so that none is coarse."""
+        low, high = self.bounds(form.stored)
+        sizes = np.maximum(-low, high).astype(np.float64)
+        factors = 2 ** np.floor(np.log2(sizes.max() / np.where(sizes > 0, sizes, sizes.max())))
+        stored = self.binary(Function.MUL, form.stored, factors)
+        return replace(form, stored=stored, scale=form.scale / factors)
 
     def _without_low_byte(self, form: Quantized) -> Quantized:
         shift = spat.RequantizePlanOp([form.stored], 8, *integer_range(MOST_BITS), i64)

@@ -70,6 +70,7 @@ def _weighted_sums(
     So the crossbars take the stored integers as they are, and the zero point joins the bias.
     `rows` has the weights of each output channel, and `axis` is that of the channels.
     """
+    _note_rounded_input(quantizer, op)
     weights = quantize_weights(rows, quantizer.chip.weight_bits, may_split=quantizer.is_stated)
     quantizer.records.add_weights(op.result, rows, weights)
     if len(weights.terms) > 1:
@@ -89,6 +90,16 @@ def _weighted_sums(
     by_channel = [1] * len(shape_of(sums))
     by_channel[axis] = -1
     return Quantized.of(sums, scale.reshape(by_channel), offset.reshape(by_channel), is_loose=True)
+
+
+def _note_rounded_input(quantizer: Quantizer, op: spat.Conv2DPlanOp | spat.GemmPlanOp) -> None:
+    """A quantised model should stay exact, but its integers may be wider than the chip's."""
+    form, bits = quantizer.form(op.input), quantizer.chip.activation_bits
+    grid = quantizer.own_grid(form, quantizer.wide_bits) if quantizer.is_stated else None
+    if grid is not None and grid.bits > bits and not form.is_loose:
+        cause = f"its input has {grid.bits} bits, and is rounded to the chip's {bits}"
+        way_out = f"--activation-bits {grid.bits} keeps it exact"
+        warnings.warn(f"{place_of(op)}: {cause}; {way_out}", PimNote, stacklevel=1)
 
 
 def _channel_means(stack: Stack, axis: int) -> Reals:
