@@ -19,6 +19,9 @@ from pimdsl.transforms.spatial_quantize.ranges import extremes
 _LEAST_TABLE_BITS, _MOST_TABLE_BITS = 8, 12
 """Every core that uses a table loads and keeps it, so it has at most 4,096 entries."""
 
+_MANTISSA_BITS = 10
+"""A power takes three tables on one core. At this size they give 60 dB, in 10 KiB."""
+
 _ENTRY_BITS = 23
 """Of a table for a power, whose entries span up to 12 bits themselves. Three bytes hold it."""
 
@@ -117,7 +120,8 @@ def _by_two_tables(
     """
     build = quantizer.build
     spread_bits = log2(greatest / least) if 0 < least < greatest else np.inf
-    bits = ceil(np.clip((spread_bits + 8) / 2, _table_bits(quantizer), _MOST_TABLE_BITS))
+    least_bits = min(_table_bits(quantizer), _MANTISSA_BITS)
+    bits = ceil(np.clip((spread_bits + 8) / 2, least_bits, _MOST_TABLE_BITS))
     size = 1 << bits
     grid = Grid.from_zero(max(greatest, 0), size * size - 1)
     whole = quantizer.rescaled(x, grid).stored
@@ -159,7 +163,8 @@ def softmax(quantizer: Quantizer, op: spat.SoftmaxPlanOp) -> Quantized:
     peak = build.plan(spat.ReducePlanOp(Reduction.MAX, x.stored, [axis]))
     below_peak = Quantized.of(build.binary(Function.SUB, x.stored, peak), x.scale, ceiling=0)
     # Further down, the power is less than half a step.
-    domain = Grid.covering(-log(2 * unit.high), 0, _table_bits(quantizer) + 1)
+    index_bits = min(_table_bits(quantizer) + 1, _MOST_TABLE_BITS)
+    domain = Grid.covering(-log(2 * unit.high), 0, index_bits)
     domain = quantizer.own_grid(below_peak, domain.bits) or domain
     index = quantizer.rescaled(below_peak, domain).stored
     powers = build.table(index, unit.nearest(np.exp(_all_of(domain))))

@@ -21,6 +21,9 @@ from pimdsl.target.integers import MOST_BITS, bits_for, integer_range
 from pimdsl.transforms.spatial_quantize.arithmetic import Arithmetic
 from pimdsl.transforms.spatial_quantize.bounds import Bounds
 
+_MOST_GROWN_ENTRIES = 512
+"""A longer table keeps its least width, since local memory matters more than one conversion."""
+
 
 def assign_widths(function: FuncOp) -> None:
     bounds = Bounds()
@@ -40,7 +43,9 @@ def _assign(op: PlanOp, bits: int) -> None:
         if op.limits == integer_range(MOST_BITS):
             _narrow_plain_shift(op)
         elif len(op.inputs) > 1 and _can_grow(first):
-            _widen(op, 0, width_of(op.inputs[1]))
+            # The lowering judges the product by the types, and leaves a bit for the addend.
+            if 2 * (multiplier_bits := width_of(op.inputs[1])) < MOST_BITS:
+                _widen(op, 0, multiplier_bits)
         elif _is_idle(op):
             Rewriter.replace_op(op, [], [first])
     elif isinstance(op, spat.MatMulPlanOp) or _is_function(op, Function.MUL):
@@ -88,7 +93,8 @@ def _can_grow(value: SSAValue) -> bool:
     """Whether its producer can write it at any width, without another instruction."""
     op = value.owner
     is_own = isinstance(op, Operation) and len({use.operation for use in value.uses}) == 1
-    has_own_width = isinstance(op, spat.MatMulPlanOp | spat.RequantizePlanOp | spat.TablePlanOp)
+    is_small_table = isinstance(op, spat.TablePlanOp) and len(op.entries) <= _MOST_GROWN_ENTRIES
+    has_own_width = is_small_table or isinstance(op, spat.MatMulPlanOp | spat.RequantizePlanOp)
     is_arithmetic = _is_function(op, Function.MUL, Function.ADD, Function.SUB)
     return is_own and (has_own_width or is_arithmetic or _is_sum(op))
 
