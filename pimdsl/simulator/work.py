@@ -152,8 +152,8 @@ class _Meter:
         for weight_bits in np.flatnonzero(np.bincount(code["r2"][is_matrix])).tolist():
             rows = is_matrix & (code["r2"] == weight_bits)
             costs = self.with_weights(weight_bits).at(bits, output_bits)
-            crossbars = np.take(core.crossbars, code["g2"][rows])
-            time[rows], energy[rows] = costs.mvmul(crossbars), costs.mvmul_energy(crossbars)
+            group = core.group_sizes(self.chip)[:, code["g2"][rows]]
+            time[rows], energy[rows] = costs.mvmul(*group), costs.mvmul_energy(*group)
         costs = self.costs.at(bits, output_bits)
         for opcode in map(Opcode, np.flatnonzero(np.bincount(code["opcode"][~is_matrix]))):
             rows = code["opcode"] == opcode

@@ -27,11 +27,14 @@ class TiledMatrix(NamedTuple):
 
     tall: Amount
     wide: Amount
+    group_rows: Amount
+    """The rows in use in each array group."""
+    columns: Amount
 
     @staticmethod
     def of(chip: Chip, rows: Amount, columns: Amount) -> "TiledMatrix":
         tall, wide = ceil_div(rows, chip.crossbar_rows), ceil_div(columns, chip.crossbar_columns)
-        return TiledMatrix(tall, wide)
+        return TiledMatrix(tall, wide, ceil_div(rows, np.maximum(tall, 1)), columns)
 
     @property
     def crossbars(self) -> Amount:
@@ -39,7 +42,11 @@ class TiledMatrix(NamedTuple):
 
     def calls_ns(self, context: Context) -> Amount:
         """Of one product, without the `tall - 1` additions."""
-        return self.tall * context.products.mvmul(self.wide)
+        return self.tall * context.products.mvmul(self.wide, self.group_rows, self.columns)
+
+    def calls_pj(self, context: Context) -> Amount:
+        """Of one product, in the crossbars and their converters."""
+        return self.tall * context.products.array_energy(self.wide, self.group_rows, self.columns)
 
 
 class RowTiles:

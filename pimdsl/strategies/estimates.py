@@ -38,8 +38,8 @@ class LaneCost:
     """What its group holds besides strips, partial sums of the tree, and results."""
     crossbars: Amount = 0
     """Those that its group holds."""
-    crossbar_reads: Amount = 0
-    """A call of an array group of three crossbars counts as three."""
+    crossbar_pj: Amount = 0
+    """The energy of its products, in the crossbars and their converters."""
     keeps_rows: bool = False
     """Whether a group keeps the products of input rows for later output rows, not their strips."""
     strip_pixels: Amount = None
@@ -74,7 +74,7 @@ def estimate_layer(
     tile_ns = tile_ns + inputs.producer_ns * parts.output_parts + finish_ns
 
     # Results travel as the next layer's inputs, so their energy is counted there.
-    crossbar_pj = lane.crossbar_reads * inputs.repeats * context.products.crossbar_energy
+    crossbar_pj = lane.crossbar_pj * inputs.repeats
     network_pj = (inputs.flits + sums.flits) * costs.flit_energy
     return Candidates.of(
         replicas=parts.replicas,

@@ -100,12 +100,12 @@ class InputStationary(Strategy):
     def _lane_cost(self, parts: Partitions, segments: _Segments, context: Context) -> LaneCost:
         """There is a matrix for each row phase (the loop) and column phase (axis 0)."""
         geometry, window = parts.geometry, parts.geometry.window
-        compute_ns, crossbars, reads, held_sums = _adding_ns(parts, segments, context), 0, 0, 0
+        compute_ns, crossbars, energy, held_sums = _adding_ns(parts, segments, context), 0, 0, 0
         for taps in map(len, row_phases(geometry)):
             columns = taps * segments.reach * parts.outputs
             matrix = TiledMatrix.of(context.chip, parts.pack * parts.inputs, columns)
             crossbars = crossbars + matrix.crossbars.sum(axis=0)
-            reads = reads + (segments.mean * matrix.crossbars).sum(axis=0)
+            energy = energy + (segments.mean * matrix.calls_pj(context)).sum(axis=0)
 
             # Multiply each segment, and swap the products at the tile's edges with its neighbours.
             additions_ns = (matrix.tall - 1) * context.sums.vector(columns, 2)
@@ -124,7 +124,7 @@ class InputStationary(Strategy):
             compute_ns,
             scratch_bytes=held_sums * context.sums.element_bytes,
             crossbars=np.asarray(crossbars, np.int64),
-            crossbar_reads=reads,
+            crossbar_pj=energy,
             keeps_rows=True,
             strip_pixels=parts.tile * window.strides[1] if self.shares_edges else None,
         )

@@ -100,8 +100,8 @@ class Patches(Strategy):
     def candidates(self, geometry: Geometry, context: Context) -> Candidates:
         parts = self._partitions(geometry, context)
         lanes = _Lanes(self, parts, context)
-        crossbars, reads = lanes.matrix.crossbars, lanes.packs * lanes.matrix.crossbars
-        cost = LaneCost(lanes.compute_ns(), lanes.scratch_bytes(), crossbars, reads)
+        crossbars, energy = lanes.matrix.crossbars, lanes.packs * lanes.matrix.calls_pj(context)
+        cost = LaneCost(lanes.compute_ns(), lanes.scratch_bytes(), crossbars, energy)
         mapping = {"strategy": self.name, "chunk": lanes.chunk, "patch_parts": lanes.patch_parts}
         found = estimate_layer(parts, context, cost, **mapping)
         if not self.streamed:
@@ -140,11 +140,12 @@ class _Lanes:
         self.gathers = gathers | self._bias_row
 
         # Patches are cut only where a core could not hold the matrix otherwise, or on request.
-        tall, wide = TiledMatrix.of(chip, self.depth, self.columns)
+        whole = TiledMatrix.of(chip, self.depth, self.columns)
+        tall, wide = whole.tall, whole.wide
         needed = ceil_div(tall, np.maximum(chip.crossbars_per_core // wide, 1))
         requested = 2 * (strategy.splits_inputs & (parts.input_parts == 1))
         self.patch_parts = np.maximum(needed, requested)
-        self.matrix = TiledMatrix(ceil_div(tall, self.patch_parts), wide)
+        self.matrix = whole._replace(tall=ceil_div(tall, self.patch_parts))
         self.chunk = self._largest_chunk() if strategy.streamed else np.ones_like(self.packs)
 
     def _largest_chunk(self) -> Ints:

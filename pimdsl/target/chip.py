@@ -17,6 +17,7 @@ MAX_CROSSBARS_PER_CORE = 65536
 MAX_CROSSBAR_SIDE = 65536
 MAX_LOCAL_MEMORY = 2**31 - 1  # addresses are 32-bit signed immediates
 MAX_BITS = 64
+RULES = ("pimsim", "physical")
 
 _MATRIX = "core_config.matrix_config."
 _LAYOUT = "network_config.layout"
@@ -49,6 +50,8 @@ class Chip:
     """Every field of a pimsim-nn chip file, its network, and the widths of the numbers."""
 
     name: str = "chip"
+    rules: str = "pimsim"
+    """Whose cost rules apply: pimsim-nn's, or the `physical` ones of a chip as it is built."""
     core_cnt: int = 1
     weight_bits: int = 8
     activation_bits: int = 8
@@ -63,8 +66,14 @@ class Chip:
     def __post_init__(self) -> None:
         for key, value in fields.flatten(self).items():
             _check_range(key, value)
+        if self.rules not in RULES:
+            raise PimError(f"rules must be {' or '.join(RULES)}, not {self.rules!r:.40}")
         self._check_matrix_unit()
         self._check_network()
+
+    @property
+    def is_physical(self) -> bool:
+        return self.rules == "physical"
 
     @property
     def cores(self) -> int:

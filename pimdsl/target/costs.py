@@ -54,6 +54,15 @@ class Phases(NamedTuple):
     """Local work, such as writing the data that arrived."""
 
 
+class Stages(NamedTuple):
+    """The times of an `mvmul` or a vector instruction, once it is issued."""
+
+    read: Amount
+    """Of all its operands, from local memory."""
+    compute: Amount
+    write: Amount
+
+
 class Costs:
     """Times in ns and energies in pJ on one chip, for elements of one width.
 
@@ -106,13 +115,35 @@ class Costs:
     def flits(self, n: Amount) -> Amount:
         return -(-n * self.element_bytes // self.chip.network_config.bus_width)
 
+    def flit_interval(self, latency: Amount) -> Amount:
+        """From one flit of a message to the next, where a flit's whole journey takes `latency`."""
+        return latency
+
+    def journey(self, n: Amount, latency: Amount) -> Amount:
+        """From the first flit leaving until the last has arrived."""
+        return self.flits(n) * latency
+
     # The matrix unit and the vector unit.
 
-    def mvmul(self, crossbars: Amount) -> Amount:
-        computed = self.issue + self.cycle + self.local_read(self.mvmul_reads) + self.array_time
-        return computed + self.local_memory.write(crossbars * self.mvmul_writes * self.output_bytes)
+    def mvmul(self, crossbars: Amount, rows: Amount = None, columns: Amount = None) -> Amount:
+        """On an array group whose matrix has `rows` and `columns`, or else fills its crossbars."""
+        return sum(self.mvmul_stages(crossbars, rows, columns), self.issue)
 
-    def mvmul_energy(self, crossbars: Amount) -> Amount:
+    def mvmul_stages(
+        self, crossbars: Amount, rows: Amount = None, columns: Amount = None
+    ) -> Stages:
+        written = self.local_memory.write(crossbars * self.mvmul_writes * self.output_bytes)
+        return Stages(self.local_read(self.mvmul_reads), self.cycle + self.array_time, written)
+
+    def array_energy(
+        self, crossbars: Amount, rows: Amount = None, columns: Amount = None
+    ) -> Amount:
+        """Of an `mvmul` in the crossbars and their converters, without local memory."""
+        return crossbars * self.crossbar_energy
+
+    def mvmul_energy(
+        self, crossbars: Amount, rows: Amount = None, columns: Amount = None
+    ) -> Amount:
         memory, written = self.local_memory, crossbars * self.mvmul_writes * self.output_bytes
         energy = crossbars * self.crossbar_energy + memory.write_energy(written)
         return energy + memory.read_energy(self.mvmul_reads * self.element_bytes)
@@ -127,6 +158,15 @@ class Costs:
     def vector_instruction(self, opcode: Opcode, length: Amount) -> Amount:
         costs, operands, passes = self._vector_form(opcode)
         return self.issue + passes * (costs.vector(length, operands) - self.issue)
+
+    def vector_stages(self, opcode: Opcode, length: Amount) -> Stages:
+        costs, operands, passes = self._vector_form(opcode)
+        core = self.chip.core_config
+        compute = -(-length // core.vector_width) * float(core.vector_latency_cycle)
+        written = self.local_memory.write(length * costs.output_bytes)
+        return Stages(
+            passes * operands * self.local_read(length), passes * compute, passes * written
+        )
 
     def vector_instruction_energy(self, opcode: Opcode, length: Amount) -> Amount:
         costs, operands, passes = self._vector_form(opcode)
@@ -152,7 +192,7 @@ class Costs:
             return Phases(before=self.local_write(n))
         if opcode == Opcode.LMV:
             return Phases(before=self.local_read(n) + self.local_write(n))
-        one_flit, all_flits = latency, self.flits(n) * latency
+        one_flit, all_flits = latency, self.journey(n, latency)
         if whole_ns:
             one_flit, all_flits = one_flit // 1, all_flits // 1
         match opcode:
@@ -205,7 +245,7 @@ class Costs:
     def send(self, n: Amount, latency: Amount) -> Amount:
         """The sender's time once both sides are ready: a flit each way to meet, and a read.
 
-        Its port stays busy for `flits(n) * latency` more, which holds up its next transfer.
+        Its port stays busy for the `journey` more, which holds up its next transfer.
         """
         sending = self.phases(Opcode.SEND, n, latency)
         return self.issue + 2 * sending.travel + sending.after

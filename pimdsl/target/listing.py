@@ -33,6 +33,17 @@ class CoreListing:
     crossbars: tuple[int, ...]
     """For each array group."""
     layers: NDArray[np.int32] | None = None
+    shapes: tuple[tuple[int, ...], ...] | None = None
+    """The rows and columns of each array group's matrix, if the program has its data."""
+
+    def group_sizes(self, chip: Chip) -> NDArray[np.int64]:
+        """The crossbars, rows and columns of each array group, as three rows.
+
+        A matrix that is not known fills its crossbars.
+        """
+        full = [(chip.crossbar_rows, count * chip.crossbar_columns) for count in self.crossbars]
+        shapes = np.array(self.shapes or full, np.int64).reshape(-1, 2)
+        return np.vstack([np.array(self.crossbars, np.int64), shapes.T])
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +58,12 @@ class Listing:
     @staticmethod
     def from_image(image: ProgramImage) -> "Listing":
         cores = tuple(
-            CoreListing(core.code, image.group_crossbars(index), core.layers)
+            CoreListing(
+                core.code,
+                image.group_crossbars(index),
+                core.layers,
+                tuple(image.matrices[matrix].shape for matrix in core.groups),
+            )
             for index, core in enumerate(image.cores)
         )
         return Listing(cores, image.layer_names).checked()

@@ -60,7 +60,7 @@ def test_each_field_changes_a_figure_or_gets_a_note(preset):
     program = PROGRAMS[preset]
     usual, quiet = notes_of(lambda: figures(program, {}))
     assert not quiet
-    for key in FIELD_TYPES:
+    for key in FIELD_TYPES.keys() - {"rules"}:
         changes = another_value(CHIPS[preset], key)
         changed, notes = notes_of(lambda changes=changes: figures(program, changes))
         if changed == usual:

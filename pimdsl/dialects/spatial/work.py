@@ -105,8 +105,9 @@ class VmmOp(WorkOp):
         require_same_kind("the vector, the matrix and the result", *self.operands, self.result)
 
     def time(self, frame: Frame, costs: Costs) -> Amount:
-        crossbars = ceil_div(shape_of(self.matrix)[1], costs.chip.crossbar_columns)
-        return self.at_own_widths(costs).mvmul(crossbars)
+        rows, columns = shape_of(self.matrix)
+        crossbars = ceil_div(columns, costs.chip.crossbar_columns)
+        return self.at_own_widths(costs).mvmul(crossbars, rows, columns)
 
     def kernel(self, *operands: Any) -> Any:
         return vector_times_matrix(*operands, with_relu=self.relu is not None)

@@ -70,7 +70,7 @@ def _timed_moves(buffers: Buffers, costs: Costs) -> list[Move]:
         costs.copy(size),
     )
     port_busy = duration - costs.local_write(size)
-    sender_busy = port_busy - costs.flits(size) * latency
+    sender_busy = port_busy - costs.journey(size, latency)
     host_busy = repeats * (is_load * costs.global_read(size) + is_store * costs.global_write(size))
     padding: list[tuple[int, ...] | None] = [None] * len(size)
     fills = np.transpose(moves._replace(target=0 * moves.target))[is_fill].tolist()
