@@ -9,6 +9,7 @@ from typing import Any
 
 from pimdsl.errors import PimError, PimNote
 from pimdsl.target import fields
+from pimdsl.target.analog import AnalogConfig
 from pimdsl.target.config import CoreConfig, MatrixConfig, MemoryConfig, NetworkConfig, SimConfig
 from pimdsl.target.network import LinkCost, Links, Network
 
@@ -37,6 +38,8 @@ _LIMITS = {
     ALIASES["crossbar_count"]: MAX_CROSSBARS_PER_CORE,
     ALIASES["local_memory"]: MAX_LOCAL_MEMORY,
     "global_memory_config.memory_size": math.inf,  # only passed on to pimsim-nn
+    "analog.on_off_ratio": math.inf,
+    "analog.adc_range": math.inf,
     "weight_bits": MAX_BITS,
     "activation_bits": MAX_BITS,
 }
@@ -62,6 +65,7 @@ class Chip:
     sim_config: SimConfig = SimConfig()
     flit_latency: LinkCost = LinkCost()
     flit_energy: LinkCost = LinkCost()
+    analog: AnalogConfig = AnalogConfig()
 
     def __post_init__(self) -> None:
         for key, value in fields.flatten(self).items():
@@ -209,7 +213,7 @@ def full_key(name: str) -> str:
 
 def short_key(key: str) -> str:
     """The handiest name for a dotted key."""
-    if key.startswith(_LINKS):
+    if key.startswith((*_LINKS, "analog.")):
         return key
     aliases = (alias for alias, aliased in ALIASES.items() if aliased == key)
     return next(aliases, None) or fields.shortest_key(key, FIELD_TYPES)
@@ -231,5 +235,5 @@ def _check_range(key: str, value: Any) -> None:
             bound = f"at most {high}" if number > high else f"at least {low}"
             name = fields.shortest_key(key, FIELD_TYPES)
             alias = short_key(key)
-            also = "" if alias.endswith(name) else f" ({alias})"
-            raise PimError(f"{name}{also} must be {bound}, not {number}")
+            shown = alias if alias.endswith(name) else f"{name} ({alias})"
+            raise PimError(f"{shown} must be {bound}, not {number}")

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from pimdsl.errors import PimError, PimNote
+from pimdsl.target.analog import AnalogConfig
 from pimdsl.target.chip import Chip
 from pimdsl.target.fields import INT_MAX, flatten, suggestion
 from pimdsl.target.json_file import json_checksum, read_json
@@ -119,21 +120,28 @@ def _fields_in_manifest(path: Path, values: dict[str, Any]) -> dict[str, Any]:
 
 def chip_document(chip: Chip) -> dict[str, Any]:
     """The chip file's contents: every field, for a single run, beside `NETWORK_FILE`."""
+    document = _whole_document(chip)
+    if chip.analog == AnalogConfig():
+        del document[_OWN_SECTION]["analog"]
+    document[_OWN_SECTION][_CHECKSUM] = _checksum(document)
+    return document
+
+
+def _whole_document(chip: Chip) -> dict[str, Any]:
+    """With every key that a file may have."""
     values = asdict(chip)
     values["network_config"]["net_config_file_path"] = NETWORK_FILE
     for key in _TABLES:
         if values[key].pop("table"):
             del values[key]  # the network file says it all
     sections = "core_config", "global_memory_config", "network_config"
-    document = {
+    return {
         "chip_config": {
             key: values.pop(key) for key in ("core_cnt", "global_memory_switch_id", *sections)
         },
         "sim_config": {"sim_mode": 1, **values.pop("sim_config")},
-        _OWN_SECTION: values,
+        _OWN_SECTION: values | {_CHECKSUM: 0},
     }
-    values[_CHECKSUM] = _checksum(document)
-    return document
 
 
 def _checksum(document: dict[str, Any]) -> int:
@@ -171,7 +179,7 @@ def _values(document: dict[str, Any]) -> dict[str, Any]:
     """The file's fields by their keys in a `Chip`, once every key is known to be spelt right."""
     values = {
         key.removeprefix("chip_config.").removeprefix(f"{_OWN_SECTION}."): value
-        for key, value in _leaves(document, chip_document(Chip()), "")
+        for key, value in _leaves(document, _whole_document(Chip()), "")
     }
     values.pop("sim_config.sim_mode", None)
     if values.get(_LAYOUT_KEY) == [0, 0]:  # pimsim-nn's own default, which stands for none
@@ -199,7 +207,7 @@ def _leaves(section: Any, known: dict[str, Any], prefix: str) -> Iterator[tuple[
 
 def _home_of(key: str) -> str:
     """The end of a message about a key that is in the wrong section."""
-    known = chip_document(Chip())
+    known = _whole_document(Chip())
     places = (place.removeprefix("chip_config.") for place, _ in _leaves(known, known, ""))
     homes = [place for place in places if place.endswith(f".{key}")]
     return f"; it belongs at {' or '.join(homes)}" if homes else ""

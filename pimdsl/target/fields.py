@@ -1,6 +1,7 @@
 """Nested frozen dataclasses, seen as one flat table of dotted keys."""
 
 import difflib
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
@@ -10,6 +11,9 @@ import numpy as np
 from pimdsl.errors import PimError
 
 INT_MAX = 2**31 - 1
+
+NumberOrWord = float | str
+"""Infinity is the word "inf", as neither JSON nor MLIR has such a number."""
 
 
 def flatten(section: Any, prefix: str = "") -> dict[str, Any]:
@@ -63,6 +67,10 @@ def suggestion(word: str, known: Collection[str]) -> str:
 
 def coerce(key: str, value: Any, kind: Any) -> Any:
     """`value` as a `kind`, where that loses nothing: 128.0 is an int, but 128.5 is not."""
+    if kind == NumberOrWord:
+        if isinstance(value, str) or (isinstance(value, float) and value == math.inf):
+            return str(value)
+        kind = float
     if kind in (bool, str):
         if isinstance(value, kind):
             return value

@@ -7,7 +7,7 @@ from typing import Any
 from pimdsl.errors import PimError
 from pimdsl.sizes import parse_crossbar_size
 from pimdsl.target.chip import FIELD_TYPES, full_key, short_key
-from pimdsl.target.fields import coerce
+from pimdsl.target.fields import NumberOrWord, coerce
 
 _SWITCHES = {"true": True, "false": False}
 
@@ -36,5 +36,5 @@ def _value(word: str, kind: Any) -> Any:
         return _SWITCHES.get(word.lower(), word)
     with suppress(ValueError, PimError):
         if kind is not str:
-            return float(word) if kind in (int, float) else parse_crossbar_size(word)
+            return float(word) if kind in (int, float, NumberOrWord) else parse_crossbar_size(word)
     return word

@@ -61,6 +61,8 @@ def test_each_field_changes_a_figure_or_gets_a_note(preset):
     usual, quiet = notes_of(lambda: figures(program, {}))
     assert not quiet
     for key in FIELD_TYPES.keys() - {"rules"}:
+        if key.startswith("analog."):  # which are about values, and not about costs
+            continue
         changes = another_value(CHIPS[preset], key)
         changed, notes = notes_of(lambda changes=changes: figures(program, changes))
         if changed == usual:

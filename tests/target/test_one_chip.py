@@ -30,7 +30,11 @@ def random_chip(seed):
     cores = int(random.integers(1, 9))
     fields = {"name": ["mesh64", 'a "b" é'][seed % 2], "cores": cores, "layout": (cores, 3)}
     fields |= {"activation_bits": random.integers(8, 33), "crossbar_size": (256, 64)}
+    if seed % 3:
+        fields |= {"analog.adc_range": ["full", 41.3][seed % 2], "analog.on_off_ratio": 10}
     for key, kind in FIELD_TYPES.items():
+        if key.startswith("analog."):
+            continue
         if short_key(key) not in fields and "switch" not in key and random.random() < 0.5:
             values = {float: random.uniform(0.1, 9), int: random.integers(1, 9), bool: False}
             fields |= {key: values[kind]} if kind in values else {}
