@@ -15,7 +15,6 @@ from pimdsl.ir.shapes import (
     Shape,
     permuted,
     require,
-    require_broadcast_to,
     require_permutation,
     require_shape,
     shape_of,
@@ -96,9 +95,9 @@ def require_reduction(inputs: Sequence[SSAValue], result: SSAValue) -> None:
 
 def require_broadcast(source: SSAValue, result: SSAValue) -> None:
     narrow, wide = shape_of(source), shape_of(result)
-    require(len(narrow) == len(wide), f"cannot broadcast {list(narrow)} to {list(wide)}")
-    if narrow != wide:  # equal shapes may be dynamic
-        require_broadcast_to(wide, narrow)
+    # Unlike numpy's rule, this one keeps the rank, and takes dynamic sizes.
+    fits = len(narrow) == len(wide) and all(a in (1, b) for a, b in zip(narrow, wide, strict=True))
+    require(fits, f"cannot broadcast {list(narrow)} to {list(wide)}")
 
 
 def require_transpose(source: SSAValue, permutation: Sequence[int], result: SSAValue) -> None:

@@ -190,7 +190,7 @@ func.func @main(%i: index, %a: tensor<8xf32>, %d: tensor<8xf32>) {
 
 // -----
 
-// CHECK: cannot broadcast [2] and [8]
+// CHECK: cannot broadcast [2] to [8]
 func.func @main(%a: tensor<2xf32>, %d: tensor<8xf32>) {
   %r = pim.broadcast %a into %d : tensor<2xf32>, tensor<8xf32>
   func.return

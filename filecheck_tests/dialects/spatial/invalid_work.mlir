@@ -72,7 +72,7 @@ func.func @main(%a: tensor<8xf32>) {
 
 // -----
 
-// CHECK: cannot broadcast [2] and [8]
+// CHECK: cannot broadcast [2] to [8]
 func.func @main(%a: tensor<2xf32>) {
   %r = spat.broadcast %a : tensor<2xf32> to tensor<8xf32>
   func.return
