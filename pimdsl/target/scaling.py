@@ -55,4 +55,7 @@ class Scaling:
         return np.clip(steps + np.asarray(self.zero_point), low, top).astype(np.int64)
 
     def dequantize(self, stored: ArrayLike) -> NDArray[Any]:
-        return (np.asarray(stored) - np.asarray(self.zero_point)) * np.asarray(self.scale)
+        """Plain integers stay exact. Others become float64, since an int64 product could wrap."""
+        if self == Scaling():
+            return np.asarray(stored)
+        return (np.asarray(stored, np.float64) - np.asarray(self.zero_point)) * self.scale

@@ -145,3 +145,9 @@ def test_an_integer_program_is_timed_only_on_a_chip_that_it_fits(saved, capsys):
     assert not main(["time", str(saved), "--target", "mesh64"])
     assert main(["time", str(saved), "--set", "weight_bits=4"])
     assert "it needs weight_bits 8" in capsys.readouterr().err
+
+
+def test_a_whole_scale_does_not_wrap_a_wide_output():
+    stored = np.array([2**62 + 1])
+    assert Scaling(4, -1).dequantize(stored) == 2.0**64
+    assert Scaling().dequantize(stored).tolist() == [2**62 + 1]
