@@ -14,7 +14,7 @@ from pimdsl.codegen.registers import assign_registers
 from pimdsl.codegen.selection import ABSTRACT, select
 from pimdsl.codegen.tables import Tables
 from pimdsl.dialects.pim.cores import CoreBase
-from pimdsl.dialects.pim.layers import layers_of
+from pimdsl.dialects.pim.layers import QUANTIZATION, layers_of
 from pimdsl.dialects.pim.module import PortInfo, chip_of, entry_function, options_of, ports_of
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import bits_per_element, is_integer
@@ -71,6 +71,9 @@ def generate_program(module: ModuleOp) -> ProgramImage:
         _port(port, argument, tables)
         for port, argument in zip(inputs + outputs, function.body.block.args, strict=True)
     ]
+    metadata = {"objective": options_of(module).objective, "layers": layers_of(function)}
+    if rounded := layers_of(function, QUANTIZATION):
+        metadata["quantization"] = rounded
     return ProgramImage(
         chip=chip,
         cores=tuple(images.get(core, idle) for core in cores),
@@ -81,6 +84,6 @@ def generate_program(module: ModuleOp) -> ProgramImage:
         global_memory_bytes=tables.host_bytes,
         layer_names=tuple(tables.layers),
         peak_local_bytes=tuple(peaks.get(core, 0) for core in cores),
-        metadata={"objective": options_of(module).objective, "layers": layers_of(function)},
+        metadata=metadata,
         values="integer" if tables.holds_integers else "ideal",
     )

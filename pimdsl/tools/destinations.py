@@ -26,5 +26,22 @@ def require_not_read(path: Path, *sources: Path) -> None:
             raise PimError(f"cannot write {path}: it is an input; choose another name")
 
 
+def require_calibration_kept(calibration: str | None, *outputs: Path) -> None:
+    """Each output is a file, or a directory that is replaced as a whole."""
+    for output in outputs:
+        if calibration and lies_in(Path(calibration), output):
+            raise PimError(
+                f"cannot write {output}: that would destroy the calibration file {calibration}; "
+                "choose another name, or move that file"
+            )
+
+
+def ir_files(path: Path) -> list[Path]:
+    """The files that writing IR to `path` may replace."""
+    from pimdsl.ir_files.writing import WEIGHTS_SUFFIX  # here, as xDSL is slow to import
+
+    return [path, path.parent / (path.name.removesuffix(".mlir") + WEIGHTS_SUFFIX)]
+
+
 def lies_in(path: Path, directory: Path) -> bool:
     return path.resolve().is_relative_to(directory.resolve())

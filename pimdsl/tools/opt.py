@@ -31,7 +31,7 @@ from pimdsl.ir_files.reading import UnreadableIRError, parse_ir
 from pimdsl.ir_files.weights import load_weights
 from pimdsl.ir_files.writing import ExactPrinter, ir_text, write_ir
 from pimdsl.tools.console import FAILURE, run_tool
-from pimdsl.tools.destinations import require_not_read
+from pimdsl.tools.destinations import ir_files, require_calibration_kept, require_not_read
 
 _SEPARATOR = "// -----"
 
@@ -60,6 +60,9 @@ class PimdslOpt(xDSLOptMain):
         output = None if self.args.output_file == "-" else self.args.output_file
         if output and self._input and self._input.suffix.lower() == ".onnx":
             require_not_read(Path(output), self._input)
+        for each in self.pipeline.passes if output else ():
+            calibration = getattr(each, "calibration", None)
+            require_calibration_kept(calibration, *ir_files(Path(self.args.output_file)))
         chunks = self._chunks()
         if output and len(chunks) == 1 and parse_spec(self.args.target).name == "mlir":
             with self._expected_errors_printed():

@@ -51,6 +51,20 @@ def error_in(actual: NDArray[Any], expected: NDArray[Any], floor: float) -> floa
     return float(difference / max(magnitude(expected), floor))
 
 
+def decibels(actual: NDArray[Any], expected: NDArray[Any]) -> float:
+    """How far the expected signal lies above the difference. No integer stands for an infinity
+    or a NaN, so those do not count."""
+    actual, expected = np.asarray(actual, np.float64), np.asarray(expected, np.float64)
+    if actual.shape != expected.shape:
+        return -math.inf
+    finite = np.isfinite(expected)
+    signal = np.square(expected[finite]).sum()
+    noise = np.square(actual[finite] - expected[finite]).sum()
+    if not noise:
+        return math.inf
+    return 10 * math.log10(signal / noise) if signal / noise > 0 else -math.inf
+
+
 def reference_outputs(
     path: str | Path,
     samples: list[Arrays],

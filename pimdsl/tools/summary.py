@@ -1,27 +1,74 @@
 """What `compile` and `check` say about a program."""
 
 import argparse
+from collections.abc import Iterable
 
+from xdsl.dialects.builtin import ModuleOp
+
+from pimdsl.analysis.stages import Stage
 from pimdsl.compiler import is_ir
+from pimdsl.dialects.pim.module import entry_function, options_of
+from pimdsl.dialects.spatial import TablePlanOp
+from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.ir.diagnostics import layer_of
 from pimdsl.program import Program
 from pimdsl.reports.text import duration, energy, listed, printable
 from pimdsl.target.image import ProgramImage
 from pimdsl.tools.console import Progress
 from pimdsl.tools.extensions import layers_with_extensions
+from pimdsl.transforms.pipeline import CONVERSIONS, QUANTIZE
+from pimdsl.transforms.spatial_quantize.dataflow import Dataflow
 
 _LAYERS_NAMED = 3
 
 
-def summary(program: Program, args: argparse.Namespace, progress: Progress) -> str:
+class Summary:
+    """Give `observe` to the compiler as an observer, and the program to `text`."""
+
+    def __init__(self, args: argparse.Namespace):
+        self._args = args
+        self._tables: list[str] = []
+        """The layers that become tables. Their instructions may bear the name of an earlier layer,
+        in whose tasks they run."""
+
+    def observe(self, pass_name: str, module: ModuleOp) -> None:
+        if pass_name == CONVERSIONS[Stage.PLANS] and options_of(module).values == "integer":
+            # One table stands for all the layers of a GELU, and is named after the last. A cut
+            # before only that one would need a table for the others.
+            users = Dataflow(entry_function(module)).users
+            self._tables += _layers(op for op in _plans(module) if not users[op.result])
+        elif pass_name == QUANTIZE:
+            self._tables += _layers(op for op in _plans(module) if isinstance(op, TablePlanOp))
+
+    def text(self, program: Program, progress: Progress) -> str:
+        figures, image = _figures(program, progress), program.image
+        if not image.extensions:
+            return figures
+        layers = list(dict.fromkeys(self._tables)) or layers_with_extensions(image)
+        return f"{figures}\n{_extension_advice(image, layers, self._args)}"
+
+
+def _plans(module: ModuleOp) -> list[PlanOp]:
+    return [op for op in entry_function(module).body.ops if isinstance(op, PlanOp)]
+
+
+def _layers(plans: Iterable[PlanOp]) -> list[str]:
+    return [layer for op in plans if (layer := layer_of(op))]
+
+
+def _figures(program: Program, progress: Progress) -> str:
     image, chip = program.image, program.image.chip
     timing = program.time(progress=progress.counter("timing"))
     cores = sum(len(core.code) > 0 for core in image.cores)
     crossbars = sum(sum(image.group_crossbars(core)) for core in range(len(image.cores)))
     peak = max(image.peak_local_bytes, default=0)
     size = f"{chip.crossbar_rows}x{chip.crossbar_columns}"
-    figures = listed(
+    widths = f"{chip.activation_bits}-bit activations and {chip.weight_bits}-bit weights"
+    values = f"integer, {widths}" if image.values == "integer" else f"ideal, timed as {widths}"
+    return listed(
         [
             ("target", printable(chip.name)),
+            ("values", values),
             ("cores", f"{cores:,} of {chip.cores:,}"),
             ("crossbars", f"{crossbars:,} of {chip.cores * chip.crossbars_per_core:,} ({size})"),
             ("peak local memory", f"{peak:,} of {chip.local_memory_bytes:,} bytes"),
@@ -30,11 +77,9 @@ def summary(program: Program, args: argparse.Namespace, progress: Progress) -> s
             ("energy", energy(timing.energy_pj)),
         ]
     )
-    return f"{figures}\n{_extension_advice(image, args)}" if image.extensions else figures
 
 
-def _extension_advice(image: ProgramImage, args: argparse.Namespace) -> str:
-    layers = layers_with_extensions(image)
+def _extension_advice(image: ProgramImage, layers: list[str], args: argparse.Namespace) -> str:
     named = ", ".join(map(repr, layers[:_LAYERS_NAMED]))
     if len(layers) > _LAYERS_NAMED:
         named += f" and {len(layers) - _LAYERS_NAMED} more"

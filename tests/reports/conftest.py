@@ -1,5 +1,6 @@
 """Small networks with awkward names in them, their programs with all reports, and their pages."""
 
+import numpy as np
 import pytest
 
 from pimdsl.tools import cli
@@ -35,3 +36,18 @@ def large_page(attending, tmp_path_factory):
     directory = tmp_path_factory.mktemp("large") / "attending"
     assert cli.main(["compile", str(attending), "--crossbar-size", "16", "-o", str(directory)]) == 0
     return write_page(directory, directory.with_suffix(".html"))
+
+
+@pytest.fixture(scope="session")
+def samples(network):
+    path = network.with_name("samples.npz")
+    np.savez(path, image=np.random.default_rng(0).uniform(-1, 1, (16, 4, 6, 6)))
+    return path
+
+
+@pytest.fixture(scope="session")
+def integer_compiled(network, samples, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("integer") / "small"
+    flags = ["--cores=6", "--crossbar-size=16", "--values=integer", f"--calibration={samples}"]
+    assert cli.main(["compile", str(network), *flags, "--reports=all", "-o", str(directory)]) == 0
+    return directory

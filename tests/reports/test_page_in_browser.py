@@ -123,6 +123,14 @@ def test_nothing_overflows(browser, which, width, request):
     assert browser.evaluate(OVERFLOWING) == []
 
 
+def test_the_layer_that_loses_most_to_rounding_stands_out(browser, integer_compiled, tmp_path):
+    browser.open(write_page(integer_compiled, tmp_path / "x.html"), width=900)
+    [worst] = browser.texts("#quantization .worst td:first-child")
+    assert browser.texts("#quantization p")[0].startswith(f"{worst} loses most")
+    assert AWKWARD in browser.texts("#quantization td:first-child")
+    assert browser.evaluate(OVERFLOWING) == []
+
+
 def test_a_table_too_wide_for_its_window_scrolls_and_keeps_its_names(browser, page):
     browser.open(page, width=600)
     assert browser.evaluate("document.documentElement.scrollWidth") <= 600

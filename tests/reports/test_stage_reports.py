@@ -6,6 +6,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from xdsl.dialects.builtin import f32, i8, i32
 
 import pimdsl
 from pimdsl.reports.stages import weight_slices
@@ -94,9 +95,9 @@ def test_placement_names_the_weights_that_are_in_each_crossbar(
             assert (row[f"first_{axis}"], row[f"last_{axis}"]) == ends
 
 
-@pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "float16", "float32"])
-def test_the_digits_of_a_weights_number_fit_its_type(dtype):
-    radix = weight_slices._radix(np.dtype(dtype))
+@pytest.mark.parametrize(("element", "dtype"), [(i8, "int8"), (i32, "int32"), (f32, "float32")])
+def test_the_digits_of_a_weights_number_fit_its_type(element, dtype):
+    radix = weight_slices._radix(element)
     digits = np.arange(radix - 100, radix)
     assert (digits.astype(dtype).astype(np.int64) == digits).all()
 

@@ -12,7 +12,7 @@ from pimdsl.simulator.timing import Timing
 
 _SCRIPTS = (
     *("figures", "elements", "controls"),  # what all panels share
-    *("overview", "links", "core", "chip", "layers", "memory", "traffic"),
+    *("overview", "links", "core", "chip", "layers", "quantization", "memory", "traffic"),
     *("lanes", "viewport", "painting", "timeline"),
     "main",
 )

@@ -10,6 +10,7 @@ from pimdsl.reports.page.findings import findings
 from pimdsl.reports.page.layers import Json, layer_rows
 from pimdsl.reports.page.packing import packed_timeline
 from pimdsl.reports.placed import NO_LAYER, computed_layers
+from pimdsl.reports.quantization import LEGEND, quantization_table
 from pimdsl.simulator.timeline import GLOBAL_MEMORY, Activity, Timeline
 from pimdsl.simulator.timing import Timing
 from pimdsl.simulator.work import Unit
@@ -27,12 +28,15 @@ def figures(timing: Timing, manifest: Json) -> Json:
     cores = _cores(timing, timeline, manifest.get("peak_local_bytes", []))
     by_unit = path.time_ns.sum(axis=0).tolist()
     longest = sorted(path.legs, key=lambda leg: leg[1] - leg[2])[:_MOST_LEGS]
+    rounding = quantization_table(metadata)
     page = {
         "chip": target_summary(timing.chip) | {"columns": timing.chip.network_config.layout[1]},
         "objective": metadata.get("objective"),
+        "values": manifest.get("values"),
         "totals": {key: totals[key] for key in totals if key not in ("by_core", "by_layer")},
         "cores": cores,
         "layers": layer_rows(timing, manifest, cores, path),
+        "quantization": rounding and rounding._asdict() | {"legend": LEGEND},
         "critical_ns": {unit.name.lower(): by_unit[unit] for unit in Unit},
         "critical_path": sorted(longest, key=lambda leg: leg[1]),
         "traffic": _traffic(timeline),

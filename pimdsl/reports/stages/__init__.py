@@ -9,9 +9,11 @@ from xdsl.dialects.func import FuncOp
 
 from pimdsl.analysis.stages import Stage, stage_of
 from pimdsl.compiler import INPUT
-from pimdsl.dialects.pim.module import entry_function
-from pimdsl.errors import PimNote
+from pimdsl.dialects.pim.module import entry_function, options_of
+from pimdsl.errors import PimError, PimNote
+from pimdsl.ir.elements import is_integer
 from pimdsl.program import Program
+from pimdsl.reports.quantization import quantization_table
 from pimdsl.reports.stages.conv import ConvTable
 from pimdsl.reports.stages.dataflow import core_graph, task_graph
 from pimdsl.reports.stages.memory import buffer_table, memory_table
@@ -19,7 +21,7 @@ from pimdsl.reports.stages.placement import placement_table
 from pimdsl.reports.stages.schedule import schedule_tables
 from pimdsl.reports.stages.transfers import transfer_table
 from pimdsl.reports.stages.weight_slices import WeightSlices
-from pimdsl.transforms.pipeline import CONVERSIONS, REFINEMENTS
+from pimdsl.transforms.pipeline import CONVERSIONS, QUANTIZE, REFINEMENTS
 
 Files = dict[str, str]
 """Contents by file name."""
@@ -38,7 +40,9 @@ _READERS = {
     "memory": _Reader(Stage.BUFFERIZED, memory_table),
     "memory-full": _Reader(Stage.BUFFERIZED, buffer_table),
 }
-REPORTS = (*_READERS, "placement")
+REPORTS = (*_READERS, "placement", "quantization")
+ALL = "all"
+"""Stands for every report that the program's kind of values has."""
 
 _ENDED_BY = {(REFINEMENTS.get(stage) or [CONVERSIONS[stage]])[-1]: stage for stage in Stage}
 
@@ -47,7 +51,8 @@ class Reporter:
     """Give `observe` to the compiler as an observer, and the program to `files`."""
 
     def __init__(self, names: Iterable[str]):
-        self._names = set(names)
+        self._named = set(names)
+        self._names = set(REPORTS) if ALL in self._named else self._named
         self._pending = {name: each for name, each in _READERS.items() if name in self._names}
         self._read: list[Files | ConvTable] = []
         self._slices = WeightSlices()
@@ -57,6 +62,8 @@ class Reporter:
         self._module, stage = module, _ENDED_BY.get(pass_name)
         if pass_name == INPUT and (first := stage_of(module)) not in REFINEMENTS:
             stage = first  # no pass is left to complete it
+        if pass_name == INPUT and "quantization" in self._named:
+            _require_integer_values(module)
         for name in [name for name, each in self._pending.items() if each.stage is stage]:
             self._read.append(self._pending.pop(name).read(entry_function(module)))
         if stage is Stage.PLANS and "placement" in self._names:
@@ -75,4 +82,23 @@ class Reporter:
             files |= core_graph(program)
         if "placement" in self._names:
             files |= placement_table(entry_function(self._module), program.image, self._slices)
+        if "quantization" in self._names and program.image.values == "integer":
+            files["quantization.txt"] = _quantization_text(program)
         return {f"reports/{name}": text.encode() for name, text in files.items()}
+
+
+def _require_integer_values(module: ModuleOp) -> None:
+    is_on_integers = any(map(is_integer, entry_function(module).args))
+    if options_of(module).values != "integer" and not is_on_integers:
+        raise PimError(
+            "ideal values are not rounded, so they have no quantization report; add "
+            "--values integer, and --calibration FILE.npz for the samples to measure on"
+        )
+
+
+def _quantization_text(program: Program) -> str:
+    if table := quantization_table(program.image.metadata):
+        return table.text()
+    excuse = f"the quantization report needs {QUANTIZE}, and the input is on integers already"
+    warnings.warn(excuse, PimNote, stacklevel=2)
+    return f"Missing: {excuse}. Compile from real numbers.\n"

@@ -11,8 +11,10 @@ from pimdsl.dialects.spatial import DeferredCommunicationOp, DeferredSourceOp
 from pimdsl.dialects.spatial.communication import EXCHANGE_COLUMNS
 from pimdsl.dialects.spatial.computes import ScheduledOp
 from pimdsl.ir.diagnostics import layer_of
+from pimdsl.ir.elements import bytes_per_element
 from pimdsl.ir.executions import Frame
 from pimdsl.reports.text import csv_text
+from pimdsl.target.chip import Chip
 
 _ENDS = [f"{end}_{what}" for end in ("producer", "consumer") for what in ("core", "layer", "lane")]
 _COLUMNS = ("id", *_ENDS, "offset", "elements", "bytes", "messages")
@@ -21,9 +23,10 @@ _COLUMNS = ("id", *_ENDS, "offset", "elements", "bytes", "messages")
 class _Exchanges:
     """The ops give cores, layers and sizes. Only their tables, which are optional, give lanes."""
 
-    def __init__(self) -> None:
+    def __init__(self, chip: Chip) -> None:
+        self._chip = chip
         self.rows = defaultdict[int, dict[str, object]](dict)
-        self.elements, self.messages = Counter[int](), Counter[int]()
+        self.elements, self.bytes, self.messages = Counter[int](), Counter[int](), Counter[int]()
 
     def add(
         self, op: DeferredSourceOp | DeferredCommunicationOp, frame: Frame, cores: list[int]
@@ -35,15 +38,17 @@ class _Exchanges:
         if isinstance(op, DeferredSourceOp):
             return
         self.messages.update(ids)
+        width = bytes_per_element(op.result, self._chip)
         for number, size in zip(ids, frame.sizes(op.result).tolist(), strict=True):
             self.elements[number] += size
+            self.bytes[number] += size * width
         for row in [] if op.table is None else table_of(op.table).tolist():
             stated = dict(zip(EXCHANGE_COLUMNS, row, strict=True))
             self.rows[stated["id"]] = stated | self.rows[stated["id"]]
 
 
 def transfer_table(function: FuncOp) -> dict[str, str]:
-    exchanges, width = _Exchanges(), chip_of(function).element_bytes
+    exchanges = _Exchanges(chip_of(function))
     for compute in function.body.ops:
         if isinstance(compute, ScheduledOp):
             for op, frame in (each for phase in compute.frames() for each in phase.walk()):
@@ -52,7 +57,7 @@ def transfer_table(function: FuncOp) -> dict[str, str]:
     rows = (
         (
             *(number, *map(exchanges.rows[number].get, (*_ENDS, "offset"))),
-            *(elements, elements * width, exchanges.messages[number]),
+            *(elements, exchanges.bytes[number], exchanges.messages[number]),
         )
         for number, elements in sorted(exchanges.elements.items())
     )

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.dialects.pim.constants import ConstantOp, constant_array, is_constant
@@ -25,7 +25,9 @@ from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp
 from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import LAYER, layer_of
-from pimdsl.ir.shapes import Shape, shape_of
+from pimdsl.ir.elements import element_of, integer, is_integer, width_of
+from pimdsl.ir.shapes import Shape, shape_of, tensor_of
+from pimdsl.target.integers import narrowest
 from pimdsl.transforms.lower_spatial_plans import LowerSpatialPlansPass
 
 AXES = ("output_channel", "input_channel", "kernel_row", "kernel_column")
@@ -60,10 +62,11 @@ class _NumberedBank(NamedTuple):
     """An index into `_weighted_plans`."""
     numbers: NDArray[np.int32]
     """For each cell. The plan's weights and then its biases count from 1."""
-    dtype: np.dtype[Any]
 
 
 def digest(values: Values) -> bytes:
+    """Integers count by their values, as each constant is stored in as few bytes as it needs."""
+    values = narrowest(values) if values.dtype.kind == "i" else values
     return sha256(np.ascontiguousarray(values).data).digest()
 
 
@@ -77,13 +80,13 @@ class WeightSlices:
             numbered = _numbered_banks(planned)
         except PimError:
             return  # the compiler is about to say the same, with the layer's own name
-        for index, numbers, dtype in numbered:
+        for index, numbers in numbered:
             op = plans[index]
             groups = op.group.value.data if isinstance(op, Conv2DPlanOp) else 1
             bank = Bank(layer_of(op) or "", shape_of(op.weight), groups, numbers - 1)
             # Number 0 is padding, whose value is 0 too.
-            by_number = np.concatenate([np.zeros(1, dtype), *_parameters(op)], axis=None)
-            self._banks[digest(by_number[numbers].astype(dtype, copy=False))].append(bank)
+            by_number = np.concatenate([np.zeros(1, np.int8), *_parameters(op)], axis=None)
+            self._banks[digest(by_number[numbers])].append(bank)
 
     def banks_like(self, values: Values) -> list[Bank]:
         """There is none if the values are no plain rearrangement of a traced layer's."""
@@ -108,9 +111,14 @@ def _parameters(op: _Weighted) -> list[Values]:
     return [values_of(operand) for operand in op.operands[1:]]
 
 
-def _radix(dtype: np.dtype[Any]) -> int:
+def _digit_element(parameter: SSAValue) -> Attribute:
+    """Its own, but of at least a byte: every digit costs a lowering."""
+    return integer(max(width_of(parameter), 8)) if is_integer(parameter) else element_of(parameter)
+
+
+def _radix(element: Attribute) -> int:
     """How many whole numbers from 0 upward the type holds exactly, as far as an int32 does too."""
-    bits = np.finfo(dtype).nmant + 1 if dtype.kind == "f" else np.iinfo(dtype).max.bit_length()
+    bits = width_of(element) - 1 if is_integer(element) else np.finfo(np.float32).nmant + 1
     return 2 ** min(bits, 30)
 
 
@@ -118,7 +126,8 @@ def _numbered_banks(planned: ModuleOp) -> list[_NumberedBank]:
     parameters = [_parameters(op) for op in _weighted_plans(planned)]
     if not parameters:
         return []
-    radix = min(_radix(each.dtype) for own in parameters for each in own)
+    operands = (each for op in _weighted_plans(planned) for each in op.operands[1:])
+    radix = min(_radix(_digit_element(each)) for each in operands)
     highest = max(sum(each.size for each in own) for own in parameters)
     banks, place = _digit_banks(planned, radix, 1), radix
     while place <= highest:
@@ -139,12 +148,13 @@ def _digit_banks(planned: ModuleOp, radix: int, place: int) -> list[_NumberedBan
         for position, own in enumerate(_parameters(op), 1):
             digits = np.arange(first, first + own.size, dtype=np.int32) // place % radix
             first += own.size
-            constant = ConstantOp(digits.astype(own.dtype).reshape(own.shape))
+            element = _digit_element(op.operands[position])
+            constant = ConstantOp(digits.reshape(own.shape), tensor_of(own.shape, element))
             Rewriter.insert_op(constant, InsertPoint.before(op))
             op.operands[position] = constant.result
     LowerSpatialPlansPass().apply(Context(), module)
     return [
-        _NumberedBank(indices[layer_of(op)], cells.astype(np.int32).ravel(), cells.dtype)
+        _NumberedBank(indices[layer_of(op)], cells.astype(np.int32).ravel())
         for op in entry_function(module).body.ops
         if isinstance(op, GraphOp) and layer_of(op) in indices
         for cells in map(values_of, op.weights)

@@ -14,12 +14,12 @@ from pimdsl import compiler
 from pimdsl.analysis.stages import Stage
 from pimdsl.errors import PimError
 from pimdsl.ir_files.writing import write_ir
-from pimdsl.reports.stages import REPORTS, Reporter
+from pimdsl.reports.stages import ALL, REPORTS, Reporter
 from pimdsl.target.save import check_destination, save_program
 from pimdsl.tools.compile_options import add_compile_options, compile_options
 from pimdsl.tools.console import Progress
-from pimdsl.tools.destinations import lies_in, require_writable
-from pimdsl.tools.summary import summary
+from pimdsl.tools.destinations import ir_files, lies_in, require_calibration_kept, require_writable
+from pimdsl.tools.summary import Summary
 from pimdsl.transforms.pipeline import Observer
 
 
@@ -64,9 +64,10 @@ def run(args: argparse.Namespace) -> None:
             module = compiler.lower(args.model, args.emit, observers=observers, **options)
             write_ir(module, args.output)
             return
-        reporter = Reporter(args.reports)
-        program = compiler.compile(args.model, observers=[*observers, reporter.observe], **options)
-        text = summary(program, args, progress)
+        reporter, summary = Reporter(args.reports), Summary(args)
+        observers += [reporter.observe, summary.observe]
+        program = compiler.compile(args.model, observers=observers, **options)
+        text = summary.text(program, progress)
         progress.show(f"writing {args.output}")
         reports = reporter.files(program)
         save_program(program.image, args.output, emit_json=args.emit_json, extra_files=reports)
@@ -75,11 +76,11 @@ def run(args: argparse.Namespace) -> None:
 
 def _report_names(text: str) -> list[str]:
     names = text.split(",")
-    if unknown := [name for name in names if name not in (*REPORTS, "all")]:
+    if unknown := [name for name in names if name not in (*REPORTS, ALL)]:
         raise argparse.ArgumentTypeError(
             f"there is no report {unknown[0]!r}; use {', '.join(REPORTS)}, or all"
         )
-    return list(REPORTS) if "all" in names else names
+    return names
 
 
 def _check_usage(args: argparse.Namespace) -> None:
@@ -94,6 +95,8 @@ def _check_usage(args: argparse.Namespace) -> None:
 
 
 def _check_destinations(args: argparse.Namespace) -> None:
+    replaced = ir_files(args.output) if args.emit else [args.output]
+    require_calibration_kept(args.calibration, *replaced)
     if not args.emit:
         check_destination(args.output)
     require_writable(args.output, is_directory=not args.emit)
@@ -106,6 +109,7 @@ def _check_destinations(args: argparse.Namespace) -> None:
             and Path(args.model).parent.resolve() == args.dump_ir.resolve()
         ):
             raise PimError("--dump-ir could overwrite the input; choose another directory")
+        require_calibration_kept(args.calibration, *args.dump_ir.glob("[0-9][0-9]-*.mlir"))
 
 
 def _dumper(directory: Path) -> Observer:

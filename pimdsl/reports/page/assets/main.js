@@ -14,6 +14,7 @@ showBottleneck();
 showChip();
 showLayers();
 showLayerFilters();
+showQuantization();
 showMemory();
 showTraffic();
 const timeline = new Timeline(await unpackLanes(report.timeline));

@@ -35,6 +35,7 @@ function showHeader() {
     counted(chip.cores, "core"),
     `${counted(chip.crossbars_per_core, "crossbar")} of ${crossbar} per core`,
     `${size(chip.local_memory_bytes)} local memory`,
+    ...(report.values === "integer" ? ["integer values"] : []),
     ...(report.objective ? [`compiled for ${report.objective}`] : []),
   ].join(" · ");
 }

@@ -1,7 +1,7 @@
 """Compile and time a model for every combination of values, and plot the Pareto front.
 
-The flags of the chip and the mapping take lists, with commas between the values. Beside FILE.csv
-come the plot, FILE.svg, and FILE.points.jsonl, which keeps each point as it finishes: after an
+The flags of the chip and the mapping, and --values, take lists with commas. Beside FILE.csv come
+the plot, FILE.svg, and FILE.points.jsonl, which keeps each point as it finishes: after an
 interruption, run the same command again.
 
 examples:
@@ -24,11 +24,11 @@ from pimdsl.reports.text import counted, csv_text, duration, energy, printable, 
 from pimdsl.tools.commands.sweep.cluster import on_cluster
 from pimdsl.tools.commands.sweep.grid import add_grid_options, read_grid
 from pimdsl.tools.commands.sweep.journal import Journal
-from pimdsl.tools.commands.sweep.points import FIGURES, FITS, Outcome, Point
+from pimdsl.tools.commands.sweep.points import FIGURES, FITS, LEAST_DB, Outcome, Point
 from pimdsl.tools.commands.sweep.workers import on_processes
 from pimdsl.tools.compile_options import positive
 from pimdsl.tools.console import FAILURE, Progress, tell
-from pimdsl.tools.destinations import require_writable
+from pimdsl.tools.destinations import require_calibration_kept, require_writable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,6 +47,7 @@ def run(args: argparse.Namespace) -> int:
     plot_path, journal_path = map(args.output.with_suffix, (".svg", ".points.jsonl"))
     for path in (args.output, plot_path, journal_path):
         require_writable(path)
+        require_calibration_kept(args.calibration, path)
     with Progress(f"reading {args.model}"):
         model, points = read_grid(args)
     journal = Journal(journal_path)
@@ -107,14 +108,16 @@ def _write_results(
     ]
     front = pareto_front(designs)
     on_front = {design.number for design in front}
+    is_measured = any(outcome.figures.get(LEAST_DB) is not None for outcome in outcomes)
+    figures = [*FIGURES, LEAST_DB] if is_measured else FIGURES
     rows = [
         [
             *(number, *point.settings.values(), outcome.status, int(number in on_front)),
-            *(*map(outcome.figures.get, FIGURES), outcome.reason),
+            *(*map(outcome.figures.get, figures), outcome.reason),
         ]
         for number, (point, outcome) in results
     ]
-    heading = ["point", *points[0].settings, "status", "pareto", *FIGURES, "reason"]
+    heading = ["point", *points[0].settings, "status", "pareto", *figures, "reason"]
     write_file(csv_path, csv_text(heading, rows))
     write_file(plot_path, pareto_plot(title, designs))
     summary = (

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from copy import copy
 from queue import Empty, SimpleQueue
 from typing import Any
 from uuid import uuid4
@@ -54,7 +55,7 @@ def _attempt(client: Any, model: Model, points: list[Point]) -> Finished:
     from distributed import KilledWorker
 
     # As a task the model is sent once, and comes back if the worker that holds it is lost.
-    shared, code = client.submit(type(model), model, pure=False), source_digest()
+    shared, code = client.submit(copy, model, pure=False), source_digest()
     pending = {
         client.submit(_evaluate_once, code, shared, point, uuid4().hex, pure=False): point
         for point in points

@@ -3,35 +3,27 @@
 import argparse
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from hashlib import sha256
 from itertools import product
 from typing import Any
 
-from xdsl.dialects.builtin import ModuleOp
-
-from pimdsl import compiler
-from pimdsl.analysis.stages import Stage, stage_of
-from pimdsl.analysis.verification import verify_module
 from pimdsl.errors import PimError
-from pimdsl.ir_files.reading import read_ir
-from pimdsl.ir_files.writing import ir_text
 from pimdsl.reports.text import by
 from pimdsl.strategies import conv_strategy
-from pimdsl.target.chip import ALIASES
 from pimdsl.target.resolve import resolve_target
 from pimdsl.target.settings import parse_setting
+from pimdsl.tools.commands.sweep.model import read_swept_model
 from pimdsl.tools.commands.sweep.points import Model, Point, source_digest
 from pimdsl.tools.compile_options import add_compile_options, compile_options
 from pimdsl.tools.flags import argument_type
 from pimdsl.transforms.pim_merge_compute_nodes.placers import require_placer
-from pimdsl.transforms.pim_set_target import is_mapped
 
 MOST_POINTS = 100_000
 
 _LISTED = (
     *("target", "cores", "crossbar_size", "crossbar_count", "local_memory", "objective"),
     *("placer", "conv_lowering", "conv_stream_chunk_positions", "conv_im2col_max_elements"),
+    *("values", "activation_bits", "weight_bits"),
 )
 
 
@@ -77,7 +69,7 @@ def read_grid(args: argparse.Namespace) -> tuple[Model, list[Point]]:
     options: dict[str, Any] = dict(compile_options(args))
     flags = {name: values for name in _LISTED if (values := options.pop(name))}
     fields: dict[str, list[Any]] = options.pop("chip_fields") or {}
-    if twins := [name for name in fields if name in ALIASES and name in flags]:
+    if twins := [name for name in fields if name in flags]:
         args.usage_error(f"--{twins[0].replace('_', '-')} and --set both give {twins[0]}")
     axes = {name: list(dict.fromkeys(values)) for name, values in (flags | fields).items()}
     if (count := math.prod(map(len, axes.values()))) > MOST_POINTS:
@@ -87,9 +79,9 @@ def read_grid(args: argparse.Namespace) -> tuple[Model, list[Point]]:
     for name in flags.get("placer", ()):
         require_placer(name)
     chips = {target: resolve_target(target) for target in flags.get("target", ())}
-    model = _read_model(args.model, options)
-    origin = sha256(model.encode() if isinstance(model, str) else model).hexdigest()
-    code = source_digest()
+    calibration = options.pop("calibration")
+    model = read_swept_model(args.model, calibration, flags.get("values", ()), options)
+    origin, code = _digest(model), source_digest()
 
     def point(values: dict[str, Any]) -> Point:
         own = options | {name: values[name] for name in flags}
@@ -103,26 +95,8 @@ def read_grid(args: argparse.Namespace) -> tuple[Model, list[Point]]:
     return model, [point(dict(zip(axes, each, strict=True))) for each in product(*axes.values())]
 
 
-def _read_model(path: str, options: dict[str, Any]) -> Model:
-    """Compiles as far as no chip matters, to find what is wrong with the model itself."""
-    if compiler.is_ir(path):
-        module = read_ir(path)
-        if is_mapped(module):
-            raise PimError(f"{path} is mapped onto its chip already; sweep its onnx stage instead")
-        verify_module(module)
-        with suppress(_PastOnnxStage):
-            compiler.lower(module, Stage.ONNX, observers=[_stop_past_onnx_stage], **options)
-        return ir_text(module)
-    from pimdsl.frontend.source import read_model
-
-    compiler.lower(path, Stage.ONNX, **options)
-    return read_model(path).SerializeToString(deterministic=True)
-
-
-class _PastOnnxStage(Exception):
-    """What follows depends on the chip. linalg gets here at once, as it converts to plans."""
-
-
-def _stop_past_onnx_stage(pass_name: str, module: ModuleOp) -> None:
-    if stage_of(module) is not Stage.ONNX:
-        raise _PastOnnxStage
+def _digest(model: Model) -> str:
+    digest = sha256(model.source.encode() if isinstance(model.source, str) else model.source)
+    for name, stack in (model.calibration or {}).items():
+        digest.update(repr((name, stack.dtype, stack.shape)).encode() + stack.tobytes())
+    return digest.hexdigest()

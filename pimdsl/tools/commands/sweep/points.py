@@ -7,19 +7,30 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import NDArray
+
 import pimdsl
 from pimdsl.errors import PimError, PimNote
 from pimdsl.ir_files.reading import parse_ir
+from pimdsl.reports.quantization import least_total_db
 from pimdsl.tools.console import explanation
-
-Model = bytes | str
-"""An ONNX model or IR text, with all its weights inside, since a worker may see other files."""
 
 FITS, REFUSED, CRASHED = "ok", "refused", "error"
 FIGURES = (
     *("latency_ns", "period_ns", "energy_pj", "crossbars"),
     *("cores_used", "peak_local_bytes", "instructions"),
 )
+LEAST_DB = "least_db"
+"""One more figure, which only calibrated integer values have."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """It names no file, since a worker may see other files."""
+
+    source: bytes | str
+    """An ONNX model or IR text, with all its weights inside."""
+    calibration: dict[str, NDArray[Any]] | None = None
 
 
 @dataclass(frozen=True)
@@ -69,7 +80,9 @@ def evaluate(model: Model, point: Point) -> Outcome:
 
 
 def _figures(model: Model, options: dict[str, Any]) -> dict[str, Any]:
-    program = pimdsl.compile(parse_ir(model) if isinstance(model, str) else model, **options)
+    source = parse_ir(model.source) if isinstance(model.source, str) else model.source
+    calibration = None if options.get("values") == "ideal" else model.calibration
+    program = pimdsl.compile(source, calibration=calibration, **options)
     image, timing = program.image, program.time()
     return {
         "latency_ns": timing.latency_ns,
@@ -79,4 +92,5 @@ def _figures(model: Model, options: dict[str, Any]) -> dict[str, Any]:
         "cores_used": sum(len(core.code) > 0 for core in image.cores),
         "peak_local_bytes": max(image.peak_local_bytes, default=0),
         "instructions": timing.instructions,
+        LEAST_DB: least_total_db(image.metadata),
     }

@@ -1,0 +1,75 @@
+"""The inputs on which `check` runs a program."""
+
+import argparse
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
+
+from pimdsl.analysis.sharding import program_ports
+from pimdsl.datasets import read_samples
+from pimdsl.dialects.pim.module import PortInfo
+from pimdsl.errors import PimError
+from pimdsl.ir.elements import is_integer, width_of
+from pimdsl.target.integers import integer_range
+from pimdsl.tools.input_files import read_inputs
+from pimdsl.tools.reference import Arrays
+
+_SAMPLES = 2  # the second shows whether the first left anything behind in memory
+
+_MOST_DRAWN_BITS = 12
+"""Of whole numbers. Float32 holds the product of two such exactly, and an int32 many of those."""
+
+
+def choose_samples(args: argparse.Namespace, function: FuncOp) -> list[Arrays]:
+    """Each input takes its `--input`, else its first calibration samples, else random values."""
+    ports = program_ports(function)[0]
+    given = read_inputs(args, [port.name for port in ports])
+    for port in ports:
+        if port.name in given and (shape := given[port.name].shape) != port.shape:
+            raise PimError(f"input {port.name!r} has shape {list(port.shape)}, not {list(shape)}")
+    shapes = {port.name: port.shape for port in ports}
+    typical = read_samples(args.calibration, shapes) if args.calibration else {}
+    random = np.random.default_rng(0)
+
+    def values(port: PortInfo, own_type: Attribute, number: int) -> NDArray[Any]:
+        chosen = _random(random, port, own_type)
+        if (stack := typical.get(port.name)) is not None:
+            chosen = stack[number % len(stack)]
+        chosen = np.asarray(given.get(port.name, chosen))
+        if (limits := _whole_range(port, own_type)) is None:
+            return chosen.astype(np.float32)
+        return _as_whole_numbers(chosen, port.name, *limits)
+
+    typed = list(zip(ports, function.function_type.inputs, strict=False))
+    return [
+        {port.name: values(port, own_type, number) for port, own_type in typed}
+        for number in range(_SAMPLES)
+    ]
+
+
+def _whole_range(port: PortInfo, own_type: Attribute) -> tuple[int, int] | None:
+    """The least and the greatest value of an input that takes only whole numbers."""
+    if port.dtype != PortInfo.dtype:
+        return int(np.iinfo(port.dtype).min), int(np.iinfo(port.dtype).max)
+    return integer_range(width_of(own_type)) if is_integer(own_type) and not port.scaling else None
+
+
+def _random(random: np.random.Generator, port: PortInfo, own_type: Attribute) -> NDArray[Any]:
+    if limits := _whole_range(port, own_type):
+        low, high = integer_range(_MOST_DRAWN_BITS)
+        return random.integers(max(limits[0], low), min(limits[1], high) + 1, port.shape)
+    if port.scaling and is_integer(own_type):
+        steps = random.integers(*integer_range(width_of(own_type)), port.shape, endpoint=True)
+        return port.scaling.dequantize(steps)
+    return random.uniform(-1, 1, port.shape)
+
+
+def _as_whole_numbers(values: NDArray[Any], name: str, low: int, high: int) -> NDArray[np.int64]:
+    """The reference would cast any others without a word."""
+    values = values.astype(np.int64) if values.dtype == bool else values
+    for bad in values[~((values >= low) & (values <= high) & (values == np.floor(values)))][:1]:
+        raise PimError(f"input {name!r} takes whole numbers from {low} to {high}, not {bad}")
+    return values.astype(np.int64)
