@@ -16,12 +16,15 @@ $(INSTALLED): requirements.txt pyproject.toml
 	$(BIN)/pip install --quiet --disable-pip-version-check -r requirements.txt -e .
 	touch $@
 
-demo: venv ## compile, run and check a ResNet-18 with seeded weights
-	$(BIN)/python examples/resnet18.py build/resnet18.onnx
+demo: venv ## compile, run and check a ResNet-18 with seeded weights, on ideal values and on integers
+	$(BIN)/python examples/resnet18.py build/resnet18.onnx --samples build/samples.npz
 	$(BIN)/pimdsl check build/resnet18.onnx -o build/resnet18
+	$(BIN)/pimdsl check build/resnet18.onnx -o build/resnet18-integer \
+		--values integer --calibration build/samples.npz --least-db 20
 
-bench: venv ## measure the networks; takes SUITES=all, CHIPTEST=path and JOBS=2
+bench: venv ## measure the networks; takes SUITES=all, CHIPTEST=path, DATA=folder, IMAGENET=folder and JOBS=2
 	$(BIN)/python -m benchmarks $(SUITES) $(if $(CHIPTEST),--chiptest "$(CHIPTEST)") \
+		$(if $(DATA),--data "$(DATA)") $(if $(IMAGENET),--imagenet "$(IMAGENET)") \
 		$(if $(JOBS),--jobs $(JOBS))
 
 figures: venv ## write the results of make bench into docs/performance.md

@@ -15,11 +15,11 @@ from benchmarks.workspace import DEFAULT_FOLDER, SHARED, Result, Workspace
 from pimdsl.errors import PimError
 from pimdsl.reports.text import table
 
-_SECOND_CHIP = SHARED / "chips" / "pimsim-example.json"
+_SECOND_CHIP = Path("chips", "pimsim-example.json")
 
 
 def _parser() -> argparse.ArgumentParser:
-    listing = "\n".join(f"  {name:<12} {suite.summary}" for name, suite in SUITES.items())
+    listing = "\n".join(f"  {name:<15} {suite.summary}" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         description=__doc__,
@@ -31,11 +31,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--networks", type=_networks, default=[], metavar="A,B", help="in place of a suite's own")
     add("--chiptest", type=_program, metavar="PATH", help="pimsim-nn's ChipTest")
     add(
+        "--data",
+        type=_folder,
+        default=SHARED if SHARED.is_dir() else None,
+        metavar="FOLDER",
+        help="other people's files, in models/, timing/ and chips/; docs/performance.md lists them",
+    )
+    add("--imagenet", type=_folder, metavar="FOLDER", help="pictures of each of ImageNet's classes")
+    add(
         "--second-chip",
         type=Path,
-        default=_SECOND_CHIP if _SECOND_CHIP.exists() else None,
         metavar="FILE",
-        help="pimsim-nn's example chip, if it is not in ../shared/chips",
+        help=f"pimsim-nn's example chip, if it is not {_SECOND_CHIP} in the data folder",
     )
     add("--jobs", type=int, default=1, metavar="N", help="how many cases to measure at once")
     add("--folder", type=Path, default=DEFAULT_FOLDER, help="for the results (build/bench)")
@@ -48,6 +55,12 @@ def _networks(text: str) -> list[str]:
     return list(dict.fromkeys(text.split(",")))
 
 
+def _folder(text: str) -> Path:
+    if not (path := Path(text).expanduser()).is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is not a folder")
+    return path.absolute()
+
+
 def _program(text: str) -> Path:
     if not (path := shutil.which(Path(text).expanduser())):
         raise argparse.ArgumentTypeError(f"{text} is not a program")
@@ -57,6 +70,8 @@ def _program(text: str) -> Path:
 def _chosen(names: Sequence[str], workspace: Workspace) -> list[Suite]:
     """A suite that cannot run is an error only if it is asked for by name."""
     names = names or ["networks", *["pimsim"] * bool(workspace.chiptest)]
+    if workspace.chiptest and "integer" in names and "integer-pimsim" not in names:
+        names = [*names, "integer-pimsim"]
     if unknown := set(names) - {*SUITES, "all"}:
         raise PimError(f"there is no suite {min(unknown)!r}; use {', '.join(SUITES)}, or all")
     suites = []
@@ -87,9 +102,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     args = parser.parse_args(arguments)
     if args.jobs < 1:
         parser.error("--jobs must be at least 1")
-    workspace = Workspace(
-        args.folder, chiptest=args.chiptest, second_chip=args.second_chip, jobs=args.jobs
-    )
+    if not args.second_chip and args.data and (args.data / _SECOND_CHIP).exists():
+        args.second_chip = args.data / _SECOND_CHIP
+    given = {name: getattr(args, name) for name in ("chiptest", "second_chip", "data", "imagenet")}
+    workspace = Workspace(args.folder, jobs=args.jobs, **given)
     try:
         suites = _chosen(args.suites, workspace)
     except PimError as error:

@@ -14,7 +14,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from examples.resnet18 import Graph, Weights, seeded_weights
+from examples.resnet18 import Graph, Weights, seeded_weights, write_samples
 
 
 class Tensor(NamedTuple):
@@ -212,6 +212,8 @@ NETWORKS = {
     "vgg16": Network(partial(_vgg, stages=_VGG16, head=(4096, 4096, 1000))),
 }
 
+_CALIBRATION_IMAGES = 16
+
 
 def _rectifier_weights() -> Weights:
     """Twice the variance makes up for each ReLU, so that a fault in the first layer still shows."""
@@ -228,6 +230,11 @@ def build(name: str, side: int | None = None, weights: Weights | None = None) ->
 
 def write(name: str, path: Path, side: int | None = None) -> None:
     onnx.save(build(name, side), path)
+
+
+def write_calibration(name: str, path: Path) -> None:
+    network = NETWORKS[name]
+    write_samples(path, (network.channels, network.side, network.side), _CALIBRATION_IMAGES)
 
 
 def multiply_accumulates(model: onnx.ModelProto) -> int:

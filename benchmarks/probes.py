@@ -5,7 +5,7 @@ import time
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
@@ -18,7 +18,9 @@ from pimdsl.simulator.timing import time_program
 from pimdsl.simulator.work import PS_PER_NS
 from pimdsl.target.image import ProgramImage
 from pimdsl.target.isa import Opcode
-from pimdsl.tools.reference import Arrays, reference_outputs, relative_error
+from pimdsl.tools.partial_lowering import quantized_ir
+from pimdsl.tools.reference import Arrays, decibels, reference_outputs, relative_error
+from pimdsl.tools.stored_outputs import StoredOutputs
 
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
@@ -38,11 +40,37 @@ def run_and_time(directory: Path, model_path: Path) -> dict[str, float]:
     outputs = [program.run(samples[0])]
     run_seconds = time.perf_counter() - start
     outputs += map(program.run, samples[1:])
-    model, timing = onnx.load(model_path), program.time()
     _, expected = reference_outputs(model_path, samples)
+    error = max(map(relative_error, outputs, expected))
+    return {"error": error, "run_seconds": run_seconds, **_costs(program, model_path)}
+
+
+def run_and_time_integers(directory: Path, model_path: Path, calibration: Path) -> dict[str, Any]:
+    """The same for integer values, which must be those of the quantised IR."""
+    program = pimdsl.Program.load(directory)
+    [(name, stack)] = np.load(calibration).items()
+    samples: list[Arrays] = [{name: image[None]} for image in stack[:_SAMPLES]]
+    outputs = StoredOutputs.of_program(program, samples)
+    faults = unequal_bits(outputs, quantized_ir(model_path, calibration=calibration), samples)
+    if extensions := program.image.extensions:
+        faults.append(f"it uses the extensions {', '.join(extensions)}")
+    pairs = zip(outputs, reference_outputs(model_path, samples)[1], strict=True)
+    least_db = min(decibels(own.real[key], real[key]) for own, real in pairs for key in real)
+    return {"db": least_db, "faults": faults, **_costs(program, model_path)}
+
+
+def unequal_bits(
+    outputs: list[StoredOutputs], plans: "ModuleOp", samples: list[Arrays]
+) -> list[str]:
+    """A fault for each sample on which a program's outputs are not those of the quantised IR."""
+    expected = StoredOutputs.of_module(plans, samples)
+    differences = map(StoredOutputs.difference_from, outputs, expected)
+    return [f"bits differ: {difference}" for difference in differences if difference]
+
+
+def _costs(program: pimdsl.Program, model_path: Path) -> dict[str, float]:
+    image, timing, model = program.image, program.time(), onnx.load(model_path)
     return {
-        "error": max(map(relative_error, outputs, expected)),
-        "run_seconds": run_seconds,
         "latency_ns": timing.latency_ns,
         "energy_pj": timing.energy_pj,
         "instructions": image.instruction_count,

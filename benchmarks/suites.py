@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import baselines, pimsim, probes, tables
+from benchmarks import accuracy, baselines, pimsim, probes, tables
 from benchmarks.networks import NETWORKS
 from benchmarks.processes import PIMDSL, in_fresh_process, run_command
 from benchmarks.workspace import SHARED, Result, Workspace
@@ -21,7 +21,10 @@ from pimdsl.target.resolve import resolve_target
 from pimdsl.tools.reference import TOLERANCE
 
 _REFEREE = SHARED / "tools" / "referee.py"
-_TIMING = SHARED / "timing"
+_OBJECTIVES = ("latency", "throughput")
+_TIMING, _MODELS = Path("timing"), Path("models")
+"""In the data folder."""
+_RECORDED, _PROGRAMS = _TIMING / "expected.json", _TIMING / "programs.tar.xz"
 _LOCAL_MEMORIES = (2**20, 2**17, 2**16)
 _GROWTH = 10
 _SMALL_NETWORKS = ("lenet", "resnet8", "vgg8", "squeezenet")
@@ -68,33 +71,65 @@ def _checked(workspace: Workspace, network: str, variant: str, *flags: str | Pat
     model = workspace.model(network)
     figures = in_fresh_process(probes.run_and_time, program, model)
     faults = [] if figures["error"] <= TOLERANCE else [f"the error is {figures['error']:.1e}"]
+    return _refereed(cost | figures | {"faults": faults}, program, model)
+
+
+def _checked_integers(workspace: Workspace, network: str, objective: str) -> Result:
+    """Compile, time, and hold the bits to those of the quantised IR."""
+    program, cost = _integer_program(workspace, network, objective)
+    model, samples = workspace.model(network), workspace.calibration(network)
+    figures = in_fresh_process(probes.run_and_time_integers, program, model, samples)
+    return _refereed(cost | figures, program, model, "--data", samples)
+
+
+def _refereed(result: Result, *arguments: str | Path) -> Result:
     if refereed := _REFEREE.exists():
         try:
-            run_command(sys.executable, _REFEREE, program, model)
+            run_command(sys.executable, _REFEREE, *arguments)
         except PimError as verdict:
-            faults.append(f"the referee: {verdict}")
-    return cost | figures | {"refereed": refereed, "faults": faults}
+            result["faults"].append(f"the referee: {verdict}")
+    return result | {"refereed": refereed}
 
 
 def _for_objective(objective: str) -> tuple[str, ...]:
     return objective, "--objective", objective
 
 
+def _ideal_program(workspace: Workspace, network: str, objective: str) -> tuple[Path, Result]:
+    return workspace.program(network, *_for_objective(objective))
+
+
+def _integer_program(workspace: Workspace, network: str, objective: str) -> tuple[Path, Result]:
+    flags = "--values", "integer", "--calibration", workspace.calibration(network)
+    return workspace.program(network, f"integer-{objective}", "--objective", objective, *flags)
+
+
 def _network(workspace: Workspace, network: str) -> Result:
-    fast = _checked(workspace, network, *_for_objective("latency"))
-    looped = _checked(workspace, network, *_for_objective("throughput"))
-    program, _ = workspace.program(network, *_for_objective("throughput"))
+    fast, looped = (_checked(workspace, network, *_for_objective(each)) for each in _OBJECTIVES)
+    program, _ = _ideal_program(workspace, network, "throughput")
+    return _with_period(fast, looped, program) | {"error": max(fast["error"], looped["error"])}
+
+
+def _integer_network(workspace: Workspace, network: str) -> Result:
+    fast, looped = (_checked_integers(workspace, network, each) for each in _OBJECTIVES)
+    program, _ = _integer_program(workspace, network, "throughput")
+    return _with_period(fast, looped, program)
+
+
+def _with_period(fast: Result, looped: Result, looped_program: Path) -> Result:
     return fast | {
-        "period_ns": in_fresh_process(probes.period_ns, program),
-        "error": max(fast["error"], looped["error"]),
+        "period_ns": in_fresh_process(probes.period_ns, looped_program),
         "faults": fast["faults"] + looped["faults"],
     }
 
 
-def _on_pimsim(workspace: Workspace, network: str) -> Result:
+def _on_pimsim(
+    program: Callable[[Workspace, str, str], tuple[Path, Result]],
+    workspace: Workspace,
+    network: str,
+) -> Result:
     assert workspace.chiptest
-    fast, _ = workspace.program(network, *_for_objective("latency"))
-    looped, _ = workspace.program(network, *_for_objective("throughput"))
+    fast, looped = (program(workspace, network, each)[0] for each in _OBJECTIVES)
     ends = in_fresh_process(probes.round_ends_ns, looped, _LOOPED_INSTRUCTIONS, _FEWEST_ROUNDS)
     rounds_at = partial(pimsim.rounds_by, workspace.chiptest, looped, looped / CHIP_FILE)
     return {
@@ -134,37 +169,58 @@ def _scaled(workspace: Workspace, network: str, grown: str) -> Result:
 
 
 @contextmanager
-def _unpacked(name: str) -> Iterator[tuple[Path, Path, Result]]:
+def _unpacked(workspace: Workspace, name: str) -> Iterator[tuple[Path, Path, Result]]:
     """One of PIMCOMP-NN's programs, its chip, and the figures that pimsim-nn gave it."""
-    entries = json.loads((_TIMING / "expected.json").read_text())
+    assert workspace.data
+    entries = json.loads((workspace.data / _RECORDED).read_text())
     [recorded] = [entry for entry in entries if entry["program"] == name]
     with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(_TIMING / "programs.tar.xz") as archive:
+        with tarfile.open(workspace.data / _PROGRAMS) as archive:
             members = (member for member in archive if Path(member.name).parts[0] == name)
             archive.extractall(folder, members, filter="data")
-        yield Path(folder, name), SHARED / recorded["chip"], recorded
+        yield Path(folder, name), workspace.data / recorded["chip"], recorded
 
 
-def _timing_accuracy(_: Workspace, name: str) -> Result:
-    with _unpacked(name) as (program, chip, recorded):
+def _timing_accuracy(workspace: Workspace, name: str) -> Result:
+    with _unpacked(workspace, name) as (program, chip, recorded):
         return {"ours": in_fresh_process(probes.single_run, program, chip), "pimsim": recorded}
 
 
 def _timing_speed(workspace: Workspace, name: str) -> Result:
     assert workspace.chiptest
-    with _unpacked(name) as (program, chip, _):
+    with _unpacked(workspace, name) as (program, chip, _):
         return {
             "our_seconds": run_command(PIMDSL, "time", program, "--target", chip).seconds,
             "pimsim_seconds": pimsim.single_run(workspace.chiptest, program, chip)["seconds"],
         }
 
 
+def _on_cifar(workspace: Workspace, name: str) -> Result:
+    assert workspace.data
+    return in_fresh_process(accuracy.on_cifar, workspace.data / _MODELS, name)
+
+
+def _on_imagenet(workspace: Workspace, _: str) -> Result:
+    assert workspace.imagenet
+    return in_fresh_process(accuracy.on_imagenet, workspace.imagenet)
+
+
 def _lacks_chiptest(workspace: Workspace) -> str | None:
     return None if workspace.chiptest else "--chiptest"
 
 
-def _lacks_programs(_: Workspace) -> str | None:
-    return None if _TIMING.is_dir() else "../shared/timing"
+def _lacks_data(workspace: Workspace, *paths: Path) -> str | None:
+    missing = (path for path in paths if not (workspace.data and (workspace.data / path).exists()))
+    return next((f"--data, a folder with {path}" for path in missing), None)
+
+
+def _lacks_programs(workspace: Workspace) -> str | None:
+    return _lacks_data(workspace, _RECORDED, _PROGRAMS)
+
+
+def _lacks_models(workspace: Workspace) -> str | None:
+    names = [*accuracy.CIFAR_FILES, *(f"{name}.onnx" for name in accuracy.CIFAR_MODELS)]
+    return _lacks_data(workspace, *(_MODELS / name for name in names))
 
 
 SUITES = {
@@ -181,9 +237,40 @@ SUITES = {
             "pimsim",
             "the same programs on pimsim-nn",
             list(baselines.RRAM144),
-            _on_pimsim,
+            partial(_on_pimsim, _ideal_program),
             tables.pimsim,
             lacks=_lacks_chiptest,
+        ),
+        Suite(
+            "integer",
+            "the eight networks with integer values",
+            list(baselines.RRAM144),
+            _integer_network,
+            tables.integer_networks,
+        ),
+        Suite(
+            "integer-pimsim",
+            "the integer programs on pimsim-nn",
+            list(baselines.RRAM144),
+            partial(_on_pimsim, _integer_program),
+            tables.pimsim,
+            lacks=_lacks_chiptest,
+        ),
+        Suite(
+            "accuracy",
+            "integer programs on CIFAR-10, beside onnxruntime's quantiser",
+            list(accuracy.CIFAR_MODELS),
+            _on_cifar,
+            tables.accuracy,
+            lacks=_lacks_models,
+        ),
+        Suite(
+            "imagenet",
+            "the same for a trained ResNet-18 on ImageNet",
+            ["resnet18.a1_in1k"],
+            _on_imagenet,
+            tables.accuracy,
+            lacks=lambda workspace: None if workspace.imagenet else "--imagenet",
         ),
         Suite(
             "placers",

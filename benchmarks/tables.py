@@ -97,7 +97,7 @@ def _deviations(metric: Metric) -> list[Column]:
     return [(heading, lambda r: _figure(metric.ours(r["pimsim"]))), ("Ours", deviation)]
 
 
-def networks(results: Results) -> list[Table]:
+def networks(results: Results, verdict: Column = _ERROR) -> list[Table]:
     def their_instructions(result: Result) -> str:
         baseline = RRAM144.get(result["subject"])
         return f"{baseline.instructions:,}" if baseline else _ABSENT
@@ -111,9 +111,34 @@ def networks(results: Results) -> list[Table]:
         ("Cores busy", lambda r: f"{r['busy_share']:.0%}"),
         ("Useful cells", lambda r: f"{r['useful_cell_share']:.0%}"),
         *_COMPILING,
-        _ERROR,
+        verdict,
     )
     return [_gains(results, RRAM144, LATENCY, PERIOD, ENERGY), details]
+
+
+def integer_networks(results: Results) -> list[Table]:
+    return networks(results, ("dB", lambda r: "WRONG" if r["faults"] else f"{r['db']:.1f}"))
+
+
+def accuracy(results: Results) -> list[Table]:
+    """A row for each way to run each model."""
+    runners = {"reference": "none", "theirs": "onnxruntime's", "ours": "pimdsl's"}
+
+    def row(result: Result, runner: str) -> list[str]:
+        own, is_ours = result[runner], runner == "ours"
+        right, agreeing = (
+            _ABSENT if count is None else f"{count / result['images']:.1%}"
+            for count in (own["right"], None if runner == "reference" else own["agreeing"])
+        )
+        db = _ABSENT if own["db"] is None else f"{own['db']:.1f}"
+        seconds = f"{result['run_seconds']:.1f}" if is_ours and "run_seconds" in result else _ABSENT
+        verdict = "WRONG" if is_ours and result["faults"] else db
+        images = f"{result['images']:,}"
+        return [result["subject"], runners[runner], images, right, agreeing, verdict, seconds]
+
+    heading = ["Model", "Quantiser", "Images", "Top-1", "Agreement", "dB", "Run, s"]
+    rows = (row(result, runner) for result in results for runner in runners if runner in result)
+    return [[heading, *rows]]
 
 
 def pimsim(results: Results) -> list[Table]:

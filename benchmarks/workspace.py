@@ -4,6 +4,7 @@ import hashlib
 import json
 import threading
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,12 @@ class Workspace:
         *,
         chiptest: Path | None = None,
         second_chip: Path | None = None,
+        data: Path | None = None,
+        imagenet: Path | None = None,
         jobs: int = 1,
     ) -> None:
         self.folder, self.chiptest, self.second_chip = folder, chiptest, second_chip
+        self.data, self.imagenet = data, imagenet
         self.machine = describe_machine() + (f"; {jobs} jobs at once" if jobs > 1 else "")
         definitions = [Path(networks.__file__), ROOT / "examples" / "resnet18.py"]
         self._models = folder / "models" / _digest(definitions)
@@ -52,11 +56,18 @@ class Workspace:
 
     def model(self, network: str, side: int | None = None) -> Path:
         path = self._models / f"{network}-{side or networks.NETWORKS[network].side}.onnx"
+        return self._written(path, partial(networks.write, network, side=side))
+
+    def calibration(self, network: str) -> Path:
+        path = self._models / f"{network}.npz"
+        return self._written(path, partial(networks.write_calibration, network))
+
+    def _written(self, path: Path, write: Callable[[Path], None]) -> Path:
         with self._writing_model:
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
-                unfinished = path.with_suffix(".part.onnx")
-                in_fresh_process(networks.write, network, unfinished, side)
+                unfinished = path.with_suffix(f".part{path.suffix}")
+                in_fresh_process(write, unfinished)
                 unfinished.rename(path)
         return path
 

@@ -1,6 +1,6 @@
 """ResNet-18 as an ONNX model, from any weights. As a script, it writes one with seeded weights.
 
-python examples/resnet18.py resnet18.onnx
+python examples/resnet18.py resnet18.onnx [--samples calibration.npz]
 """
 
 import argparse
@@ -92,9 +92,19 @@ def resnet18(weights: Weights, side: int = 224) -> onnx.ModelProto:
     return graph.model("resnet18", [1, 3, side, side], 1000)
 
 
+def write_samples(path: Path, shape: tuple[int, ...], count: int) -> None:
+    """Seeded images for `--calibration`. A trained network needs real ones."""
+    images = np.random.default_rng(0).uniform(-1, 1, (count, *shape))
+    with path.open("wb") as file:
+        np.savez(file, image=images.astype(np.float32))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Write ResNet-18 with seeded weights.")
     parser.add_argument("path", type=Path)
-    path = parser.parse_args().path
-    path.parent.mkdir(parents=True, exist_ok=True)
-    onnx.save(resnet18(seeded_weights()), path)
+    parser.add_argument("--samples", type=Path, metavar="FILE.npz", help="also write four images")
+    args = parser.parse_args()
+    args.path.parent.mkdir(parents=True, exist_ok=True)
+    onnx.save(resnet18(seeded_weights()), args.path)
+    if args.samples:
+        write_samples(args.samples, (3, 224, 224), count=4)

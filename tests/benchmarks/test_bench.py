@@ -4,14 +4,15 @@ import json
 import shutil
 from xml.etree import ElementTree
 
+import numpy as np
 import onnx
 import pytest
 
 import pimdsl
-from benchmarks import networks, page, pimsim, probes
+from benchmarks import accuracy, networks, page, pimsim, probes, tables
 from benchmarks.__main__ import main
 from benchmarks.workspace import ROOT, Workspace
-from examples.resnet18 import seeded_weights
+from examples.resnet18 import seeded_weights, write_samples
 from pimdsl.errors import PimError
 
 
@@ -35,6 +36,44 @@ def test_figures_of_a_right_program(tmp_path):
     figures = probes.run_and_time(tmp_path / "program", model)
     assert figures["error"] < 1e-5
     assert figures["useful_cell_share"] == 64 * 200 / (2 * 128 * 128)
+
+
+def test_an_integer_program_must_have_the_bits_of_its_model(tmp_path):
+    write_samples(samples := tmp_path / "samples.npz", (4, 4, 4), count=4)
+    for seed in range(2):
+        net = networks.Layers(seeded_weights(seed))
+        net.classifier(net.flat(networks.Tensor("image", 4, 4)), 20)
+        onnx.save(net.model("dense", [1, 4, 4, 4], 20), tmp_path / f"{seed}.onnx")
+    program = pimdsl.compile(tmp_path / "0.onnx", cores=1, values="integer", calibration=samples)
+    program.save(tmp_path / "program")
+    right, wrong = (
+        probes.run_and_time_integers(tmp_path / "program", tmp_path / f"{seed}.onnx", samples)
+        for seed in range(2)
+    )
+    assert right["faults"] == [] and right["db"] > 30
+    assert wrong["faults"][0].startswith("bits differ") and wrong["db"] < 10
+
+
+def test_accuracy_counts_labels_and_agreement_apart():
+    reference = np.array([[[3.0, 0]], [[0, 4]], [[0, 0]], [[0, 0]]])
+    ours, labels = reference + np.array([[[0, 0]], [[0, 0]], [[0, 0.5]], [[0, 0]]]), np.ones(4)
+    result = {"subject": "net", "images": 4, "faults": [], "run_seconds": 2}
+    for name, outputs in (("reference", reference), ("ours", ours)):
+        result[name] = accuracy.scores(outputs, reference, labels)
+    assert tables.accuracy([result])[0][1:] == [
+        ["net", "none", "4", "25.0%", "-", "-", "-"],
+        ["net", "pimdsl's", "4", "50.0%", "75.0%", "20.0", "2.0"],
+    ]
+
+
+def test_pictures_are_labelled_only_if_every_class_is_there(tmp_path):
+    for name in ["n0007_second.JPEG", *(f"n{number:04}_first.JPEG" for number in range(999))]:
+        (tmp_path / name).touch()
+    with pytest.raises(PimError, match="has those of 999"):
+        accuracy.labelled_pictures(tmp_path)
+    (tmp_path / "n5000_last.JPEG").touch()
+    _, labels = accuracy.labelled_pictures(tmp_path)
+    assert labels.tolist() == [*range(8), *range(7, 1000)]
 
 
 def test_results_are_reused_until_the_source_changes(tmp_path):
@@ -65,6 +104,10 @@ def test_two_counts_of_rounds_bound_the_period(period, margin):
     [
         ("speed", "there is no suite 'speed'"),
         ("pimsim", "needs --chiptest"),
+        ("imagenet", "needs --imagenet"),
+        ("accuracy --data docs", "needs --data, a folder with models/cifar10_100.npz"),
+        ("timing --data docs", "needs --data, a folder with timing/expected.json"),
+        ("--data nowhere", "is not a folder"),
         ("--networks alexnet", "'alexnet' is none of"),
         ("--chiptest nowhere/ChipTest", "is not a program"),
     ],
