@@ -13,7 +13,7 @@ import onnx
 import pimdsl
 from benchmarks.networks import multiply_accumulates
 from benchmarks.processes import RSS_UNIT_BYTES
-from pimdsl.simulator.engine import Engine
+from pimdsl.simulator.engines import engine_for
 from pimdsl.simulator.timing import time_program
 from pimdsl.simulator.work import PS_PER_NS
 from pimdsl.target.image import ProgramImage
@@ -118,7 +118,7 @@ def by_placer(model: Path, objectives: list[str]) -> dict[str, dict[str, float]]
 def round_ends_ns(directory: Path, instructions: int, fewest: int) -> list[float]:
     """When the last core ends each round, for as many as take about that many instructions."""
     timing = time_program(directory)
-    rounds = Engine(timing.listing, timing.chip).rounds()
+    rounds = engine_for(timing.listing, timing.chip).rounds()
     count = max(fewest, instructions // timing.instructions)
     return [int(ends.max()) / PS_PER_NS for ends in islice(rounds, count)]
 

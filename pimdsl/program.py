@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from pimdsl.arguments import require_path, require_progress
-from pimdsl.simulator.engine import Progress
+from pimdsl.simulator.engines import Progress
 from pimdsl.simulator.timing import Timing
 from pimdsl.simulator.values import ValueSimulator
 from pimdsl.target.chip import Chip

@@ -1,13 +1,15 @@
 """The memory that each instruction reads and writes, found and checked before anything runs."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pimdsl.simulator.registers import Registers
 from pimdsl.simulator.work import Ints
+from pimdsl.target.chip import Chip
 from pimdsl.target.image import ProgramImage
 from pimdsl.target.integers import LEAST_BITS, MOST_BITS, bits_for
 from pimdsl.target.isa import (
@@ -21,10 +23,11 @@ from pimdsl.target.isa import (
     OPERANDS,
     VECTOR,
     WRITES_OUTPUT_WIDTH,
+    Code,
     Opcode,
     opcode_mask,
 )
-from pimdsl.target.listing import instruction_error
+from pimdsl.target.listing import CoreListing, instruction_error
 
 Mask = NDArray[np.bool_]
 
@@ -76,64 +79,134 @@ class Accesses:
     """The widths of elements. A copy or a transfer has 8 bits, since it counts bytes."""
 
 
+class _Spans(NamedTuple):
+    """One operand of many instructions, in bytes. The size is 0 where there is no operand."""
+
+    addresses: Ints
+    sizes: Ints
+    is_global: Mask
+
+
 def find_accesses(image: ProgramImage, core: int, positions: Ints) -> Accesses:
     return _Finder(image, core, positions).accesses()
 
 
-class _Finder:
-    def __init__(self, image: ProgramImage, core: int, positions: Ints) -> None:
-        self.image, self.core, self.positions = image, core, positions
-        self.all_code = image.cores[core].code
-        self.code = self.all_code.take(positions)
-        self.opcodes = self.code["opcode"].copy()
-        self.is_integer = image.values == "integer"
-        self.registers = Registers(core, self.all_code)
+def local_ranges(index: int, core: CoreListing, positions: Ints, chip: Chip) -> tuple[Ints, Ints]:
+    """The starts and the ends in local memory, in bytes: rows for the result and both operands.
 
-    def accesses(self) -> Accesses:
-        opcodes = self.opcodes
-        input_bits, output_bits = self._widths_in_force()
-        if self.is_integer:
-            self._check_integer_meaning(input_bits, output_bits)
-        else:
-            self._check_ideal_meaning(input_bits, output_bits)
+    This serves any program that can be timed, so nothing is checked, and registers start as 0.
+    """
+    registers = Registers(index, core.code, start_at_zero=True)
+    shapes = core.group_sizes(chip)[1:].T
+    operands = _Operands(core.code, positions, registers, shapes, chip.activation_bits)
+    addresses, sizes, is_global = map(np.stack, zip(*operands.spans(), strict=True))
+    is_local = ~is_global & (sizes > 0)
+    # An absent operand ends before anything starts, so that it overlaps nothing.
+    return addresses, np.where(is_local, addresses + sizes, np.iinfo(np.int64).min)
+
+
+class _Operands:
+    """What the chosen instructions of a core say about their operands."""
+
+    def __init__(
+        self, code: Code, positions: Ints, registers: Registers, shapes: Ints, first_bits: int
+    ) -> None:
+        """`shapes` has a row for each array group. `first_bits` holds until the first `setbw`."""
+        self.all_code, self.positions = code, positions
+        self.code = code.take(positions)
+        self.opcodes = opcodes = self.code["opcode"].copy()
+        self.registers, self.shapes = registers, shapes
+        setters = np.flatnonzero(code["opcode"] == Opcode.SETBW)
+        stated, latest = code.take(setters), np.searchsorted(setters, positions)
+        self.stated_bits = [np.append(first_bits, stated[field])[latest] for field in ("g1", "g2")]
+        """The input bits and the output bits that are in force."""
+        input_bits, output_bits = self.stated_bits
         result_bits = np.where(_WRITES_OUTPUT_WIDTH[opcodes], output_bits, input_bits)
-        input_bits, result_bits = np.where(_COMPUTES[opcodes], (input_bits, result_bits), 8)
-        input_bytes, result_bytes = -(-input_bits // 8), -(-result_bits // 8)
+        self.bits = np.where(_COMPUTES[opcodes], (input_bits, result_bits), 8)
+        """Of the elements of the operands, and of the result."""
 
-        numbers = self._register("r2", _HAS_RS2[opcodes] & ~_IS_BINARY[opcodes])
-        reads, writes = self._lengths(numbers)
+    @cached_property
+    def numbers(self) -> Ints:
+        return self._register("r2", _HAS_RS2[self.opcodes] & ~_IS_BINARY[self.opcodes])
+
+    def spans(self) -> tuple[_Spans, _Spans, _Spans]:
+        """Of the result, the first operand and the second."""
+        opcodes, (input_bytes, result_bytes) = self.opcodes, -(-self.bits // 8)
+        reads, writes = self._lengths()
         tables, local = opcodes == Opcode.VLUT, np.zeros(len(opcodes), bool)
-        table_lengths = 1 << input_bits * tables
-        result = self._ranges(
+        table_lengths = 1 << np.minimum(self.bits[0], MOST_TABLE_BITS) * tables
+        result = self._spans(
             "rd",
             _HAS_RD,
             offsets=self._offsets(OFFSET_RD) * ~_IS_REDUCTION[opcodes] * result_bytes,
             sizes=writes * result_bytes,
             is_global=opcodes == Opcode.ST,
         )
-        first = self._ranges(
+        first = self._spans(
             "rs1",
             _HAS_RS1,
             offsets=self._offsets(OFFSET_RS1) * input_bytes,
             sizes=np.minimum(reads, _PAST_ANY_MEMORY) * input_bytes,
             is_global=opcodes == Opcode.LD,
         )
-        second = self._ranges(
+        second = self._spans(
             "r2",
             _IS_BINARY,
             offsets=self._offsets(OFFSET_RS2) * ~tables * input_bytes,
             sizes=np.where(tables, table_lengths * result_bytes, reads * input_bytes),
             is_global=local,
         )
-        found = Accesses(result, first, second, numbers, input_bits, result_bits)
+        return result, first, second
+
+    def _lengths(self) -> tuple[Ints, Ints]:
+        """How many elements the first operand spans, and how many the result has."""
+        opcodes, lengths = self.opcodes, self.code["g3"].astype(np.int64)
+        reads = np.where(_IS_STRIDED[opcodes], (lengths - 1) * self.numbers + 1, lengths)
+        writes, mvmuls = np.where(_IS_REDUCTION[opcodes], 1, lengths), opcodes == Opcode.MVMUL
+        reads[mvmuls], writes[mvmuls] = self.shapes[self.code["g2"][mvmuls]].T
+        return reads, writes
+
+    def _offsets(self, select_bit: int) -> Ints:
+        """In elements. An instruction with an offset but no select always adds it."""
+        opcodes = self.opcodes
+        applies = np.where(_HAS_SELECT[opcodes], self.code["g1"] & select_bit, _HAS_OFFSET[opcodes])
+        return (applies != 0) * self.code["g2"].astype(np.int64)
+
+    def _register(self, field: str, rows: Mask, following: int = 0) -> Ints:
+        values = np.zeros(len(rows), np.int64)
+        values[rows] = self.registers.read(self.code[field][rows] + following, self.positions[rows])
+        return values
+
+    def _spans(
+        self, field: str, opcodes: Mask, *, offsets: Ints, sizes: Ints, is_global: Mask
+    ) -> _Spans:
+        used = opcodes[self.opcodes]
+        addresses = self._register(field, used)
+        low_halves = self._register(field, is_global, following=1)
+        addresses = np.where(is_global, (addresses << 32) | (low_halves & 0xFFFFFFFF), addresses)
+        return _Spans((addresses + offsets) * used, sizes * used, is_global)
+
+
+class _Finder(_Operands):
+    """The operands of a program that is to run, and so must have a meaning."""
+
+    def __init__(self, image: ProgramImage, core: int, positions: Ints) -> None:
+        self.image, self.core, code = image, core, image.cores[core].code
+        self.is_integer = image.values == "integer"
+        shapes = np.array([matrix.shape for matrix in self._matrices()], np.int64).reshape(-1, 2)
+        super().__init__(code, positions, Registers(core, code), shapes, first_bits=0)
+
+    def accesses(self) -> Accesses:
+        if self.is_integer:
+            self._check_integer_meaning(*self.stated_bits)
+        else:
+            self._check_ideal_meaning(*self.stated_bits)
+        self._check_fields()
+        result, first, second = map(self._in_cells, self.spans())
+        found = Accesses(result, first, second, self.numbers, *self.bits)
+        input_bytes, result_bytes = -(-self.bits // 8)
         self._check_overlap(found, widens=result_bytes > input_bytes)
         return found
-
-    def _widths_in_force(self) -> tuple[Ints, Ints]:
-        """The input bits and the output bits of the latest `setbw`, or 0 before the first."""
-        setters = np.flatnonzero(self.all_code["opcode"] == Opcode.SETBW)
-        stated, latest = self.all_code.take(setters), np.searchsorted(setters, self.positions)
-        return np.append(0, stated["g1"])[latest], np.append(0, stated["g2"])[latest]
 
     def _check_ideal_meaning(self, input_bits: Ints, output_bits: Ints) -> None:
         chip, code, opcodes = self.image.chip, self.code, self.opcodes
@@ -170,46 +243,22 @@ class _Finder:
     def _matrices(self) -> list[NDArray[Any]]:
         return [self.image.matrices[matrix] for matrix in self.image.cores[self.core].groups]
 
-    def _lengths(self, strides: Ints) -> tuple[Ints, Ints]:
-        """How many elements the first operand spans, and how many the result has."""
-        opcodes, lengths = self.opcodes, self.code["g3"].astype(np.int64)
-        mvmuls, strided = opcodes == Opcode.MVMUL, _IS_STRIDED[opcodes]
-        is_sized = (_HAS_RD[opcodes] | _HAS_RS1[opcodes]) & ~mvmuls
+    def _check_fields(self) -> None:
+        code, opcodes, lengths = self.code, self.opcodes, self.code["g3"]
+        is_sized = (_HAS_RD[opcodes] | _HAS_RS1[opcodes]) & (opcodes != Opcode.MVMUL)
         self._refuse(is_sized & (lengths == 0), "its length is 0")
         self._refuse(
             is_sized & ~_IS_VECTOR[opcodes] & (lengths % self.image.cell_bytes != 0),
             "its size is not whole elements",
         )
-        self._refuse(strided & (strides < 0), "its stride is negative")
-        reads = np.where(strided, (lengths - 1) * strides + 1, lengths)
-        writes = np.where(_IS_REDUCTION[opcodes], 1, lengths)
-        shapes = np.array([matrix.shape for matrix in self._matrices()]).reshape(-1, 2)
-        reads[mvmuls], writes[mvmuls] = shapes[self.code["g2"][mvmuls]].T
-        return reads, writes
+        self._refuse(_IS_STRIDED[opcodes] & (self.numbers < 0), "its stride is negative")
+        for opcode, field in ((Opcode.ST, "rd"), (Opcode.LD, "rs1")):
+            is_odd = (opcodes == opcode) & (code[field] % 2 == 1)
+            self._refuse(is_odd, "a global address needs an even register")
 
-    def _offsets(self, select_bit: int) -> Ints:
-        """In elements. An instruction with an offset but no select always adds it."""
-        opcodes = self.opcodes
-        applies = np.where(_HAS_SELECT[opcodes], self.code["g1"] & select_bit, _HAS_OFFSET[opcodes])
-        return (applies != 0) * self.code["g2"].astype(np.int64)
-
-    def _register(self, field: str, rows: Mask, following: int = 0) -> Ints:
-        values = np.zeros(len(rows), np.int64)
-        values[rows] = self.registers.read(self.code[field][rows] + following, self.positions[rows])
-        return values
-
-    def _ranges(
-        self, field: str, opcodes: Mask, *, offsets: Ints, sizes: Ints, is_global: Mask
-    ) -> Ranges:
-        """From offsets and sizes in bytes."""
-        used, cell_bytes = opcodes[self.opcodes], self.image.cell_bytes
-        self._refuse(
-            is_global & (self.code[field] % 2 == 1), "a global address needs an even register"
-        )
-        addresses = self._register(field, used)
-        low_halves = self._register(field, is_global, following=1)
-        addresses = np.where(is_global, (addresses << 32) | (low_halves & 0xFFFFFFFF), addresses)
-        addresses, counts = (addresses + offsets) * used, sizes // cell_bytes * used
+    def _in_cells(self, spans: _Spans) -> Ranges:
+        (addresses, sizes, is_global), cell_bytes = spans, self.image.cell_bytes
+        counts = sizes // cell_bytes
         self._refuse(addresses % cell_bytes != 0, "its address is in the middle of an element")
         limits = np.where(
             is_global, self.image.global_memory_bytes, self.image.chip.local_memory_bytes

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pimdsl.errors import PimError
 from pimdsl.simulator.accesses import Accesses, Ranges, find_accesses
-from pimdsl.simulator.engine import Engine
+from pimdsl.simulator.engines import InOrderEngine
 from pimdsl.simulator.work import Ints
 from pimdsl.target.image import ProgramImage
 from pimdsl.target.isa import EVENTS, Code, Opcode, opcode_mask, opcodes
@@ -34,7 +34,8 @@ class Calls:
 
     def __init__(self, image: ProgramImage) -> None:
         self.image = image
-        traces = Engine(Listing.from_image(image), image.chip).run_once()
+        # Overlap keeps every order between instructions that matters to a value.
+        traces = InOrderEngine(Listing.from_image(image), image.chip).run_once()
         positions = [trace.work.positions for trace in traces]
         accesses = [find_accesses(image, core, rows) for core, rows in enumerate(positions)]
         *bases, self.cells = _lay_out(image, accesses)

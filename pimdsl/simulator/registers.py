@@ -6,7 +6,7 @@ import numpy as np
 
 from pimdsl.errors import PimError
 from pimdsl.simulator.work import Ints
-from pimdsl.target.isa import SCALAR, Code, Opcode, opcode_mask
+from pimdsl.target.isa import REGISTERS, SCALAR, Code, Opcode, opcode_mask
 from pimdsl.target.listing import instruction_error
 
 _IS_SCALAR = opcode_mask(SCALAR)
@@ -21,8 +21,9 @@ _WITH_IMMEDIATE = (Opcode.SADDI, Opcode.SMULI)
 
 
 class Registers:
-    def __init__(self, core: int, code: Code) -> None:
-        self._core, self._code = core, code
+    def __init__(self, core: int, code: Code, *, start_at_zero: bool = False) -> None:
+        """Without `start_at_zero`, it is an error to read a register before writing it."""
+        self._core, self._code, self._start_at_zero = core, code, start_at_zero
         writes = np.flatnonzero(_IS_SCALAR[code["opcode"]])
         keys = self._keys_of(code["rd"][writes], writes)
         order = np.argsort(keys)
@@ -34,9 +35,9 @@ class Registers:
         """What each register holds just before the instruction at the matching position."""
         latest = np.searchsorted(self._keys, self._keys_of(registers, positions)) - 1
         unset = self._keys[latest] < self._keys_of(registers, 0)
-        if unset.any():
+        if unset.any() and not self._start_at_zero:
             raise self._unset(int(positions[unset][0]), int(registers[unset][0]))
-        return self._values[latest]
+        return self._values[latest] * ~unset
 
     def _keys_of(self, registers: Ints, positions: Ints | int) -> Ints:
         return registers.astype(np.int64) * len(self._code) + positions
@@ -45,7 +46,7 @@ class Registers:
         code = self._code.take(writes)
         if (code["opcode"] == Opcode.SLDI).all():
             return code["r2"].astype(np.int64)
-        held: dict[int, int] = {}
+        held = dict.fromkeys(range(REGISTERS), 0) if self._start_at_zero else {}
         values = []
         for position, (opcode, rd, rs1, _, r2, *_) in zip(writes, code.tolist(), strict=True):
             if opcode == Opcode.SLD:

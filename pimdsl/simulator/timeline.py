@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pimdsl.files import atomic_file
-from pimdsl.simulator.engine import Trace
+from pimdsl.simulator.trace import Trace
 from pimdsl.simulator.work import PS_PER_NS, Ints, Unit
 from pimdsl.target.isa import Opcode
 from pimdsl.target.listing import Listing
@@ -67,14 +67,13 @@ def _trace_events(core: int, spans: NDArray[np.void], names: Sequence[str]) -> I
 
 
 def _spans(trace: Trace) -> NDArray[np.void]:
-    """Each instruction first waits and then works. Neighbours of one kind and layer are joined."""
-    work = trace.work
-    starts = np.append(0, trace.ends)[:-1]
-    busy = np.where(work.units >= Unit.GLOBAL_MEMORY, Activity.TRANSFERRING, Activity.COMPUTING)
-    ends = np.stack([starts + trace.waits, trace.ends], axis=1).ravel()
-    activities = np.stack([np.full_like(busy, Activity.WAITING), busy], axis=1).ravel()
+    """Neighbouring stretches of one kind and layer are joined."""
+    ends, rows, is_waiting = trace.stretches
+    is_transfer = trace.work.units[rows] >= Unit.GLOBAL_MEMORY
+    busy = np.where(is_transfer, Activity.TRANSFERRING, Activity.COMPUTING)
+    activities = np.where(is_waiting, Activity.WAITING, busy)
     lasting = np.diff(ends, prepend=0) > 0
-    ends, activities, layers = ends[lasting], activities[lasting], work.layers.repeat(2)[lasting]
+    ends, activities, layers = ends[lasting], activities[lasting], trace.work.layers[rows[lasting]]
     last = (np.diff(activities, append=-1) != 0) | (np.diff(layers, append=-2) != 0)
     spans = np.zeros(np.count_nonzero(last), SPAN)
     spans["end_ns"] = ends[last] / PS_PER_NS

@@ -11,8 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pimdsl.errors import PimError, PimNote
-from pimdsl.simulator.engine import MAX_ROUNDS, Engine, Progress, Trace
+from pimdsl.simulator.engines import MAX_ROUNDS, Progress, engine_for
+from pimdsl.simulator.links import link_loads
 from pimdsl.simulator.timeline import Timeline, build_timeline
+from pimdsl.simulator.trace import Trace
 from pimdsl.simulator.work import PS_PER_NS, Unit
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
@@ -38,7 +40,7 @@ class Usage:
     time_ns: dict[str, float]
     energy_pj: dict[str, float]
     waiting_ns: float
-    """For another core, for the core's own network port, or for global memory to be free."""
+    """For another core, the core's own port, a link or global memory, with no unit at work."""
 
     @property
     def busy_ns(self) -> float:
@@ -55,7 +57,7 @@ class Timing:
         _note_differences(chip)
         self.chip = chip
         self.listing, self._progress = listing, progress
-        self._engine = Engine(listing, chip)
+        self._engine = engine_for(listing, chip)
         self.traces = self._engine.run_once(progress)
 
     def __repr__(self) -> str:
@@ -68,7 +70,7 @@ class Timing:
     @cached_property
     def latency_ns(self) -> float:
         """Until the last core ends, when each program runs once."""
-        return max((int(trace.ends[-1:].sum()) for trace in self.traces), default=0) / PS_PER_NS
+        return max((trace.end for trace in self.traces), default=0) / PS_PER_NS
 
     @cached_property
     def period_ns(self) -> float:
@@ -130,6 +132,11 @@ class Timing:
                 merged[name] = merged.get(name, 0) + table
         return {name: _usage(table) for name, table in merged.items()}
 
+    @cached_property
+    def link_loads(self) -> NDArray[np.void]:
+        """A `LINK_LOAD` record for each link of the mesh that carries data, the busiest first."""
+        return link_loads(self.listing, self.chip, self._engine.work)
+
     def timeline(self) -> Timeline:
         return build_timeline(self.listing, self.traces)
 
@@ -179,13 +186,6 @@ def time_program(
 def _note_differences(chip: Chip) -> None:
     """Say where this chip's figures will not be pimsim-nn's."""
     core = chip.core_config
-    if core.rob_size > 1:
-        warnings.warn(
-            f"rob_size is {core.rob_size}, but these are the in-order figures (rob_size 1); "
-            "pimsim-nn may overlap instructions and finish sooner",
-            PimNote,
-            stacklevel=3,
-        )
     if powers := [name for name in _STALL_POWERS if getattr(core, name)]:
         warnings.warn(
             f"the energy counts {', '.join(powers)} once per instruction; pimsim-nn also counts "
@@ -202,13 +202,14 @@ def _empty_table(rows: int) -> NDArray[np.float64]:
 
 def _table(trace: Trace, layers: int) -> NDArray[np.float64]:
     work, table = trace.work, _empty_table(layers)
-    own_time = np.diff(trace.ends, prepend=0) - trace.waits - work.scalar_time
+    working, waiting = trace.time_by_row()
+    scalar_time = np.minimum(work.scalar_time, working)
     for row, units, amounts in (
-        (0, work.units, own_time / PS_PER_NS),
-        (0, Unit.SCALAR, work.scalar_time / PS_PER_NS),
+        (0, work.units, (working - scalar_time) / PS_PER_NS),
+        (0, Unit.SCALAR, scalar_time / PS_PER_NS),
         (1, work.units, work.energy),
         (1, Unit.SCALAR, work.control_energy),
-        (2, work.units, trace.waits / PS_PER_NS),
+        (2, work.units, waiting / PS_PER_NS),
     ):
         cells = (work.layers + 1) * len(Unit) + units
         table[:, row] += np.bincount(cells, amounts, layers * len(Unit)).reshape(layers, -1)

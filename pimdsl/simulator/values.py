@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from pimdsl.errors import PimError
 from pimdsl.simulator import host
 from pimdsl.simulator.calls import Calls
-from pimdsl.simulator.engine import Progress
+from pimdsl.simulator.engines import Progress
 from pimdsl.simulator.ideal import IdealMachine
 from pimdsl.simulator.integer import IntegerMachine
 from pimdsl.simulator.machine import DEFINED, UNWRITTEN, Array, Fault, Machine

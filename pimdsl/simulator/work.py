@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pimdsl.errors import PimError, PimNote
 from pimdsl.target.chip import Chip
-from pimdsl.target.costs import Amount, Costs, Phases
+from pimdsl.target.costs import Amount, Costs, Phases, Stages
 from pimdsl.target.isa import VECTOR, Code, Opcode
 from pimdsl.target.listing import CoreListing, Listing
 
@@ -62,6 +62,11 @@ class Work:
     travel: Ints
     remote: Ints
     after: Ints
+    read: Ints
+    write: Ints
+    """The parts of `before` in which an `mvmul` or a vector instruction uses local memory."""
+    link_time: Ints
+    """How long the data of a `send` holds each link of its route."""
     energy: NDArray[np.float64]
     """In pJ, without static power."""
     control_energy: NDArray[np.float64]
@@ -103,9 +108,11 @@ class _Meter:
         code, opcodes, count = core.code.take(positions), opcodes[positions], len(positions)
         units = _UNIT_OF[opcodes]
         phases, energy = np.zeros((4, count)), np.zeros(count)
+        stages = np.zeros((len(Stages._fields), count))
         computing = np.flatnonzero((units == Unit.MATRIX) | (units == Unit.VECTOR))
         for rows, bits, output_bits in self._by_widths(index, core.code, positions, computing):
-            phases[0, rows], energy[rows] = self._compute(core, code.take(rows), bits, output_bits)
+            stages[:, rows], energy[rows] = self._compute(core, code.take(rows), bits, output_bits)
+        phases[0] = stages.sum(axis=0)
         for opcode in _TRANSFERS:
             rows = np.flatnonzero(opcodes == opcode)
             if len(rows):
@@ -116,6 +123,7 @@ class _Meter:
         scalar_time = scalars * picoseconds(self.costs.cycle)
         layers = np.full(count, -1) if core.layers is None else core.layers[positions]
         before, travel, remote, after = picoseconds(phases)
+        read, _, write = picoseconds(stages)
         return Work(
             positions=positions,
             opcodes=opcodes,
@@ -126,6 +134,9 @@ class _Meter:
             travel=travel,
             remote=remote,
             after=after,
+            read=read,
+            write=write,
+            link_time=picoseconds(self._link_time(index, code)),
             energy=energy,
             control_energy=self.costs.control_energy(scalars, units != Unit.SCALAR),
         )
@@ -147,20 +158,29 @@ class _Meter:
     def _compute(
         self, core: CoreListing, code: Code, bits: int, output_bits: int
     ) -> tuple[Amount, Amount]:
-        time, energy = np.zeros(len(code)), np.zeros(len(code))
+        stages, energy = np.zeros((len(Stages._fields), len(code))), np.zeros(len(code))
         is_matrix = code["opcode"] == Opcode.MVMUL
         for weight_bits in np.flatnonzero(np.bincount(code["r2"][is_matrix])).tolist():
             rows = is_matrix & (code["r2"] == weight_bits)
             costs = self.with_weights(weight_bits).at(bits, output_bits)
             group = core.group_sizes(self.chip)[:, code["g2"][rows]]
-            time[rows], energy[rows] = costs.mvmul(*group), costs.mvmul_energy(*group)
+            for stage, time in zip(stages, costs.mvmul_stages(*group), strict=True):
+                stage[rows] = time
+            energy[rows] = costs.mvmul_energy(*group)
         costs = self.costs.at(bits, output_bits)
         for opcode in map(Opcode, np.flatnonzero(np.bincount(code["opcode"][~is_matrix]))):
             rows = code["opcode"] == opcode
             lengths = code["g3"][rows].astype(np.int64)
-            time[rows] = costs.vector_instruction(opcode, lengths)
+            stages[:, rows] = costs.vector_stages(opcode, lengths)
             energy[rows] = costs.vector_instruction_energy(opcode, lengths)
-        return time - costs.issue, energy  # the engine adds the cycles that issue each
+        return stages, energy
+
+    def _link_time(self, core: int, code: Code) -> Amount:
+        sends, in_bytes = code["opcode"] == Opcode.SEND, self.costs.at(8)
+        latency = self.chip.network.time_links.between(core, code["r2"][sends].astype(np.int64))
+        flits, time = in_bytes.flits(code["g3"][sends].astype(np.int64)), np.zeros(len(code))
+        time[sends] = flits * in_bytes.flit_interval(latency)
+        return time
 
     def _transfer(self, core: int, opcode: Opcode, code: Code) -> tuple[Phases, Amount]:
         network, latency, flit = self.chip.network, 0, 0

@@ -104,10 +104,9 @@ def test_traffic():
     assert traffic.tolist() == [(0, 1, 2, 1280), (GLOBAL_MEMORY, 0, 1, 64)]
 
 
-@pytest.mark.parametrize("field", ["rob_size", "scalar_dynamic_power"])
-def test_known_differences_from_pimsim_get_a_note(field):
-    with pytest.warns(PimNote, match=field):
-        timed(LOAD, chip=resolve_target(fields={field: 4}))
+def test_a_known_difference_from_pimsim_gets_a_note():
+    with pytest.warns(PimNote, match="scalar_dynamic_power"):
+        timed(LOAD, chip=resolve_target(fields={"scalar_dynamic_power": 4}))
 
 
 def test_another_target_must_fit(tmp_path):

@@ -1,7 +1,7 @@
 """The chain of instructions that sets the latency.
 
-It is traced backward from the last instruction to end. Where a core had to wait for its partner in
-a transfer, the chain goes on at that partner.
+It is traced backward from the last instruction to end, each time to the one that held it up. Where
+a core had to wait for its partner in a transfer, the chain goes on at that partner.
 """
 
 from collections import defaultdict
@@ -23,39 +23,44 @@ class CriticalPath(NamedTuple):
 
 
 def critical_path(timing: Timing) -> CriticalPath:
-    traces = timing.traces
-    starts = [np.append(0, trace.ends) for trace in traces]
-    late = _late_partners(timing, starts)
+    traces, late = timing.traces, _late_partners(timing)
     durations = [np.zeros(len(trace.ends)) for trace in traces]
     legs: list[tuple[int, float, float]] = []
-    core = max(range(len(traces)), key=lambda index: starts[index][-1])
-    end = len(traces[core].ends)
-    while end:
-        rows, partners, partner_rows = late[core]
-        at = int(np.searchsorted(rows, end)) - 1
-        first, partner, row = (0, core, 0) if at < 0 else (rows[at], partners[at], partner_rows[at])
-        times = np.append(starts[partner][row], starts[core][first + 1 : end + 1]) / PS_PER_NS
-        durations[core][first:end] = np.diff(times)
-        legs.append((int(core), float(times[0]), float(times[-1])))
-        core, end = partner, row
+    core = max(range(len(traces)), key=lambda index: traces[index].end)
+    time = leg_end = traces[core].end
+    row = int(traces[core].ends.argmax()) if time else -1
+    while row >= 0:
+        partner, partner_row = late[core][:, row].tolist()
+        if traces[partner].starts[partner_row] >= time:
+            partner, partner_row = core, row  # the chain needs only its issue, not its end
+        start = int(traces[partner].starts[partner_row])
+        durations[core][row] += (time - start) / PS_PER_NS
+        time, row = start, int(traces[partner].causes[partner_row])
+        if partner != core or row < 0:
+            legs.append((core, time / PS_PER_NS, leg_end / PS_PER_NS))
+            core, leg_end = partner, time
     time_ns = np.zeros((1 + len(timing.listing.layer_names), len(Unit)))
     for trace, own in zip(traces, durations, strict=True):
         np.add.at(time_ns, (trace.work.layers + 1, trace.work.units), own)
     return CriticalPath(legs[::-1], time_ns)
 
 
-def _late_partners(timing: Timing, starts: list[Ints]) -> list[Ints]:
-    """For each core: the rows at which it waits for a later partner, that core, and its row."""
+def _late_partners(timing: Timing) -> list[Ints]:
+    """For each core and row: the core and row of a later partner that it waits for, or its own."""
+    traces = timing.traces
     sends, receives = _channels(timing, Opcode.SEND), _channels(timing, Opcode.RECV)
-    found = [[np.zeros((3, 0), np.int64)] for _ in starts]
+    found = [
+        np.stack([np.full(len(trace.ends), core), np.arange(len(trace.ends))])
+        for core, trace in enumerate(traces)
+    ]
     for (sender, receiver), sent in sends.items():
         ends = (sender, sent), (receiver, receives[receiver, sender])
         for (core, rows), (partner, partner_rows) in (ends, ends[::-1]):
-            is_late = starts[partner][partner_rows] > starts[core][rows]
-            is_late &= timing.traces[core].waits[rows] > 0
-            found[core].append(np.stack([rows, rows * 0 + partner, partner_rows])[:, is_late])
-    tables = (np.concatenate(own, axis=1) for own in found)
-    return [table[:, np.argsort(table[0])] for table in tables]
+            is_late = traces[partner].starts[partner_rows] > traces[core].starts[rows]
+            is_late &= traces[core].waits[rows] > 0
+            found[core][0, rows[is_late]] = partner
+            found[core][1, rows[is_late]] = partner_rows[is_late]
+    return found
 
 
 def _channels(timing: Timing, opcode: Opcode) -> dict[tuple[int, int], Ints]:

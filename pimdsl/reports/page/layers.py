@@ -101,7 +101,7 @@ def _active_times(timing: Timing) -> NDArray[np.float64]:
     for trace in timing.traces:
         rows = np.flatnonzero(np.isin(trace.work.units, (Unit.MATRIX, Unit.VECTOR)))
         layers = trace.work.layers[rows] + 1
-        np.minimum.at(times[:, 0], layers, np.append(0, trace.ends)[rows])
+        np.minimum.at(times[:, 0], layers, trace.starts[rows])
         np.maximum.at(times[:, 1], layers, trace.ends[rows])
     times[:, 0] = times.min(axis=1)
     return times / PS_PER_NS

@@ -1,4 +1,4 @@
-"""When each instruction runs.
+"""The fast engine, for chips that run one instruction at a time and have no link contention.
 
 Between two instructions that involve another core or global memory, a core's time is a plain sum,
 which numpy takes. Only those instructions, the steps, are simulated one by one. A core runs ahead
@@ -7,28 +7,18 @@ as far as it can; just the requests to global memory and the events are put in t
 
 import heapq
 import struct
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from pimdsl.errors import PimError
-from pimdsl.simulator.work import PS_PER_NS, Ints, Unit, Work, measure, picoseconds
+from pimdsl.simulator.engines.base import HANDSHAKE_PS, ISSUE_CYCLES, START_CYCLES, Engine, Run
+from pimdsl.simulator.trace import Trace
+from pimdsl.simulator.work import Ints, Unit, Work
 from pimdsl.target.chip import Chip
-from pimdsl.target.encoding import assembly_lines
 from pimdsl.target.isa import EVENTS, Opcode
 from pimdsl.target.listing import CoreListing, Listing
 
-Progress = Callable[[int, int], None]
-"""Called now and then with the work done and the total."""
-
-MAX_ROUNDS = 64
-
-_ISSUE_CYCLES = 2
-_START_CYCLES = 2
-_HANDSHAKE_PS = PS_PER_NS  # how long the sender's port stays busy after its request arrives
-_LEAD_STEPS = 2_000_000  # the work spent on cores that are more than MAX_ROUNDS rounds in
-_PROGRESS_INTERVAL = 8192
 _STEP = struct.Struct("6q")  # packed, since lists of Python ints would overflow the cache
 _NOBODY = _RESUME = -1
 
@@ -51,57 +41,21 @@ class Track:
     """The time from the last step to the end."""
 
 
-@dataclass(frozen=True, eq=False)
-class Trace:
-    """One pass of one core. Each array has an entry for each row of the work, in ps."""
-
-    work: Work
-    ends: Ints
-    waits: Ints
-
-
-class Engine:
+class InOrderEngine(Engine):
     def __init__(self, listing: Listing, chip: Chip) -> None:
-        listing.check_fits(chip)
-        self._listing = listing
-        self._cycle = int(picoseconds(chip.core_config.period))
-        self._tracks = [
-            self._track(core, work)
-            for core, work in zip(listing.cores, measure(listing, chip), strict=True)
-        ]
+        super().__init__(listing, chip)
+        self._tracks = list(map(self._track, listing.cores, self.work))
         self.steps = sum(len(track.steps) for track in self._tracks)
 
-    def run_once(self, progress: Progress | None = None) -> list[Trace]:
-        run = _Run(self._tracks, self._cycle, loop=False)
-        for _ in run.advance():
-            if progress:
-                progress(sum(map(len, run.step_ends)), self.steps)
-        self._check_finished(run, 1)
-        if progress:
-            progress(self.steps, self.steps)
-        return [
-            self._trace(*each) for each in zip(self._tracks, run.step_ends, run.waits, strict=True)
-        ]
-
-    def rounds(self) -> Iterator[Ints]:
-        """Let every core loop. For each round, yield when each busy core ends it, in ps."""
-        run = _Run(self._tracks, self._cycle, loop=True)
-        ends = [run.round_ends[core] for core in run.busy_cores]
-        done = 0
-        for _ in run.advance():
-            while done < min(map(len, ends), default=0):
-                yield np.array([times[done] for times in ends])
-                done += 1
-                if done == MAX_ROUNDS:
-                    return
-        self._check_finished(run, done + 1)
+    def start(self, *, loop: bool) -> Run:
+        return _Run(self._tracks, self.cycle, loop=loop)
 
     def _track(self, core: CoreListing, work: Work) -> Track:
-        cycle = self._cycle
+        cycle = self.cycle
         is_step = work.units >= Unit.GLOBAL_MEMORY
         steps = np.flatnonzero(is_step)
         own = np.where(is_step, work.before, _until_edge(work.before, cycle))
-        local_time = work.scalar_time + (own + _ISSUE_CYCLES * cycle) * (work.units != Unit.SCALAR)
+        local_time = work.scalar_time + (own + ISSUE_CYCLES * cycle) * (work.units != Unit.SCALAR)
         reached = np.cumsum(local_time)[steps]
         code = core.code.take(work.positions[steps])
         opcodes = work.opcodes[steps]
@@ -117,30 +71,6 @@ class Engine:
         tail = int(local_time.sum() - reached[-1:].sum())
         return Track(work, local_time, steps, np.stack(columns, axis=1).tobytes(), tail)
 
-    def _trace(self, track: Track, step_ends: list[int], step_waits: list[int]) -> Trace:
-        durations = track.local_time.copy()
-        start = _START_CYCLES * self._cycle
-        durations[:1] += start
-        lateness = np.array(step_ends, np.int64) - np.cumsum(durations)[track.steps]
-        durations[track.steps] += np.diff(lateness, prepend=0)
-        waits = np.zeros_like(durations)
-        waits[track.steps] = step_waits
-        return Trace(track.work, np.cumsum(durations), waits)
-
-    def _check_finished(self, run: "_Run", rounds: int) -> None:
-        stuck = [core for core in run.busy_cores if len(run.round_ends[core]) < rounds]
-        if not stuck:
-            return
-        lines = [f"the program deadlocks{f' in round {rounds}' if rounds > 1 else ''}:"]
-        for core in stuck[:6]:
-            track = self._tracks[core]
-            position = track.work.positions[track.steps[len(run.step_ends[core])]]
-            [text] = assembly_lines(self._listing.cores[core].code[position : position + 1])
-            lines.append(f"  core {core} waits at instruction {position} ({text})")
-        if len(stuck) > 6:
-            lines.append(f"  and {len(stuck) - 6} more cores")
-        raise PimError("\n".join(lines))
-
 
 def _until_edge(time: Ints, cycle: int) -> Ints:
     """An instruction retires on a clock edge.
@@ -151,17 +81,15 @@ def _until_edge(time: Ints, cycle: int) -> Ints:
     return time + -time % cycle
 
 
-class _Run:
-    """The state of the chip in one simulation. Each core is a generator that yields to block."""
+class _Run(Run):
+    """Each core is a generator that yields to block."""
 
     def __init__(self, tracks: list[Track], cycle: int, *, loop: bool) -> None:
+        super().__init__([track.work for track in tracks], loop=loop)
         count = len(tracks)
-        self.busy_cores = [core for core, track in enumerate(tracks) if len(track.local_time)]
-        self.step_ends: list[list[int]] = [[] for _ in tracks]
-        self.waits: list[list[int]] = [[] for _ in tracks]
-        self.round_ends: list[list[int]] = [[] for _ in tracks]
-        self._cycle, self._loop = cycle, loop
-        self._lead_steps = 0
+        self._step_ends: list[list[int]] = [[] for _ in tracks]
+        self._waits: list[list[int]] = [[] for _ in tracks]
+        self._tracks, self._cycle = tracks, cycle
         self._ready: list[int] = list(reversed(self.busy_cores))
         # Time, core, and an event or _RESUME. Cores are negated because pimsim-nn mostly serves
         # the higher one first when two requests reach global memory together.
@@ -177,11 +105,9 @@ class _Run:
         self._cores = [self._core(core, track) for core, track in enumerate(tracks)]
 
     def advance(self) -> Iterator[None]:
-        """Run until nothing can move, and yield now and then."""
         ready, agenda, cores = self._ready, self._agenda, self._cores
-        interval = min(_PROGRESS_INTERVAL, 16 * len(cores)) if self._loop else _PROGRESS_INTERVAL
         while ready or agenda:
-            for _ in range(interval):
+            for _ in range(self.interval):
                 if ready:
                     next(cores[ready.pop()], None)
                 elif agenda:
@@ -193,6 +119,22 @@ class _Run:
                 else:
                     break
             yield
+
+    def steps_done(self) -> int:
+        return sum(map(len, self._step_ends))
+
+    def stuck_row(self, core: int) -> int:
+        return int(self._tracks[core].steps[len(self._step_ends[core])])
+
+    def trace(self, core: int) -> Trace:
+        track = self._tracks[core]
+        durations = track.local_time.copy()
+        durations[:1] += START_CYCLES * self._cycle
+        lateness = np.array(self._step_ends[core], np.int64) - np.cumsum(durations)[track.steps]
+        durations[track.steps] += np.diff(lateness, prepend=0)
+        waits, ends = np.zeros_like(durations), np.cumsum(durations)
+        waits[track.steps] = self._waits[core]
+        return Trace(track.work, ends - durations, ends, waits, np.arange(len(ends)) - 1)
 
     def _signal(self, core: int, event: int, time: int) -> None:
         self._event_counts[core][event] += 1
@@ -207,8 +149,8 @@ class _Run:
         sends_to, receives_from = self._sends_to, self._receives_from
         replies, deliveries = self._replies, self._deliveries
         ready, agenda, push, cycle = self._ready, self._agenda, heapq.heappush, self._cycle
-        ends, waits, events = self.step_ends[core], self.waits[core], self._event_counts[core]
-        now, port_free = _START_CYCLES * cycle, 0
+        ends, waits, events = self._step_ends[core], self._waits[core], self._event_counts[core]
+        now, port_free = START_CYCLES * cycle, 0
         while True:
             for opcode, gap, peer, travel, remote, after in _STEP.iter_unpack(track.records):
                 now += gap
@@ -223,7 +165,7 @@ class _Run:
                     answered = asked if asked > can_answer else can_answer
                     waited = answered - travel - now
                     now = answered + answer_time + after
-                    asked += _HANDSHAKE_PS
+                    asked += HANDSHAKE_PS
                     port_free = (now if now > asked else asked) + remote
                     deliveries[peer] = answered, port_free
                     ready.append(peer)
@@ -261,16 +203,9 @@ class _Run:
                 waits.append(waited)
             now += track.tail
             self.round_ends[core].append(now)
-            if not self._goes_again(core, track):
+            if not self.goes_again(core, len(track.steps)):
                 return
             ends.clear()
             waits.clear()
             push(agenda, (now, -core, _RESUME))
             yield
-
-    def _goes_again(self, core: int, track: Track) -> bool:
-        """A core far ahead of the slowest one matters only as a load on global memory."""
-        if len(self.round_ends[core]) < MAX_ROUNDS:
-            return self._loop
-        self._lead_steps += len(track.steps)
-        return len(track.steps) > 0 and self._lead_steps < _LEAD_STEPS
