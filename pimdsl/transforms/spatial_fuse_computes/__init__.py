@@ -8,9 +8,12 @@ from xdsl.passes import ModulePass
 
 from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.control_flow import inline_control_flow
+from pimdsl.building.graph import Groups
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
-from pimdsl.dialects.pim.module import entry_function
+from pimdsl.dialects.pim.module import chip_of, entry_function
+from pimdsl.target.costs import Costs
 from pimdsl.transforms.spatial_fuse_computes.fusion import FuseWithProducer
+from pimdsl.transforms.spatial_fuse_computes.relays import RelayConstants
 from pimdsl.transforms.spatial_fuse_computes.relu import FoldReluIntoVmm
 from pimdsl.transforms.spatial_fuse_computes.reshapes import CancelReshapes
 from pimdsl.transforms.spatial_fuse_computes.splats import PullInSplat
@@ -25,7 +28,8 @@ class SpatialFuseComputesPass(ModulePass):
 
     Two computes merge if they have the same lanes and groups, each lane of the second reads exactly
     what the same lane of the first wrote, no cycle results, and a core's crossbars suffice. A ReLU
-    that is then the only user of a product becomes a flag of its `vmm`.
+    that is then the only user of a product becomes a flag of its `vmm`. Where many groups need
+    the same integer constants, a few of them load those and pass them on.
 
     ```mlir
     func.func @main(%x: tensor<8xf32>) -> tensor<4xf32> {
@@ -46,6 +50,7 @@ class SpatialFuseComputesPass(ModulePass):
         apply_patterns(function, [WrapLooseOp(), CaptureMatrixInputs()], repeat=False)
         erase_dead_ops(function)
         apply_patterns(function, [FuseWithProducer(), PullInSplat()])
-        for pattern in (FoldReluIntoVmm(), CancelReshapes()):
+        relay = RelayConstants(Costs(chip_of(op)), Groups(function.body.block))
+        for pattern in (relay, FoldReluIntoVmm(), CancelReshapes()):
             apply_patterns(function, [pattern], repeat=False)
         erase_dead_ops(function)

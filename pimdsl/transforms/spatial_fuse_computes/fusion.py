@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from xdsl.dialects import tensor
-from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
+from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
@@ -12,28 +11,11 @@ from pimdsl.building.emitter import Emitter
 from pimdsl.building.rewriting import move
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.module import chip_of
-from pimdsl.dialects.spatial import ParallelInsertSliceOp
 from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.dialects.weights import crossbars_used
-from pimdsl.ir.executions import box_of
 from pimdsl.ir.shapes import is_static, shape_of
 from pimdsl.transforms.spatial_fuse_computes.joining import join, writes_of
-
-
-def _boxes(op: GraphOp, user: Operation | None, whole: SSAValue) -> np.ndarray:
-    """For each lane, the box that `user` takes from `whole` or puts in it."""
-    shape = shape_of(whole)
-    if isinstance(user, tensor.ExtractSliceOp | ParallelInsertSliceOp):
-        return op.frame().stacked([index for indices in box_of(user) for index in indices])
-    return op.frame().stacked([*[0] * len(shape), *shape, *[1] * len(shape)])
-
-
-def _reads(consumer: GraphOp, argument: BlockArgument) -> list[SSAValue]:
-    users = [use.operation for use in argument.uses]
-    body = consumer.body.block
-    if all(isinstance(each, tensor.ExtractSliceOp) and each.parent is body for each in users):
-        return [each.results[0] for each in users]
-    return [argument]
+from pimdsl.transforms.spatial_fuse_computes.lanes import is_relay, lane_boxes, read_boxes, reads_of
 
 
 def _links(producer: GraphOp, consumer: GraphOp) -> list[tuple[SSAValue, SSAValue]] | None:
@@ -45,9 +27,9 @@ def _links(producer: GraphOp, consumer: GraphOp) -> list[tuple[SSAValue, SSAValu
         writes = writes_of(producer, value.index)
         if len(writes) != 1 or not is_static(writes[0][1]):
             return None
-        made = _boxes(producer, writes[0][0], value)
-        for read in _reads(consumer, argument):
-            taken = _boxes(consumer, read.op if isinstance(read, OpResult) else None, value)
+        made = lane_boxes(producer, writes[0][0], value)
+        for read in reads_of(consumer, argument):
+            taken = read_boxes(consumer, read)
             if not is_static(read) or not np.array_equal(made, taken):
                 return None
             links.append((read, writes[0][1]))
@@ -65,6 +47,7 @@ def _run_alike(producer: GraphOp, consumer: GraphOp) -> bool:
     return (
         type(producer) is type(consumer)
         and producer.parent is consumer.parent
+        and not is_relay(producer)
         and (producer.lane_count, producer.places) == (consumer.lane_count, consumer.places)
         and not any(value.owner is producer for value in consumer.shared_outs)
     )

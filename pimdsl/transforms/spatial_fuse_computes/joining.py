@@ -93,7 +93,7 @@ def join(ops: Sequence[GraphOp], rewriter: PatternRewriter) -> None:
         lanes=last.lane_count if last.BATCH else None,
         placement=last.places,
     )
-    inherit(joined, ops[0])
+    inherit(joined, next(filter(layer_of, ops), ops[0]))
     rewriter.insert(joined, InsertPoint.before(last))
     for (_, result), new in zip(kept, joined.results, strict=True):
         rewriter.replace_all_uses_with(result, new)
