@@ -45,6 +45,14 @@ class Context:
     input_bits: int | None = None
     sum_bits: int | None = None
     result_bits: int | None = None
+    pads_count: bool = False
+    """Whether the pads hold a zero point, whose products are not 0."""
+    fused_lane_ns: float = 0.0
+    """The time that integer followers take for each lane, however small its tile."""
+    constant_bytes: float = 0.0
+    """Of their constants, such as multipliers, per output element of a tile."""
+    table_bytes: int = 0
+    """Of their tables. Each group gets its constants and its tables once."""
 
     @property
     def chip(self) -> Chip:
@@ -80,6 +88,19 @@ class Context:
     def send(self, elements: Amount, pieces: Amount = 1) -> Amount:
         """The time to deliver results in so many pieces."""
         return send_ns(self.results, elements, pieces)
+
+    def followers_ns(self, elements: Amount) -> Amount:
+        """For one lane with that many outputs."""
+        return self.fused_ns * elements + self.fused_lane_ns
+
+    def held_bytes(self, elements: Amount) -> Amount:
+        """The followers' constants and tables, for tiles of that many outputs."""
+        return self.constant_bytes * elements + self.table_bytes
+
+    def setup_ns(self, held_bytes: Amount) -> Amount:
+        """For a group to get integer constants. Most come from a relay, as a message."""
+        latency = self.chip.network.mean_latency
+        return (held_bytes > 0) * self.costs.at(8).receive(held_bytes, latency)
 
     def exchange(self, elements: Amount, pieces: Amount = 1) -> Amount:
         """The time to send a neighbour that many sums, and to get as many from it."""

@@ -16,6 +16,7 @@ import numpy as np
 
 from pimdsl.ir.shapes import ceil_div
 from pimdsl.ir.syntax import Ints
+from pimdsl.strategies.borders import tap_classes
 from pimdsl.strategies.candidates import Candidates, Context, geometric_counts, part_counts, send_ns
 from pimdsl.strategies.partitions import Partitions
 from pimdsl.strategies.sums import FAN_IN, tree_levels
@@ -64,6 +65,9 @@ def estimate_layer(
     finish_ns = sums.tree_ns + results.followers_ns + results.send_ns
     busy_ns = group_lanes * (part_ns + finish_ns / np.minimum(summed_parts, group_lanes))
     busy_ns = busy_ns * np.where(lane.keeps_rows & (row_replicas > 1), _BLOCK_PENALTY, 1)
+    held_bytes = context.held_bytes(parts.tile_outputs) + _bias_bytes(parts, context, lane)
+    setup_ns = context.setup_ns(held_bytes)
+    busy_ns = busy_ns + setup_ns
     if context.from_host:
         # Global memory serves one core at a time, however many replicas there are.
         all_loads_ns = all_lanes * inputs.strips * context.inputs.global_read(inputs.strip_size)
@@ -86,11 +90,22 @@ def estimate_layer(
         row_block=row_block,
         **mapping,
         busy=busy_ns,
-        step=parts.tiles_per_band * tile_ns,
+        # Only the first layer has no time to get its constants before its inputs arrive.
+        step=parts.tiles_per_band * tile_ns + setup_ns * context.from_host,
         crossbars=lane.crossbars,
-        memory_bytes=lane.scratch_bytes + inputs.bytes + sums.bytes + results.bytes,
+        memory_bytes=lane.scratch_bytes + inputs.bytes + sums.bytes + results.bytes + held_bytes,
         energy=all_lanes * (crossbar_pj + network_pj),
     )
+
+
+def _bias_bytes(parts: Partitions, context: Context, lane: LaneCost) -> Amount:
+    """An integer bias is as wide as the sums, and a strategy that skips pads needs several."""
+    geometry = parts.geometry
+    if lane.keeps_rows and context.pads_count:
+        tiles = len(tap_classes(geometry, 0, 1)[0])
+    else:
+        tiles = geometry.has_bias and context.sums.bits > context.inputs.bits
+    return tiles * parts.tile_outputs * context.sums.element_bytes
 
 
 def _row_replicas(rows: int, context: Context, keeps_rows: bool) -> tuple[Ints, Ints]:
@@ -163,7 +178,7 @@ class _Results:
 
     def __init__(self, parts: Partitions, context: Context):
         size = parts.tile_outputs
-        self.followers_ns = context.fused_ns * size
+        self.followers_ns = context.followers_ns(size)
         self.send_ns = context.send(size, _output_pieces(parts))
         # One tile leaves while the next is written.
         self.bytes = (2 + context.fused_vectors) * size * context.results.element_bytes

@@ -16,6 +16,9 @@ SPREAD = "spread"
 FOLLOW = ("follow-first", "follow-second")
 """The plan works on the lanes that made its first or second input, or else is spread."""
 
+FOLLOW_USER = "follow-user"
+"""The plan works on the lanes of its only user, which follows another plan, or else is spread."""
+
 
 @dataclass(frozen=True)
 class Mapping:

@@ -14,8 +14,8 @@ from pimdsl.building.graph import GraphEmitter, Groups
 from pimdsl.dialects.pim.constants import Values, constant_array
 from pimdsl.dialects.spatial import Mapping
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
-from pimdsl.dialects.spatial.mapping import FOLLOW, SPREAD
-from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.dialects.spatial.mapping import FOLLOW, FOLLOW_USER, SPREAD
+from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
 from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError, layer_of
 from pimdsl.ir.elements import element_of
@@ -57,6 +57,21 @@ def mapping_of(op: PlanOp, strategies: Collection[str] = (SPREAD, *FOLLOW)) -> M
     if mapping.strategy not in strategies:
         raise PimError(f"it has no strategy {mapping.strategy!r}; use {', '.join(strategies)}")
     return mapping
+
+
+def followed_value(op: PlanOp) -> SSAValue | None:
+    """The tensor on whose lanes a plan's mapping tells it to run, if there is one."""
+    strategy = op.mapping and op.mapping.data.strategy
+    if strategy == FOLLOW_USER:
+        user = op.result.get_user_of_unique_use()
+        is_alike = isinstance(user, PointwisePlanOp) and shape_of(user.result) == shape_of(
+            op.result
+        )
+        found = followed_value(cast(PlanOp, user)) if is_alike else None
+        return None if found is op.result else found
+    if strategy in FOLLOW:
+        return op.operands[min(FOLLOW.index(strategy), len(op.operands) - 1)]
+    return None
 
 
 @dataclass

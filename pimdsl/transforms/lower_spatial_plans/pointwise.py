@@ -6,7 +6,7 @@ from math import prod
 from typing import ClassVar, TypeVar
 
 import numpy as np
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from pimdsl.building.emitter import RESHAPES
 from pimdsl.building.graph import Batch, GraphEmitter
@@ -14,14 +14,19 @@ from pimdsl.building.tiling import Tiling, contiguous_box, producer_tiling, spre
 from pimdsl.building.widths import converted
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import constant_array
-from pimdsl.dialects.spatial import Function, Mapping, SoftmaxPlanOp
+from pimdsl.dialects.spatial import Function, SoftmaxPlanOp
 from pimdsl.dialects.spatial.elementwise import FUNCTION_OPS
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
-from pimdsl.dialects.spatial.mapping import FOLLOW
+from pimdsl.dialects.spatial.mapping import FOLLOW, FOLLOW_USER, SPREAD
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.ir.elements import element_of, integer, is_integer, width_of
 from pimdsl.ir.shapes import Shape, permuted, shape_of, size_of
-from pimdsl.transforms.lower_spatial_plans.lowering import Lowering, mapping_of, physical
+from pimdsl.transforms.lower_spatial_plans.lowering import (
+    Lowering,
+    followed_value,
+    mapping_of,
+    physical,
+)
 
 _Pointwise = TypeVar("_Pointwise", bound=PointwisePlanOp)
 
@@ -51,36 +56,65 @@ def _in_shape(graph: GraphEmitter, value: SSAValue, full: Shape, shape: Shape) -
     return graph.reshape(value, picked.shape) if in_order else None
 
 
+def _tiled(value: SSAValue) -> tuple[SSAValue, Shape, Tiling] | None:
+    """If a batch made `value`: its result before any crop, the shape after that, and its tiling."""
+    while isinstance(value.owner, RESHAPES):
+        value = value.owner.operands[0]
+    found = producer_tiling(value)
+    return found and (found[0], shape_of(value), found[1])
+
+
 def _followed(
-    graph: GraphEmitter, operands: Sequence[SSAValue], full: Shape, mapping: Mapping
+    graph: GraphEmitter, operands: Sequence[SSAValue], full: Shape, leader: SSAValue | None
 ) -> tuple[list[SSAValue], Shape, Tiling] | None:
-    """The operands, shape and tiling with which each lane works where its input was made."""
-    if mapping.strategy not in FOLLOW:
+    """The operands, shape and tiling with which each lane works where `leader` was made."""
+    if leader is None or size_of(leader) != prod(full) or (found := _tiled(leader)) is None:
         return None
-    leader = operands[min(FOLLOW.index(mapping.strategy), len(operands) - 1)]
-    made = leader
-    while isinstance(made.owner, RESHAPES):
-        made = made.owner.operands[0]
-    if size_of(made) != prod(full) or (found := producer_tiling(made)) is None:
+    uncropped, shape, tiling = found
+
+    def adapt(value: SSAValue) -> SSAValue | None:
+        if value is leader:
+            return uncropped
+        # A plan that follows its user is tiled alike, and fuses if no crop comes between.
+        own = is_integer(value) and size_of(value) == prod(full) and _tiled(value)
+        if own and (own[1], own[2].box) == (shape, tiling.box):
+            return own[0]
+        return _in_shape(graph, value, full, shape)
+
+    adapted = list(map(adapt, operands))
+    return None if None in adapted else ([x for x in adapted if x], shape, tiling)
+
+
+def _leader(
+    op: PointwisePlanOp, graph: GraphEmitter, operands: Sequence[SSAValue], strategy: str
+) -> SSAValue | None:
+    """The physical tensor on whose lanes the plan is to run."""
+    if strategy in FOLLOW:
+        return operands[min(FOLLOW.index(strategy), len(operands) - 1)]
+    value = followed_value(op)
+    if (
+        value is None
+        or not isinstance(value.owner, Operation)
+        or op.is_before_in_block(value.owner)
+    ):
         return None
-    shape = shape_of(made)
-    adapted = [found[0] if x is leader else _in_shape(graph, x, full, shape) for x in operands]
-    return None if None in adapted else ([x for x in adapted if x], shape, found[1])
+    graph.layer = None  # The lanes keep the name of the layer that they belong to.
+    return physical(graph, value)
 
 
 def _read_broadcast(graph: GraphEmitter, lane: Batch, value: SSAValue, tiling: Tiling) -> SSAValue:
     """This lane's box of an operand, repeated along the operand's axes of size 1."""
     varies = [size > 1 for size in shape_of(value)]
     box = tiling.box
-    if (constant := constant_array(value)) is not None:
-        # Repeating a constant beforehand costs one longer load, rather than copies in each lane.
-        repeats = [1 if own else size for own, size in zip(varies, box, strict=True)]
-        value, sizes = graph.constant(np.tile(constant, repeats), element=element_of(value)), box
-    else:
-        sizes = tuple(size if own else 1 for own, size in zip(varies, box, strict=True))
-    whole = [
-        full if own else size for own, full, size in zip(varies, tiling.shape, sizes, strict=True)
-    ]
+    constant = constant_array(value)
+    # Repeating a constant beforehand costs one longer load, rather than copies in each lane.
+    sizes = box if constant is not None else tuple(np.where(varies, box, 1).tolist())
+    whole = np.where(varies, tiling.shape, sizes).tolist()
+    if constant is not None:
+        constant = np.tile(constant, np.where(varies, 1, box))
+        if is_integer(value):  # Only what needs no pad at run time can be relayed.
+            constant = np.pad(constant, [(0, more) for more in np.subtract(whole, constant.shape)])
+        value = graph.constant(constant, element=element_of(value))
     corner = [at if own else 0 for own, at in zip(varies, lane.corner(box), strict=True)]
     part = lane.read(graph.resized(value, whole), corner, sizes)
     if sizes == box:
@@ -111,7 +145,8 @@ class LowerTiles(Lowering[_Pointwise]):
         """The operands that a lane must read, and what it does with them."""
 
     def lower(self, op: _Pointwise, graph: GraphEmitter) -> SSAValue:
-        order, full, mapping = order_of(op.result), physical_shape(op.result), mapping_of(op)
+        order, full = order_of(op.result), physical_shape(op.result)
+        mapping = mapping_of(op, (SPREAD, *FOLLOW, FOLLOW_USER))
         operands = [
             physical(graph, value, order)
             if shape_of(value) == shape
@@ -119,7 +154,8 @@ class LowerTiles(Lowering[_Pointwise]):
             for value, shape in zip(op.inputs, op.input_shapes(), strict=True)
         ]
         operands, work = self.work(op, graph, operands)
-        if followed := _followed(graph, operands, full, mapping):
+        leader = _leader(op, graph, operands, mapping.strategy)
+        if followed := _followed(graph, operands, full, leader):
             return _map_tiles(graph, *followed, work)
         tiling = spread(graph, full, contiguous_box(full, mapping.tile), mapping.replicas)
         return _map_tiles(graph, operands, full, tiling, work)

@@ -4,10 +4,13 @@ from xdsl.dialects.func import FuncOp
 
 from pimdsl.dialects.pim.layers import LayerRecord, set_layers
 from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp, Mapping, MaterializeLayoutOp
-from pimdsl.dialects.spatial.mapping import FOLLOW
+from pimdsl.dialects.spatial.mapping import FOLLOW, FOLLOW_USER
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.ir.diagnostics import layer_of
 from pimdsl.ir.shapes import shape_of
+from pimdsl.transforms.lower_spatial_plans.lowering import followed_value
+
+_FOLLOWERS = (*FOLLOW, FOLLOW_USER)
 
 
 def record_layers(function: FuncOp) -> None:
@@ -38,7 +41,7 @@ def _record(name: str, plans: list[PlanOp]) -> LayerRecord:
         "op": kind.name.removeprefix("spat.").removesuffix("_plan"),
         "shape": "x".join(map(str, shape_of(plans[-1].result))),
     }
-    if mapping.strategy in FOLLOW:
+    if mapping.strategy in _FOLLOWERS:
         return record | {"follows": _leader(main)}
     return record | {
         "strategy": mapping.strategy,
@@ -50,15 +53,14 @@ def _record(name: str, plans: list[PlanOp]) -> LayerRecord:
 def _importance(plan: tuple[PlanOp, Mapping]) -> tuple[bool, bool, bool, int]:
     op, mapping = plan
     has_weights = isinstance(op, Conv2DPlanOp | GemmPlanOp)
-    has_own_lanes = mapping.strategy not in FOLLOW
+    has_own_lanes = mapping.strategy not in _FOLLOWERS
     return has_weights, has_own_lanes, not isinstance(op, MaterializeLayoutOp), mapping.groups
 
 
 def _leader(op: PlanOp) -> str:
     """The layer on whose lanes a plan runs."""
-    while op.mapping is None or op.mapping.data.strategy in FOLLOW:
-        followed = 0 if op.mapping is None else FOLLOW.index(op.mapping.data.strategy)
-        maker = op.operands[min(followed, len(op.operands) - 1)].owner
+    while op.mapping is None or op.mapping.data.strategy in _FOLLOWERS:
+        maker = (followed_value(op) or op.operands[0]).owner
         if not isinstance(maker, PlanOp):
             return ""
         op = maker

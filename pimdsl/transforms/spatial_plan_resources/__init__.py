@@ -1,9 +1,10 @@
 """The pass that decides how each plan is spread over the chip. docs/mapping.md works an example.
 
-1. `network.py` groups the plans into actors: a layer with the elementwise plans fused to it.
-2. `mappings.py` shortlists each actor's mappings, with the strategies' estimates.
-3. `table.py` lays those side by side, and `refusals.py` gives up if no choice of them can fit.
-4. `allocation.py` picks one for each actor.
+1. `pools.py` moves requantisations behind max pools.
+2. `network.py` groups the plans into actors: a layer with the elementwise plans fused to it.
+3. `mappings.py` shortlists each actor's mappings, as the strategies and `followers.py` price them.
+4. `table.py` lays those side by side, and `refusals.py` gives up if no choice of them can fit.
+5. `allocation.py` picks one for each actor.
 """
 
 from dataclasses import dataclass
@@ -11,15 +12,20 @@ from dataclasses import dataclass
 from xdsl.context import Context as IRContext
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.control_flow import inline_control_flow
+from pimdsl.building.rewriting import apply_patterns
 from pimdsl.dialects.pim.module import chip_of, entry_function, options_of, set_chip
 from pimdsl.dialects.spatial import Conv2DPlanOp, Mapping, MappingAttr
-from pimdsl.dialects.spatial.mapping import FOLLOW
+from pimdsl.dialects.spatial.mapping import FOLLOW_USER
+from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.strategies import Candidates, conv_strategy
+from pimdsl.target.costs import Costs
 from pimdsl.transforms.spatial_plan_resources.allocation import allocate
 from pimdsl.transforms.spatial_plan_resources.network import actors_of
+from pimdsl.transforms.spatial_plan_resources.pools import PoolBeforeRequantizing
 from pimdsl.transforms.spatial_plan_resources.refusals import feasible_table
 from pimdsl.transforms.spatial_plan_resources.spread import default_tile
 
@@ -30,8 +36,9 @@ class SpatialPlanResourcesPass(ModulePass):
 
     For latency, cores go where they shorten the critical path through the pipeline of rows. For
     throughput, they even out the cores' busy times. Elementwise plans and reductions run on the
-    lanes of their producer. A plan that has a mapping keeps it. The options override the module's
-    `pim.options`:
+    lanes of their producer, but one that widens integers runs on those of its user. A max pool
+    goes before a requantisation where that is quicker. A plan that has a mapping keeps it. The
+    options override the module's `pim.options`:
 
     - `objective`: `latency` or `throughput`
     - `conv-lowering`: `auto`, or the strategy for all convolutions
@@ -61,10 +68,13 @@ class SpatialPlanResourcesPass(ModulePass):
         if options.conv_lowering != "auto":
             conv_strategy(options.conv_lowering)
         inline_control_flow(function)
+        apply_patterns(function, [PoolBeforeRequantizing(Costs(chip))], repeat=False)
         actors = actors_of(function.body.block)
-        for follower, leader in (each for actor in actors for each in actor.followers):
+        for follower, strategy in (each for actor in actors for each in reversed(actor.followers)):
             if follower.mapping is None:
-                follower.mapping = MappingAttr(Mapping(FOLLOW[leader], tile=default_tile(chip)))
+                follower.mapping = MappingAttr(Mapping(strategy, tile=default_tile(chip)))
+                if strategy == FOLLOW_USER:
+                    _put_before_user(follower)
         if not any(actor.unmapped_op for actor in actors):
             return
         table = feasible_table(actors, chip, options)
@@ -77,6 +87,13 @@ class SpatialPlanResourcesPass(ModulePass):
                 if isinstance(plan, Conv2DPlanOp):
                     forced = options.conv_lowering != "auto"
                     plan.why = StringAttr(_reason(found, pick % len(found), forced))
+
+
+def _put_before_user(plan: PlanOp) -> None:
+    """Plans are lowered in order, and the lanes that this one joins must exist by then."""
+    (use,) = plan.result.uses
+    plan.detach()
+    Rewriter.insert_op(plan, InsertPoint.before(use.operation))
 
 
 def _reason(found: Candidates, pick: int, forced: bool) -> str:

@@ -12,21 +12,19 @@ import numpy as np
 
 from pimdsl import strategies
 from pimdsl.dialects import spatial
-from pimdsl.dialects.pim.constants import is_constant, splat_value
+from pimdsl.dialects.pim.constants import splat_value
 from pimdsl.dialects.spatial import Function
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import bits_per_element
-from pimdsl.ir.shapes import size_of
 from pimdsl.strategies import Candidates, Context, Geometry, Strategy
 from pimdsl.strategies.layer import WindowOp
 from pimdsl.strategies.strategy import refusal_for
 from pimdsl.transforms.spatial_plan_resources.capacity import core_share, usable_bytes
+from pimdsl.transforms.spatial_plan_resources.followers import with_followers
 from pimdsl.transforms.spatial_plan_resources.network import Actor
 from pimdsl.transforms.spatial_plan_resources.spread import spread_candidates
 
-_LONG_VECTOR = 1024
-"""Followers are priced per element on a vector this long, since the tile is not chosen yet."""
 _NEARLY_LEAST = 1.1
 """Where no mapping fits local memory, those within this factor of the smallest stay."""
 _TIE_BREAK = 1e-3
@@ -71,22 +69,11 @@ class Shortlister:
             sum_bits=bits_per_element(op.result, chip),
             result_bits=bits_per_element([op, *followers][-1].result, chip),
         )
-        element_ns, vectors = 0.0, 0.0
-        for follower in followers:
-            # One operand is on these lanes already. Any other that is no constant is sent here.
-            sent = sum(not is_constant(value) for value in follower.operands) - 1
-            costs = context.costs.at(bits_per_element(follower.operands[0], chip))
-            vector_ns = costs.vector(_LONG_VECTOR, len(follower.operands))
-            vector_ns += sent * costs.receive(_LONG_VECTOR, chip.network.mean_latency)
-            size = size_of(follower.operands[0])
-            element_ns += vector_ns / _LONG_VECTOR * size / size_of(op.result)
-            vectors += len(follower.operands) - 1 + sent
         return replace(
-            context,
-            fused_ns=element_ns,
-            fused_vectors=vectors,
+            with_followers(context, op, followers),
             begins_with_relu=bool(followers) and _is_relu(followers[0]),
             from_host=not actor.sources,
+            pads_count=isinstance(op, spatial.Conv2DPlanOp) and bool(op.padding),
         )
 
     def _strategies(self, op: WindowOp) -> tuple[Strategy, ...]:

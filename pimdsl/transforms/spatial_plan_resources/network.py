@@ -20,10 +20,13 @@ from xdsl.ir import Block, SSAValue
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.spatial.layouts import lies_as, order_of, physical_shape
+from pimdsl.dialects.spatial.mapping import FOLLOW, FOLLOW_USER
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
+from pimdsl.ir.elements import is_integer, width_of
 from pimdsl.ir.shapes import size_of
 from pimdsl.strategies import Geometry
 from pimdsl.strategies.layer import WindowOp
+from pimdsl.target.integers import bytes_for
 
 Fractions = NDArray[np.float64]
 
@@ -39,8 +42,8 @@ class Actor:
     sources: "list[Actor]"
     needs: Fractions
     """For each row, the share of the sources' rows that must exist before it can be made."""
-    followers: list[tuple[PlanOp, int]] = field(default_factory=list)
-    """The plans that run on this actor's lanes, each with the input by which it follows."""
+    followers: list[tuple[PlanOp, str]] = field(default_factory=list)
+    """The plans that run on this actor's lanes, each with its strategy."""
     waiting_inputs: float = 0
     waiting_addends: float = 0
     """The elements that wait here for a slower branch: of the op's input, and of its followers'."""
@@ -116,7 +119,10 @@ def actors_of(block: Block) -> list[Actor]:
             maker[op.result], sources[op.result] = actors[-1], actors[-1:]
             continue
         owner = maker[op.result] = maker[op.operands[leader]]
-        owner.followers.append((op, leader))
+        for other in op.operands:
+            if maker.get(other, owner) is not owner and size_of(other) == size_of(op.result):
+                _take_over(_widening(other), maker[other], owner)
+        owner.followers.append((op, FOLLOW[leader]))
         # A reduction is a join too, since its result waits for all rows.
         if len(feeding) > 1 or isinstance(op, spatial.ReducePlanOp):
             actors.append(Actor(None, feeding, _needs(op)))
@@ -128,6 +134,33 @@ def actors_of(block: Block) -> list[Actor]:
                 soonest = min((actor.lag for actor in sources.get(other, ())), default=1)
                 owner.waiting_addends += size_of(other) * max(feeding[0].lag - soonest, 0)
     return actors
+
+
+def _widening(value: SSAValue) -> list[PlanOp]:
+    """The pointwise plans that make `value`, and nothing else, of a narrower tensor.
+
+    A residual's skip is multiplied to the scale of the sums that it joins. Before that it takes
+    one byte to send, and after it three.
+    """
+    chain, narrowest = list[PlanOp](), 0
+    least_bytes = bytes_for(width_of(value)) if is_integer(value) else 0
+    while isinstance(op := value.owner, PointwisePlanOp) and value.has_one_use():
+        variables = [each for each in op.inputs if not is_constant(each)]
+        if not least_bytes or len(variables) != 1 or size_of(variables[0]) != size_of(value):
+            break
+        if op.mapping is not None and op.mapping.data.strategy != FOLLOW_USER:
+            break
+        value, chain = variables[0], [op, *chain]
+        if (size := bytes_for(width_of(value))) < least_bytes:
+            least_bytes, narrowest = size, len(chain)
+    return chain[len(chain) - narrowest :]
+
+
+def _take_over(plans: list[PlanOp], maker: Actor, user: Actor) -> None:
+    """Moves followers from the lanes that made their input to those that use their result."""
+    if maker.op not in plans:
+        maker.followers = [each for each in maker.followers if each[0] not in plans]
+        user.followers += [(plan, FOLLOW_USER) for plan in plans]
 
 
 def _leader(

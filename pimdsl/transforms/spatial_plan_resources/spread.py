@@ -15,7 +15,8 @@ from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.spatial.layouts import physical_shape
 from pimdsl.dialects.spatial.mapping import SPREAD
-from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
+from pimdsl.ir.elements import is_integer
 from pimdsl.ir.shapes import ceil_div, shape_of, size_of
 from pimdsl.ir.syntax import Ints
 from pimdsl.strategies import Candidates, Context
@@ -55,6 +56,7 @@ def spread_candidates(op: PlanOp, context: Context) -> Candidates:
     else:
         lanes = _vector_lanes(op, context, replicas, elements, operands)
     busy_ns = lanes.lane_ns * ceil_div(lanes.total, replicas)
+    held_bytes = context.held_bytes(lanes.tile)
     # Two slots for each operand and for the result, so that transfers and work can alternate.
     input_bytes = (lanes.gathered + 2 * operands * lanes.tile) * context.inputs.element_bytes
     result_bytes = (2 + context.fused_vectors) * lanes.tile * context.results.element_bytes
@@ -62,10 +64,10 @@ def spread_candidates(op: PlanOp, context: Context) -> Candidates:
         strategy=SPREAD,
         replicas=replicas,
         tile=lanes.tile,
-        busy=busy_ns,
+        busy=busy_ns + context.setup_ns(held_bytes),
         step=np.maximum(lanes.lane_ns, busy_ns / streamed_rows(op)),
         crossbars=0,
-        memory_bytes=input_bytes + result_bytes,
+        memory_bytes=input_bytes + result_bytes + held_bytes,
         energy=lanes.total * context.inputs.flits(lanes.tile) * context.costs.flit_energy,
     )
     return found.where(replicas <= lanes.total)
@@ -82,7 +84,9 @@ def _vector_lanes(
         tile = np.maximum(tile, shape_of(op.input)[op.axis.value.data])
     # Any such plan counts as one vector instruction, on a tile that straddles two of a neighbour's.
     receive_ns, send_ns = operands * context.receive(tile, pieces=2), context.send(tile, pieces=2)
-    lane_ns = receive_ns + context.products.vector(tile, 2) + send_ns + context.fused_ns * tile
+    is_priced = is_integer(op.result) and isinstance(op, PointwisePlanOp)  # with its followers
+    own_ns = 0 if is_priced else context.products.vector(tile, 2)
+    lane_ns = receive_ns + own_ns + send_ns + context.followers_ns(tile)
     gathered = elements / replicas * isinstance(op, spatial.MaterializeLayoutOp)
     return _Lanes(tile, ceil_div(elements, tile), lane_ns, gathered)
 
