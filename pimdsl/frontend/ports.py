@@ -1,7 +1,7 @@
 """The types and shapes of a graph's inputs."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
@@ -189,6 +189,19 @@ def _fixed(info: ValueInfoProto, symbols: Mapping[str, int]) -> Shape:
     return shape
 
 
+def _quantized_results(
+    nodes: Iterable[NodeProto], constants: Mapping[str, ValueInfoProto]
+) -> Iterator[ValueInfoProto]:
+    """Inference does not know onnxruntime's ops. A result has the type of the last zero point."""
+    for node in nodes:
+        has_own_scale = node.op_type == "QGemm" and any(node.input[7:])
+        quantizes = has_own_scale or node.op_type.startswith(("QLinear", "QuantizeLinear"))
+        if node.domain == "com.microsoft" and quantizes and node.output:
+            types = (constants[n].type.tensor_type.elem_type for n in node.input if n in constants)
+            if found := [each for each in types if each in (TensorProto.INT8, TensorProto.UINT8)]:
+                yield helper.make_tensor_value_info(node.output[0], found[-1], None)
+
+
 def inferred_types(
     model: ModelProto,
     inputs: Iterable[ValueInfoProto],
@@ -208,6 +221,7 @@ def inferred_types(
             bare.graph.input.append(info)
         else:
             bare.graph.initializer.append(tensor)
+    bare.graph.value_info.extend(_quantized_results(bare.graph.node, types))
     try:
         found = shape_inference.infer_shapes(bare, data_prop=True).graph.value_info
     except Exception:  # The importer explains what is wrong with such a graph.

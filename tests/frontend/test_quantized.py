@@ -10,7 +10,7 @@ from onnx.reference import ReferenceEvaluator
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.module import entry_function, ports_of
 from pimdsl.errors import PimError
-from pimdsl.frontend import import_onnx
+from pimdsl.frontend import import_onnx, load_model
 from pimdsl.frontend.readers.qonnx import DOMAINS
 from pimdsl.interpreters import interpret
 from tests.frontend.models import (
@@ -67,9 +67,8 @@ def test_a_layer_gives_the_integers_of_onnxruntime(kind, dtype, per_channel):
     expected = by_onnxruntime(model, inputs)["y"]
     assert len(np.unique(expected)) > 3
     assert ports_of(entry_function(import_onnx(model)))[1][0].dtype == expected.dtype
-    steps = int(kind == "softmax")  # onnxruntime approximates it with a table.
     for run in (as_imported, as_plans, as_integer_plans):
-        np.testing.assert_allclose(run(model, inputs)["y"], expected, rtol=0, atol=steps)
+        np.testing.assert_array_equal(run(model, inputs)["y"], expected)
 
 
 @pytest.mark.parametrize(
@@ -127,6 +126,14 @@ def test_weights_that_are_quantized_in_blocks(bits, has_zero_points):
     operands = Input(x), packed, scales, zeros if has_zero_points else None
     sizes = {"K": depth, "N": width, "bits": bits, "block_size": 16}
     assert_matches(*layer("MatMulNBits", *operands, domain=MICROSOFT, **sizes))
+
+
+def test_a_cut_after_one_of_onnxruntimes_ops_holds_integers(tmp_path):
+    model = quantized_by_onnxruntime(tmp_path, "QOperator")
+    inputs, cut = random_inputs(model), ["n_quantized"]
+    middle = by_onnxruntime(load_model(model, outputs=cut), inputs)
+    rest = import_onnx(model, inputs=cut, input_shapes={cut[0]: (1, 12)})
+    assert_close(interpret(rest, middle), by_onnxruntime(model, inputs))
 
 
 def test_what_onnxruntime_cannot_run_follows_the_definition():
