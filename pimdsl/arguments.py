@@ -1,6 +1,6 @@
 """Checks on the arguments of the Python API, whose callers can pass anything."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from os import PathLike
 from typing import Any
 
@@ -26,6 +26,13 @@ def require_path(name: str, value: object) -> None:
 
 def require_progress(value: object) -> None:
     require_type("progress", value, Callable | None, "a function of (done, total)")
+
+
+def require_chip_fields(value: Any) -> None:
+    if value is not None:
+        expected = "a dict of values by name, such as {'adc_count': 8}"
+        require_type("chip_fields", value, Mapping, expected)
+        require_list("chip_fields", value, str, expected)
 
 
 def _mistyped(name: str, value: object, expected: str) -> PimError:

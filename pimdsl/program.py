@@ -7,7 +7,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from pimdsl.arguments import require_path, require_progress
+from pimdsl.arguments import require_chip_fields, require_path, require_progress, require_type
+from pimdsl.errors import PimError
+from pimdsl.simulator.analog import AnalogSimulator, analog_chip
 from pimdsl.simulator.engines import Progress
 from pimdsl.simulator.timing import Timing
 from pimdsl.simulator.values import ValueSimulator
@@ -40,13 +42,32 @@ class Program:
         save_program(self.image, directory)
 
     def run(
-        self, inputs: Mapping[str, ArrayLike], *, progress: Progress | None = None
+        self,
+        inputs: Mapping[str, ArrayLike],
+        *,
+        analog: bool = False,
+        seed: int | None = None,
+        chip_fields: Mapping[str, object] | None = None,
+        calibration: Mapping[str, ArrayLike] | None = None,
+        progress: Progress | None = None,
     ) -> dict[str, NDArray[Any]]:
-        """Execute the instructions. Only the first call pays for preparing them.
+        """Execute the instructions. Only the first exact run pays for preparing them.
 
         Inputs that are stacked on one more leading axis give outputs that are stacked likewise.
+
+        With `analog`, the crossbars have the errors that `seed` (0) draws. `chip_fields` changes
+        their settings, as in `{"analog.read_noise": 0.02}`, and `calibration` has stacked inputs
+        for `analog.adc_range = "calibrated"`.
         """
         require_progress(progress)
+        require_type("analog", analog, bool, "True or False; settings go in chip_fields")
+        require_chip_fields(chip_fields)
+        if analog:
+            chip = analog_chip(self.image.chip, chip_fields or {}, calibration is not None)
+            simulator = AnalogSimulator(self.image, chip, 0 if seed is None else seed, calibration)
+            return simulator.run(inputs, progress)
+        if seed is not None or chip_fields or calibration is not None:
+            raise PimError("seed, chip_fields and calibration change only a run with analog=True")
         return self._simulator.run(inputs, progress)
 
     def time(

@@ -17,8 +17,10 @@ _NUMPY_SIZES = (8, 4, 2, 1)
 
 
 class ByteMemory:
-    def __init__(self, size: int, sample_axis: tuple[int, ...]) -> None:
+    def __init__(self, size: int, sample_axis: tuple[int, ...], saturates: bool = False) -> None:
         self.bytes = np.zeros((size, *sample_axis), np.uint8)
+        self.saturates = saturates
+        """Whether a value that does not fit becomes the nearest that does, and not undefined."""
         self.call = 0
         """The instruction that is running, and takes the blame for a fault."""
         self.erase_all()
@@ -59,7 +61,7 @@ class Elements:
         if memory.doubtful.find(True, self._start, self._stop) >= 0:
             causes = self._by_element(self._causes_of_bytes()).max(axis=1)
         if bits % 8 and not _all_fit(values, bits):
-            causes = self.blame(Fault.OPERAND_TOO_WIDE, _too_wide(values, bits), causes)
+            values, causes = self._fitted(values, causes, Fault.OPERAND_TOO_WIDE)
         if causes is not None:
             values[causes != DEFINED] = 0
         return values, causes
@@ -69,9 +71,7 @@ class Elements:
     ) -> None:
         """A single row of values or of causes stands for every element. It spoils `values`."""
         if may_overflow and not _all_fit(values, self.bits):
-            too_wide = _too_wide(values, self.bits)
-            causes = self.blame(Fault.RESULT_TOO_WIDE, too_wide, causes)
-            values = np.where(too_wide, 0, values)
+            values, causes = self._fitted(values, causes, Fault.RESULT_TOO_WIDE)
         if values.dtype == object:
             values = values.astype(np.int64)
         (top, _), *lower = self._pieces or self._cut()
@@ -99,6 +99,15 @@ class Elements:
         """Blame the running instruction for those faulty values that are not undefined already."""
         own = np.where(faulty, np.int32(fault.cause(self._memory.call)), np.int32(DEFINED))
         return own if causes is None else np.where(causes == DEFINED, own, causes)
+
+    def _fitted(
+        self, values: Array, causes: Causes | None, fault: Fault
+    ) -> tuple[Array, Causes | None]:
+        least, greatest = integer_range(self.bits)
+        if self._memory.saturates:
+            return values.clip(least, greatest), causes
+        too_wide = (values < least) | (values > greatest)
+        return np.where(too_wide, 0, values), self.blame(fault, too_wide, causes)
 
     def _cut(self) -> list[tuple[Array, int]]:
         """Views of a piece of each element, with its bits, from the signed top piece down."""
@@ -151,8 +160,3 @@ def _all_fit(values: Array, bits: int) -> bool:
         return True
     limit = 1 << bits - 1
     return -limit <= values.item(values.argmin()) and values.item(values.argmax()) < limit
-
-
-def _too_wide(values: Array, bits: int) -> NDArray[np.bool_]:
-    least, greatest = integer_range(bits)
-    return (values < least) | (values > greatest)

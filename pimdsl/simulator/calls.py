@@ -5,6 +5,7 @@ All memories lie end to end in one row of cells: global memory, and then each co
 """
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -80,11 +81,17 @@ class Calls:
     def __len__(self) -> int:
         return len(self.code)
 
+    @cached_property
+    def layers(self) -> Ints:
+        """Indices in the image's `layer_names`, or -1."""
+        by_core = [core.layers for core in self.image.cores]
+        starts = np.cumsum([0, *map(len, by_core)])
+        return np.concatenate(by_core)[starts[self.cores] + self.positions]
+
     def error(self, call: int, problem: str) -> PimError:
         """Names the instruction, and its layer."""
         core, position = int(self.cores[call]), int(self.positions[call])
-        program = self.image.cores[core]
-        layer = program.layers[position]
+        program, layer = self.image.cores[core], self.layers[call]
         name = self.image.layer_names[layer] if layer >= 0 else None
         return instruction_error(core, program.code, position, problem, name)
 

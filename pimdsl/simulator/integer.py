@@ -5,8 +5,9 @@ result it can have, and past 64 bits in Python's own integers.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -24,12 +25,47 @@ Kernel = Callable[[Elements, Any, Elements], None]
 _LONGEST_SHIFT = 63
 
 
+@dataclass(frozen=True)
+class GroupUse:
+    """An array group, as some `mvmul`s of one layer use it."""
+
+    core: int
+    group: int
+    layer: int
+    matrix: int
+    weight_bits: int
+    input_bits: int
+
+    def of_any_replica(self) -> "GroupUse":
+        """The same for all groups that hold this matrix."""
+        return replace(self, core=0, group=0, layer=0)
+
+
+class Product(Protocol):
+    """From a row for each row of a matrix, to a new array with a row for each of its columns."""
+
+    @property
+    def bits(self) -> float:
+        """Enough for any result."""
+        ...
+
+    def __call__(self, inputs: Array) -> Array: ...
+
+
 class IntegerMachine(Machine):
+    """Unless `product_of` gives others, its array groups have exact products."""
+
     BYTES_PER_CELL = 1
 
-    def __init__(self, calls: Calls, samples: int) -> None:
+    def __init__(
+        self,
+        calls: Calls,
+        samples: int,
+        product_of: Callable[[GroupUse], Product] | None = None,
+        saturates: bool = False,
+    ) -> None:
         super().__init__(calls, samples)
-        self._memory = memory = ByteMemory(calls.cells, self.sample_axis)
+        self._memory = memory = ByteMemory(calls.cells, self.sample_axis, saturates)
         self.reset()
         code, opcodes = calls.code, calls.code["opcode"]
         # A table is the one second operand that has the width of the result.
@@ -41,10 +77,15 @@ class IntegerMachine(Machine):
         ).reshape(3, -1)
         mvmuls = opcodes == Opcode.MVMUL
         exact = cache(lambda matrix, bits: ExactProduct(self.image.matrices[matrix], bits))
-        second[mvmuls] = for_each_row(
-            lambda core, group, bits: exact(self.image.cores[core].groups[group], bits),
-            *(column[mvmuls] for column in (calls.cores, code["g2"], calls.input_bits)),
-        )
+
+        def product(core: int, group: int, layer: int, weight_bits: int, bits: int) -> Product:
+            matrix = self.image.cores[core].groups[group]
+            if product_of is None:
+                return exact(matrix, bits)
+            return product_of(GroupUse(core, group, layer, matrix, weight_bits, bits))
+
+        uses = calls.cores, code["g2"], calls.layers, code["r2"], calls.input_bits
+        second[mvmuls] = for_each_row(product, *(column[mvmuls] for column in uses))
         numbers = np.select(
             [mvmuls, opcodes == Opcode.LLDI, opcodes == Opcode.VVDMUL],
             [code["g1"], code["r2"], code["g3"]],
@@ -129,7 +170,7 @@ def _reduced(causes: Causes | None) -> Causes | None:
     return None if causes is None else causes.max(axis=0, keepdims=True)
 
 
-def _mvmul(with_relu: bool, source: Elements, product: ExactProduct, result: Elements) -> None:
+def _mvmul(with_relu: bool, source: Elements, product: Product, result: Elements) -> None:
     inputs, causes = source.read()
     sums = product(inputs)
     if with_relu:

@@ -52,6 +52,9 @@ class Machine(ABC):
         self.image, self.samples = calls.image, samples
         self.sample_axis = (samples,) if samples > 1 else ()
 
+    def begin(self, numbers: range) -> None:  # noqa: B027 (few machines care)
+        """The samples with these numbers come next. Copies of the last fill up a short block."""
+
     @abstractmethod
     def reset(self) -> None:
         """Leave the constants in memory, and all else unwritten."""

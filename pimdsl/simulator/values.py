@@ -1,7 +1,8 @@
 """Running a program on one sample, or on a stack of them in blocks."""
 
+import copy
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,12 +39,23 @@ class ValueSimulator:
         check_data(image)
         self._image, self._calls = image, Calls(image)
         self._machine_type = IntegerMachine if image.values == "integer" else IdealMachine
+        self._new_machine: Callable[[Calls, int], Machine] = self._machine_type
         self._chip: Machine | None = None
         self._lock = threading.Lock()
 
+    def on(self, new_machine: Callable[[Calls, int], Machine]) -> "ValueSimulator":
+        """The same program on another kind of machine, with fresh memory."""
+        other = copy.copy(self)
+        other._new_machine, other._chip, other._lock = new_machine, None, threading.Lock()
+        return other
+
     def run(
-        self, inputs: Mapping[str, ArrayLike], progress: Progress | None = None
+        self,
+        inputs: Mapping[str, ArrayLike],
+        progress: Progress | None = None,
+        first_sample: int = 0,
     ) -> dict[str, Array]:
+        """`first_sample` is the number of the first of these inputs, in a larger set."""
         arrays, stacked = host.checked_inputs(self._image, inputs)
         count, ports = 1 if stacked is None else stacked, self._image.outputs
         outputs = [np.empty((count, *port.shape), port.dtype) for port in ports]
@@ -55,9 +67,11 @@ class ValueSimulator:
                 block = slice(start, min(start + machine.samples, count))
                 if done and not in_turn:
                     machine.reset()
+                numbers = range(first_sample + block.start, first_sample + block.stop)
+                machine.begin(numbers)
                 self._write_inputs(machine, [array[block] for array in arrays])
                 self._execute(machine, progress, done, len(blocks))
-                stored = self._read_outputs(machine, None if stacked is None else start)
+                stored = self._read_outputs(machine, None if stacked is None else numbers.start)
                 for port, output, values in zip(ports, outputs, stored, strict=True):
                     output[block] = host.from_memory(port, values[:, : block.stop - start])
         return {
@@ -67,7 +81,7 @@ class ValueSimulator:
 
     def _the_chip(self) -> Machine:
         """The machine for one sample at a time, whose memory lasts from run to run."""
-        self._chip = self._chip or self._machine_type(self._calls, 1)
+        self._chip = self._chip or self._new_machine(self._calls, 1)
         return self._chip
 
     def _machine_for(self, count: int) -> Machine:
@@ -78,7 +92,7 @@ class ValueSimulator:
         sample_bytes = calls.cells * self._machine_type.BYTES_PER_CELL + longest * _SCRATCH_BYTES
         most = max(1, min(BLOCK_SAMPLES, BLOCK_BYTES // sample_bytes))
         blocks = max(1, -(-count // most))
-        return self._machine_type(self._calls, max(1, -(-count // blocks)))
+        return self._new_machine(self._calls, max(1, -(-count // blocks)))
 
     def _write_inputs(self, machine: Machine, arrays: list[Array]) -> None:
         image = self._image

@@ -5,7 +5,7 @@ from os import PathLike
 from os.path import exists
 from pathlib import Path
 
-from pimdsl.arguments import require_list, require_type
+from pimdsl.arguments import require_chip_fields, require_type
 from pimdsl.errors import PimError
 from pimdsl.target.chip import Chip, full_key
 from pimdsl.target.chip_file import read_chip_file
@@ -28,10 +28,7 @@ def resolve_target(
     """
     expected = "a preset's name such as 'mesh64', a chip file's path, or a Chip"
     require_type("target", target, str | PathLike | Chip, expected)
-    if fields is not None:
-        expected = "a dict of values by name, such as {'adc_count': 8}"
-        require_type("chip_fields", fields, Mapping, expected)
-        require_list("chip_fields", fields, str, expected)
+    require_chip_fields(fields)
     flags = {
         "cores": cores,
         "crossbar_size": crossbar_size,

@@ -38,12 +38,12 @@ class Gather(argparse.Action):
         setattr(namespace, self.dest, {**gathered, name: value})
 
 
-def add_set_flag(add: Any) -> None:
+def add_set_flag(add: Any, which: str = "any field of the chip") -> None:
     add(
         "--set",
         dest="chip_fields",
         type=argument_type(parse_setting),
         action=Gather,
         metavar="KEY=VALUE",
-        help="any field of the chip, by its dotted key or a unique end of that; may be repeated",
+        help=f"{which}, by its dotted key or a unique end of that; may be repeated",
     )

@@ -1,0 +1,116 @@
+"""Running an integer program on analog crossbars."""
+
+import warnings
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from pimdsl.errors import PimError, PimNote
+from pimdsl.simulator.analog.arrays import Programmer
+from pimdsl.simulator.analog.calibration import CurrentHistogram
+from pimdsl.simulator.analog.chance import Purpose, stream
+from pimdsl.simulator.analog.groups import ProgrammedGroups
+from pimdsl.simulator.analog.losses import Losses
+from pimdsl.simulator.analog.machines import AnalogMachine, MeasuringMachine, Multiply
+from pimdsl.simulator.analog.products import Converted, Reading
+from pimdsl.simulator.analog.settings import idle_settings, require_analog
+from pimdsl.simulator.engines import Progress
+from pimdsl.simulator.exact import ExactProduct
+from pimdsl.simulator.host import checked_inputs
+from pimdsl.simulator.integer import GroupUse
+from pimdsl.simulator.machine import Array
+from pimdsl.simulator.values import ValueSimulator
+from pimdsl.target.chip import Chip
+from pimdsl.target.image import ProgramImage
+
+
+class AnalogSimulator:
+    """One chip, with the errors that a seed gives it, loaded with a program.
+
+    `chip` is the program's own, with any changes to the fields that the model reads. `calibration`
+    is a stack of inputs for a calibrated ADC. With `measure`, every run adds to `losses`.
+    """
+
+    def __init__(
+        self,
+        image: ProgramImage,
+        chip: Chip,
+        seed: int = 0,
+        calibration: Mapping[str, ArrayLike] | None = None,
+        measure: bool = False,
+    ) -> None:
+        device = require_analog(image, chip)
+        if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
+            raise PimError(f"seed must be a whole number from 0 up, not {seed!r:.40}")
+        for note in idle_settings(chip, image.chip, device):
+            warnings.warn(note, PimNote, stacklevel=2)
+        self._image, self._chip, self._seed = image, chip, int(seed)
+        self._groups = ProgrammedGroups(image, Programmer(chip, device, self._seed))
+        self.losses = Losses()
+        exact = ValueSimulator(image)
+        if chip.analog.adc_range == "calibrated":
+            self._calibrate(exact, _checked_calibration(image, calibration))
+        machine = partial(MeasuringMachine, losses=self.losses) if measure else AnalogMachine
+        streams = partial(self._streams, Purpose.READ_NOISE)
+        self._values = exact.on(
+            partial(machine, products=self._groups.__getitem__, streams=streams)
+        )
+
+    def run(
+        self,
+        inputs: Mapping[str, ArrayLike],
+        progress: Progress | None = None,
+        first_sample: int = 0,
+    ) -> dict[str, Array]:
+        """A sample's outputs follow from the seed and its number, counted from `first_sample`."""
+        return self._values.run(inputs, progress, first_sample)
+
+    def _streams(self, purpose: Purpose, samples: range) -> list[Generator]:
+        has_noise = self._chip.analog.read_noise > 0
+        return [stream(self._seed, purpose, number) for number in samples] if has_noise else []
+
+    def _calibrate(self, exact: ValueSimulator, samples: Mapping[str, ArrayLike]) -> None:
+        """Each array gets its inputs in the exact run. Replicas pool what they see, as each may
+        get only a few of a layer's inputs."""
+        histograms: dict[GroupUse, CurrentHistogram] = {}
+        watched: dict[Converted, CurrentHistogram] = {}
+
+        def watching(use: GroupUse) -> Multiply:
+            product, matrix = self._groups[use], self._image.matrices[use.matrix]
+            assert isinstance(product, Converted)
+            if (key := use.of_any_replica()) not in histograms:
+                histograms[key] = CurrentHistogram(product.digits, matrix.shape[1], self._chip)
+            histogram = watched[product] = histograms[key]
+            exact_product = ExactProduct(matrix, use.input_bits)
+
+            def multiply(inputs: Array, reading: Reading) -> Array:
+                for _, currents in product.currents(product.dac.unsigned(inputs), reading):
+                    histogram.add(currents, product.dac.pass_values)
+                return exact_product(inputs)
+
+            return multiply
+
+        streams = partial(self._streams, Purpose.CALIBRATION_NOISE)
+        exact.on(partial(AnalogMachine, products=watching, streams=streams)).run(samples)
+        for product, histogram in watched.items():
+            product.adc = histogram.calibrated(product.adc)
+
+
+def _checked_calibration(
+    image: ProgramImage, samples: Mapping[str, ArrayLike] | None
+) -> Mapping[str, ArrayLike]:
+    if samples is None:
+        raise PimError(
+            "analog.adc_range=calibrated takes the ADCs' ranges from typical inputs; give 16 or "
+            "more with --calibration"
+        )
+    try:
+        _, count = checked_inputs(image, samples)
+    except PimError as error:
+        raise PimError(f"calibration: {error}") from None
+    if count == 0:
+        raise PimError("calibration: there are no samples")
+    return samples
