@@ -7,12 +7,13 @@ from pimdsl.errors import PimError, PimNote
 
 if TYPE_CHECKING:
     from pimdsl.compiler import compile, lower
+    from pimdsl.datasets import Dataset
     from pimdsl.program import Program
 
-__all__ = ["PimError", "PimNote", "Program", "compile", "lower"]
+__all__ = ["Dataset", "PimError", "PimNote", "Program", "compile", "lower"]
 
 # Every run of `xdsl-opt` imports this package, so the rest loads on first use.
-_HOMES = {"Program": "program", "compile": "compiler", "lower": "compiler"}
+_HOMES = {"Dataset": "datasets", "Program": "program", "compile": "compiler", "lower": "compiler"}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 from pimdsl.analysis.stages import Stage
 from pimdsl.analysis.verification import verify_module
 from pimdsl.arguments import require_list, require_type
-from pimdsl.datasets import Source
+from pimdsl.datasets import SOURCE_TYPES, Source
 from pimdsl.dialects.pim.module import options_of
 from pimdsl.errors import PimError
 from pimdsl.ir_files.reading import new_context, read_ir
@@ -73,7 +73,7 @@ _OPTION_TYPES = {
     "activation_bits": _NUMBER,
     "weight_bits": _NUMBER,
     "values": (str, "'ideal' or 'integer'"),
-    "calibration": (str | Path | Mapping, "the path of an .npz file, or a dict of arrays"),
+    "calibration": SOURCE_TYPES,
     "objective": (str, "a name, such as 'throughput'"),
     "placer": (str, "a name, such as 'peft'"),
     "conv_lowering": (str, "a name, such as 'im2col'"),

@@ -1,7 +1,6 @@
 """The options of every command that compiles."""
 
 import argparse
-import re
 from collections.abc import Callable
 from typing import Any, Literal, cast
 
@@ -10,13 +9,8 @@ from pimdsl.dialects.pim.module import OBJECTIVES, VALUES, Options
 from pimdsl.names import parse_names
 from pimdsl.sizes import parse_crossbar_size, parse_input_shape
 from pimdsl.target.presets import PRESETS
-from pimdsl.tools.flags import Gather, add_set_flag, argument_type
-
-
-def positive(text: str) -> int:
-    if not re.fullmatch("[0-9]{1,18}", text) or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
-    return int(text)
+from pimdsl.tools.data_flags import add_calibration_flag, add_preparation_flags, calibration_of
+from pimdsl.tools.flags import Gather, add_set_flag, argument_type, positive
 
 
 def core_count(text: str) -> int | Literal["auto"]:
@@ -30,6 +24,7 @@ def add_compile_options(
     parser.add_argument("model", metavar="INPUT", help="an .onnx file, or .mlir at any stage")
     _add_chip_options(adapt(parser.add_argument_group("chip").add_argument))
     _add_value_options(adapt(parser.add_argument_group("values").add_argument))
+    add_preparation_flags(parser)
     _add_model_options(adapt(parser.add_argument_group("ONNX input").add_argument))
     _add_mapping_options(adapt(parser.add_argument_group("mapping").add_argument))
 
@@ -60,11 +55,7 @@ def _add_value_options(add: Any) -> None:
         choices=VALUES,
         help="ideal (the default) carries exact floats; integer is what the chip would really run",
     )
-    add(
-        "--calibration",
-        metavar="FILE.npz",
-        help="samples of each input, from which the ranges of integer values are chosen",
-    )
+    add_calibration_flag(add, "samples from which the ranges of integer values are chosen")
 
 
 def _add_model_options(add: Any) -> None:
@@ -117,4 +108,5 @@ def _add_mapping_options(add: Any) -> None:
 
 def compile_options(args: argparse.Namespace) -> CompileOptions:
     known = CompileOptions.__annotations__
-    return cast(CompileOptions, {key: value for key, value in vars(args).items() if key in known})
+    given = {key: value for key, value in vars(args).items() if key in known}
+    return cast(CompileOptions, given | {"calibration": calibration_of(args)})

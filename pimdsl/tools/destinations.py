@@ -1,6 +1,8 @@
 """Checks on where output goes, made before the long work."""
 
 import os
+from collections.abc import Mapping
+from itertools import product
 from pathlib import Path
 
 from pimdsl.errors import PimError
@@ -26,12 +28,13 @@ def require_not_read(path: Path, *sources: Path) -> None:
             raise PimError(f"cannot write {path}: it is an input; choose another name")
 
 
-def require_calibration_kept(calibration: str | None, *outputs: Path) -> None:
+def require_calibration_kept(calibration: str | Mapping[str, str] | None, *outputs: Path) -> None:
     """Each output is a file, or a directory that is replaced as a whole."""
-    for output in outputs:
-        if calibration and lies_in(Path(calibration), output):
+    files = calibration.values() if isinstance(calibration, Mapping) else [calibration]
+    for file, output in product(files, outputs):
+        if file and lies_in(Path(file), output):
             raise PimError(
-                f"cannot write {output}: that would destroy the calibration file {calibration}; "
+                f"cannot write {output}: that would destroy the calibration file {file}; "
                 "choose another name, or move that file"
             )
 

@@ -1,11 +1,18 @@
 """Parts of flags that need no compiler, which is slow to import."""
 
 import argparse
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from pimdsl.errors import PimError
 from pimdsl.target.settings import parse_setting
+
+
+def positive(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,18}", text) or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)
 
 
 def argument_type(parse: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -46,4 +53,14 @@ def add_set_flag(add: Any, which: str = "any field of the chip") -> None:
         action=Gather,
         metavar="KEY=VALUE",
         help=f"{which}, by its dotted key or a unique end of that; may be repeated",
+    )
+
+
+def add_seeds_flag(add: Any) -> None:
+    add(
+        "--seeds",
+        type=positive,
+        default=1,
+        metavar="N",
+        help="repeat with N seeds from --seed on, and give the mean and the standard deviation",
     )

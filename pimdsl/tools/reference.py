@@ -1,30 +1,20 @@
 """What a model should compute, and how far a result is from that."""
 
 import math
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from importlib.util import find_spec
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pimdsl.errors import PimError, PimNote, first_line
-
-if TYPE_CHECKING:
-    from pimdsl.tools.reference_model import ReferenceModel
+from pimdsl.reference import ReferenceRunner
 
 Arrays = Mapping[str, NDArray[Any]]
 
 TOLERANCE = 1e-4
 FLOOR = 0.01
 """The least size that an error is relative to: a sum that cancels is mostly rounding."""
-
-RUNTIME, EVALUATOR = "onnxruntime", "onnx.reference"
-
-_FATAL_ONLY = 4
-_EXTERNAL_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
 def relative_error(actual: Arrays, expected: Arrays) -> float:
@@ -74,52 +64,7 @@ def reference_outputs(
     outputs: Sequence[str] | None = None,
 ) -> tuple[str, list[Arrays]]:
     """The name of the best reference that can run an ONNX file, and its outputs for each sample."""
-    from pimdsl.tools.reference_model import ReferenceModel
-
     shapes = {**(input_shapes or {}), **{name: a.shape for name, a in samples[0].items()}}
-    try:
-        model = ReferenceModel(Path(path), shapes, inputs or (), outputs or ())
-        feeds = [model.feeds(sample) for sample in samples]
-    except Exception as error:  # onnx and the runtimes have no base class for their own
-        raise PimError(f"cannot prepare {path} for the reference: {first_line(error)}") from error
-    references = {RUNTIME: _onnxruntime, EVALUATOR: _onnx_reference}
-    if find_spec("onnxruntime") is None:
-        del references[RUNTIME]
-    refusals: list[str] = []
-    for source, start in references.items():
-        try:
-            run, names = start(model), model.outputs
-            results: list[Arrays] = [dict(zip(names, run(names, f), strict=True)) for f in feeds]
-        except Exception as error:
-            refusals.append(f"{source} cannot run this model: {first_line(error)}")
-            continue
-        for refusal in refusals:
-            warnings.warn(refusal, PimNote, stacklevel=2)
-        return source, results
-    raise PimError("\n".join(refusals))
-
-
-def _onnxruntime(model: "ReferenceModel") -> Callable[..., Any]:
-    import onnxruntime
-
-    from pimdsl.tools.reference_quantized import with_unsigned_weights
-
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = _FATAL_ONLY
-    # Its fused int8 kernels overflow on some processors, and other fusions approximate.
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    source: bytes | Path = model.path
-    if (unsigned := with_unsigned_weights(model.model)) or model.is_changed:
-        options.add_session_config_entry(_EXTERNAL_DATA_FOLDER, str(model.path.absolute().parent))
-        source = (unsigned or model.model).SerializeToString()
-    return onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"]).run
-
-
-def _onnx_reference(model: "ReferenceModel") -> Callable[..., Any]:
-    from onnx import load_external_data_for_model
-    from onnx.reference import ReferenceEvaluator
-
-    from pimdsl.tools.reference_quantized import qonnx_ops
-
-    load_external_data_for_model(model.model, str(model.path.parent))
-    return ReferenceEvaluator(model.model, new_ops=qonnx_ops(model.model)).run
+    runner = ReferenceRunner(Path(path), shapes, inputs or (), outputs or ())
+    results = runner.run(samples)
+    return runner.source, results

@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from pimdsl.dialects.pim.module import PortInfo, entry_function, ports_of, set_ports
 from pimdsl.interpreters import interpret
 from pimdsl.program import Program
-from pimdsl.simulator.engine import Progress
+from pimdsl.simulator.engines import Progress
 from pimdsl.target.scaling import Scaling
 from pimdsl.tools.reference import Arrays
 

@@ -11,7 +11,7 @@ from onnx.reference import ReferenceEvaluator
 from onnxruntime import quantization
 
 from pimdsl.errors import PimNote
-from pimdsl.tools.reference_quantized import qonnx_ops
+from pimdsl.reference.quantized import qonnx_ops
 from tests.frontend.models import model_of, node, random_inputs
 
 MICROSOFT, QONNX = "com.microsoft", "qonnx.custom_op.general"

@@ -8,7 +8,8 @@ import pytest
 
 from pimdsl.compiler import lower
 from pimdsl.interpreters import interpret
-from pimdsl.tools.reference import RUNTIME, reference_outputs
+from pimdsl.reference import RUNTIME
+from pimdsl.tools.reference import reference_outputs
 from tests.frontend.models import (
     as_imported,
     as_instructions,

@@ -9,9 +9,8 @@ import pytest
 from onnx import TensorProto
 from onnx.parser import parse_model
 
-from pimdsl import Program, compile
+from pimdsl import Program, compile, reference
 from pimdsl.frontend import scopes
-from pimdsl.tools import reference
 from tests.frontend.models import model_of, node, one_op
 
 WITH_A_DEFAULT = """

@@ -153,7 +153,7 @@ def test_check_passes_with_either_reference(pimdsl_cli, model, monkeypatch):
     outcome = pimdsl_cli("check", model, "--cores", "4", "--each-pass", "--verify-each")
     assert outcome.status == 0 and "pim-verify" in outcome.out
     assert re.search("^ok: .* onnxruntime", outcome.out, re.MULTILINE)
-    monkeypatch.setattr(reference, "find_spec", lambda name: None)
+    monkeypatch.setattr("pimdsl.reference.find_spec", lambda name: None)
     outcome = pimdsl_cli("check", model, "--cores", "4")
     assert outcome.status == 0 and "onnx.reference" in outcome.out
 

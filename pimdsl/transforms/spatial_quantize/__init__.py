@@ -12,11 +12,12 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
+from pimdsl import datasets
 from pimdsl.analysis.calls import is_called
 from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.control_flow import inline_control_flow
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
-from pimdsl.datasets import Source, read_samples
+from pimdsl.datasets import Source
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.layers import QUANTIZATION, set_layers
@@ -76,7 +77,8 @@ class SpatialQuantizePass(ModulePass):
     zero points, constant scales and clamps all join the next `spat.requantize_plan`. Plans that are
     on integers already stay as they are.
 
-    - `calibration`: an `.npz` file with samples of each input, from which ranges are chosen
+    - `calibration`: samples of each input, from which ranges are chosen: an `.npz`, an `.npy`, or a
+      folder of images that need no preparing
 
     ```mlir
     func.func @main(%x: tensor<1x2xf32>) -> tensor<1x2xf32>
@@ -183,17 +185,17 @@ def _require_quantizable(function: FuncOp) -> None:
 
 
 def _samples(function: FuncOp, ports: list[PortInfo], calibration: Source) -> Samples:
-    stacks = read_samples(calibration, {port.name: port.shape for port in ports})
-    count = min(map(len, stacks.values()), default=1)
+    data = datasets.Samples(calibration, ports)
+    count = data.runs
     computed = (op.result for op in function.body.ops if isinstance(op, PlanOp))
     largest = max(map(size_of, (*function.args, *computed)), default=1)
     kept = min(count, max(_MOST_SAMPLED_ELEMENTS // largest, _LEAST_SAMPLES))
     if kept < count:
         note = f"calibrating on {kept} of the {count} samples, evenly spaced, to bound the memory"
         warnings.warn(note, PimNote, stacklevel=1)
-    samples, chosen = Samples(kept), np.linspace(0, count - 1, kept).round().astype(int)
+    samples, stacks = Samples(kept), data.read_some(kept)
     for argument, stack in zip(function.args, stacks.values(), strict=True):
-        samples[argument] = stack[chosen].astype(np.float32).reshape(kept, *shape_of(argument))
+        samples[argument] = stack.astype(np.float32).reshape(kept, *shape_of(argument))
     return samples
 
 

@@ -12,8 +12,8 @@ from xdsl.dialects.builtin import ModuleOp
 from pimdsl import compiler
 from pimdsl.errors import PimNote
 from pimdsl.interpreters import interpret
+from pimdsl.reference import EVALUATOR
 from pimdsl.tools.reference import (
-    EVALUATOR,
     FLOOR,
     Arrays,
     error_in,

@@ -9,11 +9,12 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from pimdsl.analysis.sharding import program_ports
-from pimdsl.datasets import read_samples
+from pimdsl.datasets import Samples
 from pimdsl.dialects.pim.module import PortInfo
 from pimdsl.errors import PimError
 from pimdsl.ir.elements import is_integer, width_of
 from pimdsl.target.integers import integer_range
+from pimdsl.tools.data_flags import calibration_of
 from pimdsl.tools.input_files import read_inputs
 from pimdsl.tools.reference import Arrays
 
@@ -30,14 +31,14 @@ def choose_samples(args: argparse.Namespace, function: FuncOp) -> list[Arrays]:
     for port in ports:
         if port.name in given and (shape := given[port.name].shape) != port.shape:
             raise PimError(f"input {port.name!r} has shape {list(port.shape)}, not {list(shape)}")
-    shapes = {port.name: port.shape for port in ports}
-    typical = read_samples(args.calibration, shapes) if args.calibration else {}
+    calibration = calibration_of(args)
+    typical = Samples(calibration, ports).read(range(_SAMPLES)) if calibration else {}
     random = np.random.default_rng(0)
 
     def values(port: PortInfo, own_type: Attribute, number: int) -> NDArray[Any]:
         chosen = _random(random, port, own_type)
         if (stack := typical.get(port.name)) is not None:
-            chosen = stack[number % len(stack)]
+            chosen = stack[number]
         chosen = np.asarray(given.get(port.name, chosen))
         if (limits := _whole_range(port, own_type)) is None:
             return chosen.astype(np.float32)

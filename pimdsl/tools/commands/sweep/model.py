@@ -9,7 +9,7 @@ from pimdsl import compiler
 from pimdsl.analysis.sharding import program_ports
 from pimdsl.analysis.stages import Stage, stage_of
 from pimdsl.analysis.verification import verify_module
-from pimdsl.datasets import read_samples
+from pimdsl.datasets import Dataset, Samples
 from pimdsl.dialects.pim.module import entry_function, options_of
 from pimdsl.errors import PimError
 from pimdsl.ir_files.reading import read_ir
@@ -21,7 +21,7 @@ from pimdsl.transforms.spatial_quantize import MOST_CHIP_BITS
 
 
 def read_swept_model(
-    path: str, calibration: str | None, values: Sequence[str], options: dict[str, Any]
+    path: str, calibration: Dataset | None, values: Sequence[str], options: dict[str, Any]
 ) -> Model:
     """`values` are those that `--values` lists, and `options` those that all points share."""
     if "integer" in values:
@@ -35,7 +35,8 @@ def read_swept_model(
     if "integer" not in kinds:
         raise PimError("ideal values need no calibration; add --values integer, or leave it out")
     inputs, _ = program_ports(entry_function(module))
-    return Model(source, read_samples(calibration, {port.name: port.shape for port in inputs}))
+    samples = Samples(calibration, inputs)
+    return Model(source, samples.read_some(samples.runs))
 
 
 def _read_onnx(path: str, options: dict[str, Any]) -> tuple[bytes, ModuleOp]:

@@ -1,14 +1,11 @@
 """Evaluating points side by side in local processes."""
 
 import multiprocessing
-import os
-import signal
-import threading
-from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import Connection
 
+from pimdsl.processes import ignoring_interrupts, serve_while_open
 from pimdsl.tools.commands.sweep.points import (
     WORKER_DIED,
     Finished,
@@ -53,30 +50,10 @@ class _Worker:
                 return self._pool.submit(evaluate, model, point)
         self.close()
         context = multiprocessing.get_context("spawn")
-        self._pool = ProcessPoolExecutor(1, context, _serve_while_open, (self._lifeline,))
-        with _ignoring_interrupts():
+        self._pool = ProcessPoolExecutor(1, context, serve_while_open, (self._lifeline,))
+        with ignoring_interrupts():
             return self._pool.submit(evaluate, model, point)
 
     def close(self) -> None:
         if self._pool:
             self._pool.shutdown()
-
-
-@contextmanager
-def _ignoring_interrupts() -> Iterator[None]:
-    """Workers that start meanwhile inherit this, and so leave Ctrl-C to the sweep."""
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-
-
-def _serve_while_open(lifeline: Connection) -> None:
-    """Ends this worker when the sweep closes the pipe's other end, or is killed."""
-
-    def watch() -> None:
-        lifeline.poll(None)
-        os._exit(0)
-
-    threading.Thread(target=watch, daemon=True).start()

@@ -44,15 +44,23 @@ class ReferenceModel:
             self._cut(inputs, outputs or self.outputs)
 
     @property
+    def inputs(self) -> list[str]:
+        constants = {tensor.name for tensor in self.model.graph.initializer}
+        return [each.name for each in self.model.graph.input if each.name not in constants]
+
+    @property
+    def tensors(self) -> set[str]:
+        return _tensors_of(self.model)
+
+    @property
     def outputs(self) -> list[str]:
         return list(dict.fromkeys(each.name for each in self.model.graph.output))
 
     def feeds(self, sample: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
         """An input that the program does not take must have no effect, so it gets zeros."""
-        constants = {tensor.name for tensor in self.model.graph.initializer}
-        feeds: dict[str, NDArray[Any]] = {}
+        inputs, feeds = self.inputs, dict[str, NDArray[Any]]()
         for each in self.model.graph.input:
-            if each.name not in constants:
+            if each.name in inputs:
                 values = sample[each.name] if each.name in sample else np.zeros(self._shape(each))
                 dtype = helper.tensor_dtype_to_np_dtype(each.type.tensor_type.elem_type)
                 feeds[each.name] = values.astype(dtype)
