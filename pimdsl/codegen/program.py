@@ -20,6 +20,7 @@ from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import bits_per_element, is_integer
 from pimdsl.target.image import CoreImage, Port, ProgramImage
 from pimdsl.target.isa import Opcode
+from pimdsl.target.listing import check_instruction_memory
 from pimdsl.target.scaling import Scaling
 
 
@@ -66,6 +67,7 @@ def generate_program(module: ModuleOp) -> ProgramImage:
         images.update(zip(core.core_ids, _expand(core, tables), strict=True))
         peaks.update(dict.fromkeys(core.core_ids, peak_words(core) * width))
     cores, idle = range(max(images, default=0) + 1), _image(np.zeros(0, ABSTRACT), tables)
+    check_instruction_memory(chip, [len(images.get(core, idle).code) for core in cores])
     inputs, outputs = ports_of(function)
     ports = [
         _port(port, argument, tables)

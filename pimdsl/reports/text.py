@@ -4,6 +4,9 @@ import csv
 import io
 from collections.abc import Collection, Iterable, Sequence
 
+NOT_GIVEN = "not given"
+"""Stands for a figure that the chip's description lacks, where a 0 would mislead."""
+
 
 def duration(nanoseconds: float) -> str:
     return _scaled(nanoseconds, ("ns", "us", "ms", "s"))
@@ -11,6 +14,26 @@ def duration(nanoseconds: float) -> str:
 
 def energy(picojoules: float) -> str:
     return _scaled(picojoules, ("pJ", "nJ", "uJ", "mJ", "J"))
+
+
+def power(watts: float | None) -> str:
+    return NOT_GIVEN if watts is None else _scaled(watts * 1e6, ("uW", "mW", "W", "kW"))
+
+
+def area(square_mm: float | None) -> str:
+    return NOT_GIVEN if square_mm is None else f"{figure(square_mm)} mm2"
+
+
+def figure(value: float | None) -> str:
+    """To four digits, or to the unit if it has more."""
+    return NOT_GIVEN if value is None else f"{value:,.0f}" if value >= 1000 else f"{value:.4g}"
+
+
+def percent(share: float | None) -> str:
+    """With two digits of even a small share."""
+    if share is None:
+        return NOT_GIVEN
+    return f"{share:.1%}" if share >= 0.01 else f"{100 * share:.2g}%"
 
 
 def _scaled(value: float, units: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pimdsl.errors import PimError, PimNote
+from pimdsl.simulator.efficiency import Efficiency, efficiency_of
 from pimdsl.simulator.engines import MAX_ROUNDS, Progress, engine_for
 from pimdsl.simulator.links import link_loads
 from pimdsl.simulator.timeline import Timeline, build_timeline
@@ -54,7 +55,10 @@ class Timing:
     """One sample's run on a chip. The period and the breakdowns are worked out when first read."""
 
     def __init__(self, listing: Listing, chip: Chip, progress: Progress | None = None) -> None:
-        _note_differences(chip)
+        if chip.is_physical:
+            _note_unknown_shapes(listing)
+        else:
+            _note_differences(chip)
         self.chip = chip
         self.listing, self._progress = listing, progress
         self._engine = engine_for(listing, chip)
@@ -115,6 +119,12 @@ class Timing:
         return self.total.busy_ns / (self.chip.cores * self.latency_ns or 1)
 
     @cached_property
+    def efficiency(self) -> Efficiency:
+        """Area, mean power, TOPS and the like, and the energy by part."""
+        work = [trace.work for trace in self.traces]
+        return efficiency_of(self.listing, self.chip, work, self.latency_ns, self.static_energy_pj)
+
+    @cached_property
     def total(self) -> Usage:
         return _usage(self._tables[0].sum(axis=0))
 
@@ -147,6 +157,7 @@ class Timing:
             "target": self.chip.name,
             "instructions": self.instructions,
             **{key: getattr(self, key) for key in keys.split()},
+            **asdict(self.efficiency),
             "total": self.total.as_dict(),
             "by_core": [usage.as_dict() for usage in self.by_core],
             "by_layer": {name: usage.as_dict() for name, usage in self.by_layer.items()},
@@ -181,6 +192,16 @@ def time_program(
     if is_other_chip and (footprint := load_footprint(path, listing)):
         footprint.require_fit(listing, chip)
     return Timing(listing, chip, progress)
+
+
+def _note_unknown_shapes(listing: Listing) -> None:
+    if any(core.crossbars and core.shapes is None for core in listing.cores):
+        warnings.warn(
+            "the program comes without its matrices, so each is priced as if it filled its "
+            "crossbars",
+            PimNote,
+            stacklevel=3,
+        )
 
 
 def _note_differences(chip: Chip) -> None:

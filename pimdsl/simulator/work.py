@@ -13,6 +13,7 @@ from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Amount, Costs, Phases, Stages
 from pimdsl.target.isa import VECTOR, Code, Opcode
 from pimdsl.target.listing import CoreListing, Listing
+from pimdsl.target.rules.protocol import Energy
 
 Ints = NDArray[np.int64]
 
@@ -69,6 +70,8 @@ class Work:
     """How long the data of a `send` holds each link of its route."""
     energy: NDArray[np.float64]
     """In pJ, without static power."""
+    energy_by_part: NDArray[np.float64]
+    """Of all the rows together, in the order of `Energy`."""
     control_energy: NDArray[np.float64]
     """Of fetching and decoding it, and of the scalar instructions just before."""
 
@@ -93,6 +96,12 @@ def measure(listing: Listing, chip: Chip) -> list[Work]:
     return work
 
 
+def _fill(table: NDArray[np.float64], rows: Amount, amounts: Phases | Stages | Energy) -> None:
+    """The table has an array for each of the amounts."""
+    for array, amount in zip(table, amounts, strict=True):
+        array[rows] = amount
+
+
 class _Meter:
     def __init__(self, chip: Chip) -> None:
         self.chip = chip
@@ -107,18 +116,19 @@ class _Meter:
         positions = np.flatnonzero(kept)
         code, opcodes, count = core.code.take(positions), opcodes[positions], len(positions)
         units = _UNIT_OF[opcodes]
-        phases, energy = np.zeros((4, count)), np.zeros(count)
+        phases, energy = np.zeros((4, count)), np.zeros((len(Energy._fields), count))
         stages = np.zeros((len(Stages._fields), count))
         computing = np.flatnonzero((units == Unit.MATRIX) | (units == Unit.VECTOR))
         for rows, bits, output_bits in self._by_widths(index, core.code, positions, computing):
-            stages[:, rows], energy[rows] = self._compute(core, code.take(rows), bits, output_bits)
+            computed = self._compute(core, code.take(rows), bits, output_bits)
+            stages[:, rows], energy[:, rows] = computed
         phases[0] = stages.sum(axis=0)
         for opcode in _TRANSFERS:
             rows = np.flatnonzero(opcodes == opcode)
             if len(rows):
-                times, energy[rows] = self._transfer(index, opcode, code.take(rows))
-                for phase, time in zip(phases, times, strict=True):
-                    phase[rows] = time
+                times, spent = self._transfer(index, opcode, code.take(rows))
+                _fill(phases, rows, times)
+                _fill(energy, rows, spent)
         scalars = np.diff(positions, prepend=-1) - (units != Unit.SCALAR)
         scalar_time = scalars * picoseconds(self.costs.cycle)
         layers = np.full(count, -1) if core.layers is None else core.layers[positions]
@@ -137,7 +147,8 @@ class _Meter:
             read=read,
             write=write,
             link_time=picoseconds(self._link_time(index, code)),
-            energy=energy,
+            energy=energy.sum(axis=0),
+            energy_by_part=energy.sum(axis=1),
             control_energy=self.costs.control_energy(scalars, units != Unit.SCALAR),
         )
 
@@ -158,21 +169,20 @@ class _Meter:
     def _compute(
         self, core: CoreListing, code: Code, bits: int, output_bits: int
     ) -> tuple[Amount, Amount]:
-        stages, energy = np.zeros((len(Stages._fields), len(code))), np.zeros(len(code))
+        stages, energy = (np.zeros((len(kind._fields), len(code))) for kind in (Stages, Energy))
         is_matrix = code["opcode"] == Opcode.MVMUL
         for weight_bits in np.flatnonzero(np.bincount(code["r2"][is_matrix])).tolist():
             rows = is_matrix & (code["r2"] == weight_bits)
             costs = self.with_weights(weight_bits).at(bits, output_bits)
             group = core.group_sizes(self.chip)[:, code["g2"][rows]]
-            for stage, time in zip(stages, costs.mvmul_stages(*group), strict=True):
-                stage[rows] = time
-            energy[rows] = costs.mvmul_energy(*group)
+            _fill(stages, rows, costs.mvmul_stages(*group))
+            _fill(energy, rows, costs.mvmul_energy(*group))
         costs = self.costs.at(bits, output_bits)
         for opcode in map(Opcode, np.flatnonzero(np.bincount(code["opcode"][~is_matrix]))):
             rows = code["opcode"] == opcode
             lengths = code["g3"][rows].astype(np.int64)
-            stages[:, rows] = costs.vector_stages(opcode, lengths)
-            energy[rows] = costs.vector_instruction_energy(opcode, lengths)
+            _fill(stages, rows, costs.vector_stages(opcode, lengths))
+            _fill(energy, rows, costs.vector_instruction_energy(opcode, lengths))
         return stages, energy
 
     def _link_time(self, core: int, code: Code) -> Amount:
@@ -182,8 +192,8 @@ class _Meter:
         time[sends] = flits * in_bytes.flit_interval(latency)
         return time
 
-    def _transfer(self, core: int, opcode: Opcode, code: Code) -> tuple[Phases, Amount]:
-        network, latency, flit = self.chip.network, 0, 0
+    def _transfer(self, core: int, opcode: Opcode, code: Code) -> tuple[Phases, Energy]:
+        network, latency, flit = self.costs.network, 0, 0
         if opcode in (Opcode.LD, Opcode.ST):
             latency, flit = network.global_latencies[core], network.global_energies[core]
         elif _UNIT_OF[opcode] == Unit.NETWORK:

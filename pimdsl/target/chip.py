@@ -12,6 +12,7 @@ from pimdsl.target import fields
 from pimdsl.target.analog import AnalogConfig
 from pimdsl.target.config import CoreConfig, MatrixConfig, MemoryConfig, NetworkConfig, SimConfig
 from pimdsl.target.network import LinkCost, Links, Network
+from pimdsl.target.parts import Parts
 
 MAX_CORES = 65536
 MAX_CROSSBARS_PER_CORE = 65536
@@ -40,6 +41,8 @@ _LIMITS = {
     "global_memory_config.memory_size": math.inf,  # only passed on to pimsim-nn
     "analog.on_off_ratio": math.inf,
     "analog.adc_range": math.inf,
+    "parts.dac.at_bits": MAX_BITS,
+    "parts.adc.at_bits": MAX_BITS,
     "weight_bits": MAX_BITS,
     "activation_bits": MAX_BITS,
 }
@@ -58,6 +61,8 @@ class Chip:
     core_cnt: int = 1
     weight_bits: int = 8
     activation_bits: int = 8
+    instruction_memory: int = 0
+    """In bytes, in each core; 0 stands for no limit."""
     global_memory_switch_id: int = -10
     core_config: CoreConfig = CoreConfig()
     global_memory_config: MemoryConfig = MemoryConfig()
@@ -66,6 +71,7 @@ class Chip:
     flit_latency: LinkCost = LinkCost()
     flit_energy: LinkCost = LinkCost()
     analog: AnalogConfig = AnalogConfig()
+    parts: Parts = Parts()
 
     def __post_init__(self) -> None:
         for key, value in fields.flatten(self).items():
@@ -176,6 +182,8 @@ class Chip:
         ):
             if value > bound:
                 raise PimError(f"{name} must be at most {bound_name} ({bound}), not {value}")
+        if self.is_physical and (bits := matrix.adc_resolution) > MAX_BITS:
+            raise PimError(f"adc_resolution must be at most {MAX_BITS}, not {bits}")
 
     def _check_network(self) -> None:
         rows, columns = self.network_config.layout
@@ -213,7 +221,7 @@ def full_key(name: str) -> str:
 
 def short_key(key: str) -> str:
     """The handiest name for a dotted key."""
-    if key.startswith((*_LINKS, "analog.")):
+    if key.startswith((*_LINKS, "analog.", "parts.")):
         return key
     aliases = (alias for alias, aliased in ALIASES.items() if aliased == key)
     return next(aliases, None) or fields.shortest_key(key, FIELD_TYPES)

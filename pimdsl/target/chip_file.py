@@ -13,20 +13,21 @@ from typing import Any
 import numpy as np
 
 from pimdsl.errors import PimError, PimNote
-from pimdsl.target.analog import AnalogConfig
-from pimdsl.target.chip import Chip
+from pimdsl.target.chip import Chip, full_key
 from pimdsl.target.fields import INT_MAX, flatten, suggestion
 from pimdsl.target.json_file import json_checksum, read_json
 from pimdsl.target.manifest import MANIFEST_FILE, chip_fields, read_manifest
 from pimdsl.target.network import MAX_TABLE_CORES, Floats, LinkCost
 from pimdsl.target.notes import note_fields
-from pimdsl.target.presets import PRESETS
+from pimdsl.target.presets import PRESETS, preset
+from pimdsl.target.toml_file import MAX_CHIP_FILE_BYTES, is_toml, read_toml
 
 CHIP_FILE = "chip.json"
 NETWORK_FILE = "network.json"
 
-_MAX_CHIP_FILE_BYTES = 2**20
 _OWN_SECTION = "pimdsl"
+_OPTIONAL = ("rules", "instruction_memory", "analog", "parts")
+"""What that section leaves out while it has its default."""
 _CHECKSUM = "crc32"
 _NETWORK_PATH_KEY = "network_config.net_config_file_path"
 _LAYOUT_KEY = "network_config.layout"
@@ -73,15 +74,30 @@ class ChipFile:
 
 
 def read_chip_file(path: Path) -> Chip:
-    """The chip that a file, and the network file that it names, describe."""
+    """The chip of a TOML file, or of pimsim-nn's chip file and the network file that it names."""
+    if is_toml(path):
+        return _read_toml_chip(path)
     file = open_chip_file(path)
     chip = file.with_network()
     file.note_fields(chip)
     return chip
 
 
+def _read_toml_chip(path: Path) -> Chip:
+    base_name, fields = read_toml(path)
+    try:
+        base = Chip() if base_name is None else preset(base_name)
+        chip = replace(base, name=path.stem).with_fields(fields)
+    except PimError as error:
+        raise PimError(f"chip file {path}: {error}") from None
+    values, usual = flatten(chip), flatten(base)
+    changed = [key for key in map(full_key, fields) if values[key] != usual[key]]
+    note_fields(chip, changed, f"chip file {path}")
+    return chip
+
+
 def open_chip_file(path: Path) -> ChipFile:
-    document = read_json(path, "chip file", _MAX_CHIP_FILE_BYTES)
+    document = read_json(path, "chip file", MAX_CHIP_FILE_BYTES)
     if not isinstance(document, dict) or "chip_config" not in document:
         raise PimError(f"{path} is not a pimsim-nn chip file: it has no 'chip_config'")
     try:
@@ -121,8 +137,9 @@ def _fields_in_manifest(path: Path, values: dict[str, Any]) -> dict[str, Any]:
 def chip_document(chip: Chip) -> dict[str, Any]:
     """The chip file's contents: every field, for a single run, beside `NETWORK_FILE`."""
     document = _whole_document(chip)
-    if chip.analog == AnalogConfig():
-        del document[_OWN_SECTION]["analog"]
+    for key in _OPTIONAL:
+        if getattr(chip, key) == getattr(Chip, key):
+            del document[_OWN_SECTION][key]
     document[_OWN_SECTION][_CHECKSUM] = _checksum(document)
     return document
 

@@ -1,22 +1,20 @@
-"""The time and energy of each instruction: the rules that scheduling and timing share."""
+"""The time and energy of each instruction: the model that planning, scheduling and timing share.
 
-import math
-from typing import Any, NamedTuple
+Where pimsim-nn's rules and the physical ones differ, it asks `pimdsl.target.rules`.
+"""
+
+from typing import NamedTuple
 
 from pimdsl.target.chip import Chip
-from pimdsl.target.config import MatrixConfig, MemoryConfig
+from pimdsl.target.config import MemoryConfig
 from pimdsl.target.integers import bytes_for
-from pimdsl.target.isa import BINARY_VECTOR, Opcode, opcodes
+from pimdsl.target.isa import BINARY_VECTOR, Opcode
+from pimdsl.target.rules import rules_of
+from pimdsl.target.rules.protocol import Amount as Amount
+from pimdsl.target.rules.protocol import Energy, Group
 
-Amount = Any
-"""A number, or a numpy array of them. Plain arithmetic serves both, and keeps scalars cheap."""
-
-_MVMUL_READ_FACTOR = 8  # pimsim-nn reads a crossbar's input once per bit of a byte
 _ISSUE_CYCLES = 2  # to fetch and to decode
 _SOFTMAX_PASSES = 4  # the maximum, the powers, their sum, and the division
-
-_CHARGED_AT_OUTPUT_WIDTH = opcodes("vvmul vvsll vvsra vtanh vsigm vrsu vrsl vlut")
-"""pimsim-nn charges the others for a write at the input width, `vvdmul` too."""
 
 
 class MemoryCosts:
@@ -47,7 +45,7 @@ class Phases(NamedTuple):
     before: Amount = 0
     """Local work, such as reading the data to store."""
     travel: Amount = 0
-    """On the network: the first flit, or all the data of a store."""
+    """On the network: the first flit, a store's data, or a load's request and its reply."""
     remote: Amount = 0
     """In global memory, or on the network for the data of a send."""
     after: Amount = 0
@@ -71,24 +69,17 @@ class Costs:
     """
 
     def __init__(self, chip: Chip, bits: int | None = None, output_bits: int | None = None) -> None:
-        core = chip.core_config
         self.chip, self.bits = chip, bits or chip.activation_bits
+        self._rules = rules = rules_of(chip)
         self.element_bytes = bytes_for(self.bits)
         self.output_bytes = bytes_for(output_bits or self.bits)
-        self.local_memory = MemoryCosts(core.local_memory_config)
-        self.global_memory = MemoryCosts(chip.global_memory_config)
-        self.cycle = float(core.period)
+        self.local_memory = MemoryCosts(rules.local_memory)
+        self.global_memory = MemoryCosts(rules.global_memory)
+        self.network = rules.network
+        """The chip's, with the energies that its rules give a flit."""
+        self.cycle = float(chip.core_config.period)
         self.issue = _ISSUE_CYCLES * self.cycle
-        self.flit_energy = chip.network.mean_energy
-        passes = _passes(chip, self.bits)
-        self.array_time = _array_cycles(chip.matrix_config, passes) * chip.matrix_config.period
-        self.crossbar_energy = passes * _pass_energy(chip.matrix_config)
-        self.mvmul_reads = _MVMUL_READ_FACTOR * chip.crossbar_rows
-        """The elements that an `mvmul` is charged for reading."""
-        self.mvmul_writes = (
-            chip.crossbar_columns * chip.matrix_config.cell_precision // chip.weight_bits
-        )
-        """The elements that an `mvmul` is charged for writing, per crossbar."""
+        self.flit_energy = self.network.mean_energy
         self._global_latency = chip.network.mean_global_latency
         self._other_widths: dict[tuple[int, int | None], Costs] = {}
 
@@ -117,11 +108,11 @@ class Costs:
 
     def flit_interval(self, latency: Amount) -> Amount:
         """From one flit of a message to the next, where a flit's whole journey takes `latency`."""
-        return latency
+        return self._rules.flit_interval(latency)
 
     def journey(self, n: Amount, latency: Amount) -> Amount:
         """From the first flit leaving until the last has arrived."""
-        return self.flits(n) * latency
+        return self._rules.journey(self.flits(n), latency)
 
     # The matrix unit and the vector unit.
 
@@ -132,55 +123,77 @@ class Costs:
     def mvmul_stages(
         self, crossbars: Amount, rows: Amount = None, columns: Amount = None
     ) -> Stages:
-        written = self.local_memory.write(crossbars * self.mvmul_writes * self.output_bytes)
-        return Stages(self.local_read(self.mvmul_reads), self.cycle + self.array_time, written)
+        group = self._group(crossbars, rows, columns)
+        reads, writes = self._rules.product_elements(group)
+        compute = self.cycle + self._rules.product_time(group, self.bits)
+        written = self.local_memory.write(writes * self.output_bytes)
+        return Stages(self.local_read(reads), compute, written)
+
+    def mvmul_energy(
+        self, crossbars: Amount, rows: Amount = None, columns: Amount = None
+    ) -> Energy:
+        group, memory = self._group(crossbars, rows, columns), self.local_memory
+        reads, writes = self._rules.product_elements(group)
+        moving = memory.read_energy(reads * self.element_bytes)
+        moving = moving + memory.write_energy(writes * self.output_bytes)
+        return self._rules.product_energy(group, self.bits)._replace(memory=moving)
 
     def array_energy(
         self, crossbars: Amount, rows: Amount = None, columns: Amount = None
     ) -> Amount:
         """Of an `mvmul` in the crossbars and their converters, without local memory."""
-        return crossbars * self.crossbar_energy
+        return sum(self._rules.product_energy(self._group(crossbars, rows, columns), self.bits))
 
-    def mvmul_energy(
-        self, crossbars: Amount, rows: Amount = None, columns: Amount = None
-    ) -> Amount:
-        memory, written = self.local_memory, crossbars * self.mvmul_writes * self.output_bytes
-        energy = crossbars * self.crossbar_energy + memory.write_energy(written)
-        return energy + memory.read_energy(self.mvmul_reads * self.element_bytes)
+    @property
+    def crossbar_energy(self) -> float:
+        """Of a product in one full crossbar and its converters."""
+        return float(self.array_energy(1))
+
+    @property
+    def crossbar_interval(self) -> float:
+        """From one product to the next in a full crossbar, were it never to wait."""
+        return self._rules.product_interval(self.bits)
+
+    def _group(self, crossbars: Amount, rows: Amount, columns: Amount) -> Group:
+        return Group(
+            crossbars,
+            self.chip.crossbar_rows if rows is None else rows,
+            crossbars * self.chip.crossbar_columns if columns is None else columns,
+        )
 
     def vector(self, length: Amount, operands: Amount) -> Amount:
         """One pass of the vector unit over its operands."""
-        core = self.chip.core_config
-        compute = -(-length // core.vector_width) * float(core.vector_latency_cycle)
-        written = self.local_memory.write(length * self.output_bytes)
-        return self.issue + operands * self.local_read(length) + compute + written
+        read, written = operands * self.local_read(length), length * self.output_bytes
+        return self.issue + read + self._vector_steps(length) + self.local_memory.write(written)
 
     def vector_instruction(self, opcode: Opcode, length: Amount) -> Amount:
-        costs, operands, passes = self._vector_form(opcode)
-        return self.issue + passes * (costs.vector(length, operands) - self.issue)
+        return sum(self.vector_stages(opcode, length), self.issue)
 
     def vector_stages(self, opcode: Opcode, length: Amount) -> Stages:
-        costs, operands, passes = self._vector_form(opcode)
-        core = self.chip.core_config
-        compute = -(-length // core.vector_width) * float(core.vector_latency_cycle)
-        written = self.local_memory.write(length * costs.output_bytes)
+        operands, written, passes = self._vector_form(opcode, length)
         return Stages(
-            passes * operands * self.local_read(length), passes * compute, passes * written
+            passes * operands * self.local_read(length),
+            passes * self._vector_steps(length),
+            passes * self.local_memory.write(written),
         )
 
-    def vector_instruction_energy(self, opcode: Opcode, length: Amount) -> Amount:
-        costs, operands, passes = self._vector_form(opcode)
-        core, memory = self.chip.core_config, self.local_memory
-        registers = 2 * core.vector_reg_read_dynamic_energy + core.vector_reg_write_dynamic_energy
-        energy = -(-length // core.vector_width) * float(core.vector_alu_dynamic_energy + registers)
-        energy = energy + memory.write_energy(length * costs.output_bytes)
-        return passes * (energy + operands * memory.read_energy(length * self.element_bytes))
+    def vector_instruction_energy(self, opcode: Opcode, length: Amount) -> Energy:
+        operands, written, passes = self._vector_form(opcode, length)
+        reading = operands * self.local_memory.read_energy(length * self.element_bytes)
+        return Energy(
+            vector=passes * self._rules.vector_energy(length, self.element_bytes),
+            memory=passes * (reading + self.local_memory.write_energy(written)),
+        )
 
-    def _vector_form(self, opcode: Opcode) -> tuple["Costs", int, int]:
-        """The costs at the width that an instruction writes, its operands, and its passes."""
-        costs = self if opcode in _CHARGED_AT_OUTPUT_WIDTH else self.at(self.bits)
+    def _vector_steps(self, length: Amount) -> Amount:
+        return -(-length // self.chip.core_config.vector_width) * self._rules.vector_step_time
+
+    def _vector_form(self, opcode: Opcode, length: Amount) -> tuple[int, Amount, int]:
+        """An instruction's operands, the bytes that it pays to write, and its passes."""
+        results = 1 if opcode in self._rules.reducing else length
+        each = self.output_bytes if opcode in self._rules.widening else self.element_bytes
         passes = _SOFTMAX_PASSES if opcode == Opcode.VSOFTMAX else 1
-        return costs, 2 if opcode in BINARY_VECTOR else 1, passes
+        return 2 if opcode in BINARY_VECTOR else 1, results * each, passes
 
     # Copies and transfers.
 
@@ -193,11 +206,12 @@ class Costs:
         if opcode == Opcode.LMV:
             return Phases(before=self.local_read(n) + self.local_write(n))
         one_flit, all_flits = latency, self.journey(n, latency)
-        if whole_ns:
+        if whole_ns and self._rules.has_whole_ns_network:
             one_flit, all_flits = one_flit // 1, all_flits // 1
         match opcode:
             case Opcode.LD:
-                return Phases(0, one_flit, self.global_read(n), self.local_write(n))
+                travel = one_flit + self._rules.has_load_reply * all_flits
+                return Phases(0, travel, self.global_read(n), self.local_write(n))
             case Opcode.ST:
                 return Phases(self.local_read(n), all_flits, self.global_write(n), 0)
             case Opcode.SEND:
@@ -208,25 +222,27 @@ class Costs:
                 assert opcode == Opcode.SYNC
                 return Phases(0, one_flit, 0, self.cycle)
 
-    def transfer_energy(self, opcode: Opcode, n: Amount, flit: Amount = 0) -> Amount:
+    def transfer_energy(self, opcode: Opcode, n: Amount, flit: Amount = 0) -> Energy:
         """`flit` is the energy of one flit."""
         size, near, far = n * self.element_bytes, self.local_memory, self.global_memory
         match opcode:
             case Opcode.LLDI:
-                return near.write_energy(size)
+                memory, flits = near.write_energy(size), 0
             case Opcode.LMV:
-                return near.read_energy(size) + near.write_energy(size)
+                memory, flits = near.read_energy(size) + near.write_energy(size), 0
             case Opcode.LD:
-                return flit + far.read_energy(size) + near.write_energy(size)
+                memory = far.read_energy(size) + near.write_energy(size)
+                flits = 1 + self._rules.has_load_reply * self.flits(n)
             case Opcode.ST:
-                return near.read_energy(size) + self.flits(n) * flit + far.write_energy(size)
+                memory, flits = near.read_energy(size) + far.write_energy(size), self.flits(n)
             case Opcode.SEND:
-                return near.read_energy(size) + (1 + self.flits(n)) * flit
+                memory, flits = near.read_energy(size), 1 + self.flits(n)
             case Opcode.RECV:
-                return flit + near.write_energy(size)
+                memory, flits = near.write_energy(size), 1
             case _:
                 assert opcode == Opcode.SYNC
-                return flit
+                memory, flits = 0, 1
+        return Energy(memory=memory, network=flits * flit)
 
     def copy(self, n: Amount) -> Amount:
         return self.issue + self.phases(Opcode.LMV, n).before
@@ -259,53 +275,8 @@ class Costs:
 
     def control_energy(self, scalars: Amount, others: Amount) -> Amount:
         """Of fetching and decoding instructions, of their registers, and of the scalar unit."""
-        core = self.chip.core_config
-        each = core.inst_fetch_dynamic_power + core.reg_file_read_dynamic_power
-        each += core.inst_decode_dynamic_power + core.inst_decode_offset_dynamic_power
-        scalar = each + core.scalar_dynamic_power + core.reg_file_write_dynamic_power
-        return scalars * (scalar * self.cycle) + others * (each * self.cycle)
+        return self._rules.control_energy(scalars, others)
 
     def static_power(self, cores: int) -> float:
-        """In mW, of global memory and that many cores. pimsim-nn leaves out the matrix unit."""
-        core = self.chip.core_config
-        parts = "inst_fetch inst_decode inst_decode_offset reg_file scalar vector_alu vector_reg"
-        per_core = sum(getattr(core, f"{part}_static_power") for part in parts.split())
-        per_core += core.transfer_static_power + core.local_memory_config.static_power
-        return cores * per_core + self.chip.global_memory_config.static_power
-
-
-def _passes(chip: Chip, bits: int) -> int:
-    """A pass drives one digit of the inputs into as many rows as there are DACs."""
-    matrix = chip.matrix_config
-    return max(bits // matrix.dac_resolution, 1) * (chip.crossbar_rows // matrix.dac_count)
-
-
-def _array_cycles(matrix: MatrixConfig, passes: int) -> int:
-    # pimsim-nn never reads input_buffer_latency_cycle, so that buffer takes no time or energy.
-    front = (
-        matrix.dac_latency_cycle
-        + math.ceil(matrix.xbar_latency / matrix.period)
-        + matrix.sample_hold_latency_cycle
-    )
-    convert = matrix.adc_latency_cycle
-    collect = matrix.shift_adder_latency_cycle + matrix.output_buffer_latency_cycle
-    conversions = matrix.xbar_size[1] // matrix.adc_count
-    back = convert + collect + (conversions - 1) * max(convert, collect)
-    if matrix.pipeline_mode:
-        return front + back + (passes - 1) * max(front, back)
-    return passes * (front + back)
-
-
-def _pass_energy(matrix: MatrixConfig) -> float:
-    def part(name: str) -> float:
-        power = getattr(matrix, f"{name}_dynamic_power")
-        return matrix.period * power * getattr(matrix, f"{name}_latency_cycle")
-
-    columns = matrix.xbar_size[1]
-    conversion = part("adc") * matrix.adc_count + part("shift_adder") + part("output_buffer")
-    return (
-        part("dac") * matrix.dac_count
-        + matrix.xbar_read_power * matrix.xbar_latency
-        + part("sample_hold") * columns
-        + columns // matrix.adc_count * conversion
-    )
+        """In mW, while a program for that many cores runs."""
+        return self._rules.static_power(cores)

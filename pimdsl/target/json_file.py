@@ -13,8 +13,8 @@ MAX_JSON_BYTES = 2**30
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
-def read_json(path: Path, what: str, limit: int = MAX_JSON_BYTES) -> Any:
-    """The contents of a JSON file, plain or gzipped. `what` names the file's role in errors."""
+def read_bytes(path: Path, what: str, limit: int) -> bytearray:
+    """The contents of a file, plain or gzipped. `what` names the file's role in errors."""
     try:
         with path.open("rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MAGIC else file
@@ -28,6 +28,11 @@ def read_json(path: Path, what: str, limit: int = MAX_JSON_BYTES) -> Any:
         raise PimError(f"{what} {path} is larger than the limit of {limit} bytes")
     if data.startswith(b"version https://git-lfs"):
         raise PimError(f"{what} {path} is a Git LFS pointer; fetch it with `git lfs pull`")
+    return data
+
+
+def read_json(path: Path, what: str, limit: int = MAX_JSON_BYTES) -> Any:
+    data = read_bytes(path, what, limit)
     try:
         return json.loads(data, object_pairs_hook=_without_repeats)
     except RecursionError:

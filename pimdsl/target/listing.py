@@ -1,6 +1,7 @@
 """A program without its data: all that timing needs, and all that other compilers write."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,8 @@ class Listing:
     layer_names: tuple[str, ...] = ()
     absent_cores: int = 0
     """How many of the cores a single-file program leaves out. They draw no power."""
+    macs: int | None = None
+    """The multiply-accumulates that the network asks for, if the compiler recorded them."""
 
     @staticmethod
     def from_image(image: ProgramImage) -> "Listing":
@@ -66,7 +69,7 @@ class Listing:
             )
             for index, core in enumerate(image.cores)
         )
-        return Listing(cores, image.layer_names).checked()
+        return Listing(cores, image.layer_names, macs=recorded_macs(image.metadata)).checked()
 
     def checked(self) -> "Listing":
         for index, core in enumerate(self.cores):
@@ -93,10 +96,30 @@ class Listing:
                     f"core {index} uses {sum(core.crossbars)} crossbars, but a core of "
                     f"{chip.name!r} has {chip.crossbars_per_core}; choose a larger target"
                 )
+        check_instruction_memory(chip, [len(core.code) for core in self.cores])
 
     def config_document(self) -> dict[str, Any]:
         groups = {f"core{index}": core.crossbars for index, core in enumerate(self.cores)}
         return {"core_cnt": len(self.cores), "array_group_map": groups}
+
+
+def recorded_macs(metadata: dict[str, Any]) -> int | None:
+    """A program's metadata is free-form, so nothing in it is trusted."""
+    layers = metadata.get("layers")
+    records = layers if isinstance(layers, list) else []
+    counts = [each.get("macs") for each in records if isinstance(each, dict)]
+    return sum(int(count or 0) for count in counts if _is_count(count, 2**63)) or None
+
+
+def check_instruction_memory(chip: Chip, lengths: Sequence[int]) -> None:
+    """`lengths` has the number of instructions in each core."""
+    longest = max(lengths, default=0)
+    if 0 < chip.instruction_memory < (size := longest * INSTRUCTION.itemsize):
+        raise PimError(
+            f"the program does not fit {chip.name!r}: core {lengths.index(longest)} has "
+            f"{longest:,} instructions, which take {size:,} bytes, and its instruction_memory is "
+            f"{chip.instruction_memory:,}; use more cores, or --set instruction_memory={size}"
+        )
 
 
 def instruction_error(

@@ -15,7 +15,7 @@ from pimdsl.target.chip_file import CHIP_FILE, NETWORK_FILE, open_chip_file, rea
 from pimdsl.target.data_rules import check_data
 from pimdsl.target.fit import Footprint
 from pimdsl.target.image import CoreImage, ProgramImage
-from pimdsl.target.listing import CONFIG_FILE, Listing, read_listing
+from pimdsl.target.listing import CONFIG_FILE, Listing, read_listing, recorded_macs
 from pimdsl.target.manifest import (
     DATA_FILE,
     LAYERS_FILE,
@@ -43,11 +43,17 @@ def load_program(directory: str | Path) -> ProgramImage:
 
 
 def load_listing(path: str | Path) -> Listing:
-    """The instructions of any pimsim-nn program, with their layers if pimdsl compiled it."""
+    """The instructions of any pimsim-nn program, with layers and shapes if pimdsl compiled it."""
     path = Path(path)
-    if (path / MANIFEST_FILE).exists():
-        return _read_listing(path, read_manifest(path))
-    return read_listing(path)
+    if not (path / MANIFEST_FILE).exists():
+        return read_listing(path)
+    manifest = read_manifest(path)
+    listing = replace(_read_listing(path, manifest), macs=recorded_macs(manifest["metadata"]))
+    if not (path / DATA_FILE).exists():
+        return listing
+    shapes = _read_shapes(path, manifest, listing)
+    cores = (replace(c, shapes=tuple(own)) for c, own in zip(listing.cores, shapes, strict=True))
+    return replace(listing, cores=tuple(cores))
 
 
 def load_chip(path: str | Path) -> Chip | None:
@@ -69,15 +75,22 @@ def load_footprint(path: str | Path, listing: Listing) -> Footprint | None:
 
 
 def _read_footprint(directory: Path, manifest: Manifest, listing: Listing) -> Footprint:
-    target, shapes = manifest["target"], read_npz_shapes(directory / DATA_FILE)
-    matrices = []
+    target, matrices = manifest["target"], _read_shapes(directory, manifest, listing)
+    local_bytes = max(manifest["peak_local_bytes"], default=target["local_memory_bytes"])
+    return Footprint(matrices, local_bytes, target["activation_bits"], target["weight_bits"])
+
+
+def _read_shapes(
+    directory: Path, manifest: Manifest, listing: Listing
+) -> list[list[tuple[int, ...]]]:
+    """For each core, of the matrix in each array group."""
+    shapes, matrices = read_npz_shapes(directory / DATA_FILE), []
     for index, core in enumerate(listing.cores):
         own = [shapes.get(key, ()) for key in manifest["groups"].get(f"core{index}", ())]
         if list(map(len, own)) != [2] * len(core.crossbars):
             raise PimError(f"{directory / DATA_FILE} lacks the matrices of core {index}")
         matrices.append(own)
-    local_bytes = max(manifest["peak_local_bytes"], default=target["local_memory_bytes"])
-    return Footprint(matrices, local_bytes, target["activation_bits"], target["weight_bits"])
+    return matrices
 
 
 def _read_chip(directory: Path, manifest: Manifest) -> Chip:

@@ -1,6 +1,7 @@
 """Notes on chip fields that do not do what their names suggest.
 
-The cost rules are pimsim-nn's, which leave some fields out and round some quotients down.
+pimsim-nn's rules leave some fields out and round some quotients down. Physical rules take the
+figures in `parts` before pimsim-nn's powers and energies.
 """
 
 import warnings
@@ -9,9 +10,22 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from pimdsl.errors import PimNote
-from pimdsl.target.chip import Chip, full_key, short_key
+from pimdsl.target.chip import FIELD_TYPES, Chip, full_key, short_key
+from pimdsl.target.datasheet import unpriced_parts
+from pimdsl.target.inventory import figures_of
 
-_WITHOUT_EFFECT = frozenset(
+_PASSED_ON = frozenset(
+    map(
+        full_key,
+        (
+            *("global_memory_config.memory_size", "bus_topology"),
+            *("global_memory_switch_id", "core_config.global_memory_switch_id"),
+            *("sim_time", "latency_timeout_ms", "report_verbose_level"),
+        ),
+    )
+)
+"""These only go into chip.json, for pimsim-nn."""
+_IDLE_IN_PIMSIM = _PASSED_ON | frozenset(
     map(
         full_key,
         (
@@ -22,12 +36,13 @@ _WITHOUT_EFFECT = frozenset(
             *("output_buffer_static_power", "adc_resolution"),
             # It never reads this latency, and the energy is a product with it.
             *("input_buffer_latency_cycle", "input_buffer_dynamic_power"),
-            # These are only passed on in chip.json.
-            *("global_memory_config.memory_size", "bus_topology"),
-            *("global_memory_switch_id", "core_config.global_memory_switch_id"),
-            *("sim_time", "latency_timeout_ms", "report_verbose_level"),
         ),
     )
+)
+_PIMSIM_FIGURES = frozenset(
+    key
+    for key in FIELD_TYPES
+    if key.endswith(("_power", "_energy")) or key.startswith("flit_energy.")
 )
 _PARTS_WITH_CYCLES = ("dac", "sample_hold", "adc", "shift_adder", "output_buffer")
 
@@ -36,15 +51,60 @@ def note_fields(chip: Chip, names: Collection[str], place: str = "") -> None:
     """Says what is surprising about the fields that a user has set, and about no others."""
     if not (keys := set(map(full_key, names))):
         return
-    notes = [note for causes, note in _surprises(chip) if keys & set(map(full_key, causes))]
-    if idle := sorted(map(short_key, keys & _WITHOUT_EFFECT)):
-        verb = "has" if len(idle) == 1 else "have"
-        notes.insert(0, f"{', '.join(idle)} {verb} no effect on time or energy, as in pimsim-nn")
+    surprises = _physical_surprises(chip) if chip.is_physical else _pimsim_surprises(chip)
+    notes = [
+        *_idle_notes(chip, keys),
+        *(note for causes, note in surprises if keys & set(map(full_key, causes))),
+    ]
     for note in notes:
         warnings.warn(f"{place}: {note}" if place else note, PimNote, stacklevel=2)
 
 
-def _surprises(chip: Chip) -> Iterator[tuple[Collection[str], str]]:
+def is_seldom_used(chip: Chip, key: str) -> bool:
+    """Whether a file to start from does better without this field, while it has its default."""
+    if key in _PASSED_ON or key.endswith((".table", ".layout")):
+        return True
+    if key.startswith("analog."):
+        return key != "analog.encoding" or not chip.is_physical
+    if chip.is_physical:
+        return key in _PIMSIM_FIGURES
+    return key in _IDLE_IN_PIMSIM or key.startswith("parts.")
+
+
+def _idle_notes(chip: Chip, keys: set[str]) -> Iterator[str]:
+    if chip.is_physical:
+        passed_on = keys & _PASSED_ON
+        replaced = {key for key in keys & _PIMSIM_FIGURES if _is_replaced(chip, key)}
+        groups = [(passed_on, ""), (replaced, "; physical rules use the figures in `parts`")]
+    else:
+        parts = {key for key in keys if key.startswith("parts.")}
+        groups = [(keys & _IDLE_IN_PIMSIM, ", as in pimsim-nn"), (parts, " unless rules=physical")]
+    for idle, reason in groups:
+        if idle:
+            names, verb = (
+                ", ".join(sorted(map(short_key, idle))),
+                "have" if len(idle) > 1 else "has",
+            )
+            yield f"{names} {verb} no effect on time or energy{reason}"
+
+
+def _is_replaced(chip: Chip, key: str) -> bool:
+    """Whether physical rules pass over one of pimsim-nn's powers or energies."""
+    if key.startswith("flit_energy."):
+        return bool(chip.parts.router.energy_pj or chip.parts.links.energy_pj)
+    return figures_of(chip.with_fields({key: 0})) == figures_of(chip.with_fields({key: 1}))
+
+
+def _physical_surprises(chip: Chip) -> Iterator[tuple[Collection[str], str]]:
+    if free := unpriced_parts(chip):
+        yield (
+            ["rules"],
+            f"{chip.name!r} gives no energy for these parts, so they cost none: {', '.join(free)}; "
+            "give their figures in `parts`, or build on the preset isaac or sram",
+        )
+
+
+def _pimsim_surprises(chip: Chip) -> Iterator[tuple[Collection[str], str]]:
     """Each one that this chip holds: the fields that bring it about, and the note."""
     yield from _roundings(chip)
     matrix = chip.matrix_config

@@ -6,11 +6,13 @@ Another package adds one with an entry point in the group `pimdsl.presets`, whic
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from importlib.resources import files
 
 from pimdsl.errors import PimError, PimNote
 from pimdsl.plugins import load_plugin, plugin_names
 from pimdsl.target.chip import Chip
 from pimdsl.target.fields import suggestion
+from pimdsl.target.toml_file import parse_toml
 
 ENTRY_POINT_GROUP = "pimdsl.presets"
 
@@ -69,6 +71,11 @@ MESH64 = Chip(name="mesh64").with_fields(
 )
 
 
+def _from_file(name: str) -> Chip:
+    _, fields = parse_toml((files("pimdsl.target") / f"chips/{name}.toml").read_text("utf-8"))
+    return Chip(name=name).with_fields(fields)
+
+
 class _Presets(Mapping[str, Chip]):
     """The built-in presets, then those of other packages, which load only when asked for."""
 
@@ -92,7 +99,7 @@ class _Presets(Mapping[str, Chip]):
         return sum(1 for _ in self)
 
 
-PRESETS: Mapping[str, Chip] = _Presets(RRAM144, MESH64)
+PRESETS: Mapping[str, Chip] = _Presets(RRAM144, MESH64, _from_file("isaac"), _from_file("sram"))
 
 
 def preset(name: str) -> Chip:

@@ -22,7 +22,7 @@ def resolve_target(
     local_memory: int | None = None,
     fields: Mapping[str, object] | None = None,
 ) -> Chip:
-    """A preset, a pimsim-nn chip file or a chip, with the given changes.
+    """A preset, a chip file or a chip, with the given changes.
 
     `fields` sets any field of the chip, by its dotted key or any unique end of that key.
     """

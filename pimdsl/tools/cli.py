@@ -15,6 +15,7 @@ COMMANDS = {
     "time": "give a program's latency, period and energy",
     "report": "show a program's mapping and bottleneck as an HTML page",
     "sweep": "compile and time a model on many chips, and plot the Pareto front",
+    "chip": "show a chip's area, peak power and peak TOPS, or write its chip file",
     "disassemble": "print a program's instructions",
 }
 

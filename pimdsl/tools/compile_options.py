@@ -33,7 +33,7 @@ def _add_chip_options(add: Any) -> None:
     add(
         "--target",
         metavar="NAME|FILE",
-        help=f"a preset ({', '.join(PRESETS)}; the first is the default) or a pimsim-nn chip file",
+        help=f"a preset ({', '.join(PRESETS)}; the first is the default) or a chip file",
     )
     add("--cores", type=core_count, metavar="N|auto", help="auto: as many as the network needs")
     add(

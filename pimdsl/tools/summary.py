@@ -73,10 +73,17 @@ def _figures(program: Program, progress: Progress) -> str:
             ("crossbars", f"{crossbars:,} of {chip.cores * chip.crossbars_per_core:,} ({size})"),
             ("peak local memory", f"{peak:,} of {chip.local_memory_bytes:,} bytes"),
             ("instructions", f"{image.instruction_count:,}"),
+            ("longest program", _longest_program(image)),
             ("latency", duration(timing.latency_ns)),
             ("energy", energy(timing.energy_pj)),
         ]
     )
+
+
+def _longest_program(image: ProgramImage) -> str:
+    code = max((core.code for core in image.cores), key=len)
+    limit = f" of {room:,}" if (room := image.chip.instruction_memory) else ""
+    return f"{len(code):,} instructions, {code.nbytes:,}{limit} bytes"
 
 
 def _extension_advice(image: ProgramImage, layers: list[str], args: argparse.Namespace) -> str:

@@ -84,7 +84,7 @@ def test_another_package_can_add_a_preset(monkeypatch):
     )
     monkeypatch.setattr("pimdsl.plugins.entry_points", lambda group: entries)
     assert resolve_target("theirs").differences_from(presets.MESH64) == {"name": "theirs"}
-    assert list(presets.PRESETS) == ["rram144", "mesh64", "broken", "theirs"]
+    assert list(presets.PRESETS) == ["rram144", "mesh64", "isaac", "sram", "broken", "theirs"]
     with pytest.raises(PimError, match="must name a Chip"):
         resolve_target("broken")
 

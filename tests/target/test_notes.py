@@ -15,7 +15,7 @@ from pimdsl.target.resolve import resolve_target
 from tests.assembler import random_image
 from tests.target.test_chip import parse
 
-CHIPS = {name: resolve_target(name, cores=4) for name in ("rram144", "mesh64")}
+CHIPS = {name: resolve_target(name, cores=4) for name in ("rram144", "mesh64", "isaac")}
 PROGRAMS = {
     name: Program(replace(random_image(1, chip, cores=3, steps=60), peak_local_bytes=(2048,) * 3))
     for name, chip in CHIPS.items()
@@ -36,7 +36,8 @@ def figures(program, changes):
     except PimError as error:
         assert "does not fit" in str(error) or "choose a larger target" in str(error)
         return "refused"
-    return timing.chip.name, timing.latency_ns, timing.energy_pj, timing.busy_share
+    area = timing.efficiency.area_mm2
+    return timing.chip.name, timing.latency_ns, timing.energy_pj, timing.busy_share, area
 
 
 def another_value(chip, key):
@@ -47,10 +48,13 @@ def another_value(chip, key):
         costs[0, 1] = 99
         zeros = {links + part: 0 for part in ("base", "per_hop", "global_memory")}
         return zeros | {key: LinkCost.from_matrix(costs, 2).table}
+    if key == "rules":
+        return {key: "pimsim" if chip.is_physical else "physical"}
     if key in SWITCHES:
         return SWITCHES
     special = {"layout": (1, 4), "crossbar_size": (256, 256), "crossbar_count": 2, "dac_count": 64}
-    if name in (special := special | {"local_memory": 1024}):
+    special |= {"local_memory": 1024, "rob_size": 2}
+    if name in special:
         return {key: special[name]}
     return {key: not value if isinstance(value, bool) else value * 2 or 1}
 
@@ -60,15 +64,17 @@ def test_each_field_changes_a_figure_or_gets_a_note(preset):
     program = PROGRAMS[preset]
     usual, quiet = notes_of(lambda: figures(program, {}))
     assert not quiet
-    for key in FIELD_TYPES.keys() - {"rules"}:
+    faults = []
+    for key in FIELD_TYPES:
         if key.startswith("analog."):  # which are about values, and not about costs
             continue
         changes = another_value(CHIPS[preset], key)
         changed, notes = notes_of(lambda changes=changes: figures(program, changes))
-        if changed == usual:
-            assert short_key(key) in notes, f"{key} silently has no effect"
-        else:
-            assert "no effect" not in notes, f"{key} has an effect after all"
+        if changed == usual and short_key(key) not in notes:
+            faults.append(f"{key} silently has no effect")
+        if changed != usual and "no effect" in notes:
+            faults.append(f"{key} has an effect after all")
+    assert not faults
 
 
 @pytest.mark.parametrize(

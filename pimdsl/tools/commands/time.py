@@ -1,4 +1,4 @@
-"""Give the latency, period and energy of a program, by the timing rules of pimsim-nn.
+"""Give the latency, period and energy of a program, with its power and TOPS.
 
 examples:
   pimdsl time net --by layer
@@ -10,9 +10,21 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from pimdsl.reports.text import duration, energy, listed, printable, table
+from pimdsl.reports.text import (
+    NOT_GIVEN,
+    area,
+    duration,
+    energy,
+    figure,
+    listed,
+    percent,
+    power,
+    printable,
+    table,
+)
 from pimdsl.simulator.timeline import write_chrome_trace
 from pimdsl.simulator.timing import Timing, Usage, time_program
+from pimdsl.target.datasheet import tops_of
 from pimdsl.tools.console import Progress
 from pimdsl.tools.destinations import require_not_read, require_writable
 from pimdsl.tools.flags import add_set_flag
@@ -63,6 +75,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _headline(timing: Timing) -> str:
     dynamic, static = energy(timing.dynamic_energy_pj), energy(timing.static_energy_pj)
+    efficiency = timing.efficiency
     return listed(
         [
             ("target", printable(timing.chip.name)),
@@ -71,8 +84,39 @@ def _headline(timing: Timing) -> str:
             ("period", duration(timing.period_ns)),
             ("energy", f"{energy(timing.energy_pj)} ({dynamic} dynamic, {static} static)"),
             ("cores busy", f"{timing.busy_share:.1%}"),
+            ("area", area(efficiency.area_mm2)),
+            ("mean power", power(efficiency.mean_power_w)),
+            *_throughput(timing),
+            ("energy by part", _shares(timing)),
         ]
     )
+
+
+def _throughput(timing: Timing) -> list[tuple[str, str]]:
+    efficiency = timing.efficiency
+    if not efficiency.operations:
+        return [("operations", "no matrix products")]
+    whose = "of the network" if timing.listing.macs else "in the program's crossbars"
+    looped = figure(tops_of(efficiency.operations, timing.period_ns))
+    return [
+        ("operations", f"{efficiency.operations:,} {whose}"),
+        ("TOPS", f"{figure(efficiency.tops)} ({looped} when samples follow each other)"),
+        ("TOPS/W", figure(efficiency.tops_per_w)),
+        ("utilisation", f"{percent(efficiency.utilisation)} of peak TOPS"),
+    ]
+
+
+def _shares(timing: Timing) -> str:
+    parts, whole = timing.efficiency.energy_by_part_pj, timing.energy_pj or 1
+    given = ", ".join(f"{name} {percent(pj / whole)}" for name, pj in parts.items() if pj)
+    lacking = ", ".join(name for name, pj in parts.items() if pj is None)
+    return "; ".join(filter(None, [given, lacking and f"{NOT_GIVEN} for {lacking}"]))
+
+
+def _by_part(timing: Timing) -> Iterator[list[str]]:
+    yield ["part", "energy"]
+    for name, spent in timing.efficiency.energy_by_part_pj.items():
+        yield [name, NOT_GIVEN if spent is None else energy(spent)]
 
 
 def _by_unit(timing: Timing) -> Iterator[list[str]]:
@@ -99,4 +143,4 @@ def _usage_rows(heading: str, usages: dict[str, Usage]) -> Iterator[list[str]]:
         yield [name, duration(usage.busy_ns), duration(usage.waiting_ns), energy(spent)]
 
 
-_BREAKDOWNS = {"unit": _by_unit, "layer": _by_layer, "core": _by_core}
+_BREAKDOWNS = {"unit": _by_unit, "part": _by_part, "layer": _by_layer, "core": _by_core}

@@ -1,13 +1,22 @@
 """Noting how each layer was planned, before its plans are gone."""
 
+import math
+
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
 
 from pimdsl.dialects.pim.layers import LayerRecord, set_layers
-from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp, Mapping, MaterializeLayoutOp
+from pimdsl.dialects.spatial import (
+    Conv2DPlanOp,
+    GemmPlanOp,
+    Mapping,
+    MaterializeLayoutOp,
+    MatMulPlanOp,
+)
 from pimdsl.dialects.spatial.mapping import FOLLOW, FOLLOW_USER
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.ir.diagnostics import layer_of
-from pimdsl.ir.shapes import shape_of
+from pimdsl.ir.shapes import shape_of, size_of
 from pimdsl.transforms.lower_spatial_plans.lowering import followed_value
 
 _FOLLOWERS = (*FOLLOW, FOLLOW_USER)
@@ -22,8 +31,10 @@ def record_layers(function: FuncOp) -> None:
             if not isinstance(op, MaterializeLayoutOp):
                 # A layer stands where it ends, since its operands may be prepared long before.
                 layers[name] = layers.pop(name)
+    # A count that left out unnamed layers would pass for the whole network's.
+    is_countable = all(layer_of(op) for op in function.body.ops if _macs(op))
     records = [
-        _record(name, plans)
+        _record(name, plans) | (_work(plans) if is_countable else {})
         for name, plans in layers.items()
         if any(op.mapping is not None for op in plans)
     ]
@@ -48,6 +59,22 @@ def _record(name: str, plans: list[PlanOp]) -> LayerRecord:
         "replicas": mapping.replicas * mapping.row_replicas,
         "parts": mapping.parts,
     }
+
+
+def _work(plans: list[PlanOp]) -> LayerRecord:
+    macs = sum(map(_macs, plans))
+    return {"macs": macs} if macs else {}
+
+
+def _macs(op: Operation) -> int:
+    """The multiply-accumulates that a plan asks for, however it is mapped."""
+    match op:
+        case Conv2DPlanOp():
+            return size_of(op.result) * math.prod(shape_of(op.weight)[1:])
+        case GemmPlanOp() | MatMulPlanOp():
+            return size_of(op.result) * shape_of(op.operands[0])[-1]
+        case _:
+            return 0
 
 
 def _importance(plan: tuple[PlanOp, Mapping]) -> tuple[bool, bool, bool, int]:
