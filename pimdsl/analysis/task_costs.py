@@ -9,14 +9,17 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import IsTerminator
 
+from pimdsl.analysis.program_order import program_order
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import ConstantBase
 from pimdsl.dialects.spatial.work import WorkOp
+from pimdsl.dialects.weights import weight_tiles
 from pimdsl.ir.elements import bits_per_element, bytes_per_element, is_data
 from pimdsl.ir.executions import CONTROL_FLOW, Frame, GivesIndices
 from pimdsl.ir.interfaces import HasCost, no_cost
+from pimdsl.target.bursts import burst_time
 from pimdsl.target.chip import Chip
-from pimdsl.target.costs import Amount, Costs
+from pimdsl.target.costs import Amount, Costs, Stages
 
 _RESHAPES = (tensor.CollapseShapeOp, tensor.ExpandShapeOp)
 _WITHOUT_INSTRUCTIONS = (
@@ -95,7 +98,33 @@ def lane_times(frame: Frame, costs: Costs) -> NDArray[np.float64]:
             # About every other operand needs an `sldi` for its address.
             time = np.broadcast_to(time + len(op.operands) * costs.cycle / 2, inner.count)
             total += np.bincount(inner.lanes, time, frame.count)
-    return total
+    return total - _overlapped(frame, costs) if costs.chip.core_config.rob_size > 1 else total
+
+
+def _overlapped(frame: Frame, costs: Costs) -> Amount:
+    """The ns that each lane saves where crossbar calls follow each other with no work between."""
+    _, placed = program_order(frame, lambda op: isinstance(op, HasCost))
+    columns: list[NDArray[np.float64]] = []
+    banks: dict[SSAValue, int] = {}
+    for op, inner, positions in placed:
+        if isinstance(op, spatial.VmmOp) and inner.count:
+            tiles = weight_tiles(inner, op.matrix)
+            bank = banks.setdefault(tiles.constant, len(banks))
+            each = (positions, inner.lanes, bank, tiles.offsets, *op.stages(costs))
+            columns.append(np.stack(np.broadcast_arrays(*each)).astype(float))
+    if not columns:
+        return 0
+    calls = np.concatenate(columns, axis=1)
+    positions, lanes, bank, offsets, *stages = calls[:, np.argsort(calls[0])]
+    starts_burst = (np.diff(positions, prepend=-2) > 1) | (np.diff(lanes, prepend=-1) > 0)
+    burst = np.cumsum(starts_burst) - 1
+    counts = np.bincount(burst)
+    by_group = np.stack([offsets, bank, burst])
+    by_group = by_group[:, np.lexsort(by_group)]
+    groups = np.bincount(burst, np.diff(by_group, prepend=-1).any(axis=0))
+    mean_call = Stages(*(np.bincount(burst, stage) / counts for stage in stages))
+    saved = counts * sum(mean_call, costs.issue) - burst_time(costs, mean_call, counts, groups)
+    return np.bincount(lanes[starts_burst].astype(np.int64), saved, frame.count)
 
 
 def scratch_bytes(frame: Frame, handed_over: Collection[SSAValue], chip: Chip) -> int:

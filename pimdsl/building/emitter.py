@@ -118,6 +118,12 @@ class Emitter:
                 coordinates.append(Linear.of(self._applied((linear, inner, size), linear, finish)))
         return coordinates
 
+    def remainder(self, position: Expression, divisor: int) -> Linear:
+        linear = Linear.of(position)
+        if not linear.terms:
+            return Linear(linear.constant % divisor)
+        return Linear.of(self._applied((linear, 1, divisor), linear, lambda total: total % divisor))
+
     def product(self, first: Expression, second: Expression) -> Linear:
         first, second = Linear.of(first), Linear.of(second)
         if not second.terms:

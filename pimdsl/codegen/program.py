@@ -37,9 +37,9 @@ def _expand(core: CoreBase, tables: Tables) -> Iterator[CoreImage]:
 
 def _image(abstract: np.ndarray, tables: Tables) -> CoreImage:
     is_matrix = abstract["opcode"] == Opcode.MVMUL
-    matrices, abstract["g2"][is_matrix] = np.unique(abstract["g2"][is_matrix], return_inverse=True)
+    groups, abstract["g2"][is_matrix] = np.unique(abstract["g2"][is_matrix], return_inverse=True)
     code, layers = assign_registers(abstract, tables.chip)
-    return CoreImage(code, tuple(matrices.tolist()), layers)
+    return CoreImage(code, tuple(tables.groups[group] for group in groups.tolist()), layers)
 
 
 def _port(port: PortInfo, buffer: SSAValue, tables: Tables) -> Port:

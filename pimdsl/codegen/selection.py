@@ -85,7 +85,7 @@ def _addresses(dest: _Operand, source: _Operand) -> Fields:
 
 def _product(op: pim.VmmOp, frame: Frame, tables: Tables) -> Fields:
     relu = op.relu is not None
-    return {"r2": tables.chip.weight_bits, "g1": relu, "g2": _matrices(op, frame, tables)}
+    return {"r2": tables.chip.weight_bits, "g1": relu, "g2": _groups(op, frame, tables)}
 
 
 def _vector(op: DestinationOp, opcode: Opcode, dest: _Operand, sources: list[_Operand]) -> Fields:
@@ -138,8 +138,8 @@ def _transfer(
             return {"g2": dest.address, "r2": frame(op.peer)}
 
 
-def _matrices(op: pim.VmmOp, frame: Frame, tables: Tables) -> Ints:
-    """The program-wide number of each execution's matrix; its core numbers the groups later."""
+def _groups(op: pim.VmmOp, frame: Frame, tables: Tables) -> Ints:
+    """The program-wide number of each execution's array group; its core renumbers them later."""
     tiles = weight_tiles(frame, op.operands[1])
     keys = tiles.offsets
     for column in tiles.strides.T:
@@ -147,7 +147,7 @@ def _matrices(op: pim.VmmOp, frame: Frame, tables: Tables) -> Ints:
             keys = np.unique(keys, return_inverse=True)[1] * (column.max() + 1) + column
     _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
     numbers = [
-        tables.matrix(
+        tables.group(
             tiles.constant, tiles.shape, int(tiles.offsets[i]), tuple(tiles.strides[i].tolist())
         )
         for i in firsts

@@ -40,6 +40,8 @@ class Tables:
         nothing = np.zeros(0, np.uint8 if self.holds_integers else np.float32)
         self.constants = np.concatenate([nothing, *map(_in_memory, on_host)])
         self.matrices: list[Values] = []
+        self.groups: list[int] = []
+        """The matrix of each array group, numbered over the whole program."""
         self._by_place: dict[tuple[object, ...], int] = {}
         self._by_content: dict[tuple[Shape, bytes], int] = {}
         self.layers: dict[str, int] = {}
@@ -50,8 +52,11 @@ class Tables:
             return address_of(buffer.owner) * self.chip.element_bytes
         return self._host[buffer]
 
-    def matrix(self, constant: SSAValue, shape: Shape, offset: int, strides: Shape) -> int:
-        """The number of a tile of a constant. Equal tiles are stored once."""
+    def group(self, constant: SSAValue, shape: Shape, offset: int, strides: Shape) -> int:
+        """The array group for a tile of a constant. Equal tiles are stored once.
+
+        They also share a group, unless the chip could run them at the same time.
+        """
         if (place := (constant, shape, offset, strides)) not in self._by_place:
             flat = np.asarray(constant_array(constant)).reshape(-1)
             steps = [stride * flat.strides[0] for stride in strides]
@@ -64,7 +69,10 @@ class Tables:
             )
             if number == len(self.matrices):
                 self.matrices.append(tile)
-            self._by_place[place] = number
+            is_own_group = self.chip.core_config.rob_size > 1 or number == len(self.groups)
+            self._by_place[place] = len(self.groups) if is_own_group else number
+            if is_own_group:
+                self.groups.append(number)
         return self._by_place[place]
 
     def layer(self, op: Operation) -> int:

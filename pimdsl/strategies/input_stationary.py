@@ -22,7 +22,7 @@ from pimdsl.errors import PimError
 from pimdsl.ir.syntax import Ints
 from pimdsl.ir.windows import dilated_span
 from pimdsl.strategies.candidates import Candidates, Context, geometric_counts
-from pimdsl.strategies.crossbars import TiledMatrix
+from pimdsl.strategies.crossbars import TiledMatrix, copies_for
 from pimdsl.strategies.estimates import LaneCost, estimate_layer
 from pimdsl.strategies.layer import Geometry, Layer
 from pimdsl.strategies.partitions import MOST_PACKED, Partitions
@@ -75,9 +75,13 @@ class InputStationary(Strategy):
         )
         # A segment that is longer than a tile's strip would multiply pixels for nothing.
         parts = parts.where(parts.pack < geometry.reach(parts.tile) + stride)
-        parts, segments = self._with_segments(parts)
+        parts, segments = self._with_segments(parts.interleaved(context.chip))
+        rows = TiledMatrix.of(context.chip, parts.pack * parts.inputs, 1)
+        most = segments.most.max(axis=0, initial=0)
+        useful = (parts.interleave == 1) | rows.gains_from(parts.interleave, most)
+        parts, segments = parts.where(useful), _Segments(*(each[:, useful] for each in segments))
         lane = self._lane_cost(parts, segments, context)
-        return estimate_layer(parts, context, lane, strategy=self.name)
+        return estimate_layer(parts, context, lane, strategy=self.name, interleave=parts.interleave)
 
     def _phases(self, geometry: Geometry, pack: int, tile: int) -> list[ColumnPhase] | None:
         return (sharing_phases if self.shares_edges else overlapping_phases)(geometry, pack, tile)
@@ -104,22 +108,27 @@ class InputStationary(Strategy):
         for taps in map(len, row_phases(geometry)):
             columns = taps * segments.reach * parts.outputs
             matrix = TiledMatrix.of(context.chip, parts.pack * parts.inputs, columns)
-            crossbars = crossbars + matrix.crossbars.sum(axis=0)
+            copies = copies_for(parts.interleave, matrix.tall, segments.most)
+            crossbars = crossbars + (matrix.crossbars * copies).sum(axis=0)
             energy = energy + (segments.mean * matrix.calls_pj(context)).sum(axis=0)
 
             # Multiply each segment, and swap the products at the tile's edges with its neighbours.
             additions_ns = (matrix.tall - 1) * context.sums.vector(columns, 2)
-            segment_ns = matrix.calls_ns(context) + additions_ns
+            segment_ns = matrix.calls_ns(context, segments.most, parts.interleave) + additions_ns
             edge = taps * segments.borrowed_reach * parts.outputs
             exchange_ns = segments.borrowed * context.exchange(edge, pieces=taps)
             compute_ns = compute_ns + (segments.most * segment_ns + exchange_ns).sum(axis=0)
 
             # An input row's products stay until the kernel's last tap has passed over that row,
-            # and one row longer for a neighbour. Adding up row tiles takes a vector more.
+            # and one row longer for a neighbour. Adding up row tiles takes a vector more, or all of
+            # their products if they are interleaved.
             rows = min(dilated_span(taps, window.dilations[0]), geometry.rows + taps)
             rows = rows * parts.tiles_per_band + self.shares_edges
             per_row = segments.most * columns + segments.borrowed * edge
-            held_sums = held_sums + (rows * per_row + columns * (matrix.tall > 1)).sum(axis=0)
+            addends = np.where(
+                parts.interleave > 1, segments.most * (matrix.tall - 1), matrix.tall > 1
+            )
+            held_sums = held_sums + (rows * per_row + columns * addends).sum(axis=0)
         return LaneCost(
             compute_ns,
             scratch_bytes=held_sums * context.sums.element_bytes,

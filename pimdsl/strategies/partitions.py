@@ -21,6 +21,7 @@ from pimdsl.ir.shapes import ceil_div
 from pimdsl.ir.syntax import Ints
 from pimdsl.strategies.candidates import Context, geometric_counts, part_counts
 from pimdsl.strategies.layer import Geometry
+from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Amount
 
 MOST_PACKED = 64
@@ -41,6 +42,7 @@ class Partitions:
     output_parts: Ints
     inputs: Ints
     """Input channels of a part."""
+    interleave: Ints
 
     @classmethod
     def of(
@@ -66,7 +68,13 @@ class Partitions:
         # Rounding the tile up may have left the last bands empty.
         tiles = ceil_div(geometry.width, tile)
         replicas: Amount = ceil_div(tiles, ceil_div(tiles, bands))
-        return cls(geometry, replicas, tile, pack, *splits[split].T).where(keep)
+        return cls(geometry, replicas, tile, pack, *splits[split].T, np.ones_like(pack)).where(keep)
+
+    def interleaved(self, chip: Chip) -> Self:
+        """Each partition with each number of array groups that a core could keep busy at once."""
+        counts = geometric_counts(min(chip.core_config.rob_size, chip.crossbars_per_core), 2)
+        repeated = self.where(np.tile(np.arange(len(self.tile)), len(counts)))
+        return replace(repeated, interleave=counts.repeat(len(self.tile)))
 
     def where(self, rows: Amount) -> Self:
         arrays = {field.name: getattr(self, field.name)[rows] for field in fields(self)[1:]}

@@ -144,18 +144,21 @@ class _Body:
         parts, chunk = self._layer.mapping.patch_parts, self._chunk
         own = ceil_div(ceil_div(self._depth, self._layer.chip.crossbar_rows), parts)
         # Each patch part holds `own` row tiles of the matrix.
-        weights = RowTiles(self._layer, self._lane, self._matrices(), own * parts)
-        multiply = partial(weights.multiply, vectors=chunk, tiles=(self._patch_part * own, own))
+        weights = RowTiles(self._layer, self._lane, self._matrices(), own * parts, chunk, parts)
+        multiply = partial(weights.multiply, vectors=chunk, part=self._patch_part)
 
         def outputs(emit: Emitter, index: Linear) -> SSAValue:
             first = index * chunk
             if not self._gathers:
                 return multiply(
-                    emit, self._matrix, self._strips[0][0], lambda i: (first + i) * self._pack_step
+                    emit,
+                    self._matrix,
+                    self._strips[0][0],
+                    lambda _, i: (first + i) * self._pack_step,
                 )
             patches = emit.empty(chunk * self._depth, element=element_of(self._layer.input))
             patches = emit.loop(chunk, patches, partial(self._gather, first))
-            return multiply(emit, self._matrix, patches, lambda i: i * self._depth)
+            return multiply(emit, self._matrix, patches, lambda _, i: i * self._depth)
 
         chunks = self._grid[0] * self._grid[1] // chunk
         return self._lane.assemble(chunks, chunk * weights.columns, outputs)

@@ -18,7 +18,7 @@ from pimdsl.errors import PimError
 from pimdsl.ir.shapes import ceil_div
 from pimdsl.ir.syntax import Ints
 from pimdsl.strategies.candidates import Candidates, Context, geometric_counts
-from pimdsl.strategies.crossbars import TiledMatrix
+from pimdsl.strategies.crossbars import TiledMatrix, copies_for
 from pimdsl.strategies.estimates import LaneCost, estimate_layer
 from pimdsl.strategies.layer import Geometry, Layer
 from pimdsl.strategies.partitions import MOST_PACKED, Partitions
@@ -98,12 +98,18 @@ class Patches(Strategy):
         return parts.where(keep)
 
     def candidates(self, geometry: Geometry, context: Context) -> Candidates:
-        parts = self._partitions(geometry, context)
+        parts = self._partitions(geometry, context).interleaved(context.chip)
         lanes = _Lanes(self, parts, context)
-        crossbars, energy = lanes.matrix.crossbars, lanes.packs * lanes.matrix.calls_pj(context)
+        useful = (parts.interleave == 1) | lanes.matrix.gains_from(parts.interleave, lanes.vectors)
+        if not useful.all():
+            parts = parts.where(useful)
+            lanes = _Lanes(self, parts, context)
+        copies = copies_for(parts.interleave, lanes.matrix.tall, lanes.vectors)
+        crossbars = lanes.matrix.crossbars * copies
+        energy = lanes.packs * lanes.matrix.calls_pj(context)
         cost = LaneCost(lanes.compute_ns(), lanes.scratch_bytes(), crossbars, energy)
         mapping = {"strategy": self.name, "chunk": lanes.chunk, "patch_parts": lanes.patch_parts}
-        found = estimate_layer(parts, context, cost, **mapping)
+        found = estimate_layer(parts, context, cost, interleave=parts.interleave, **mapping)
         if not self.streamed:
             return found.where(found["row_replicas"] == 1)
         within_limit = ~lanes.gathers | (lanes.depth <= context.options.conv_im2col_max_elements)
@@ -147,6 +153,8 @@ class _Lanes:
         self.patch_parts = np.maximum(needed, requested)
         self.matrix = whole._replace(tall=ceil_div(tall, self.patch_parts))
         self.chunk = self._largest_chunk() if strategy.streamed else np.ones_like(self.packs)
+        self.vectors = self.chunk if strategy.streamed else geometry.result[1] * self.packs
+        """The patches that are multiplied in a row."""
 
     def _largest_chunk(self) -> Ints:
         """The most packs that divide a tile evenly and keep within all limits."""
@@ -156,7 +164,7 @@ class _Lanes:
             self.packs,
             options.conv_stream_chunk_positions // self._parts.pack,
             min(options.conv_im2col_max_elements, room) // self.depth,
-            ceil_div(_USEFUL_VECTOR, self.columns),
+            np.maximum(ceil_div(_USEFUL_VECTOR, self.columns), self._parts.interleave),
         ]
         most, chunk = np.min(limits, axis=0), np.ones_like(self.packs)
         for count in range(2, int(most.max(initial=1)) + 1):
@@ -167,7 +175,8 @@ class _Lanes:
         context, matrix, has_bias = self._context, self.matrix, self._parts.geometry.has_bias
         inputs, sums, size = context.inputs, context.sums, self._parts.tile_outputs
         gather_ns = self.gathers * self._copies * inputs.copy(self.depth // self._copies)
-        multiply_ns = self.packs * (gather_ns + matrix.calls_ns(context))
+        calls_ns = matrix.calls_ns(context, self.vectors, self._parts.interleave)
+        multiply_ns = self.packs * (gather_ns + calls_ns)
         # The sums of the row tiles are added for a whole chunk at once.
         additions = self.packs // self.chunk * (matrix.tall - 1)
         add_ns = additions * sums.vector(self.chunk * self.columns, 2)
@@ -188,4 +197,6 @@ class _Lanes:
             patches = geometry.result[1] * self.packs
             image = geometry.image[1] * geometry.reach(parts.tile) * parts.inputs
             inputs, sums = image + patches * self.depth, 4 * patches * self.columns
+        # Interleaved, the products of all row tiles wait to be added.
+        sums = sums + (parts.interleave > 1) * (self.matrix.tall - 1) * self.vectors * self.columns
         return inputs * self._context.inputs.element_bytes + sums * self._context.sums.element_bytes

@@ -16,12 +16,11 @@ from xdsl.ir import SSAValue
 
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.graph import Batch
-from pimdsl.building.linear import Expression, Linear
-from pimdsl.dialects import spatial
+from pimdsl.building.linear import Linear
 from pimdsl.dialects.pim.constants import Values
 from pimdsl.ir.shapes import ceil_div, shape_of
 from pimdsl.ir.syntax import Ints
-from pimdsl.strategies.crossbars import RowTiles
+from pimdsl.strategies.crossbars import RowTiles, accumulate
 from pimdsl.strategies.layer import Layer
 from pimdsl.strategies.segments import ColumnPhase, row_phases
 from pimdsl.strategies.sums import bias_tile, finish_layer, zero_tile
@@ -54,12 +53,6 @@ class _Strips:
         left = self.left - geometry.window.pads[1]
         self.source = layer.input_window(0, left, geometry.image[1], width)
         self.weights = layer.part_weights()
-
-
-def _accumulate(
-    emit: Emitter, total: SSAValue, to: Expression, addend: SSAValue, size: Expression
-) -> SSAValue:
-    return emit.put(total, to, emit(spatial.VAddOp(emit.slice(total, to, size), addend)))
 
 
 class _Products:
@@ -112,17 +105,15 @@ class _Products:
     def _multiply_phase(self, lane: Batch, strip: SSAValue, phase: ColumnPhase) -> SSAValue:
         layer, (_, tile, output_part, input_part) = self._layer, lane.at
         tall = ceil_div(layer.mapping.pack * layer.part_inputs, layer.chip.crossbar_rows)
-        weights = RowTiles(layer, lane, self._matrices(phase), tall)
+        most = int((phase.end - phase.first).max())
+        weights = RowTiles(layer, lane, self._matrices(phase), tall, most)
         matrix = output_part * layer.mapping.input_parts + input_part
 
-        def multiply(emit: Emitter, segment: Linear, made: SSAValue) -> SSAValue:
-            (start,) = emit.lookup(segment, (phase.pixels - self._strips.left) * layer.part_inputs)
-            product = weights.multiply(emit, matrix, strip, lambda _: start)
-            return emit.put(made, segment * weights.columns, product)
+        def start(emit: Emitter, segment: Linear) -> Linear:
+            return emit.lookup(segment, (phase.pixels - self._strips.left) * layer.part_inputs)[0]
 
         first, end = lane.lookup(tile, phase.first, phase.end)
-        made = lane.empty(len(phase.pixels) * weights.columns, element=layer.sum_element)
-        return lane.loop((first, end), made, multiply)
+        return weights.multiply_some(lane, matrix, strip, start, len(phase.pixels), (first, end))
 
     def add_to(self, lane: Batch, total: SSAValue) -> SSAValue:
         """Adds what this phase gives to a lane's tile of one output row."""
@@ -160,7 +151,7 @@ class _Products:
         )
         in_elements = (pixels * self._layer.part_outputs for pixels in (start, source, count))
         to, origin, size = emit.lookup(segment, *in_elements)
-        return _accumulate(emit, total, to, emit.slice(made, origin, size), size)
+        return accumulate(emit, total, to, emit.slice(made, origin, size), size)
 
     def _with_zero_edges(self, tensor: SSAValue, phase: ColumnPhase) -> SSAValue:
         """The products with axes for segments and taps, and tiles of zeros on either side."""
@@ -201,7 +192,7 @@ class _Products:
     ) -> SSAValue:
         for products, to in borrowed:
             size = shape_of(products)[0] // len(self._taps)
-            total = _accumulate(emit, total, to, emit.slice(products, tap * size, size), size)
+            total = accumulate(emit, total, to, emit.slice(products, tap * size, size), size)
         return total
 
 

@@ -98,7 +98,7 @@ def assert_same_bits(plans, program, model):
             np.testing.assert_array_equal(actual, expected[name])
 
 
-def with_random_mapping(model, strategy, rng, **options):
+def with_random_mapping(model, strategy, rng, interleaved=False, **options):
     """The model's plans with any mapping that the strategy offers, or None if it offers none."""
     module = lower(model, "plans", cores=400, **options)
     chip = chip_of(module)
@@ -108,6 +108,7 @@ def with_random_mapping(model, strategy, rng, **options):
         return None
     found = strategy.candidates(Geometry.of(layers[0]), context)
     found = found.where((found["crossbars"] <= chip.crossbars_per_core) & (found.groups <= 100))
+    found = found.where((found["interleave"] > 1) == interleaved)
     if not len(found):
         return None
     layers[0].mapping = MappingAttr(found.mapping(rng.integers(len(found))))

@@ -43,6 +43,9 @@ class Mapping:
     """Further parts of each patch, for a kernel that is too large for a core even so."""
     output_parts: int = 1
     """Ranges of output channels on different cores."""
+    interleave: int = 1
+    """Array groups that a lane calls in turn, before it adds their results. If its matrix has
+    fewer, the group holds copies of that. It pays only where `rob_size` lets calls overlap."""
 
     @property
     def parts(self) -> int:

@@ -49,7 +49,7 @@ from pimdsl.ir.executions import Frame
 from pimdsl.ir.interfaces import HasCost, HasKernel
 from pimdsl.ir.shapes import ceil_div, permuted, require, require_shape, shape_of, tensor_of
 from pimdsl.ir.syntax import INT_LIST, int_list, parse_types, print_types
-from pimdsl.target.costs import Amount, Costs
+from pimdsl.target.costs import Amount, Costs, Stages
 from pimdsl.target.functions import VECTOR_KERNELS, vector_times_matrix
 from pimdsl.target.isa import Opcode
 
@@ -105,9 +105,12 @@ class VmmOp(WorkOp):
         require_same_kind("the vector, the matrix and the result", *self.operands, self.result)
 
     def time(self, frame: Frame, costs: Costs) -> Amount:
+        return sum(self.stages(costs), costs.issue)
+
+    def stages(self, costs: Costs) -> Stages:
         rows, columns = shape_of(self.matrix)
         crossbars = ceil_div(columns, costs.chip.crossbar_columns)
-        return self.at_own_widths(costs).mvmul(crossbars, rows, columns)
+        return self.at_own_widths(costs).mvmul_stages(crossbars, rows, columns)
 
     def kernel(self, *operands: Any) -> Any:
         return vector_times_matrix(*operands, with_relu=self.relu is not None)
