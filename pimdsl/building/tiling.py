@@ -85,3 +85,10 @@ def copy_through_cores(graph: GraphEmitter, value: SSAValue, elements: int) -> S
     lane = graph.batch(tiling.groups)
     lane.write_tile(lane.read(source, lane.corner(tiling.box), tiling.box), tiling.box)
     return graph.resized(lane.finish()[0], shape)
+
+
+def matmul_box(result: Shape, depth: int, elements: int) -> Shape:
+    """The rows and columns that a lane computes, if its operands have about `elements` each."""
+    columns = even_piece(result[-1], elements // depth)
+    rows = even_piece(result[-2], max(elements // max(depth, columns) // 8, 1))
+    return (*[1] * (len(result) - 2), rows, columns)

@@ -1,11 +1,10 @@
 """Reductions and products of two run-time tensors."""
 
-from collections.abc import Callable
 from math import prod
 from typing import ClassVar
 
 import numpy as np
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.graph import Batch, GraphEmitter
@@ -15,6 +14,7 @@ from pimdsl.building.tiling import (
     contiguous_box,
     even_piece,
     grid_of,
+    matmul_box,
     producer_tiling,
     spread,
 )
@@ -24,24 +24,19 @@ from pimdsl.dialects.spatial import MatMulPlanOp, ReducePlanOp, Reduction
 from pimdsl.dialects.spatial.layouts import order_of
 from pimdsl.dialects.spatial.mapping import FOLLOW
 from pimdsl.ir.elements import element_of, is_integer, range_of
-from pimdsl.ir.shapes import Shape, ceil_div, shape_of, size_of
+from pimdsl.ir.shapes import ceil_div, shape_of, size_of
+from pimdsl.target.costs import Costs
+from pimdsl.transforms.lower_spatial_plans.folds import fold, reduce_integer_rows
 from pimdsl.transforms.lower_spatial_plans.lowering import Lowering, mapping_of, physical
 
 _FAN_IN = 16
 
 
-def _fold(
-    emit: Emitter, value: SSAValue, width: int, combine: Callable[..., Operation]
-) -> SSAValue:
-    """Combines the rows of a matrix by halves, which takes few instructions on long vectors."""
-    while (rows := size_of(value) // width) > 1:
-        half = rows // 2 * width
-        folded = emit(combine(emit.slice(value, 0, half), emit.slice(value, half, half)))
-        if rows % 2:
-            odd = combine(emit.slice(folded, 0, width), emit.slice(value, 2 * half, width))
-            folded = emit.put(folded, 0, emit(odd))
-        value = folded
-    return value
+def _innermost(box: list[int], axes: list[int]) -> int:
+    """How many of a box's last axes form contiguous rows that reduce to one element, if any do."""
+    kept = [axis for axis, size in enumerate(box) if size > 1 and axis not in axes]
+    count = len(box) - 1 - max(kept, default=-1)
+    return count if prod(box[len(box) - count :]) > 1 else 0
 
 
 class LowerReduce(Lowering[ReducePlanOp]):
@@ -64,6 +59,11 @@ class LowerReduce(Lowering[ReducePlanOp]):
             source = graph.resized(value, tiling.shape, neutral)
             lane = graph.batch(tiling.groups)
             part, box = lane.read(source, lane.corner(tiling.box), tiling.box), list(tiling.box)
+            if is_integer(part) and (inner := _innermost(box, axes)):
+                length, element = prod(box[-inner:]), element_of(op.result)
+                costs = Costs(self.chip)
+                part = reduce_integer_rows(graph, lane, costs, part, length, kind, element)
+                box[-inner:] = [1] * inner
             part = converted(lane, part, element_of(op.result))
             for axis in axes:
                 part, factor = self._reduce_axis(lane, part, box, axis, kind)
@@ -95,7 +95,7 @@ class LowerReduce(Lowering[ReducePlanOp]):
 
         def reduce(emit: Emitter, index: Linear) -> SSAValue:
             matrix = emit.slice(part, index * (rows * width), rows * width)
-            return emit(spatial.VAvgOp(matrix)) if averages else _fold(emit, matrix, width, combine)
+            return emit(spatial.VAvgOp(matrix)) if averages else fold(emit, matrix, width, combine)
 
         if rows == 1:
             return part, 1
@@ -108,13 +108,6 @@ class LowerReduce(Lowering[ReducePlanOp]):
         fan_in = even_piece(count, int(np.clip(elements // prod(box), 2, _FAN_IN)))
         lasts = np.minimum(np.arange(1, ceil_div(count, fan_in) + 1) * fan_in, count) - 1
         return Tiling((*box[:axis], fan_in, *box[axis + 1 :]), tiling.groups.take(lasts, axis))
-
-
-def matmul_box(result: Shape, depth: int, elements: int) -> Shape:
-    """The rows and columns that a lane computes, if its operands have about `elements` each."""
-    columns = even_piece(result[-1], elements // depth)
-    rows = even_piece(result[-2], max(elements // max(depth, columns) // 8, 1))
-    return (*[1] * (len(result) - 2), rows, columns)
 
 
 class LowerMatMul(Lowering[MatMulPlanOp]):

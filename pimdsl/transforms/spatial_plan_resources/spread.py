@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pimdsl.building.tiling import matmul_box
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.spatial.layouts import physical_shape
@@ -51,7 +52,9 @@ def spread_candidates(op: PlanOp, context: Context) -> Candidates:
     elements = max(size_of(op.result), size_of(op.operands[0]))
     operands = max(sum(not is_constant(value) for value in op.operands), 1)
     replicas = geometric_counts(min(context.chip.cores, elements))
-    if isinstance(op, spatial.MatMulPlanOp):
+    if isinstance(op, spatial.MatMulPlanOp) and is_integer(op.result):
+        lanes = _integer_product_lanes(op, context, replicas)
+    elif isinstance(op, spatial.MatMulPlanOp):
         lanes = _product_lanes(op, context, replicas)
     else:
         lanes = _vector_lanes(op, context, replicas, elements, operands)
@@ -102,3 +105,18 @@ def _product_lanes(op: spatial.MatMulPlanOp, context: Context, replicas: Ints) -
     # A group holds its share of both operands, and one whole matrix on the right.
     gathered = (size_of(op.lhs) + size_of(op.rhs)) / replicas + depth * columns
     return _Lanes(tile, lanes, lane_ns, gathered)
+
+
+def _integer_product_lanes(op: spatial.MatMulPlanOp, context: Context, replicas: Ints) -> _Lanes:
+    """Wide dot products and their followers are slow, so lanes shrink until all replicas work."""
+    shape, depth = shape_of(op.result), shape_of(op.lhs)[-1]
+    tiles = depth * geometric_counts(max(default_tile(context.chip) // depth, 1))
+    rows, columns = np.array([matmul_box(shape, depth, tile)[-2:] for tile in tiles.tolist()]).T
+    lanes = prod(shape[:-2]) * ceil_div(shape[-2], rows) * ceil_div(shape[-1], columns)
+    size = rows * columns
+    # `vvdmul` is charged for a full-length result of the input's width.
+    lane_ns = size * context.inputs.vector(depth, 2) + context.followers_ns(size)
+    lane_ns += context.receive((rows + columns) * depth, pieces=2) + context.send(size, pieces=2)
+    best = (lane_ns * ceil_div(lanes, replicas[:, None])).argmin(axis=1)
+    gathered = (size_of(op.lhs) + size_of(op.rhs)) / replicas + depth * shape[-1]
+    return _Lanes(tiles[best], lanes[best], lane_ns[best], gathered)
