@@ -21,6 +21,9 @@ from pimdsl.strategies.candidates import send_ns
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.spatial_plan_resources.followers import LONG_VECTOR, integer_ns
 
+_TYPICAL_TILE = 4
+"""Outputs in a lane, which is not chosen yet. Where windows overlap, so do the lanes' strips."""
+
 
 def _commute(scaling: spatial.RequantizePlanOp, pool: spatial.PoolPlanOp) -> bool:
     constants = scaling.inputs[1:]
@@ -37,7 +40,8 @@ def _pool_ns(pool: spatial.PoolPlanOp, costs: Costs) -> float:
     (height, width), (down, across) = pool.window.kernel, pool.window.strides
     comparisons = (height - 1) / down + (width - 1) / (down * across)
     transfer_ns = 2 * send_ns(costs, LONG_VECTOR) + costs.local_write(LONG_VECTOR)
-    return transfer_ns + comparisons * costs.vector(LONG_VECTOR, 2)
+    halo = Geometry.of(pool).reach(_TYPICAL_TILE) / (_TYPICAL_TILE * across)
+    return halo * (transfer_ns + comparisons * costs.vector(LONG_VECTOR, 2))
 
 
 @dataclass
