@@ -8,7 +8,9 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from pimdsl.arguments import require_chip_fields, require_path, require_progress, require_type
+from pimdsl.datasets import Source
 from pimdsl.errors import PimError
+from pimdsl.evaluation import Evaluation, Options, evaluate
 from pimdsl.simulator.analog import AnalogSimulator, analog_chip
 from pimdsl.simulator.engines import Progress
 from pimdsl.simulator.timing import Timing
@@ -86,6 +88,31 @@ class Program:
         listing = Listing.from_image(self.image)
         Footprint.of_image(self.image).require_fit(listing, chip)
         return Timing(listing, chip, progress)
+
+    def evaluate(
+        self,
+        data: Source,
+        *,
+        reference: str | Path | None = None,
+        scores: str | None = None,
+        analog: bool = False,
+        seed: int | None = None,
+        seeds: int = 1,
+        calibration: Source | None = None,
+        chip_fields: Mapping[str, object] | None = None,
+        jobs: int = 1,
+        progress: Progress | None = None,
+    ) -> Evaluation:
+        """Accuracy on a data set, with latency and energy.
+
+        `reference` is an ONNX file to compare with, and `scores` the output that scores the
+        classes. An analog evaluation is repeated for `seeds` seeds, from `seed` (0) on.
+        """
+        require_progress(progress)
+        options = Options(reference, scores, analog, seed, seeds, calibration, jobs)
+        timing = self.time(chip_fields=chip_fields)
+        options.require_effect(self.image.chip, timing.chip)
+        return evaluate(self.image, timing, data, options, progress)
 
     @cached_property
     def _simulator(self) -> ValueSimulator:

@@ -21,7 +21,9 @@ _FIRST, _LAST = 0, -1
 _USUAL_CHANNELS = (1, 3)
 
 
-class InputPort(Protocol):
+class AnyPort(Protocol):
+    """Of a program, or of its IR."""
+
     @property
     def name(self) -> str: ...
     @property
@@ -54,11 +56,11 @@ class _Frame(NamedTuple):
         return image.reshape(self.shape)
 
 
-def _sample_shapes(port: InputPort) -> list[Shape]:
+def _sample_shapes(port: AnyPort) -> list[Shape]:
     return [port.shape, port.shape[1:]] if len(port.shape) > 1 else [port.shape]
 
 
-def _frames(port: InputPort) -> Iterator[_Frame]:
+def _frames(port: AnyPort) -> Iterator[_Frame]:
     """The likeliest first."""
     for shape in _sample_shapes(port):
         if len(shape) == 3:
@@ -74,7 +76,7 @@ class Input(ABC):
     place: str
     sample_shape: Shape
 
-    def __init__(self, port: InputPort, steps: Dataset):
+    def __init__(self, port: AnyPort, steps: Dataset):
         self.port, self._steps = port, steps
 
     @property
@@ -139,7 +141,7 @@ class Input(ABC):
 
 
 class ArrayInput(Input):
-    def __init__(self, port: InputPort, steps: Dataset, stack: Stack):
+    def __init__(self, port: AnyPort, steps: Dataset, stack: Stack):
         super().__init__(port, steps)
         self._stack, self.place = stack, stack.place
         self._frame: _Frame | None = None
@@ -221,7 +223,7 @@ class ArrayInput(Input):
 
 
 class ImageInput(Input):
-    def __init__(self, port: InputPort, steps: Dataset, place: Path, files: list[Path]):
+    def __init__(self, port: AnyPort, steps: Dataset, place: Path, files: list[Path]):
         super().__init__(port, steps)
         self._files, self.place, self.count = files, str(place), len(files)
         frames = [each for each in _frames(port) if each.channels in images.MODES]

@@ -8,7 +8,7 @@ import numpy as np
 from pimdsl.arguments import require_type
 from pimdsl.datasets import sources
 from pimdsl.datasets.dataset import SOURCE_TYPES, Dataset, Source
-from pimdsl.datasets.inputs import InputPort
+from pimdsl.datasets.inputs import AnyPort
 from pimdsl.datasets.labels import FolderLabels, Labels, given_labels
 from pimdsl.datasets.stacks import Array, Rows
 from pimdsl.errors import PimError, PimNote
@@ -21,7 +21,7 @@ class Samples:
     of 8x3x32x32, the former are 13 runs, and the last image fills up the last of them.
     """
 
-    def __init__(self, source: Source, ports: Sequence[InputPort]):
+    def __init__(self, source: Source, ports: Sequence[AnyPort]):
         require_type("the data", source, *SOURCE_TYPES)
         self._dataset = source if isinstance(source, Dataset) else Dataset(source)
         if not ports:

@@ -12,7 +12,7 @@ import numpy as np
 
 from pimdsl.datasets import images
 from pimdsl.datasets.dataset import Dataset
-from pimdsl.datasets.inputs import ArrayInput, ImageInput, Input, InputPort
+from pimdsl.datasets.inputs import AnyPort, ArrayInput, ImageInput, Input
 from pimdsl.datasets.labels import ArrayLabels, FolderLabels, Labels
 from pimdsl.datasets.stacks import FileStack, HeldStack, Stack, npz_members
 from pimdsl.errors import PimError, PimNote
@@ -28,7 +28,7 @@ _Openers = Mapping[str, Callable[[], Stack]]
 """An array that no input takes is never opened, so it may hold anything, such as names."""
 
 
-def find(dataset: Dataset, ports: Sequence[InputPort]) -> Found:
+def find(dataset: Dataset, ports: Sequence[AnyPort]) -> Found:
     source = dataset.source
     if isinstance(source, np.ndarray):
         source = {"samples": source}
@@ -56,9 +56,7 @@ def _given_stack(name: str, given: Any) -> Stack:
     return HeldStack(f"the array {name!r}", given)
 
 
-def _in_arrays(
-    dataset: Dataset, ports: Sequence[InputPort], place: str, openers: _Openers
-) -> Found:
+def _in_arrays(dataset: Dataset, ports: Sequence[AnyPort], place: str, openers: _Openers) -> Found:
     keys, names = list(openers), [port.name for port in ports]
     others = [key for key in keys if key != LABELS]
     inputs: list[Input] = []
@@ -75,7 +73,7 @@ def _in_arrays(
     return inputs, (lambda: ArrayLabels(openers[LABELS]())) if has_labels else None
 
 
-def _steps_for(port: InputPort, dataset: Dataset, ports: Sequence[InputPort]) -> Dataset:
+def _steps_for(port: AnyPort, dataset: Dataset, ports: Sequence[AnyPort]) -> Dataset:
     """Of several inputs, only the images are prepared: those with four axes."""
     if len(ports) == 1 or len(port.shape) == 4:
         return dataset
@@ -88,7 +86,7 @@ def _steps_for(port: InputPort, dataset: Dataset, ports: Sequence[InputPort]) ->
     return replace(dataset, resize=None, crop=None, scale=None, mean=None, std=None)
 
 
-def _in_folder(dataset: Dataset, ports: Sequence[InputPort], root: Path) -> Found:
+def _in_folder(dataset: Dataset, ports: Sequence[AnyPort], root: Path) -> Found:
     entries = images.entries(root)
     folders = [entry for entry in entries if entry.is_dir()]
     loose = [entry for entry in entries if not entry.is_dir()]
@@ -110,12 +108,12 @@ def _in_folder(dataset: Dataset, ports: Sequence[InputPort], root: Path) -> Foun
     return [_images(dataset, ports, root, labelled or unlabelled)], labels if labelled else None
 
 
-def _images(dataset: Dataset, ports: Sequence[InputPort], place: Path, files: list[Path]) -> Input:
+def _images(dataset: Dataset, ports: Sequence[AnyPort], place: Path, files: list[Path]) -> Input:
     _require_one_input(ports, f"{place} has images", "give an .npz with an array for each")
     return ImageInput(ports[0], dataset, place, files)
 
 
-def _require_one_input(ports: Sequence[InputPort], what: str, way_out: str) -> None:
+def _require_one_input(ports: Sequence[AnyPort], what: str, way_out: str) -> None:
     if len(ports) != 1:
         names = ", ".join(repr(port.name) for port in ports)
         raise PimError(f"{what}, and the network has {len(ports)} inputs ({names}); {way_out}")

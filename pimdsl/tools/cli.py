@@ -12,6 +12,7 @@ COMMANDS = {
     "compile": "compile an ONNX model, or IR of any stage, into a program",
     "run": "execute a program on the simulator",
     "check": "compile a model, run it, and compare with onnxruntime",
+    "evaluate": "give a program's accuracy on a data set, with its latency and energy",
     "time": "give a program's latency, period and energy",
     "report": "show a program's mapping and bottleneck as an HTML page",
     "sweep": "compile and time a model on many chips, and plot the Pareto front",

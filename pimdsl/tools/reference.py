@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pimdsl.evaluation.signal import Powers
 from pimdsl.reference import ReferenceRunner
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -42,17 +43,12 @@ def error_in(actual: NDArray[Any], expected: NDArray[Any], floor: float) -> floa
 
 
 def decibels(actual: NDArray[Any], expected: NDArray[Any]) -> float:
-    """How far the expected signal lies above the difference. No integer stands for an infinity
-    or a NaN, so those do not count."""
-    actual, expected = np.asarray(actual, np.float64), np.asarray(expected, np.float64)
-    if actual.shape != expected.shape:
+    """How far the expected signal lies above the difference."""
+    if np.shape(actual) != np.shape(expected):
         return -math.inf
-    finite = np.isfinite(expected)
-    signal = np.square(expected[finite]).sum()
-    noise = np.square(actual[finite] - expected[finite]).sum()
-    if not noise:
-        return math.inf
-    return 10 * math.log10(signal / noise) if signal / noise > 0 else -math.inf
+    powers = Powers()
+    powers.add(actual, expected)
+    return powers.decibels
 
 
 def reference_outputs(

@@ -1,0 +1,53 @@
+"""How to evaluate, checked before the long work."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+
+from pimdsl.arguments import require_path, require_type
+from pimdsl.datasets import Source
+from pimdsl.errors import PimError
+from pimdsl.target.chip import Chip
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """Those of `Program.evaluate`."""
+
+    reference: str | Path | None = None
+    scores: str | None = None
+    analog: bool = False
+    seed: int | None = None
+    seeds: int = 1
+    calibration: Source | None = None
+    jobs: int = 1
+
+    def __post_init__(self) -> None:
+        if self.reference is not None:
+            require_path("reference", self.reference)
+        require_type("scores", self.scores, str | None, "the name of an output")
+        require_type("analog", self.analog, bool, "True or False")
+        for name, least in (("seed", 0), ("seeds", 1), ("jobs", 1)):
+            if (value := getattr(self, name)) is None and name == "seed":
+                continue
+            require_type(name, value, Integral, "a whole number")
+            if value < least:
+                raise PimError(f"{name} must be at least {least}, not {value}")
+
+    @property
+    def each_seed(self) -> list[int | None]:
+        """None stands for exact values."""
+        first = int(self.seed or 0)
+        return list(range(first, first + self.seeds)) if self.analog else [None]
+
+    def require_effect(self, own_chip: Chip, chip: Chip) -> None:
+        """An exact result must not pass for one of the analog settings that were asked for."""
+        idle = {
+            "--set analog.KEY": chip.analog != own_chip.analog,
+            "--seed": self.seed is not None,
+            "--seeds": self.seeds != 1,
+            "--calibration": self.calibration is not None,
+        }
+        for flag, is_given in idle.items():
+            if is_given and not self.analog:
+                raise PimError(f"{flag} has no effect on exact values; add --analog")
