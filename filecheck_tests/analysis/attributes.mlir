@@ -74,14 +74,14 @@ func.func @main() attributes {pim.options = {objective = "throughput"}} {
 
 // -----
 
-// CHECK: pim.layers must be a list of dictionaries of strings and integers
+// CHECK: pim.layers must be a list of dictionaries of strings and numbers
 func.func @main() attributes {pim.layers = "conv"} {
   func.return
 }
 
 // -----
 
-// CHECK: pim.layers must be a list of dictionaries of strings and integers
+// CHECK: pim.layers must be a list of dictionaries of strings and numbers
 func.func @main() attributes {pim.layers = [{name = 1.0}]} {
   func.return
 }

@@ -16,8 +16,7 @@ from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 
 from pimdsl.dialects.upstream.ops import StandInOp
-from pimdsl.ir_files.mlir_syntax import MLIRParser
-from pimdsl.ir_files.reading import new_context
+from pimdsl.ir_files.reading import new_context, parse_region
 
 _Settings = frozenset[tuple[str, Attribute]]
 
@@ -51,7 +50,7 @@ class CustomForms:
     def _read_back(self, op: Operation) -> Operation:
         text = StringIO()
         self._printer_type(text).print_region(_alone(op))
-        first = MLIRParser(_shared_context(), text.getvalue()).parse_region().blocks[0].first_op
+        first = parse_region(text.getvalue(), _shared_context()).blocks[0].first_op
         assert first is not None
         return first
 

@@ -17,7 +17,7 @@ from xdsl.dialects.builtin import (
     StringAttr,
     UnknownLoc,
 )
-from xdsl.ir import Operation
+from xdsl.ir import Operation, Region
 from xdsl.parser import AttrParser, Parser, ParserState
 from xdsl.universe import Universe
 from xdsl.utils.exceptions import ParseError
@@ -72,6 +72,12 @@ def parse_ir(
         raise parser.error_at(parser.pos, "the IR is nested too deeply") from None
     except Exception as error:  # xDSL lets through whatever building an op or a type raises
         raise parser.error_at(parser.pos, first_line(error)) from error
+
+
+def parse_region(text: str, context: Context) -> Region:
+    parser = _Parser(context, text, "<text>")
+    parser.start()
+    return parser.parse_region()
 
 
 def _decoded(source: bytes, name: str) -> str:

@@ -56,7 +56,7 @@ def test_a_layer_is_within_a_step_of_onnxruntime(kind):
             errors = np.abs(interpret(quantized(model), inputs)["y"].astype(np.int64) - expected)
             assert errors.max() <= (0 if is_exact else 1), (seed, dtype, per_channel)
             shares_off.append(errors.mean())
-    assert np.mean(shares_off) < 0.1  # Rounding down, say, would be within a step too.
+    assert np.mean(shares_off) < 0.05  # Rounding down, say, would be within a step too.
 
 
 def test_elements_of_very_different_scales_fit_one_requantization():
@@ -131,3 +131,23 @@ def test_the_reference_does_not_saturate_on_signed_weights(tmp_path, zero):
         source, (outputs,) = reference_outputs(tmp_path / "model.onnx", [inputs])
         assert source == RUNTIME
         assert (outputs["y"] == 32 * 255 * (127 - int(zero or 0))).all()
+
+
+@pytest.mark.parametrize("quantizer", [quant, bipolar])
+def test_an_input_that_is_scaled_before_its_quantizer_needs_no_samples(quantizer):
+    nodes = [node("Mul", ["x", "gain"], ["a"]), node("Sub", ["mean", "a"], ["b"])]
+    constants = {"gain": REALS[0], "mean": 0.3, "scale": 0.125, "zero": 1.0, "bits": 5.0}
+    model = typed_model([*nodes, quantizer("b", "y")], inputs := {"x": REALS}, constants)
+    assert_close(as_integers(model, inputs), by_qonnx_reference(model, inputs), tolerance=0)
+
+
+def test_weights_with_a_zero_point_stay_exact_before_a_float_output():
+    operands = Input(BYTES), 0.1, BYTES[0, 0], BYTES, 0.2, np.uint8(40)
+    model, inputs = layer("QGemm", *operands, domain=MICROSOFT)
+    assert_close(as_integers(model, inputs), as_imported(model, inputs), tolerance=1e-6)
+
+
+def test_a_note_says_when_the_models_weights_are_too_wide_for_the_chip():
+    model, inputs = layer("MatMulInteger", Input(BYTES), BYTES // 2)
+    (note,) = notes_of(lambda: as_integers(model, inputs, weight_bits=4))
+    assert "--weight-bits 7 keeps them exact" in note

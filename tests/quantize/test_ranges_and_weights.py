@@ -43,7 +43,7 @@ def test_each_channel_has_its_own_scale():
     weights = np.random.default_rng(0).standard_normal((2, 50), np.float32) * np.float32(
         [[1], [40]]
     )
-    (whole,), scale, is_exact = quantize_weights(weights, 8, may_split=False)
+    (whole,), scale, is_exact, _ = quantize_weights(weights, 8)
     assert not is_exact
     assert np.abs(whole).max(axis=1).tolist() == [127, 127]
     assert (np.abs(whole * scale[:, None] - weights) <= 0.501 * scale[:, None]).all()
@@ -51,7 +51,7 @@ def test_each_channel_has_its_own_scale():
 
 def test_narrow_weights_clip_their_outliers():
     weights = np.random.default_rng(0).standard_normal((1, 2000), np.float32)
-    (whole,), scale, _ = quantize_weights(weights, 3, may_split=False)
+    (whole,), scale, *_ = quantize_weights(weights, 3)
     peak = np.abs(weights).max()
     unclipped = np.rint(weights / peak * 3) * peak / 3
     assert np.square(whole * scale - weights).sum() < np.square(unclipped - weights).sum() / 2
@@ -60,18 +60,18 @@ def test_narrow_weights_clip_their_outliers():
 def test_weights_on_a_grid_keep_it():
     whole = np.array([[-128, 3, 127, 0], [5, -7, 1, 2]])
     weights = (whole * [[0.013], [7.7]]).astype(np.float32)
-    (found,), scale, is_exact = quantize_weights(weights, 8, may_split=False)
+    (found,), scale, is_exact, _ = quantize_weights(weights, 8)
     assert is_exact and found.tolist() == whole.tolist()
     np.testing.assert_allclose(scale, [0.013, 7.7], rtol=1e-6)
 
 
 def test_weights_with_a_zero_point_stay_exact_as_two_matrices():
     whole = np.array([[0, 1, 255, 77]]) - 40
-    weights = quantize_weights((whole * 0.01).astype(np.float32), 8, may_split=True)
+    weights = quantize_weights((whole * 0.01).astype(np.float32), 8)
     assert weights.total.tolist() == whole.tolist()
     assert [term.dtype for term in weights.terms] == [np.int8, np.int8]
 
 
 def test_a_channel_of_zeros_has_a_scale():
     weights = np.float32([[0, 0], [0.31, -np.pi]])
-    assert quantize_weights(weights, 8, may_split=False).scale.all()
+    assert quantize_weights(weights, 8).scale.all()

@@ -124,3 +124,9 @@ def test_the_bias_makes_up_for_rounded_weights():
     module = quantized(model, samples, weight_bits=3)
     errors = [interpret(module, x)["y"] - x["x"] @ [1, *[0.1] * 8] for x in samples]
     assert abs(np.mean(errors)) < 0.05
+
+
+def test_a_chain_may_be_longer_than_pythons_stack():
+    model = chain([4], *[("Relu",), ("Add", 0.01)] * 300, *[("Relu",)] * 500)
+    samples = random_samples(model, 2)
+    assert decibels(model, quantized(model, samples), samples) > 40

@@ -40,11 +40,11 @@ func.func @main(%x: tensor<3x8xf32>) -> tensor<3x2xf32> {
 
 // A family: two runs of three chunks differ only by an offset, and so are one loop nest.
 // CHECK-LABEL: func.func @main
-// CHECK:       scf.for %[[RUN:\w+]] = %c0 to %c2
+// CHECK:       scf.for %[[OUTER:\w+]] = %c0 to %c2
 // CHECK-NEXT:    scf.for %[[I:\w+]] = %c0 to %c3
-// CHECK-NEXT:      %[[FROM:\w+]] = affine.apply {{.*}}((d0 * 2) + (d1 * 4)))> (%[[RUN]], %[[I]])
+// CHECK-NEXT:      %[[FROM:\w+]] = affine.apply {{.*}}((d0 * 2) + (d1 * 4)))> (%[[OUTER]], %[[I]])
 // CHECK-NEXT:      tensor.extract_slice %v[%[[FROM]]] [2] [1]
-// CHECK-NEXT:      %[[TO:\w+]] = affine.apply {{.*}}((d0 * 6) + (d1 * 2)))> (%[[RUN]], %[[I]])
+// CHECK-NEXT:      %[[TO:\w+]] = affine.apply {{.*}}((d0 * 6) + (d1 * 2)))> (%[[OUTER]], %[[I]])
 // CHECK-NEXT:      tensor.insert_slice %{{\w+}} into %{{\w+}}[%[[TO]]] [2] [1]
 // CHECK-NOT:   scf.for
 func.func @main(%x: tensor<12xf32>) -> tensor<12xf32> {

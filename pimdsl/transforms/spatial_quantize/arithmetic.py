@@ -76,7 +76,7 @@ class Arithmetic:
 
     def binary(self, function: Function, x: SSAValue, y: SSAValue | ArrayLike) -> SSAValue:
         if not isinstance(y, SSAValue):
-            neutral = {Function.ADD: 0, Function.MUL: 1}.get(function)
+            neutral = {Function.ADD: 0, Function.MUL: 1}.get(function, np.nan)
             if np.all(np.equal(y, neutral)):
                 return x
             y = self.constant(compressed(y, len(shape_of(x))))

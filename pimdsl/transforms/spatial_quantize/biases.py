@@ -43,7 +43,7 @@ class FoldAddendIntoBias(RewritePattern):
         channels = shape_of(sums)[axis]
         bias = np.broadcast_to(addend.ravel(), channels).astype(np.int64)
         if layer.bias is not None:
-            bias = bias + constant_array(layer.bias)
+            bias = bias + np.asarray(constant_array(layer.bias))
         constant = pim.ConstantOp(bias, tensor_of([channels], i64))
         rewriter.insert(constant, InsertPoint.before(layer))
         layer.operands = [layer.input, layer.weight, constant.result]

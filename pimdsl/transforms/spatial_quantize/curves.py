@@ -86,8 +86,8 @@ def _where_it_varies(
             return low, high
         first, last = max(left.argmax() - 1, 0), min(_PROBES - right[::-1].argmax(), _PROBES - 1)
         if last - first > _PROBES // 2 or last <= first:
-            return (points[first], points[last]) if last > first else (low, high)
-        low, high = points[first], points[last]
+            return (points.item(first), points.item(last)) if last > first else (low, high)
+        low, high = points.item(first), points.item(last)
 
 
 def power_or_logarithm(quantizer: Quantizer, op: PointwisePlanOp) -> Quantized:
@@ -120,7 +120,10 @@ def _by_two_tables(
     """
     build = quantizer.build
     spread_bits = log2(greatest / least) if 0 < least < greatest else np.inf
-    least_bits = min(_table_bits(quantizer), _MANTISSA_BITS)
+    # A model's own 8-bit result should seldom round the other way, so it gets bits to spare.
+    least_bits = (
+        _MANTISSA_BITS if quantizer.is_stated else min(_table_bits(quantizer), _MANTISSA_BITS)
+    )
     bits = ceil(np.clip((spread_bits + 8) / 2, least_bits, _MOST_TABLE_BITS))
     size = 1 << bits
     grid = Grid.from_zero(max(greatest, 0), size * size - 1)
@@ -191,5 +194,5 @@ def _without_masked(quantizer: Quantizer, op: spat.SoftmaxPlanOp) -> Quantized:
         )
         lows = np.broadcast_to(np.minimum(low_ends, high_ends), shape_of(op.input))
         ends, bits = (lows.max(axis=op.axis.value.data).min() - depth, np.inf), 32
-    limits = np.clip(quantizer.build.real_range(x), *ends)
-    return quantizer.rescaled(x, Grid.covering(*limits, bits))
+    least, greatest = np.clip(quantizer.build.real_range(x), *ends)
+    return quantizer.rescaled(x, Grid.covering(least, greatest, bits))

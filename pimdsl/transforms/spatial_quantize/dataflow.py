@@ -26,6 +26,8 @@ _PICKING = (
     spat.PadPlanOp,
 )
 
+_UNBOUNDED = np.array([-np.inf, np.inf])
+
 
 def single_number(value: SSAValue) -> float | None:
     """The value of a constant whose elements are all the same."""
@@ -63,6 +65,11 @@ class Dataflow:
             if not op.results or self.users.get(op.results[0]):
                 for value in self.sources(op):
                     self.users[value].append(op)
+        self._feeding: set[SSAValue] = set()
+        self._grids: dict[SSAValue, Grid] = {}
+        self._ranges: dict[SSAValue, tuple[float, float]] = {}
+        for value in reversed([*function.args, *(op.result for op in self._ops)]):
+            self._look_ahead(value)
 
     def _find_root(self, op: PlanOp) -> None:
         if not isinstance(op, PointwisePlanOp) or op.function is None:
@@ -106,20 +113,33 @@ class Dataflow:
 
     def feeds_crossbars(self, value: SSAValue) -> bool:
         """Whether a layer that takes only activations reads it, perhaps after a rearrangement."""
-        return any(
-            self.feeds_crossbars(op.results[0])
-            if _only_picks(op)
-            else isinstance(op, spat.Conv2DPlanOp | spat.GemmPlanOp | spat.PoolPlanOp)
-            for op in self.users[value]
-        )
+        return value in self._feeding
 
     def stated_grid_of(self, value: SSAValue) -> Grid | None:
         """The grid on which the model itself puts a tensor, before all that computes on it."""
-        grids = [self._grid_at(op) for op in self.users[value]]
-        agree = all(
-            grid is not None and grids[0] is not None and grid.is_same(grids[0]) for grid in grids
-        )
-        return grids[0] if grids and agree else None
+        return self._grids.get(value)
+
+    def stated_range_of(self, value: SSAValue) -> tuple[float, float] | None:
+        """Beyond this the model clamps a tensor anyway: for `quantize(2 * x - 1)`, x's range."""
+        return self._ranges.get(value)
+
+    def _look_ahead(self, value: SSAValue) -> None:
+        """Answers those three from a tensor's users, whose own results have been answered for."""
+        if not (users := self.users[value]):
+            return
+        if any(map(self._leads_to_crossbars, users)):
+            self._feeding.add(value)
+        first, *others = map(self._grid_at, users)
+        if first is not None and all(grid is not None and grid.is_same(first) for grid in others):
+            self._grids[value] = first
+        ends = np.concatenate([self._ends_at(op, value).ravel() for op in users])
+        if np.isfinite(ends).all():
+            self._ranges[value] = float(ends.min()), float(ends.max())
+
+    def _leads_to_crossbars(self, user: Operation) -> bool:
+        if _only_picks(user):
+            return self.feeds_crossbars(user.results[0])
+        return isinstance(user, spat.Conv2DPlanOp | spat.GemmPlanOp | spat.PoolPlanOp)
 
     def _grid_at(self, user: Operation) -> Grid | None:
         if isinstance(user, spat.QuantizePlanOp):
@@ -128,6 +148,31 @@ class Dataflow:
             later = self.stated_grid_of(user.results[0])
             return later if later and later.is_uniform else None
         return None
+
+    def _ends_at(self, user: Operation, value: SSAValue) -> Reals:
+        """The values of `value` at which a quantiser, in `user` or after it, starts to clamp."""
+        if isinstance(user, spat.QuantizePlanOp):
+            grid = stated_grid(user)
+            return np.array([grid.real(grid.low - 1), grid.real(grid.high + 1)])
+        if not user.results or (later := self.stated_range_of(user.results[0])) is None:
+            return _UNBOUNDED
+        if _only_picks(user):
+            return np.array(later)
+        if not isinstance(user, PointwisePlanOp) or len(user.inputs) != 2:
+            return _UNBOUNDED
+        is_first = user.inputs[0] is value
+        if (constant := constant_array(user.inputs[is_first])) is None:
+            return _UNBOUNDED
+        ends, numbers = np.array(later)[:, None], constant.ravel()
+        match user.function:
+            case Function.ADD:
+                return ends - numbers
+            case Function.SUB:
+                return ends + numbers if is_first else numbers - ends
+            case Function.MUL:
+                return ends / numbers
+            case _:
+                return _UNBOUNDED
 
 
 def _is(op: object, function: Function) -> bool:

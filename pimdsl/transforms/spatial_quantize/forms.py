@@ -126,7 +126,7 @@ class Quantized:
     def with_stored(self, stored: SSAValue) -> Self:
         return replace(self, stored=stored)
 
-    def affine(self, factor: ArrayLike = 1, addend: ArrayLike = 0) -> Self:
+    def affine(self, factor: Reals | float = 1, addend: Reals | float = 0) -> Self:
         """`self * factor + addend`. Under a clamp, each must be one number."""
         floor, ceiling = self.floor, self.ceiling
         if self.is_clamped:

@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects.builtin import IntegerAttr, i64
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import constant_array
@@ -19,7 +19,7 @@ from pimdsl.ir.shapes import shape_of, size_of
 from pimdsl.transforms.spatial_quantize.forms import Quantized, Reals
 from pimdsl.transforms.spatial_quantize.quantizer import Quantizer
 from pimdsl.transforms.spatial_quantize.samples import Stack
-from pimdsl.transforms.spatial_quantize.weights import quantize_weights
+from pimdsl.transforms.spatial_quantize.weights import IntegerWeights, quantize_weights
 
 
 def convolution(quantizer: Quantizer, op: spat.Conv2DPlanOp) -> Quantized:
@@ -71,12 +71,9 @@ def _weighted_sums(
     `rows` has the weights of each output channel, and `axis` is that of the channels.
     """
     _note_rounded_input(quantizer, op)
-    weights = quantize_weights(rows, quantizer.chip.weight_bits, may_split=quantizer.is_stated)
+    weights = quantize_weights(rows, quantizer.chip.weight_bits)
     quantizer.records.add_weights(op.result, rows, weights)
-    if len(weights.terms) > 1:
-        cause = f"less their zero point, its weights do not fit {quantizer.chip.weight_bits} bits"
-        effect = f"so they take {len(weights.terms)} times the crossbars; symmetric ones would not"
-        warnings.warn(f"{place_of(op)}: {cause}, {effect}", PimNote, stacklevel=1)
+    _note_wide_weights(quantizer, op, weights)
     sums = reduce(
         lambda a, b: quantizer.build.binary(Function.ADD, a, b), map(product, weights.terms)
     )
@@ -99,6 +96,18 @@ def _note_rounded_input(quantizer: Quantizer, op: spat.Conv2DPlanOp | spat.GemmP
     if grid is not None and grid.bits > bits and not form.is_loose:
         cause = f"its input has {grid.bits} bits, and is rounded to the chip's {bits}"
         way_out = f"--activation-bits {grid.bits} keeps it exact"
+        warnings.warn(f"{place_of(op)}: {cause}; {way_out}", PimNote, stacklevel=1)
+
+
+def _note_wide_weights(quantizer: Quantizer, op: Operation, weights: IntegerWeights) -> None:
+    bits = quantizer.chip.weight_bits
+    if len(weights.terms) > 1:
+        cause = f"less their zero point, its weights do not fit {bits} bits"
+        effect = f"so they take {len(weights.terms)} times the crossbars; symmetric ones would not"
+        warnings.warn(f"{place_of(op)}: {cause}, {effect}", PimNote, stacklevel=1)
+    elif weights.lost_bits and quantizer.is_stated:
+        cause = f"its weights have {weights.lost_bits} bits, and are rounded to the chip's {bits}"
+        way_out = f"--weight-bits {weights.lost_bits} keeps them exact"
         warnings.warn(f"{place_of(op)}: {cause}; {way_out}", PimNote, stacklevel=1)
 
 

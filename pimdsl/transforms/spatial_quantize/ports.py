@@ -17,6 +17,10 @@ _MOST_SCALES = 4096
 
 _MOST_OUTPUT_BITS = 32
 
+_FINE_INPUT_BITS = 24
+"""Of an input that the model scales before it quantises it. As fine as a float32, so that only the
+model's own rounding counts."""
+
 
 def _integers_of(dtype: str) -> Grid:
     limits = np.iinfo(dtype)
@@ -36,6 +40,8 @@ def quantize_input(quantizer: Quantizer, value: SSAValue, port: PortInfo) -> Por
         grid = _integers_of(port.dtype)
     elif (stated := quantizer.flow.stated_grid_of(value)) is not None:
         grid = stated
+    elif (limits := quantizer.flow.stated_range_of(value)) is not None:
+        grid = Grid.covering(*limits, _FINE_INPUT_BITS)
     elif quantizer.flow.users[value]:
         grid = quantizer.grid_for(value, quantizer.chip.activation_bits, (-np.inf, np.inf), True)
     else:
@@ -44,7 +50,9 @@ def quantize_input(quantizer: Quantizer, value: SSAValue, port: PortInfo) -> Por
     argument = block.insert_arg(tensor_of(shape_of(value), integer(grid.bits)), len(block.args))
     argument.name_hint = value.name_hint
     # An int32 may be anything, though it is seldom more than a few thousand.
-    form = replace(Quantized.on(grid, argument), is_loose=grid.bits > quantizer.wide_bits)
+    form = replace(
+        Quantized.on(grid, argument), is_loose=not is_real and grid.bits > quantizer.wide_bits
+    )
     quantizer.forms[value] = form
     if quantizer.samples is not None:
         quantizer.samples[argument] = grid.nearest(quantizer.samples[value])

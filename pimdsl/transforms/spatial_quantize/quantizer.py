@@ -122,7 +122,8 @@ class Quantizer:
             return Grid.covering(*least_error_range(self.samples[value], bits, limits), bits)
         low, high = np.clip(extremes(self.samples[value]), *limits)
         reach = _HEADROOM * max(-low, high)
-        return Grid.covering(*(np.clip([-reach, reach], *limits) if reach else limits), bits)
+        least, greatest = np.clip([-reach, reach], *limits) if reach else limits
+        return Grid.covering(least, greatest, bits)
 
     def rounded(self, value: SSAValue, form: Quantized, grid: Grid) -> Quantized:
         """Puts a tensor on a grid, and notes what that costs in accuracy."""

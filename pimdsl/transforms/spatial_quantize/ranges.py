@@ -15,7 +15,7 @@ _CANDIDATES = np.geomspace(0.02, 3, 146)
 """Ends to try, as multiples of the extreme, 3.5% apart."""
 
 
-def extremes(samples: NDArray[np.float32]) -> tuple[float, float]:
+def extremes(samples: NDArray[np.floating]) -> tuple[float, float]:
     """Of the finite values."""
     low, high = samples.min(), samples.max()
     if not np.isfinite([low, high]).all():

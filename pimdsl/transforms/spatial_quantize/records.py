@@ -9,7 +9,7 @@ from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.layers import LayerRecord
 from pimdsl.ir.diagnostics import layer_of
 from pimdsl.ir.elements import width_of
-from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized
+from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, Reals
 from pimdsl.transforms.spatial_quantize.samples import Samples
 from pimdsl.transforms.spatial_quantize.weights import IntegerWeights
 
@@ -20,7 +20,7 @@ _EXACT_DB = 150.0
 """Stands for no error at all: float32 itself is not finer."""
 
 
-def _decibels(real: ArrayLike, approximation: ArrayLike) -> float:
+def _decibels(real: ArrayLike, approximation: Reals) -> float:
     """How far the signal lies above the error. Infinities, as under a mask, do not count."""
     signal = np.asarray(real, np.float64)
     counts = np.isfinite(signal)

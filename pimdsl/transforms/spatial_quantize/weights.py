@@ -30,29 +30,32 @@ class IntegerWeights(NamedTuple):
     scale: Reals
     """For each output channel."""
     is_exact: bool
-    """Whether the weights were on a grid already."""
+    """Whether the weights were on a grid already, and have kept it."""
+    lost_bits: int | None = None
+    """The width of a grid that they were on, but that is too wide for the chip."""
 
     @property
     def total(self) -> NDArray[Any]:
         return sum(self.terms[1:], self.terms[0].astype(np.int32))
 
 
-def quantize_weights(weights: NDArray[np.float32], bits: int, may_split: bool) -> IntegerWeights:
+def quantize_weights(weights: NDArray[np.float32], bits: int) -> IntegerWeights:
     """`weights` has a row for each output channel.
 
     The weights of a quantised model keep their grid. Unsigned ones, less their zero point, can take
-    one bit more than the chip has; if they `may_split`, they stay exact as a sum of two matrices.
+    one bit more than the chip has; they stay exact as a sum of two matrices.
     """
     peaks, (low, high) = np.abs(weights).max(axis=1).astype(np.float64), integer_range(bits)
+    lost_bits = None
     if (scale := _own_scales(weights, peaks)) is not None:
         whole = np.rint(weights / scale[:, None])
         spans = np.maximum(whole.max(axis=1), 0) - np.minimum(whole.min(axis=1), 0)
-        fits = whole.min() >= low and whole.max() <= high
-        if fits or (may_split and spans.max() <= high - low):
+        if spans.max() <= high - low:
             return IntegerWeights(_split(whole, low, high), scale, is_exact=True)
+        lost_bits = int(spans.max()).bit_length()
     scale = np.maximum(peaks * _best_shrinks(weights, peaks, bits), peaks.max() * _LEAST_SHARE)
     rounded = np.clip(np.rint(weights / (scale / high)[:, None].astype(np.float32)), low, high)
-    return IntegerWeights([narrowest(rounded)], scale / high, is_exact=False)
+    return IntegerWeights([narrowest(rounded)], scale / high, False, lost_bits)
 
 
 def _own_scales(weights: NDArray[np.float32], peaks: Reals) -> Reals | None:

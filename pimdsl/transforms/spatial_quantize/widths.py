@@ -6,12 +6,13 @@ cost if its producer can just write it so, and else by a conversion.
 
 from collections.abc import Sequence
 
+import numpy as np
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
 from pimdsl.dialects import spatial as spat
-from pimdsl.dialects.pim.constants import constant_array, is_constant
+from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp, WindowPlanOp
 from pimdsl.ir.diagnostics import IRError
@@ -104,8 +105,8 @@ def _widen(op: Operation, index: int, bits: int) -> None:
     if width_of(value) >= bits:
         return
     build = Arithmetic(op, Bounds())
-    if is_constant(value):
-        wider = build.constant(constant_array(value), integer(bits))
+    if (constant := constant_array(value)) is not None:
+        wider = build.constant(constant, integer(bits))
     elif _can_grow(value):
         assert isinstance(producer := value.owner, Operation)
         if _is_function(producer, Function.ADD, Function.SUB):
@@ -126,4 +127,5 @@ def _retype(op: Operation, bits: int) -> None:
     (result,) = op.results
     Rewriter.replace_value_with_new_type(result, tensor_of(shape_of(result), integer(bits)))
     if isinstance(op, spat.Conv2DPlanOp | spat.GemmPlanOp) and op.bias is not None:
-        op.operands[2] = Arithmetic(op, Bounds()).constant(constant_array(op.bias), integer(bits))
+        bias = np.asarray(constant_array(op.bias))
+        op.operands[2] = Arithmetic(op, Bounds()).constant(bias, integer(bits))
