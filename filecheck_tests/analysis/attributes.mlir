@@ -82,7 +82,7 @@ func.func @main() attributes {pim.layers = "conv"} {
 // -----
 
 // CHECK: pim.layers must be a list of dictionaries of strings and numbers
-func.func @main() attributes {pim.layers = [{name = 1.0}]} {
+func.func @main() attributes {pim.layers = [{name = [1]}]} {
   func.return
 }
 
