@@ -35,13 +35,15 @@ class CifarModel(NamedTuple):
     """From pixels of 0 to 255, with their channels last, to what the model takes."""
     is_quantized: bool = False
     is_trained: bool = True
+    is_simulated: bool = True
+    """Else the quantised IR is interpreted, which is far faster for attention."""
 
 
 CIFAR_MODELS = {
     "resnet8_mlperf": CifarModel(lambda images: np.moveaxis(images, 3, 1)),
     "resnet8_qdq_nhwc": CifarModel(lambda images: images, is_quantized=True),
     "cct_transformer": CifarModel(
-        lambda images: np.moveaxis(images, 3, 1) / 127.5 - 1, is_trained=False
+        lambda images: np.moveaxis(images, 3, 1) / 127.5 - 1, is_trained=False, is_simulated=False
     ),
 }
 
@@ -63,7 +65,6 @@ _PER_CHANNEL_OPSET = 13
 
 
 def on_cifar(folder: Path, name: str) -> dict[str, Any]:
-    """The program itself runs every image."""
     model, kind = folder / f"{name}.onnx", CIFAR_MODELS[name]
     judged = np.load(folder / JUDGED_FILE)
     typical, images = (
@@ -71,16 +72,28 @@ def on_cifar(folder: Path, name: str) -> dict[str, Any]:
         for each in (np.load(folder / CALIBRATION_FILE), judged)
     )
     calibration = None if kind.is_quantized else {_input_name(model): typical}
-    compiled = pimdsl.compile(model, values="integer", calibration=calibration)
-    with tempfile.TemporaryDirectory() as directory:
-        compiled.save(directory)
-        start = time.perf_counter()
-        [ours] = pimdsl.Program.load(directory).run({_input_name(model): images}).values()
-        seconds = time.perf_counter() - start
+    plans = quantized_ir(model, calibration=calibration)
+    program = pimdsl.compile(plans)
+    figures: dict[str, Any] = {"faults": _unequal_bits(program, plans, model, images)}
+    if kind.is_simulated:
+        ours, figures["run_seconds"] = _simulated(program, _input_name(model), images)
+    else:
+        ours = _interpreted(plans, _input_name(model), images)
     labels = judged["labels"] if kind.is_trained else None
-    figures = _compared(model, None if kind.is_quantized else typical, images, labels, ours)
-    faults = _unequal_bits(compiled, quantized_ir(model, calibration=calibration), model, images)
-    return figures | {"run_seconds": seconds, "faults": faults}
+    return figures | _compared(model, None if kind.is_quantized else typical, images, labels, ours)
+
+
+def _simulated(program: pimdsl.Program, name: str, images: Stack) -> tuple[Stack, float]:
+    """The outputs, and the CPU time of loading and running."""
+    with tempfile.TemporaryDirectory() as directory:
+        program.save(directory)
+        start = time.process_time()
+        [outputs] = pimdsl.Program.load(directory).run({name: images}).values()
+        return outputs, time.process_time() - start
+
+
+def _interpreted(plans: ModuleOp, name: str, images: Stack) -> Stack:
+    return np.stack([each for image in images for each in interpret(plans, {name: image}).values()])
 
 
 def on_imagenet(folder: Path) -> dict[str, Any]:
@@ -97,7 +110,7 @@ def on_imagenet(folder: Path) -> dict[str, Any]:
         onnx.save(resnet18(lambda name, _: parameters[name]), model)
         plans = quantized_ir(model, calibration={"image": typical})
         faults = _unequal_bits(pimdsl.compile(plans), plans, model, images)
-        ours = np.stack([interpret(plans, {"image": image})["logits"] for image in images])
+        ours = _interpreted(plans, "image", images)
         return _compared(model, typical, images, labels[~calibrates], ours) | {"faults": faults}
 
 

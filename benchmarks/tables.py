@@ -136,7 +136,7 @@ def accuracy(results: Results) -> list[Table]:
         images = f"{result['images']:,}"
         return [result["subject"], runners[runner], images, right, agreeing, verdict, seconds]
 
-    heading = ["Model", "Quantiser", "Images", "Top-1", "Agreement", "dB", "Run, s"]
+    heading = ["Model", "Quantiser", "Images", "Top-1", "Agreement", "dB", "Run, CPU s"]
     rows = (row(result, runner) for result in results for runner in runners if runner in result)
     return [[heading, *rows]]
 
