@@ -49,7 +49,7 @@ SAME = "<pads = [1, 1, 1, 1]>"
 @pytest.mark.parametrize(
     ("signs", "pool", "is_first"),
     [
-        ([1], "kernel_shape = [2, 2], strides = [2, 2]", True),
+        ([1], "kernel_shape = [2, 2], strides = [2, 2], pads = [1, 1, 1, 1]", True),
         ([1], "kernel_shape = [3, 3], pads = [1, 1, 1, 1]", False),  # saves nothing
         ([1, -1], "kernel_shape = [2, 2], strides = [2, 2]", False),  # would be wrong
     ],

@@ -64,10 +64,9 @@ def followed_value(op: PlanOp) -> SSAValue | None:
     strategy = op.mapping and op.mapping.data.strategy
     if strategy == FOLLOW_USER:
         user = op.result.get_user_of_unique_use()
-        is_alike = isinstance(user, PointwisePlanOp) and shape_of(user.result) == shape_of(
-            op.result
-        )
-        found = followed_value(cast(PlanOp, user)) if is_alike else None
+        if not isinstance(user, PointwisePlanOp) or shape_of(user.result) != shape_of(op.result):
+            return None
+        found = followed_value(user)
         return None if found is op.result else found
     if strategy in FOLLOW:
         return op.operands[min(FOLLOW.index(strategy), len(op.operands) - 1)]

@@ -6,7 +6,7 @@ from math import prod
 from typing import ClassVar, TypeVar
 
 import numpy as np
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import OpResult, SSAValue
 
 from pimdsl.building.emitter import RESHAPES
 from pimdsl.building.graph import Batch, GraphEmitter
@@ -92,11 +92,7 @@ def _leader(
     if strategy in FOLLOW:
         return operands[min(FOLLOW.index(strategy), len(operands) - 1)]
     value = followed_value(op)
-    if (
-        value is None
-        or not isinstance(value.owner, Operation)
-        or op.is_before_in_block(value.owner)
-    ):
+    if not isinstance(value, OpResult) or op.is_before_in_block(value.op):
         return None
     graph.layer = None  # The lanes keep the name of the layer that they belong to.
     return physical(graph, value)
@@ -112,7 +108,7 @@ def _read_broadcast(graph: GraphEmitter, lane: Batch, value: SSAValue, tiling: T
     whole = np.where(varies, tiling.shape, sizes).tolist()
     if constant is not None:
         constant = np.tile(constant, np.where(varies, 1, box))
-        if is_integer(value):  # Only what needs no pad at run time can be relayed.
+        if is_integer(value) and box:  # Only what needs no pad at run time can be relayed.
             constant = np.pad(constant, [(0, more) for more in np.subtract(whole, constant.shape)])
         value = graph.constant(constant, element=element_of(value))
     corner = [at if own else 0 for own, at in zip(varies, lane.corner(box), strict=True)]
