@@ -111,7 +111,7 @@ class Program:
         require_progress(progress)
         options = Options(reference, scores, analog, seed, seeds, calibration, jobs)
         timing = self.time(chip_fields=chip_fields)
-        options.require_effect(self.image.chip, timing.chip)
+        options.require_effect(has_analog_fields=timing.chip.analog != self.image.chip.analog)
         return evaluate(self.image, timing, data, options, progress)
 
     @cached_property

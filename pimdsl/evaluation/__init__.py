@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from pimdsl.evaluation.options import Options
 from pimdsl.evaluation.reference import Reference
 from pimdsl.evaluation.result import Evaluation, LayerFigures
 from pimdsl.evaluation.runs import Batch, Result, Runner, in_processes
-from pimdsl.evaluation.scoring import Array, Arrays, Scoring, Tally
+from pimdsl.evaluation.scoring import Arrays, Scoring, Tally
 from pimdsl.evaluation.signal import bounded
 from pimdsl.simulator.analog import Losses, changes_values, require_analog
 from pimdsl.simulator.calls import Calls
@@ -27,8 +27,6 @@ from pimdsl.simulator.timing import Timing
 from pimdsl.target.chip import Chip, short_key
 from pimdsl.target.fields import flatten
 from pimdsl.target.image import ProgramImage
-
-__all__ = ["Evaluation", "Options", "evaluate"]
 
 _BATCH_RUNS = 256
 """The simulator is quickest on blocks of 128 to 256."""
@@ -55,8 +53,9 @@ def evaluate(
     if options.reference is not None:
         reference = Reference(Path(options.reference), image.inputs, image.outputs)
     require_something_to_measure(samples, scoring, options)
-    for _ in checked_batches(samples, scoring, image.inputs + image.outputs):
-        pass
+    for runs in batches_of(samples, image.inputs + image.outputs):  # A bad one shows at once.
+        samples.read(runs)
+        scoring.right_classes(samples.rows_of(runs))
     note_unusual_inputs(image, samples)
 
     tallies = {seed: Tally(scoring) for seed in options.each_seed}
@@ -94,15 +93,7 @@ def require_something_to_measure(samples: Samples, scoring: Scoring, options: Op
         )
 
 
-def checked_batches(
-    samples: Samples, scoring: Scoring, ports: Sequence[AnyPort]
-) -> Iterator[tuple[Arrays, Array | None]]:
-    """All inputs and right classes. Reading them first finds a bad sample before the long work."""
-    for runs in _batches(samples, ports):
-        yield samples.read(runs), scoring.right_classes(samples.rows_of(runs))
-
-
-def _batches(samples: Samples, ports: Sequence[AnyPort]) -> list[Rows]:
+def batches_of(samples: Samples, ports: Sequence[AnyPort]) -> list[Rows]:
     """They never depend on the number of processes, so that sums round alike."""
     values = sum(math.prod(port.shape) for port in ports)
     most = min(max(_BATCH_VALUES // max(values, 1), 1), _BATCH_RUNS)
@@ -113,7 +104,7 @@ def _results(
     image: ProgramImage, chip: Chip, samples: Samples, options: Options, progress: Progress | None
 ) -> Generator[Result, None, None]:
     runner = Runner(image, chip, _adc_calibration(image, chip, samples, options))
-    parts, seeds = _batches(samples, image.inputs + image.outputs), options.each_seed
+    parts, seeds = batches_of(samples, image.inputs + image.outputs), options.each_seed
     batches = (Batch(x, runs, samples.read(runs), x == seeds[0]) for x in seeds for runs in parts)
     done, total = 0, samples.runs * len(seeds)
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from pimdsl.arguments import require_path, require_type
 from pimdsl.datasets import Source
 from pimdsl.errors import PimError
-from pimdsl.target.chip import Chip
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +39,10 @@ class Options:
         first = int(self.seed or 0)
         return list(range(first, first + self.seeds)) if self.analog else [None]
 
-    def require_effect(self, own_chip: Chip, chip: Chip) -> None:
+    def require_effect(self, has_analog_fields: bool = False) -> None:
         """An exact result must not pass for one of the analog settings that were asked for."""
         idle = {
-            "--set analog.KEY": chip.analog != own_chip.analog,
+            "--set analog.KEY": has_analog_fields,
             "--seed": self.seed is not None,
             "--seeds": self.seeds != 1,
             "--calibration": self.calibration is not None,

@@ -12,7 +12,8 @@ from xml.etree import ElementTree
 import pytest
 
 import pimdsl
-from pimdsl.reports.pareto import Design, pareto_front, pareto_plot
+from pimdsl.reports.pareto import Design, Goal, pareto_front
+from pimdsl.reports.pareto_plot import pareto_plot
 from pimdsl.tools import cli
 from pimdsl.tools.commands import sweep
 from pimdsl.tools.commands.sweep.grid import read_grid
@@ -80,9 +81,9 @@ class Deadly:
 @pytest.mark.parametrize("on_dask", [False, True])
 def test_a_point_that_kills_its_worker_is_a_row(on_dask, pimdsl_cli, tmp_path, monkeypatch):
     def read_deadly_grid(args):
-        model, points = read_grid(args)
-        points[1].options["verify_each"] = Deadly()
-        return model, points
+        grid = read_grid(args)
+        grid.points[1].options["verify_each"] = Deadly()
+        return grid
 
     output = tmp_path / "x.csv"
     with local_cluster(1) if on_dask else nullcontext() as cluster:
@@ -176,8 +177,9 @@ def test_a_mistake_in_every_point_stops_the_sweep(
 
 def test_the_front_keeps_ties_and_any_design_that_is_best_at_something():
     figures = [(5, 5, 5), (1, 9, 9), (5, 5, 6), (9, 9, 0), (5, 5, 5), (9, 1, 9), (6, 6, 6)]
-    designs = [Design(number, AWKWARD + "\0", *each) for number, each in enumerate(figures)]
-    assert [design.number for design in pareto_front(designs)] == [1, 0, 4, 5, 3]
+    designs = [Design(number, AWKWARD + "\0", each) for number, each in enumerate(figures)]
+    goals = [Goal(AWKWARD, str)] * 3
+    assert [design.number for design in pareto_front(designs, goals)] == [1, 0, 4, 5, 3]
     for some, count in ((designs, 14), (designs[3:4], 2), ([], 0)):
-        svg = pareto_plot(AWKWARD, some)
+        svg = pareto_plot(AWKWARD, some, goals)
         assert len(dots(svg)) == count and "<script>" not in svg

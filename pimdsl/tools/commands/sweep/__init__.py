@@ -2,11 +2,14 @@
 
 The flags of the chip and the mapping, and --values, take lists with commas. Beside FILE.csv come
 the plot, FILE.svg, and FILE.points.jsonl, which keeps each point as it finishes: after an
-interruption, run the same command again.
+interruption, run the same command again. With --data each point is also evaluated, on analog
+crossbars if --analog or any --set analog.KEY is given.
 
 examples:
   pimdsl sweep net.onnx --cores 16,64,144 --crossbar-size 64,128 -o sweep.csv
   pimdsl sweep net.onnx --set adc_count=1,2,4 --objective latency,throughput -o sweep.csv
+  pimdsl sweep net.onnx --values integer --calibration few.npz --data test.npz --analog \\
+      --set adc_resolution=4,6,8 --pareto adc_resolution,top1 -o sweep.csv
 """
 
 import argparse
@@ -18,17 +21,19 @@ from contextlib import closing
 from pathlib import Path
 
 from pimdsl.errors import PimError, PimNote
-from pimdsl.files import write_file
-from pimdsl.reports.pareto import Design, pareto_front, pareto_plot
-from pimdsl.reports.text import counted, csv_text, duration, energy, printable, table
+from pimdsl.reports.text import counted, duration, energy, printable
+from pimdsl.tools.analog_flags import add_analog_flags
 from pimdsl.tools.commands.sweep.cluster import on_cluster
+from pimdsl.tools.commands.sweep.columns import ACCURACY, add_pareto_flag
 from pimdsl.tools.commands.sweep.grid import add_grid_options, read_grid
 from pimdsl.tools.commands.sweep.journal import Journal
-from pimdsl.tools.commands.sweep.points import FIGURES, FITS, LEAST_DB, Outcome, Point
+from pimdsl.tools.commands.sweep.points import FITS, Outcome, Point
+from pimdsl.tools.commands.sweep.results import write_results
 from pimdsl.tools.commands.sweep.workers import on_processes
-from pimdsl.tools.compile_options import positive
 from pimdsl.tools.console import FAILURE, Progress, tell
-from pimdsl.tools.destinations import require_calibration_kept, require_writable
+from pimdsl.tools.data_flags import add_data_flags, data_of
+from pimdsl.tools.destinations import require_calibration_kept, require_not_read, require_writable
+from pimdsl.tools.flags import add_seeds_flag, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,18 +43,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--jobs", type=positive, metavar="N", help="local processes (default: one for each CPU)")
     add("--scheduler", metavar="ADDRESS", help="use this Dask cluster instead")
+    add_pareto_flag(parser)
     add_grid_options(parser)
+    add = parser.add_argument_group("accuracy").add_argument
+    add_data_flags(add, required=False)
+    add_analog_flags(add)
+    add_seeds_flag(add)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.output.suffix.lower() != ".csv":
         args.usage_error("-o must be a .csv file")
     plot_path, journal_path = map(args.output.with_suffix, (".svg", ".points.jsonl"))
+    data = data_of(args)
     for path in (args.output, plot_path, journal_path):
         require_writable(path)
         require_calibration_kept(args.calibration, path)
+        require_not_read(path, *filter(Path.is_file, data.paths if data else []))
     with Progress(f"reading {args.model}"):
-        model, points = read_grid(args)
+        model, points, goals = read_grid(args)
     journal = Journal(journal_path)
     left = [point for point in points if point.key not in journal.outcomes]
     if kept := len(points) - len(left):
@@ -64,7 +76,7 @@ def run(args: argparse.Namespace) -> int:
     outcomes = [journal.outcomes[point.key] for point in points]
     for note in (note for outcome in outcomes for note in outcome.notes):
         warnings.warn(note, PimNote, stacklevel=1)
-    print(_write_results(points, outcomes, args.output, plot_path, Path(args.model).name))
+    print(write_results(points, outcomes, goals, args.output, plot_path, Path(args.model).name))
     if crashes := sum(outcome.crashed for outcome in outcomes):
         tell(f"error: {counted(crashes, 'point')} ended in an error; the table gives the reasons")
         return FAILURE
@@ -93,37 +105,10 @@ def _collect(
 def _gist(outcome: Outcome) -> str:
     if outcome.status != FITS:
         return f"{outcome.status}: {printable(outcome.reason)}"
-    return f"{duration(outcome.figures['latency_ns'])}, {energy(outcome.figures['energy_pj'])}"
-
-
-def _write_results(
-    points: list[Point], outcomes: list[Outcome], csv_path: Path, plot_path: Path, title: str
-) -> str:
-    """Gives the summary."""
-    results = list(enumerate(zip(points, outcomes, strict=True), 1))
-    designs = [
-        Design(number, point.label, *(outcome.figures[name] for name in Design._fields[2:]))
-        for number, (point, outcome) in results
-        if outcome.status == FITS
+    figures = outcome.figures
+    accuracy = [
+        f"{goal.title} {goal.text(figures[name])}"
+        for name, goal in ACCURACY.items()
+        if figures.get(name) is not None
     ]
-    front = pareto_front(designs)
-    on_front = {design.number for design in front}
-    is_measured = any(outcome.figures.get(LEAST_DB) is not None for outcome in outcomes)
-    figures = [*FIGURES, LEAST_DB] if is_measured else FIGURES
-    rows = [
-        [
-            *(number, *point.settings.values(), outcome.status, int(number in on_front)),
-            *(*map(outcome.figures.get, figures), outcome.reason),
-        ]
-        for number, (point, outcome) in results
-    ]
-    heading = ["point", *points[0].settings, "status", "pareto", *figures, "reason"]
-    write_file(csv_path, csv_text(heading, rows))
-    write_file(plot_path, pareto_plot(title, designs))
-    summary = (
-        f"{len(designs)} of {counted(len(points), 'point')} fit. See {csv_path} and {plot_path}."
-    )
-    if not front:
-        return summary
-    lines = [["point", "settings", "latency", "energy", "crossbars"], *(d.cells for d in front)]
-    return f"{summary} The Pareto front:\n{table(lines, left=[1])}"
+    return ", ".join([duration(figures["latency_ns"]), energy(figures["energy_pj"]), *accuracy[:1]])

@@ -1,7 +1,7 @@
 """Evaluating points side by side on a Dask cluster."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -12,9 +12,10 @@ from pimdsl.tools.commands.sweep.points import (
     WORKER_DIED,
     Finished,
     Model,
-    Outcome,
     Point,
-    evaluate,
+    by_program,
+    compile_point,
+    measure_point,
     source_digest,
 )
 from pimdsl.tools.console import tell
@@ -47,7 +48,7 @@ def on_cluster(model: Model, points: list[Point], address: str) -> Finished:
                 yield from _attempt(client, model, [point])
         except PimError:
             raise
-        except Exception as error:  # `evaluate` lets none out, so it is the cluster's own
+        except Exception as error:  # A task lets none out, so it is the cluster's own
             raise PimError(f"the Dask cluster failed: {first_line(error)}") from None
 
 
@@ -56,10 +57,14 @@ def _attempt(client: Any, model: Model, points: list[Point]) -> Finished:
 
     # As a task the model is sent once, and comes back if the worker that holds it is lost.
     shared, code = client.submit(copy, model, pure=False), source_digest()
-    pending = {
-        client.submit(_evaluate_once, code, shared, point, uuid4().hex, pure=False): point
-        for point in points
-    }
+
+    def submit(task: Callable[..., Any], *arguments: Any) -> Any:
+        return client.submit(_run_once, code, uuid4().hex, task, shared, *arguments, pure=False)
+
+    pending = {}
+    for group in by_program(points):
+        program = submit(compile_point, group[0]) if len(group) > 1 else None
+        pending |= {submit(measure_point, point, program): point for point in group}
     for future in _as_completed(client, list(pending)):
         try:
             outcome = future.result()
@@ -88,7 +93,7 @@ def _as_completed(client: Any, futures: list[Any]) -> Iterator[Any]:
             yield future
 
 
-def _evaluate_once(code: str, model: Model, point: Point, attempt: str) -> Outcome:
+def _run_once(code: str, attempt: str, task: Callable[..., Any], *arguments: Any) -> Any:
     """Dask gives a dead worker's task to the next worker, which it would kill as well."""
     from distributed import Event
 
@@ -99,6 +104,6 @@ def _evaluate_once(code: str, model: Model, point: Point, attempt: str) -> Outco
         if begun.is_set():
             return WORKER_DIED
         begun.set()
-        return evaluate(model, point)
+        return task(*arguments)
     finally:
         begun.clear()

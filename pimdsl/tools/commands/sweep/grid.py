@@ -5,13 +5,17 @@ import math
 from collections.abc import Callable
 from hashlib import sha256
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
+from pimdsl.dialects.pim.module import chip_of
 from pimdsl.errors import PimError
+from pimdsl.reports.pareto import Goal
 from pimdsl.reports.text import by
 from pimdsl.strategies import conv_strategy
 from pimdsl.target.resolve import resolve_target
 from pimdsl.target.settings import parse_setting
+from pimdsl.tools.commands.sweep.columns import chosen_goals
+from pimdsl.tools.commands.sweep.data import with_data
 from pimdsl.tools.commands.sweep.model import read_swept_model
 from pimdsl.tools.commands.sweep.points import Model, Point, source_digest
 from pimdsl.tools.compile_options import add_compile_options, compile_options
@@ -64,7 +68,14 @@ def _field_values(text: str) -> tuple[str, list[Any]]:
     return keys[0], list(values)
 
 
-def read_grid(args: argparse.Namespace) -> tuple[Model, list[Point]]:
+class Grid(NamedTuple):
+    model: Model
+    points: list[Point]
+    goals: dict[str, Goal] | None
+    """Those that `--pareto` chooses."""
+
+
+def read_grid(args: argparse.Namespace) -> Grid:
     """What is wrong for every point is an error here, and not a row for each."""
     options: dict[str, Any] = dict(compile_options(args))
     flags = {name: values for name in _LISTED if (values := options.pop(name))}
@@ -79,24 +90,30 @@ def read_grid(args: argparse.Namespace) -> tuple[Model, list[Point]]:
     for name in flags.get("placer", ()):
         require_placer(name)
     chips = {target: resolve_target(target) for target in flags.get("target", ())}
-    calibration = options.pop("calibration")
-    model = read_swept_model(args.model, calibration, flags.get("values", ()), options)
-    origin, code = _digest(model), source_digest()
+    has_calibration = options.pop("calibration") is not None
+    source, module = read_swept_model(args.model, has_calibration, flags.get("values", ()), options)
+    model, origin, measured = with_data(source, module, args)
+    code, own_chip = source_digest(), chip_of(module)
+    varying = tuple(name for name in axes if len(axes[name]) > 1)
 
     def point(values: dict[str, Any]) -> Point:
         own = options | {name: values[name] for name in flags}
         own["target"] = chips.get(values.get("target"))
-        own["chip_fields"] = {name: values[name] for name in sorted(fields)}
-        key = sha256(repr((code, origin, sorted(own.items()))).encode()).hexdigest()
+        rules = values.get("rules", (own["target"] or own_chip).rules)
+        late = {name: values[name] for name in sorted(fields) if _is_late(name, rules)}
+        own["chip_fields"] = {name: values[name] for name in sorted(fields) if name not in late}
+        program_key = sha256(repr((code, origin, sorted(own.items()))).encode()).hexdigest()
+        key = sha256(repr((program_key, late)).encode()).hexdigest()
         shown = {name: by(x) if isinstance(x, tuple) else x for name, x in values.items()}
-        varying = [f"{name}={shown[name]}" for name in axes if len(axes[name]) > 1]
-        return Point(key, " ".join(varying) or "the only point", shown, own)
+        return Point(key, shown, varying, own, program_key, late)
 
-    return model, [point(dict(zip(axes, each, strict=True))) for each in product(*axes.values())]
+    points = [point(dict(zip(axes, each, strict=True))) for each in product(*axes.values())]
+    settings = [each.settings for each in points]
+    return Grid(model, points, args.pareto and chosen_goals(args.pareto, settings, measured))
 
 
-def _digest(model: Model) -> str:
-    digest = sha256(model.source.encode() if isinstance(model.source, str) else model.source)
-    for name, stack in (model.calibration or {}).items():
-        digest.update(repr((name, stack.dtype, stack.shape)).encode() + stack.tobytes())
-    return digest.hexdigest()
+def _is_late(field: str, rules: str) -> bool:
+    """Whether the compiler gives the same program whatever this field is. It weighs any cost."""
+    if field in ("adc_resolution", "analog.encoding"):
+        return rules != "physical"
+    return field.startswith("analog.")

@@ -1,46 +1,71 @@
 """One point of a sweep, and the work that a worker does for it."""
 
-import warnings
-from collections.abc import Generator
+import tempfile
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
-
-from numpy.typing import NDArray
+from typing import Any, NamedTuple, TypeVar
 
 import pimdsl
-from pimdsl.errors import PimError, PimNote
+from pimdsl.datasets import Dataset
+from pimdsl.errors import PimError
 from pimdsl.ir_files.reading import parse_ir
+from pimdsl.processes import recorded_notes
+from pimdsl.program import Program
 from pimdsl.reports.quantization import least_total_db
+from pimdsl.simulator.timing import Timing
 from pimdsl.tools.console import explanation
 
 FITS, REFUSED, CRASHED = "ok", "refused", "error"
-FIGURES = (
-    *("latency_ns", "period_ns", "energy_pj", "crossbars"),
-    *("cores_used", "peak_local_bytes", "instructions"),
-)
-LEAST_DB = "least_db"
-"""One more figure, which only calibrated integer values have."""
+
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
 class Model:
-    """It names no file, since a worker may see other files."""
+    """What all points share. For a cluster it names no file, since a worker may see other files."""
 
     source: bytes | str
     """An ONNX model or IR text, with all its weights inside."""
-    calibration: dict[str, NDArray[Any]] | None = None
+    calibration: Dataset | None = None
+    data: Dataset | None = None
+    reference: bytes | None = None
+    """An ONNX model, like `source`."""
+    evaluation: dict[str, Any] = field(default_factory=dict)
+    """The other options of `Program.evaluate`."""
 
 
 @dataclass(frozen=True)
 class Point:
     key: str
     """A hash of all that the outcome depends on."""
-    label: str
     settings: dict[str, Any]
     """The values that the command line gives, as the table shows them."""
+    varying: tuple[str, ...]
+    """The names of those in which points differ."""
     options: dict[str, Any]
+    """Those of the compiler."""
+    program_key: str
+    """Points that have the same one share a program."""
+    late_fields: dict[str, Any]
+    """The chip fields that no compiler pass reads."""
+
+    @property
+    def label(self) -> str:
+        return self.label_without(None) or "the only point"
+
+    def label_without(self, left_out: str | None) -> str:
+        return " ".join(
+            f"{name}={self.settings[name]}" for name in self.varying if name != left_out
+        )
+
+
+def by_program(points: Iterable[Point]) -> list[list[Point]]:
+    groups: dict[str, list[Point]] = {}
+    for point in points:
+        groups.setdefault(point.program_key, []).append(point)
+    return list(groups.values())
 
 
 @dataclass(frozen=True)
@@ -67,23 +92,68 @@ def source_digest() -> str:
     return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
-def evaluate(model: Model, point: Point) -> Outcome:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", PimNote)
-        try:
-            figures = _figures(model, point.options)
-        except Exception as error:
-            status = REFUSED if isinstance(error, PimError) else CRASHED
-            return Outcome(status, reason=" ".join(explanation(error).split()))
-    notes = (str(each.message) for each in caught if issubclass(each.category, PimNote))
-    return Outcome(FITS, figures, notes=list(dict.fromkeys(notes)))
+class Compiled(NamedTuple):
+    program: Program
+    notes: list[str]
 
 
-def _figures(model: Model, options: dict[str, Any]) -> dict[str, Any]:
-    source = parse_ir(model.source) if isinstance(model.source, str) else model.source
-    calibration = None if options.get("values") == "ideal" else model.calibration
-    program = pimdsl.compile(source, calibration=calibration, **options)
-    image, timing = program.image, program.time()
+def compile_point(model: Model, point: Point) -> Compiled | Outcome:
+    """An outcome says why there is no program."""
+    source = model.source
+    calibration = None if point.options.get("values") == "ideal" else model.calibration
+
+    def work() -> Program:
+        read = parse_ir(source) if isinstance(source, str) else source
+        return pimdsl.compile(read, calibration=calibration, **point.options)
+
+    result = _attempt(work)
+    return result if isinstance(result, Outcome) else Compiled(*result)
+
+
+def measure_point(model: Model, point: Point, shared: Compiled | Outcome | None = None) -> Outcome:
+    """A point that shares no program compiles its own."""
+    compiled = compile_point(model, point) if shared is None else shared
+    if isinstance(compiled, Outcome):
+        return compiled
+    result = _attempt(lambda: _figures(model, compiled.program, point.late_fields))
+    if isinstance(result, Outcome):
+        return result
+    figures, notes = result
+    return Outcome(FITS, figures, notes=list(dict.fromkeys(compiled.notes + notes)))
+
+
+def _attempt(work: Callable[[], _T]) -> tuple[_T, list[str]] | Outcome:
+    """Its result and its notes, or how it failed."""
+    try:
+        with recorded_notes() as notes:
+            result = work()
+    except Exception as error:
+        status = REFUSED if isinstance(error, PimError) else CRASHED
+        return Outcome(status, reason=" ".join(explanation(error).split()))
+    return result, notes
+
+
+def _figures(model: Model, program: Program, fields: dict[str, Any]) -> dict[str, Any]:
+    if model.data is None:
+        return _costs(program, program.time(chip_fields=fields))
+    is_calibrated = program.image.chip.with_fields(fields).analog.adc_range == "calibrated"
+    calibration = model.calibration if is_calibrated and model.evaluation["analog"] else None
+    with tempfile.TemporaryDirectory() as folder:
+        reference = None
+        if model.reference:
+            (reference := Path(folder, "reference.onnx")).write_bytes(model.reference)
+        evaluation = program.evaluate(
+            model.data,
+            reference=reference,
+            calibration=calibration,
+            chip_fields=fields,
+            **model.evaluation,
+        )
+    return _costs(program, evaluation.timing) | evaluation.accuracy()
+
+
+def _costs(program: Program, timing: Timing) -> dict[str, Any]:
+    image = program.image
     return {
         "latency_ns": timing.latency_ns,
         "period_ns": round(timing.period_ns, 3),
@@ -92,5 +162,5 @@ def _figures(model: Model, options: dict[str, Any]) -> dict[str, Any]:
         "cores_used": sum(len(core.code) > 0 for core in image.cores),
         "peak_local_bytes": max(image.peak_local_bytes, default=0),
         "instructions": timing.instructions,
-        LEAST_DB: least_total_db(image.metadata),
+        "least_db": least_total_db(image.metadata),
     }
