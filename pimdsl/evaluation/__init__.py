@@ -20,7 +20,7 @@ from pimdsl.evaluation.result import Evaluation, LayerFigures
 from pimdsl.evaluation.runs import Batch, Result, Runner, in_processes
 from pimdsl.evaluation.scoring import Arrays, Scoring, Tally
 from pimdsl.evaluation.signal import bounded
-from pimdsl.simulator.analog import Losses, changes_values, require_analog
+from pimdsl.simulator.analog import LayerLoss, Losses, changes_values, require_analog
 from pimdsl.simulator.calls import Calls
 from pimdsl.simulator.engines import Progress
 from pimdsl.simulator.timing import Timing
@@ -32,6 +32,9 @@ _BATCH_RUNS = 256
 """The simulator is quickest on blocks of 128 to 256."""
 _BATCH_VALUES = 1 << 23
 """In a batch's inputs and outputs: 55 ImageNet images, and 64 MB as float64."""
+
+_MEASURING_EVERY = 4
+"""Measuring a batch's layers takes an exact run as well, and their figures settle soon."""
 
 _ADC_CALIBRATION_RUNS = 32
 
@@ -71,7 +74,7 @@ def evaluate(
             losses += lost
     layers = (
         LayerFigures(each.layer, bounded(each.snr_db), bounded(each.own_snr_db), each.clipped)
-        for each in losses.by_layer()
+        for each in _in_networks_order(losses.by_layer(), image)
     )
     return Evaluation(
         samples=samples.count,
@@ -105,7 +108,14 @@ def _results(
 ) -> Generator[Result, None, None]:
     runner = Runner(image, chip, _adc_calibration(image, chip, samples, options))
     parts, seeds = batches_of(samples, image.inputs + image.outputs), options.each_seed
-    batches = (Batch(x, runs, samples.read(runs), x == seeds[0]) for x in seeds for runs in parts)
+    # A program that keeps state needs all batches on one machine, in their order.
+    keeps_state = len(parts) * len(seeds) > 1 and Calls(image).keeps_state
+    every = 1 if keeps_state else _MEASURING_EVERY
+    batches = (
+        Batch(seed, runs, samples.read(runs), seed == seeds[0] and number % every == 0)
+        for seed in seeds
+        for number, runs in enumerate(parts)
+    )
     done, total = 0, samples.runs * len(seeds)
 
     def run_here(batch: Batch) -> Result:
@@ -116,7 +126,7 @@ def _results(
         return runner.run(batch, report)
 
     jobs = min(options.jobs, len(parts) * len(seeds))
-    in_turn = jobs == 1 or Calls(image).keeps_state
+    in_turn = jobs == 1 or keeps_state
     results = (run_here(x) for x in batches) if in_turn else in_processes(runner, batches, jobs)
     with closing(results):
         for result in results:
@@ -141,6 +151,14 @@ def _adc_calibration(
     note = "the ADCs are calibrated on samples that are also judged; --calibration gives others"
     warnings.warn(note, PimNote, stacklevel=1)
     return samples.read_some(_ADC_CALIBRATION_RUNS)
+
+
+def _in_networks_order(layers: list[LayerLoss], image: ProgramImage) -> list[LayerLoss]:
+    """A manifest's metadata is free-form, so it may lack that."""
+    records = image.metadata.get("layers")
+    records = records if isinstance(records, list) else []
+    names = [record.get("name") for record in records if isinstance(record, dict)]
+    return sorted(layers, key=lambda x: names.index(x.layer) if x.layer in names else len(names))
 
 
 def _analog_settings(chip: Chip) -> dict[str, Any]:

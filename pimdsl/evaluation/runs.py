@@ -51,9 +51,10 @@ class Runner:
         if batch.seed not in self._analog:
             self._analog.clear()
             self._analog[batch.seed] = AnalogSimulator(
-                self._image, self._chip, batch.seed, self._calibration, batch.is_measured
+                self._image, self._chip, batch.seed, self._calibration
             )
         simulator = self._analog[batch.seed]
+        simulator.measure = batch.is_measured
         outputs = simulator.run(batch.inputs, progress, first_sample=first)
         losses = Losses(dict(simulator.losses.tallies))
         simulator.losses.tallies.clear()

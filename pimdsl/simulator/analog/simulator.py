@@ -31,7 +31,7 @@ class AnalogSimulator:
     """One chip, with the errors that a seed gives it, loaded with a program.
 
     `chip` is the program's own, with any changes to the fields that the model reads. `calibration`
-    is a stack of inputs for a calibrated ADC. With `measure`, every run adds to `losses`.
+    is a stack of inputs for a calibrated ADC. While `measure` is set, every run adds to `losses`.
     """
 
     def __init__(
@@ -53,11 +53,11 @@ class AnalogSimulator:
         exact = ValueSimulator(image)
         if chip.analog.adc_range == "calibrated":
             self._calibrate(exact, _checked_calibration(image, calibration))
-        machine = partial(MeasuringMachine, losses=self.losses) if measure else AnalogMachine
         streams = partial(self._streams, Purpose.READ_NOISE)
-        self._values = exact.on(
-            partial(machine, products=self._groups.__getitem__, streams=streams)
-        )
+        parts = {"products": self._groups.__getitem__, "streams": streams}
+        self._plain = exact.on(partial(AnalogMachine, **parts))
+        self._measuring = exact.on(partial(MeasuringMachine, losses=self.losses, **parts))
+        self.measure = measure
 
     def run(
         self,
@@ -66,7 +66,8 @@ class AnalogSimulator:
         first_sample: int = 0,
     ) -> dict[str, Array]:
         """A sample's outputs follow from the seed and its number, counted from `first_sample`."""
-        return self._values.run(inputs, progress, first_sample)
+        values = self._measuring if self.measure else self._plain
+        return values.run(inputs, progress, first_sample)
 
     def _streams(self, purpose: Purpose, samples: range) -> list[Generator]:
         has_noise = self._chip.analog.read_noise > 0

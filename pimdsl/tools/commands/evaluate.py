@@ -68,6 +68,9 @@ def _text(evaluation: Evaluation) -> str:
     costs = [("latency", duration(evaluation.latency_ns)), ("energy", energy(evaluation.energy_pj))]
     if not rows:
         return listed(figures + costs)
-    marked = [[*row, "<- loses most" * (number == worst)] for number, row in enumerate(rows)]
-    layers = table([[*HEADING, ""], *marked], left=(0, len(HEADING)))
+    # The names come last, as exporters make them very long.
+    marked = [["*" * (row == worst), *cells, name] for row, (name, *cells) in enumerate(rows)]
+    layers = table([["", *HEADING[1:], HEADING[0]], *marked], left=(0, len(HEADING)))
+    if worst is not None:
+        layers += "\n* loses most"
     return "\n".join([listed(figures + costs), "", layers, "", *LEGEND])
