@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pimdsl.errors import PimError, PimNote
 from pimdsl.simulator.efficiency import Efficiency, efficiency_of
 from pimdsl.simulator.engines import MAX_ROUNDS, Progress, engine_for
-from pimdsl.simulator.links import link_loads
+from pimdsl.simulator.links import LINK_LOAD, link_loads
 from pimdsl.simulator.timeline import Timeline, build_timeline
 from pimdsl.simulator.trace import Trace
 from pimdsl.simulator.work import PS_PER_NS, Unit
@@ -161,6 +161,10 @@ class Timing:
             "total": self.total.as_dict(),
             "by_core": [usage.as_dict() for usage in self.by_core],
             "by_layer": {name: usage.as_dict() for name, usage in self.by_layer.items()},
+            "link_loads": [
+                dict(zip(LINK_LOAD.names or (), link, strict=True))
+                for link in self.link_loads.tolist()
+            ],
         }
 
     @cached_property

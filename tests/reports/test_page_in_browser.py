@@ -8,6 +8,7 @@ import pytest
 
 import pimdsl
 from pimdsl.reports.page import packing
+from pimdsl.simulator.timing import time_program
 from pimdsl.target.isa import Opcode
 from tests.reports.browser import ALT, CHROMIUM, CTRL, chromium
 from tests.reports.network import AWKWARD, long_name, write_page
@@ -189,6 +190,13 @@ def test_the_keyboard_reads_what_the_pointer_does(browser, large_page):
     focus(browser, "#layers .name")
     browser.press("ArrowDown", " ")
     assert browser.texts(".details h3") == [long_name("second")]
+
+
+def test_the_busiest_link_of_the_mesh_is_listed_first(browser, page, compiled):
+    browser.open(page)
+    source, destination, messages, *_ = time_program(compiled).link_loads[0].tolist()
+    cores, _, listed, _ = browser.texts("#mesh-links tbody tr:first-child td")
+    assert (cores, listed) == (f"{source} → {destination}", f"{messages:,}")
 
 
 def test_the_timeline_zooms_and_moves_in_time(browser, page):

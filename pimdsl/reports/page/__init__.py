@@ -13,6 +13,7 @@ from pimdsl.simulator.timing import Timing
 _SCRIPTS = (
     *("figures", "elements", "controls"),  # what all panels share
     *("overview", "links", "core", "chip", "layers", "quantization", "memory", "traffic"),
+    "mesh",
     *("lanes", "viewport", "painting", "timeline"),
     "main",
 )

@@ -18,6 +18,7 @@ from pimdsl.target.isa import Opcode
 from pimdsl.target.listing import CoreListing
 from pimdsl.target.manifest import target_summary
 
+_BREAKDOWNS = ("by_core", "by_layer", "link_loads")
 _MOST_LEGS = 10_000
 _MOST_LINKS = 30_000
 
@@ -33,13 +34,17 @@ def figures(timing: Timing, manifest: Json) -> Json:
         "chip": target_summary(timing.chip) | {"columns": timing.chip.network_config.layout[1]},
         "objective": metadata.get("objective"),
         "values": manifest.get("values"),
-        "totals": {key: totals[key] for key in totals if key not in ("by_core", "by_layer")},
+        "totals": {key: totals[key] for key in totals if key not in _BREAKDOWNS},
         "cores": cores,
         "layers": layer_rows(timing, manifest, cores, path),
         "quantization": rounding and rounding._asdict() | {"legend": LEGEND},
         "critical_ns": {unit.name.lower(): by_unit[unit] for unit in Unit},
         "critical_path": sorted(longest, key=lambda leg: leg[1]),
         "traffic": _traffic(timeline),
+        "mesh": {
+            "links": timing.link_loads[:_MOST_LINKS].tolist(),
+            "is_contended": timing.chip.is_physical,
+        },
         "timeline": packed_timeline(timeline.spans),
     }
     return page | findings(page)

@@ -17,6 +17,7 @@ showLayerFilters();
 showQuantization();
 showMemory();
 showTraffic();
+showMesh();
 const timeline = new Timeline(await unpackLanes(report.timeline));
 painters.push(() => timeline.paint());
 repaint();
