@@ -21,11 +21,12 @@ from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 
 from pimdsl.analysis.moves import Moves, Pieces, moves_of
 from pimdsl.analysis.provenance import Provenance, Write
+from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.ir.boxes import equal_box_runs, ranks_within
 from pimdsl.ir.diagnostics import IRError, layer_of
-from pimdsl.ir.elements import bytes_per_element, element_of
+from pimdsl.ir.elements import bytes_per_element, element_of, is_integer
 from pimdsl.ir.executions import Frame, box_of, require_box_inside
 from pimdsl.ir.shapes import Shape, dense_strides, is_static, shape_of, size_of
 from pimdsl.ir.syntax import Ints
@@ -226,6 +227,11 @@ class TaskGraph:
         return self.per_task(
             [np.full(c.frame.count, stream) for c in self.computes for stream in c.write_streams]
         )
+
+
+def is_relay(op: GraphOp) -> bool:
+    """Whether it makes its results of integer constants alone, and so waits for no layer."""
+    return bool(op.inputs) and all(is_constant(each) and is_integer(each) for each in op.inputs)
 
 
 def _is_plain_slice(op: Operation, frame: Frame) -> bool:

@@ -28,6 +28,8 @@ MOST_PACKED = 64
 """A bound on the search. A packed matrix is mostly zeros, and grows with the pack squared."""
 _MOST_BANDS_PER_CORE = 2
 """Bands that share a core take turns, so many more bands than cores gain nothing."""
+_AMPLE_SHARE = 0.25
+"""Memory is ample while the constants for a whole row take at most this share of it."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +56,7 @@ class Partitions:
         """
         bands = part_counts(geometry.width, geometric_counts(geometry.width, 1.15))
         bands = bands[bands <= _MOST_BANDS_PER_CORE * context.chip.cores]
-        # Several tiles to a band need less memory at a time, unless strips are kept for later rows.
-        tiles_per_band = [1] if geometry.rows > 1 and geometry.taps > 1 else [1, 4, 16, 64]
+        tiles_per_band = _tiles_per_band(geometry, context)
         splits = np.array(_channel_splits(geometry, context))
         grid = np.meshgrid(bands, tiles_per_band, np.arange(len(splits)), packs)
         bands, tiles_per_band, split, pack = (axis.ravel() for axis in grid)
@@ -98,6 +99,15 @@ class Partitions:
     @property
     def tiles_per_band(self) -> Ints:
         return ceil_div(self.tiles, self.replicas)
+
+
+def _tiles_per_band(geometry: Geometry, context: Context) -> list[int]:
+    """Several tiles to a band need less memory at a time."""
+    if geometry.rows == 1 or geometry.taps == 1:
+        return [1, 4, 16, 64]
+    # Strips are kept for later rows whatever the tile, so only constants and results shrink.
+    row_constants = geometry.width * geometry.outputs * context.constant_bytes
+    return [1, 2, 4] if row_constants > _AMPLE_SHARE * context.chip.local_memory_bytes else [1]
 
 
 def _channel_splits(geometry: Geometry, context: Context) -> list[tuple[int, int, int]]:

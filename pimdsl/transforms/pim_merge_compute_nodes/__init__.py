@@ -81,6 +81,9 @@ def schedule_of(graph: TaskGraph, memory: MemoryBudget, costs: Costs, options: O
     task_group = np.zeros(graph.task_count, np.int64)
     task_group[order] = np.unique(graph.task_group[order], return_inverse=True)[1]
     alone = Buffers(graph, order, task_core=task_group)
+    if memory.least(alone).max() > memory.per_core:
+        in_turn = Buffers(graph, reference_order(graph, lanes_in_turn=True), task_core=task_group)
+        alone = min(alone, in_turn, key=lambda buffers: memory.least(buffers).max())
     groups = GroupGraph.of(alone, task_time, costs)
 
     buffers = _place(alone, groups, memory, costs, options)

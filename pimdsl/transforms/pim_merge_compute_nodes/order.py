@@ -8,7 +8,7 @@ from heapq import heapify, heappop, heappush
 
 import numpy as np
 
-from pimdsl.analysis.task_graph import TaskGraph
+from pimdsl.analysis.task_graph import TaskGraph, is_relay
 from pimdsl.ir.syntax import Ints
 
 
@@ -44,13 +44,16 @@ def _needed(graph: TaskGraph) -> Ints:
     return needed
 
 
-def reference_order(graph: TaskGraph) -> Ints:
+def reference_order(graph: TaskGraph, lanes_in_turn: bool = False) -> Ints:
     """A topological sort. Of the ready tasks, the one that is least far into its layer goes next.
 
     On a tie it is that of the later layer, so each row goes as far down the network as it can.
+    With `lanes_in_turn`, no tile gets rows ahead of its neighbours, whose edges it must wait for.
     """
     lane_counts = np.array([compute.frame.count for compute in graph.computes])
     progress = graph.task_lane / lane_counts[graph.task_compute]
+    # A relay's lanes are not rows: each holds up all the rows of the groups that it serves.
+    progress[np.repeat([is_relay(each.op) for each in graph.computes], lane_counts)] = 0
     by_urgency = np.lexsort((-graph.task_compute, progress))
     urgency, task_at = np.argsort(by_urgency).tolist(), by_urgency.tolist()
 
@@ -60,16 +63,25 @@ def reference_order(graph: TaskGraph) -> Ints:
     reads = graph.reads.where(needed[graph.reads.task] & (missing[graph.reads.strip] > 0))
     readers = grouped(reads.strip, reads.task, graph.strip_count)
     waits = np.bincount([task for tasks in readers for task in tasks], minlength=graph.task_count)
+    next_lane: dict[int, list[int]] = {}
+    if lanes_in_turn:
+        tasks = np.flatnonzero(needed)
+        follows = np.flatnonzero(np.diff(graph.task_compute[tasks]) == 0)
+        next_lane = {int(tasks[i]): [int(tasks[i + 1])] for i in follows}
+        waits[tasks[follows + 1]] += 1
 
     ready = [urgency[task] for task in np.flatnonzero(needed & (waits == 0)).tolist()]
     heapify(ready)
     order, strip_waits, task_waits = [], missing.tolist(), waits.tolist()
     while ready:
         order.append(task_at[heappop(ready)])
+        waiting = next_lane.get(order[-1], [])
         for strip in feeds[order[-1]]:
             strip_waits[strip] -= 1
-            for reader in () if strip_waits[strip] else readers[strip]:
-                task_waits[reader] -= 1
-                if not task_waits[reader]:
-                    heappush(ready, urgency[reader])
+            if not strip_waits[strip]:
+                waiting += readers[strip]
+        for task in waiting:
+            task_waits[task] -= 1
+            if not task_waits[task]:
+                heappush(ready, urgency[task])
     return np.array(order, np.int64)

@@ -7,6 +7,7 @@ from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
+from pimdsl.analysis.task_graph import is_relay
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.rewriting import move
 from pimdsl.dialects import spatial
@@ -15,7 +16,7 @@ from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.dialects.weights import crossbars_used
 from pimdsl.ir.shapes import is_static, shape_of
 from pimdsl.transforms.spatial_fuse_computes.joining import join, writes_of
-from pimdsl.transforms.spatial_fuse_computes.lanes import is_relay, lane_boxes, read_boxes, reads_of
+from pimdsl.transforms.spatial_fuse_computes.lanes import lane_boxes, read_boxes, reads_of
 
 
 def _links(producer: GraphOp, consumer: GraphOp) -> list[tuple[SSAValue, SSAValue]] | None:

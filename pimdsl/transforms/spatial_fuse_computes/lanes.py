@@ -4,10 +4,8 @@ import numpy as np
 from xdsl.dialects import tensor
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
-from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.spatial import ParallelInsertSliceOp
 from pimdsl.dialects.spatial.computes import GraphOp
-from pimdsl.ir.elements import is_integer
 from pimdsl.ir.executions import box_of
 from pimdsl.ir.shapes import shape_of
 
@@ -32,8 +30,3 @@ def reads_of(consumer: GraphOp, argument: BlockArgument) -> list[SSAValue]:
 def read_boxes(op: GraphOp, read: SSAValue) -> np.ndarray:
     """For each lane: the offsets, sizes and strides of a value from `reads_of`."""
     return lane_boxes(op, read.op if isinstance(read, OpResult) else None, read)
-
-
-def is_relay(op: GraphOp) -> bool:
-    """Whether it makes its results of integer constants alone, and so waits for no layer."""
-    return bool(op.inputs) and all(is_constant(each) and is_integer(each) for each in op.inputs)

@@ -19,6 +19,7 @@ from xdsl.ir import BlockArgument, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
+from pimdsl.analysis.task_graph import is_relay
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.graph import Batch, GraphEmitter, Groups
 from pimdsl.building.linear import Linear
@@ -31,7 +32,7 @@ from pimdsl.ir.shapes import ceil_div, is_static, shape_of, size_of
 from pimdsl.ir.syntax import Ints
 from pimdsl.strategies.candidates import geometric_counts, send_ns
 from pimdsl.target.costs import Amount, Costs
-from pimdsl.transforms.spatial_fuse_computes.lanes import is_relay, read_boxes, reads_of
+from pimdsl.transforms.spatial_fuse_computes.lanes import read_boxes, reads_of
 
 _GLOBAL_WEIGHT = 4
 """A load delays every core that waits for global memory, so its time counts this often. Tuned."""
