@@ -27,7 +27,8 @@ class LowerRequantize(LowerTiles[spatial.RequantizePlanOp]):
         self, op: spatial.RequantizePlanOp, graph: GraphEmitter, operands: list[SSAValue]
     ) -> tuple[list[SSAValue], Work]:
         values, *given = operands
-        known = dict(zip((Action.MULTIPLY, Action.ADD), map(constant_array, given), strict=False))
+        actions: list[Action] = [Action.MULTIPLY, Action.ADD]
+        known = dict(zip(actions, map(constant_array, given), strict=False))
         known[Action.SHIFT] = np.full([1] * len(shape_of(values)), op.shift.value.data)
         steps = requantization_steps(op)
         # An instruction's operands have one width, so each constant takes that of its step.

@@ -27,7 +27,7 @@ _TYPICAL_TILE = 4
 
 def _commute(scaling: spatial.RequantizePlanOp, pool: spatial.PoolPlanOp) -> bool:
     constants = scaling.inputs[1:]
-    keeps_order = not constants or np.all(np.greater_equal(constant_array(constants[0]), 0))
+    keeps_order = not constants or np.asarray(constant_array(constants[0])).min() >= 0
     is_per_channel = all(shape_of(each)[2:] == (1, 1) for each in constants)
     # The pads must never win, since they would be requantised too.
     taps = (tap_classes(Geometry.of(pool), axis, 1)[0] for axis in (0, 1))

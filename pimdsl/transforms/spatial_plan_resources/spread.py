@@ -112,7 +112,7 @@ def _integer_product_lanes(op: spatial.MatMulPlanOp, context: Context, replicas:
     shape, depth = shape_of(op.result), shape_of(op.lhs)[-1]
     tiles = depth * geometric_counts(max(default_tile(context.chip) // depth, 1))
     rows, columns = np.array([matmul_box(shape, depth, tile)[-2:] for tile in tiles.tolist()]).T
-    lanes = prod(shape[:-2]) * ceil_div(shape[-2], rows) * ceil_div(shape[-1], columns)
+    lanes = np.multiply(ceil_div(shape[-2], rows), ceil_div(shape[-1], columns)) * prod(shape[:-2])
     size = rows * columns
     # `vvdmul` is charged for a full-length result of the input's width.
     lane_ns = size * context.inputs.vector(depth, 2) + context.followers_ns(size)
