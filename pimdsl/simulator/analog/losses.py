@@ -57,10 +57,10 @@ class Tally:
 class Losses:
     """Those of separate runs add up with `+`."""
 
-    tallies: dict[tuple[int, str, int], Tally] = field(default_factory=dict)
-    """By the layer's number, its name, and the matrix."""
+    tallies: dict[tuple[str, int], Tally] = field(default_factory=dict)
+    """By the layer's name and the matrix, in the order in which they first run."""
 
-    def add(self, key: tuple[int, str, int], tally: Tally) -> None:
+    def add(self, key: tuple[str, int], tally: Tally) -> None:
         self.tallies[key] = self.tallies[key] + tally if key in self.tallies else tally
 
     def __add__(self, other: "Losses") -> "Losses":
@@ -76,8 +76,8 @@ class Losses:
 
     def by_layer(self) -> list[LayerLoss]:
         layers: dict[str, list[Tally]] = {}
-        for key in sorted(self.tallies):
-            layers.setdefault(key[1], []).append(self.tallies[key])
+        for (name, _), tally in self.tallies.items():
+            layers.setdefault(name, []).append(tally)
         return [_layer_loss(name, tallies) for name, tallies in layers.items()]
 
 

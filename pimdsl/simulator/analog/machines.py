@@ -109,5 +109,5 @@ class MeasuringMachine(AnalogMachine):
         sums, own = product(inputs, reading), self._exact(use.matrix, use.input_bits)(inputs)
         name = self.image.layer_names[use.layer] if use.layer >= 0 else ""
         tally = Tally.of(sums, self._expected.popleft(), own, reading.conversions, reading.clipped)
-        self._losses.add((use.layer, name, use.matrix), tally)
+        self._losses.add((name, use.matrix), tally)
         return sums
