@@ -22,10 +22,10 @@ demo: venv ## compile, run and check a ResNet-18 with seeded weights, on ideal v
 	$(BIN)/pimdsl check build/resnet18.onnx -o build/resnet18-integer \
 		--values integer --calibration build/samples.npz --least-db 20
 
-bench: venv ## measure the networks; takes SUITES=all, CHIPTEST=path, DATA=folder, IMAGENET=folder and JOBS=2
+bench: venv ## measure the networks; takes SUITES=all, CHIPTEST=path, DATA=folder, IMAGENET=folder, CROSSSIM=python and JOBS=2
 	$(BIN)/python -m benchmarks $(SUITES) $(if $(CHIPTEST),--chiptest "$(CHIPTEST)") \
 		$(if $(DATA),--data "$(DATA)") $(if $(IMAGENET),--imagenet "$(IMAGENET)") \
-		$(if $(JOBS),--jobs $(JOBS))
+		$(if $(CROSSSIM),--crosssim "$(CROSSSIM)") $(if $(JOBS),--jobs $(JOBS))
 
 figures: venv ## write the results of make bench into docs/performance.md
 	$(BIN)/python -m benchmarks.page

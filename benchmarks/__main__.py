@@ -30,6 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     add("suites", nargs="*", help="or all; the default is networks, and pimsim with --chiptest")
     add("--networks", type=_networks, default=[], metavar="A,B", help="in place of a suite's own")
     add("--chiptest", type=_program, metavar="PATH", help="pimsim-nn's ChipTest")
+    add("--crosssim", type=_program, metavar="PYTHON", help="an interpreter that has CrossSim")
     add(
         "--data",
         type=_folder,
@@ -104,7 +105,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         parser.error("--jobs must be at least 1")
     if not args.second_chip and args.data and (args.data / _SECOND_CHIP).exists():
         args.second_chip = args.data / _SECOND_CHIP
-    given = {name: getattr(args, name) for name in ("chiptest", "second_chip", "data", "imagenet")}
+    names = "chiptest", "crosssim", "second_chip", "data", "imagenet"
+    given = {name: getattr(args, name) for name in names}
     workspace = Workspace(args.folder, jobs=args.jobs, **given)
     try:
         suites = _chosen(args.suites, workspace)

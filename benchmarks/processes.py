@@ -49,6 +49,17 @@ def in_fresh_process(function: Callable[..., T], *arguments: Any) -> T:
         return pool.submit(_with_plain_errors, function, *arguments).result()
 
 
+def on_one_thread(function: Callable[..., T], *arguments: Any) -> T:
+    """For CPU seconds, to which threads would add the time that they wait for each other."""
+    return in_fresh_process(_with_one_thread, function, *arguments)
+
+
+def _with_one_thread(function: Callable[..., T], *arguments: Any) -> T:
+    # BLAS reads these as it loads, so they count only in a further process.
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    return in_fresh_process(function, *arguments)
+
+
 def _with_plain_errors(function: Callable[..., T], *arguments: Any) -> T:
     try:
         return function(*arguments)

@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import accuracy, baselines, pimsim, probes, tables
+from benchmarks import accuracy, analog, baselines, pimsim, probes, tables
 from benchmarks.networks import NETWORKS
-from benchmarks.processes import PIMDSL, in_fresh_process, run_command
+from benchmarks.processes import PIMDSL, in_fresh_process, on_one_thread, run_command
 from benchmarks.workspace import SHARED, Result, Workspace
 from pimdsl.errors import PimError
 from pimdsl.target.chip_file import CHIP_FILE
@@ -205,6 +205,18 @@ def _on_imagenet(workspace: Workspace, _: str) -> Result:
     return in_fresh_process(accuracy.on_imagenet, workspace.imagenet)
 
 
+def _analog_network(workspace: Workspace, case: str) -> Result:
+    assert workspace.data
+    models = workspace.data / _MODELS
+    with tempfile.TemporaryDirectory() as folder:
+        in_fresh_process(analog.compile_network, models, Path(folder))
+        return on_one_thread(analog.on_network, models, Path(folder), case)
+
+
+def _beside_crosssim(workspace: Workspace, case: str) -> Result:
+    return on_one_thread(analog.beside_crosssim, workspace.crosssim, case)
+
+
 def _lacks_chiptest(workspace: Workspace) -> str | None:
     return None if workspace.chiptest else "--chiptest"
 
@@ -271,6 +283,22 @@ SUITES = {
             _on_imagenet,
             tables.accuracy,
             lacks=lambda workspace: None if workspace.imagenet else "--imagenet",
+        ),
+        Suite(
+            "analog",
+            "ResNet-8 on 1,000 images, on analog crossbars",
+            list(analog.NETWORK_CASES),
+            _analog_network,
+            tables.analog,
+            lacks=_lacks_models,
+        ),
+        Suite(
+            "crosssim",
+            "1,000 vectors through an analog 128x128 matrix, beside CrossSim",
+            list(analog.PRODUCT_CASES),
+            _beside_crosssim,
+            tables.crosssim,
+            lacks=lambda workspace: None if workspace.crosssim else "--crosssim",
         ),
         Suite(
             "placers",

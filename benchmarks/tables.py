@@ -229,3 +229,36 @@ def timing_speed(results: Results) -> list[Table]:
         ("Gain", lambda r: times(r["pimsim_seconds"] / r["our_seconds"])),
     ]
     return [_table(results, _PROGRAM, *columns)]
+
+
+_SETTINGS: Column = (
+    "Settings",
+    lambda r: ", ".join(f"{key}={value}" for key, value in r["settings"].items()),
+)
+
+
+def analog(results: Results) -> list[Table]:
+    return [
+        _table(
+            results,
+            _SETTINGS,
+            ("CPU, s", lambda r: f"{r['seconds']:.0f}"),
+            ("Memory, MB", lambda r: f"{r['bytes'] / 1e6:,.0f}"),
+            ("Top-1", lambda r: f"{r['top1']:.1%}"),
+        )
+    ]
+
+
+def crosssim(results: Results) -> list[Table]:
+    return [
+        _table(
+            results,
+            _SETTINGS,
+            ("CPU, s", lambda r: _figure(r["seconds"])),
+            ("CrossSim", lambda r: _figure(r["their_seconds"])),
+            ("Gain", lambda r: times(r["their_seconds"] / r["seconds"])),
+            ("Vectors timed", lambda r: f"{r['their_vectors']:,}"),
+            ("RMS error", lambda r: f"{r['error']:,.0f}"),
+            ("CrossSim's", lambda r: f"{r['their_error']:,.0f}"),
+        )
+    ]

@@ -28,10 +28,11 @@ class Workspace:
         second_chip: Path | None = None,
         data: Path | None = None,
         imagenet: Path | None = None,
+        crosssim: Path | None = None,
         jobs: int = 1,
     ) -> None:
         self.folder, self.chiptest, self.second_chip = folder, chiptest, second_chip
-        self.data, self.imagenet = data, imagenet
+        self.data, self.imagenet, self.crosssim = data, imagenet, crosssim
         self.machine = describe_machine() + (f"; {jobs} jobs at once" if jobs > 1 else "")
         definitions = [Path(networks.__file__), ROOT / "examples" / "resnet18.py"]
         self._models = folder / "models" / _digest(definitions)
