@@ -30,7 +30,7 @@ NETWORK_CASES: dict[str, dict[str, Any]] = {
 class ProductCase(NamedTuple):
     settings: dict[str, Any]
     their_vectors: int
-    """CrossSim takes the slow cases a vector at a time, so a part of them gives its time for all."""
+    """CrossSim takes slow cases a vector at a time, so a part of them gives its time for all."""
 
 
 VECTORS, _SIDE = 1000, 128

@@ -31,8 +31,9 @@ def _parameters(settings: dict[str, Any]) -> CrossSimParameters:
 
     dac = crossbar.dac.mvm
     dac.model, dac.bits, dac.signed, dac.input_bitslicing = "QuantizerDAC", 8, False, True
+    crossbar.adc.mvm.model = "SignMagnitudeADC"  # which replaces the section
     adc = crossbar.adc.mvm
-    adc.model, adc.bits, adc.signed, adc.adc_per_ibit = "SignMagnitudeADC", 8, True, True
+    adc.bits, adc.signed, adc.adc_per_ibit = 8, True, True
     adc.adc_range_option = ADCRangeLimits.MAX
 
     device = crossbar.device

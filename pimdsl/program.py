@@ -8,10 +8,10 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from pimdsl.arguments import require_chip_fields, require_path, require_progress, require_type
-from pimdsl.datasets import Source
+from pimdsl.datasets import Samples, Source
 from pimdsl.errors import PimError
 from pimdsl.evaluation import Evaluation, Options, evaluate
-from pimdsl.simulator.analog import AnalogSimulator, analog_chip
+from pimdsl.simulator.analog import CALIBRATION_RUNS, AnalogSimulator, analog_chip
 from pimdsl.simulator.engines import Progress
 from pimdsl.simulator.timing import Timing
 from pimdsl.simulator.values import ValueSimulator
@@ -50,7 +50,7 @@ class Program:
         analog: bool = False,
         seed: int | None = None,
         chip_fields: Mapping[str, object] | None = None,
-        calibration: Mapping[str, ArrayLike] | None = None,
+        calibration: Source | None = None,
         progress: Progress | None = None,
     ) -> dict[str, NDArray[Any]]:
         """Execute the instructions. Only the first exact run pays for preparing them.
@@ -58,7 +58,7 @@ class Program:
         Inputs that are stacked on one more leading axis give outputs that are stacked likewise.
 
         With `analog`, the crossbars have the errors that `seed` (0) draws. `chip_fields` changes
-        their settings, as in `{"analog.read_noise": 0.02}`, and `calibration` has stacked inputs
+        their settings, as in `{"analog.read_noise": 0.02}`, and `calibration` has typical samples
         for `analog.adc_range = "calibrated"`.
         """
         require_progress(progress)
@@ -66,6 +66,8 @@ class Program:
         require_chip_fields(chip_fields)
         if analog:
             chip = analog_chip(self.image.chip, chip_fields or {}, calibration is not None)
+            if calibration is not None:
+                calibration = Samples(calibration, self.image.inputs).read_some(CALIBRATION_RUNS)
             simulator = AnalogSimulator(self.image, chip, 0 if seed is None else seed, calibration)
             return simulator.run(inputs, progress)
         if seed is not None or chip_fields or calibration is not None:

@@ -20,7 +20,13 @@ from pimdsl.evaluation.result import Evaluation, LayerFigures
 from pimdsl.evaluation.runs import Batch, Result, Runner, in_processes
 from pimdsl.evaluation.scoring import Arrays, Scoring, Tally
 from pimdsl.evaluation.signal import bounded
-from pimdsl.simulator.analog import LayerLoss, Losses, changes_values, require_analog
+from pimdsl.simulator.analog import (
+    CALIBRATION_RUNS,
+    LayerLoss,
+    Losses,
+    changes_values,
+    require_analog,
+)
 from pimdsl.simulator.calls import Calls
 from pimdsl.simulator.engines import Progress
 from pimdsl.simulator.timing import Timing
@@ -35,8 +41,6 @@ _BATCH_VALUES = 1 << 23
 
 _MEASURING_EVERY = 4
 """Measuring a batch's layers takes an exact run as well, and their figures settle soon."""
-
-_ADC_CALIBRATION_RUNS = 32
 
 
 def evaluate(
@@ -147,10 +151,10 @@ def _adc_calibration(
             warnings.warn(note, PimNote, stacklevel=1)
         return None
     if options.calibration is not None:
-        return Samples(options.calibration, image.inputs).read_some(_ADC_CALIBRATION_RUNS)
+        return Samples(options.calibration, image.inputs).read_some(CALIBRATION_RUNS)
     note = "the ADCs are calibrated on samples that are also judged; --calibration gives others"
     warnings.warn(note, PimNote, stacklevel=1)
-    return samples.read_some(_ADC_CALIBRATION_RUNS)
+    return samples.read_some(CALIBRATION_RUNS)
 
 
 def _in_networks_order(layers: list[LayerLoss], image: ProgramImage) -> list[LayerLoss]:

@@ -4,11 +4,9 @@ import json
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
 
-import pimdsl
+from tests.analog.programs import matmul_integer
 
 SHARED = Path(__file__).parents[3] / "shared" / "analog"
 CASES = json.loads((SHARED / "crosssim.json").read_text()) if SHARED.exists() else []
@@ -23,17 +21,8 @@ def arrays():
 
 @pytest.fixture(scope="module")
 def folder(arrays, tmp_path_factory):
-    folder, weights = tmp_path_factory.mktemp("crosssim"), arrays["weights"]
-    graph = helper.make_graph(
-        [helper.make_node("MatMulInteger", ["x", "w"], ["y"])],
-        "product",
-        [helper.make_tensor_value_info("x", TensorProto.INT8, arrays["inputs"].shape)],
-        [helper.make_tensor_value_info("y", TensorProto.INT32, None)],
-        [numpy_helper.from_array(weights, "w")],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
-    onnx.save(model, folder / "model.onnx")
-    pimdsl.compile(folder / "model.onnx", values="integer", cores=2).save(folder / "net")
+    folder = tmp_path_factory.mktemp("crosssim")
+    matmul_integer(arrays["weights"], len(arrays["inputs"]), cores=2).save(folder / "net")
     np.save(folder / "x.npy", arrays["inputs"])
     return folder
 

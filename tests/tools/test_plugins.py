@@ -15,6 +15,7 @@ import pimdsl
 from pimdsl.builders import FunctionBuilder
 from pimdsl.dialects import spatial
 from pimdsl.plugins import load_plugin
+from tests.analog.programs import matmul_integer
 
 RNG = np.random.default_rng(0)
 
@@ -52,6 +53,17 @@ def test_its_onnx_op_strategy_placer_and_chip(with_acme, tmp_path):
     np.testing.assert_allclose(program.run({"x": x})["y"], convolved.clip(0) ** 2, atol=1e-4)
     assert (program.image.chip.name, program.image.chip.cores) == ("acme16", 16)
     assert "pixelwise" in (tmp_path / "net/manifest.json").read_text()
+
+
+def test_its_device(with_acme, tmp_path):
+    matmul_integer(np.full((4, 500), 3), cores=1).save(tmp_path / "net")
+    np.save(tmp_path / "x.npy", np.full((1, 4), 127, np.int8))
+    settings = "device=acme-rram", "adc_range=ideal", "programming_error=0.1", "age=9"
+    flags = ["--analog", *(f"--set=analog.{each}" for each in settings), "-o", tmp_path / "y.npz"]
+    with_acme("pimdsl", "run", tmp_path / "net", "--input", tmp_path / "x.npy", *flags)
+    weights = (np.load(tmp_path / "y.npz")["y"] + 128 * 4 * 3) / (255 * 4)
+    assert weights.mean() == pytest.approx(3 * 0.98 * np.exp(0.1**2 / 2), rel=0.01)
+    assert weights.std() == pytest.approx(3 * 0.1 / np.sqrt(4), rel=0.1)
 
 
 def test_its_dialect_in_stock_xdsl_opt(with_acme, tmp_path):

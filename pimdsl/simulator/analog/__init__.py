@@ -10,12 +10,14 @@
 | the readings are added up | `products` |
 """
 
+from pimdsl.simulator.analog.calibration import CALIBRATION_RUNS
 from pimdsl.simulator.analog.devices import Device
 from pimdsl.simulator.analog.losses import LayerLoss, Losses
 from pimdsl.simulator.analog.settings import analog_chip, changes_values, require_analog
 from pimdsl.simulator.analog.simulator import AnalogSimulator
 
 __all__ = [
+    "CALIBRATION_RUNS",
     "AnalogSimulator",
     "Device",
     "LayerLoss",

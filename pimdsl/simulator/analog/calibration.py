@@ -11,6 +11,9 @@ from pimdsl.simulator.analog.converters import Adc
 from pimdsl.simulator.machine import Array
 from pimdsl.target.chip import Chip
 
+CALIBRATION_RUNS = 32
+"""So many of a data set are enough, as each gives a current for every pass and column."""
+
 # Bins that grow by 9% each cover any current, with no need to know the largest beforehand.
 _BINS_PER_OCTAVE = 8
 _LEAST_OCTAVE, _GREATEST_OCTAVE = -8, 72

@@ -19,7 +19,6 @@ from pimdsl.simulator.analog.products import Converted, Reading
 from pimdsl.simulator.analog.settings import idle_settings, require_analog
 from pimdsl.simulator.engines import Progress
 from pimdsl.simulator.exact import ExactProduct
-from pimdsl.simulator.host import checked_inputs
 from pimdsl.simulator.integer import GroupUse
 from pimdsl.simulator.machine import Array
 from pimdsl.simulator.values import ValueSimulator
@@ -47,12 +46,19 @@ class AnalogSimulator:
             raise PimError(f"seed must be a whole number from 0 up, not {seed!r:.40}")
         for note in idle_settings(chip, image.chip, device):
             warnings.warn(note, PimNote, stacklevel=2)
+        if chip.analog.adc_range != "calibrated":
+            calibration = None
+        elif calibration is None:
+            raise PimError(
+                "analog.adc_range=calibrated takes the ADCs' ranges from typical inputs; give some "
+                "with --calibration"
+            )
         self._image, self._chip, self._seed = image, chip, int(seed)
         self._groups = ProgrammedGroups(image, Programmer(chip, device, self._seed))
         self.losses = Losses()
         exact = ValueSimulator(image)
-        if chip.analog.adc_range == "calibrated":
-            self._calibrate(exact, _checked_calibration(image, calibration))
+        if calibration is not None:
+            self._calibrate(exact, calibration)
         streams = partial(self._streams, Purpose.READ_NOISE)
         parts = {"products": self._groups.__getitem__, "streams": streams}
         self._plain = exact.on(partial(AnalogMachine, **parts))
@@ -98,20 +104,3 @@ class AnalogSimulator:
         exact.on(partial(AnalogMachine, products=watching, streams=streams)).run(samples)
         for product, histogram in watched.items():
             product.adc = histogram.calibrated(product.adc)
-
-
-def _checked_calibration(
-    image: ProgramImage, samples: Mapping[str, ArrayLike] | None
-) -> Mapping[str, ArrayLike]:
-    if samples is None:
-        raise PimError(
-            "analog.adc_range=calibrated takes the ADCs' ranges from typical inputs; give 16 or "
-            "more with --calibration"
-        )
-    try:
-        _, count = checked_inputs(image, samples)
-    except PimError as error:
-        raise PimError(f"calibration: {error}") from None
-    if count == 0:
-        raise PimError("calibration: there are no samples")
-    return samples

@@ -30,10 +30,13 @@ def effective_conductances(cells: Array, resistance: float) -> Array:
 def attenuations(cells: Array, resistance: float) -> Array:
     """How much of a small change in each cell's conductance is seen at the end of its column.
 
-    It is the share of the input that gets along the row, times the share of the cell's current that
-    gets down the column. Each wire is taken alone, with those that cross it at 0 V.
+    This is an estimate, as it depends on the input: each wire is taken as a ladder by itself.
     """
-    return _along_rows(cells, resistance) * _mirrored(_along_rows(_mirrored(cells), resistance))
+    along_row = _along_rows(cells, resistance)
+    down_column = _mirrored(_along_rows(_mirrored(cells), resistance))
+    # With all rows driven, the column's wire would rise by 1 - down_column. About half of them are.
+    across_cell = along_row * (1 + down_column) / 2
+    return across_cell * down_column
 
 
 def _mirrored(cells: Array) -> Array:

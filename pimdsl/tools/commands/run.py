@@ -14,10 +14,10 @@ from pimdsl.errors import PimError, PimNote
 from pimdsl.files import atomic_file
 from pimdsl.program import Program
 from pimdsl.reports.text import listed, printable
-from pimdsl.simulator.machine import Array
-from pimdsl.target.arrays import read_npy, read_npz, write_npz
+from pimdsl.target.arrays import write_npz
 from pimdsl.tools.analog_flags import add_analog_flags
 from pimdsl.tools.console import Progress
+from pimdsl.tools.data_flags import add_calibration_flag, add_preparation_flags, calibration_of
 from pimdsl.tools.destinations import require_not_read, require_writable
 from pimdsl.tools.flags import add_set_flag
 from pimdsl.tools.input_files import add_input_flag, read_inputs
@@ -39,12 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_analog_flags(parser.add_argument)
     add_set_flag(parser.add_argument, "a field of the chip that the analog model reads")
-    parser.add_argument(
-        "--calibration",
-        type=Path,
-        metavar="FILE",
-        help="stacked typical inputs (.npz or .npy), for analog.adc_range=calibrated",
-    )
+    add_calibration_flag(parser.add_argument, "samples for analog.adc_range=calibrated")
+    add_preparation_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -52,8 +48,9 @@ def run(args: argparse.Namespace) -> None:
     for flag, value in for_analog.items():
         if value is not None and not args.analog:
             args.usage_error(f"{flag} changes only an analog run; add --analog")
+    calibration = calibration_of(args)
     require_writable(args.output)
-    require_not_read(args.output, args.program, *filter(None, [args.calibration]))
+    require_not_read(args.output, args.program, *(calibration.paths if calibration else ()))
     if args.output.suffix.lower() == ".npy":
         raise PimError("-o holds each output under its name, so it is an .npz file, not an .npy")
     with Progress(f"loading {args.program}") as progress:
@@ -64,7 +61,7 @@ def run(args: argparse.Namespace) -> None:
             analog=args.analog,
             seed=args.seed,
             chip_fields=args.chip_fields,
-            calibration=args.calibration and _read_calibration(args.calibration, names),
+            calibration=calibration,
             progress=progress.counter("running"),
         )
         outputs = {key: outputs[name] for name, key in _npz_keys(outputs).items()}
@@ -72,15 +69,6 @@ def run(args: argparse.Namespace) -> None:
             write_npz(stream, outputs)
     if outputs and args.output.is_file():
         print(listed([(printable(name), str(list(a.shape))) for name, a in outputs.items()]))
-
-
-def _read_calibration(path: Path, names: list[str]) -> dict[str, Array]:
-    """An only input takes an array of any name."""
-    arrays = {"": read_npy(path)} if path.suffix.lower() == ".npy" else read_npz(path)
-    arrays = {name: x for name, x in arrays.items() if name != "labels" or name in names}
-    return (
-        dict(zip(names, arrays.values(), strict=True)) if len(names) == len(arrays) == 1 else arrays
-    )
 
 
 def _npz_keys(names: Collection[str]) -> dict[str, str]:
