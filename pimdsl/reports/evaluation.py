@@ -1,10 +1,10 @@
 """An evaluation as people read it, in a terminal or on the HTML page."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from pimdsl.evaluation.signal import EXACT_DB
-from pimdsl.reports.text import counted, printable
+from pimdsl.reports.text import counted, percent, printable
 from pimdsl.target.analog import AnalogConfig
 
 HEADING = ("layer", "dB", "own dB", "clipped")
@@ -33,18 +33,18 @@ def evaluation_text(result: Mapping[str, Any]) -> EvaluationText:
     for name, label in (("top1", "top-1"), ("top5", "top-5"), ("agreement", "agreement")):
         if result[name] is not None:
             theirs = result.get(f"reference_{name}")
-            beside = "" if theirs is None else f" (reference {share(theirs)})"
-            figures.append((label, _with_spread(share, result, name) + beside))
+            beside = "" if theirs is None else f" (reference {_share(theirs)})"
+            figures.append((label, _with_spread(_share, result, name) + beside))
     if result["snr_db"] is not None:
-        figures.append(("signal to error", _with_spread(decibels, result, "snr_db")))
+        figures.append(("signal to error", _with_spread(_decibels, result, "snr_db")))
     if result["clipped"] is not None:
-        figures.append(("clipped", f"{_small_share(result['clipped'])} of conversions"))
+        figures.append(("clipped", f"{percent(result['clipped'])} of conversions"))
     layers = result["layers"]
     rows = [
         [
             printable(str(layer["layer"])) or "(none)",
-            *(decibels(layer[key]).removesuffix(" dB") for key in ("snr_db", "own_snr_db")),
-            _small_share(layer["clipped"]),
+            *(_decibels(layer[key]).removesuffix(" dB") for key in ("snr_db", "own_snr_db")),
+            percent(layer["clipped"]),
         ]
         for layer in layers
     ]
@@ -52,20 +52,15 @@ def evaluation_text(result: Mapping[str, Any]) -> EvaluationText:
     return EvaluationText(figures, rows, min(losing)[1] if losing else None)
 
 
-def share(value: float) -> str:
+def _share(value: float) -> str:
     return f"{value:.1%}"
 
 
-def decibels(value: float) -> str:
+def _decibels(value: float) -> str:
     return "exact" if value >= EXACT_DB else f"{value:.1f} dB"
 
 
-def _small_share(value: float) -> str:
-    """One conversion in a million can matter, as it is the largest."""
-    return f"{100 * value:.3g}%"
-
-
-def _with_spread(text: Any, result: Mapping[str, Any], name: str) -> str:
+def _with_spread(text: Callable[[float], str], result: Mapping[str, Any], name: str) -> str:
     spread = result[f"{name}_std"]
     return text(result[name]) + ("" if spread is None else f" +- {text(spread)}")
 

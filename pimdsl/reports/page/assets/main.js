@@ -11,6 +11,7 @@ byId("theme").onclick = () => {
 showHeader();
 showFigures();
 showBottleneck();
+showEvaluation();
 showChip();
 showLayers();
 showLayerFilters();
