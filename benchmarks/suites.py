@@ -26,6 +26,7 @@ _TIMING, _MODELS = Path("timing"), Path("models")
 """In the data folder."""
 _RECORDED, _PROGRAMS = _TIMING / "expected.json", _TIMING / "programs.tar.xz"
 _LOCAL_MEMORIES = (2**20, 2**17, 2**16)
+_ROB_SIZES = (1, 2, 8)
 _GROWTH = 10
 _SMALL_NETWORKS = ("lenet", "resnet8", "vgg8", "squeezenet")
 # pimsim-nn executes about 100,000 instructions in a second.
@@ -154,6 +155,13 @@ def _with_memory(workspace: Workspace, network: str, size: int) -> Result:
     figures = _checked(workspace, network, str(size), "--local-memory", str(size))
     ir = in_fresh_process(probes.largest_ir, workspace.model(network), size)
     return figures | ir | {"local_memory": size}
+
+
+def _with_overlap(workspace: Workspace, network: str, entries: int) -> Result:
+    variant = f"rob-{entries}", "--target", "mesh64", "--set", f"rob_size={entries}"
+    figures = _checked(workspace, network, *variant)
+    timing = run_command(PIMDSL, "time", workspace.program(network, *variant)[0])
+    return figures | {"rob_size": entries, "timing_seconds": timing.seconds}
 
 
 def _large(workspace: Workspace, network: str) -> Result:
@@ -322,6 +330,14 @@ SUITES = {
             _with_memory,
             tables.memory,
             _LOCAL_MEMORIES,
+        ),
+        Suite(
+            "overlap",
+            "mesh64 with a reorder buffer",
+            ["resnet8", "resnet18"],
+            _with_overlap,
+            tables.overlap,
+            _ROB_SIZES,
         ),
         Suite("large", "ResNet-50 and VGG-16", ["resnet50", "vgg16"], _large, tables.large),
         Suite(

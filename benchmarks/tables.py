@@ -180,6 +180,19 @@ def memory(results: Results) -> list[Table]:
     return [_table(results, _NETWORK, *columns, _ERROR)]
 
 
+def overlap(results: Results) -> list[Table]:
+    in_order = {r["subject"]: r["latency_ns"] for r in results if r["rob_size"] == 1}
+    columns: list[Column] = [
+        ("rob_size", lambda r: str(r["rob_size"])),
+        ("Latency, ms", lambda r: _figure(LATENCY.ours(r))),
+        ("Gain over 1", lambda r: times(in_order.get(r["subject"], 0) / r["latency_ns"])),
+        ("Energy, mJ", lambda r: _figure(ENERGY.ours(r))),
+        *_COMPILING,
+        ("Timing, s", lambda r: f"{r['timing_seconds']:.1f}"),
+    ]
+    return [_table(results, _NETWORK, *columns, _ERROR)]
+
+
 def placers(results: Results) -> list[Table]:
     def columns(metric: Metric) -> list[Column]:
         def default(result: Result) -> float | None:

@@ -75,3 +75,25 @@ func.func @main() {
   }
   func.return
 }
+
+// -----
+
+// Where instructions overlap, buffers share memory only once it runs short.
+// CHECK-LABEL: rob_size
+// CHECK: %a = memref.alloc() {address = 0 : i64}
+// CHECK: %b = memref.alloc() {address = 400 : i64}
+// CHECK: %d = memref.alloc() {address = 0 : i64}
+builtin.module attributes {pim.target = #pim.target<"rram144", cores = 4, rob_size = 2, local_memory = 1024>} {
+  func.func @main() {
+    pim.core 0 {
+      %a = memref.alloc() : memref<400xf32, "local">
+      pim.zero into %a : memref<400xf32, "local">
+      %b = memref.alloc() : memref<400xf32, "local">
+      pim.zero into %b : memref<400xf32, "local">
+      %d = memref.alloc() : memref<400xf32, "local">
+      pim.zero into %d : memref<400xf32, "local">
+      pim.halt
+    }
+    func.return
+  }
+}

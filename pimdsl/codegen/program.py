@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 from pimdsl.analysis.accesses import cores_of, frame_of, is_instruction
 from pimdsl.analysis.liveness import peak_words
 from pimdsl.analysis.program_order import program_order
+from pimdsl.codegen.ordering import overlapping_order
 from pimdsl.codegen.registers import assign_registers
 from pimdsl.codegen.selection import ABSTRACT, select
 from pimdsl.codegen.tables import Tables
@@ -20,26 +21,39 @@ from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import bits_per_element, is_integer
 from pimdsl.target.image import CoreImage, Port, ProgramImage
 from pimdsl.target.isa import Opcode
-from pimdsl.target.listing import check_instruction_memory
+from pimdsl.target.listing import Listing, check_instruction_memory
 from pimdsl.target.scaling import Scaling
 
 
-def _expand(core: CoreBase, tables: Tables) -> Iterator[CoreImage]:
-    """The image of each lane."""
+def _expand(core: CoreBase, tables: Tables) -> Iterator[np.ndarray]:
+    """The abstract instructions of each lane."""
     lengths, placed = program_order(frame_of(core), is_instruction)
     abstract = np.zeros(lengths.sum(), ABSTRACT)
     for op, frame, positions in placed:
         for name, values in select(op, frame, tables).items() if frame.count else ():
             abstract[name][positions] = values
     for own in np.split(abstract, np.cumsum(lengths)[:-1]):
-        yield _image(own if own["size"].all() else own[own["size"] > 0], tables)
+        yield own if own["size"].all() else own[own["size"] > 0]
 
 
 def _image(abstract: np.ndarray, tables: Tables) -> CoreImage:
+    """Renumbers the array groups in `abstract`, to be the core's own."""
     is_matrix = abstract["opcode"] == Opcode.MVMUL
     groups, abstract["g2"][is_matrix] = np.unique(abstract["g2"][is_matrix], return_inverse=True)
     code, layers = assign_registers(abstract, tables.chip)
     return CoreImage(code, tuple(tables.groups[group] for group in groups.tolist()), layers)
+
+
+def _reordered(program: ProgramImage, abstracts: dict[int, np.ndarray]) -> ProgramImage:
+    """Registers and widths depend on the order, so they are assigned again."""
+    cores, orders = (
+        list(program.cores),
+        overlapping_order(Listing.from_image(program), program.chip),
+    )
+    for index, abstract in abstracts.items():
+        code, layers = assign_registers(abstract[orders[index]], program.chip)
+        cores[index] = replace(cores[index], code=code, layers=layers)
+    return replace(program, cores=tuple(cores))
 
 
 def _port(port: PortInfo, buffer: SSAValue, tables: Tables) -> Port:
@@ -62,9 +76,13 @@ def generate_program(module: ModuleOp) -> ProgramImage:
         raise IRError(function, "is not at the bufferized stage; lower it first")
     tables, width = Tables(function, chip), chip.element_bytes
     images: dict[int, CoreImage] = {}
+    to_reorder: dict[int, np.ndarray] = {}
     peaks: dict[int, int] = {}
     for core in cores_of(function):
-        images.update(zip(core.core_ids, _expand(core, tables), strict=True))
+        for index, abstract in zip(core.core_ids, _expand(core, tables), strict=True):
+            images[index] = _image(abstract, tables)
+            if chip.core_config.rob_size > 1:
+                to_reorder[index] = abstract
         peaks.update(dict.fromkeys(core.core_ids, peak_words(core) * width))
     cores, idle = range(max(images, default=0) + 1), _image(np.zeros(0, ABSTRACT), tables)
     check_instruction_memory(chip, [len(images.get(core, idle).code) for core in cores])
@@ -76,7 +94,7 @@ def generate_program(module: ModuleOp) -> ProgramImage:
     metadata = {"objective": options_of(module).objective, "layers": layers_of(function)}
     if rounded := layers_of(function, QUANTIZATION):
         metadata["quantization"] = rounded
-    return ProgramImage(
+    program = ProgramImage(
         chip=chip,
         cores=tuple(images.get(core, idle) for core in cores),
         matrices=tuple(tables.matrices),
@@ -89,3 +107,4 @@ def generate_program(module: ModuleOp) -> ProgramImage:
         metadata=metadata,
         values="integer" if tables.holds_integers else "ideal",
     )
+    return _reordered(program, to_reorder) if to_reorder else program

@@ -2,6 +2,7 @@
 
 from bisect import insort
 from dataclasses import dataclass
+from math import inf
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
@@ -11,26 +12,56 @@ from pimdsl.analysis.accesses import cores_of
 from pimdsl.analysis.liveness import Lifetime, lifetimes
 from pimdsl.analysis.stage_guard import works_on
 from pimdsl.dialects.pim.cores import ADDRESS, CoreBase
-from pimdsl.dialects.pim.module import entry_function
+from pimdsl.dialects.pim.module import chip_of, entry_function
+from pimdsl.target.chip import Chip
 
 
-def _place_buffers(core: CoreBase, *, reuse: bool) -> None:
-    """Puts each buffer, the longest-lived first, at the lowest address that is free meanwhile."""
+def _addresses(buffers: list[Lifetime], apart_below: float) -> list[int]:
+    """Puts each buffer in turn at the lowest address that is free meanwhile.
+
+    It shares memory with no other buffer at all, if it can then still end below `apart_below`.
+    """
     placed: list[tuple[int, Lifetime]] = []
-    for own in sorted(lifetimes(core), key=lambda each: (each.first - each.last, -each.size)):
-        address = 0
-        for start, other in placed:
-            if start >= address + own.size:
-                break
-            if not reuse or own.overlaps(other):
-                address = max(address, start + other.size)
+    addresses, top = [], 0
+    for own in buffers:
+        address = top if top + own.size <= apart_below else _lowest_free(own, placed)
         insort(placed, (address, own), key=lambda entry: entry[0])
-        own.buffer.attributes[ADDRESS] = IntegerAttr(address, i64)
+        addresses.append(address)
+        top = max(top, address + own.size)
+    return addresses
+
+
+def _lowest_free(own: Lifetime, placed: list[tuple[int, Lifetime]]) -> int:
+    address = 0
+    for start, other in placed:
+        if start >= address + own.size:
+            break
+        if own.overlaps(other):
+            address = max(address, start + other.size)
+    return address
+
+
+def _place_buffers(core: CoreBase, chip: Chip, *, reuse: bool) -> None:
+    buffers = sorted(lifetimes(core), key=lambda each: (each.first - each.last, -each.size))
+    capacity = chip.local_memory_bytes // chip.element_bytes
+    limits = [0] if reuse else [inf]
+    if reuse and chip.core_config.rob_size > 1:
+        # Buffers that are kept apart can crowd out a later one, so there are two more tries.
+        limits = [capacity, capacity // 2, 0]
+    for limit in limits:
+        placed = list(zip(buffers, _addresses(buffers, limit), strict=True))
+        for own, address in placed:
+            own.buffer.attributes[ADDRESS] = IntegerAttr(address, i64)
+        if all(address + own.size <= capacity for own, address in placed):
+            return
 
 
 @dataclass(frozen=True)
 class PimCoalesceMemoryPass(ModulePass):
     """Places buffers in local memory, such that those which are never live together share it.
+
+    The longest-lived go first. On a chip with a `rob_size` above 1, buffers share memory only once
+    it runs short, since instructions that use the same addresses cannot overlap.
 
     - `reuse`: `false` gives each buffer memory of its own
 
@@ -55,4 +86,4 @@ class PimCoalesceMemoryPass(ModulePass):
     @works_on("bufferized")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for core in cores_of(entry_function(op)):
-            _place_buffers(core, reuse=self.reuse)
+            _place_buffers(core, chip_of(op), reuse=self.reuse)

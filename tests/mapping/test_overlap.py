@@ -3,6 +3,7 @@
 import os
 import runpy
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -17,11 +18,15 @@ from tests.mapping.layers import (
     compile_right,
     conv,
     lopsided_samples,
+    random_chip,
     random_conv,
+    random_pool,
+    random_product,
     with_random_mapping,
 )
 
 SEEDS = range(int(os.environ.get("PIMDSL_SEEDS", 1)))
+TWO_LAYERS = Path(__file__).parents[2] / "examples" / "two_convs.mlir"
 OVERLAP = {"chip_fields": {"rob_size": 8}}
 
 
@@ -69,3 +74,22 @@ def test_a_core_keeps_several_array_groups_busy(name, shared, tmp_path):
 def test_copies_take_only_the_crossbars_that_there_are():
     program = compile_right(conv(32, 16, 8), cores=1, crossbar_count=2, **OVERLAP)
     assert sum(program.image.group_crossbars(0)) <= 2
+
+
+def test_reordering_is_faster_and_changes_no_bit(monkeypatch):
+    module = pimdsl.lower(TWO_LAYERS, "bufferized", **OVERLAP)
+    reordered = pimdsl.compile(module)
+    monkeypatch.setattr("pimdsl.codegen.ordering._WINDOW", 1)
+    as_emitted = pimdsl.compile(module)
+    assert reordered.time().latency_ns < as_emitted.time().latency_ns
+    [port] = reordered.image.inputs
+    inputs = {port.name: np.random.default_rng(0).standard_normal(port.shape)}
+    np.testing.assert_equal(reordered.run(inputs), as_emitted.run(inputs))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("layer", [random_conv, random_pool, random_product])
+def test_random_layers_on_random_chips(layer, seed):
+    rng = np.random.default_rng([seed, 14])
+    fields = {"rob_size": int(rng.choice([2, 3, 8, 100]))}
+    compile_right(layer(rng), **random_chip(rng), chip_fields=fields)

@@ -9,6 +9,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pimdsl.errors import PimError, PimNote
 from pimdsl.simulator.accesses import local_ranges
@@ -46,12 +47,19 @@ def execution_units(core: CoreListing, work: Work) -> Ints:
     )
 
 
+def clash(ranges: tuple[Ints, Ints], some: Ints, others: Ints) -> NDArray[np.bool_]:
+    """For rows broadcast against each other: whether one writes a byte that the other uses."""
+    (starts, ends), found = ranges, np.zeros(np.broadcast(some, others).shape, bool)
+    for a, b in ((0, 0), (0, 1), (0, 2), (1, 0), (2, 0)):  # operand 0 is the result
+        found |= (starts[a][some] < ends[b][others]) & (starts[b][others] < ends[a][some])
+    return found
+
+
 def find_holdups(index: int, core: CoreListing, work: Work, chip: Chip) -> Holdups:
     count, entries = len(work.positions), chip.core_config.rob_size
     ranges = _known_ranges(index, core, work, chip) if entries > 1 and count else None
     if ranges is None:
         return Holdups(np.ones(count, np.int64), np.full(count, Reason.FULL_BUFFER))
-    starts, ends = ranges
     units = execution_units(core, work)
     # The search ends within a round, since each instruction needs its own unit in the next.
     limit = min(entries, count + 1)
@@ -60,14 +68,11 @@ def find_holdups(index: int, core: CoreListing, work: Work, chip: Chip) -> Holdu
     while len(rows) and nearest < limit:
         tried = np.arange(nearest, min(limit, nearest + max(1, _PAIRS_AT_ONCE // len(rows))))
         own, later = rows[:, None], (rows[:, None] + tried) % count
-        clash = np.zeros(later.shape, bool)
-        # Operand 0 is the one that is written.
-        for a, b in ((0, 0), (0, 1), (0, 2), (1, 0), (2, 0)):
-            clash |= (starts[a][own] < ends[b][later]) & (starts[b][later] < ends[a][own])
-        waits = clash | (units[own] == units[later])
+        clashes = clash(ranges, own, later)
+        waits = clashes | (units[own] == units[later])
         first, found = waits.argmax(axis=1), waits.any(axis=1)
         distances[rows[found]] = tried[first[found]]
-        is_clash = clash[found, first[found]]
+        is_clash = clashes[found, first[found]]
         reasons[rows[found]] = np.where(is_clash, Reason.SHARED_ADDRESS, Reason.BUSY_UNIT)
         rows, nearest = rows[~found], int(tried[-1]) + 1
     return Holdups(distances, reasons)

@@ -12,6 +12,7 @@ It cannot get stuck. A pool admits its buffers in the reference order, as far ah
 slots, and with `least_slots` that order itself can always go on.
 """
 
+from collections import deque
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from operator import attrgetter
@@ -27,6 +28,9 @@ _IDLE_LIMITS = (0.2, 0.1, 0.3, 0.05, 0.14)
 The values are tuned. None is always best, so several are tried."""
 _STEP_BUDGET = 80_000
 """The tries end at so many steps in all, so that large networks compile quickly, with one try."""
+_RESTING_SLOTS = 2
+"""Where instructions overlap, a slot's next writer would have to wait for its last reader. So a
+freed slot rests until this many more of its pool have been freed."""
 
 
 @dataclass
@@ -46,8 +50,11 @@ class Schedule:
 
 
 class _Pool:
-    def __init__(self, buffers: list[int], capacity: int):
+    def __init__(self, buffers: list[int], capacity: int, resting: int):
+        """The last `resting` slots to be freed are taken only when there is room for no other."""
         self.buffers, self.capacity = buffers, capacity
+        self._resting: deque[int] = deque()
+        self._most_resting = resting
         self.slots = self._released = 0
         self._free: list[int] = []
         self.padding: dict[int, list[object]] = {}
@@ -56,12 +63,16 @@ class _Pool:
     def take(self) -> int:
         if self._free:
             return heappop(self._free)
+        if self.slots == self.capacity:
+            return self._resting.popleft()
         self.slots += 1
         return self.slots - 1
 
     def release(self, slot: int) -> int | None:
         """Gives the buffer that may now have a slot."""
-        heappush(self._free, slot)
+        self._resting.append(slot)
+        if len(self._resting) > self._most_resting:
+            heappush(self._free, self._resting.popleft())
         self._released += 1
         turn = self.capacity + self._released - 1
         return self.buffers[turn] if turn < len(self.buffers) else None
@@ -90,8 +101,9 @@ class ListScheduler:
         self._tasks = buffers.graph.task_count
         self._cores = [_Core(number) for number in range(buffers.core_count)]
         self._task_core = [self._cores[number] for number in buffers.task_core.tolist()]
+        resting = _RESTING_SLOTS * (buffers.graph.chip.core_config.rob_size > 1)
         self._pools = [
-            _Pool(members.tolist(), limit)
+            _Pool(members.tolist(), limit, resting)
             for members, limit in zip(buffers.pools.members, slot_limits.tolist(), strict=True)
         ]
         self._pool_of = [self._pools[pool] for pool in buffers.pools.of_buffer.tolist()]
