@@ -12,6 +12,7 @@ import numpy as np
 from pimdsl.datasets import Samples, Source
 from pimdsl.datasets.inputs import AnyPort
 from pimdsl.datasets.stacks import Rows
+from pimdsl.decibels import bounded
 from pimdsl.errors import PimError, PimNote
 from pimdsl.evaluation.input_ranges import note_unusual_inputs
 from pimdsl.evaluation.options import Options
@@ -19,7 +20,6 @@ from pimdsl.evaluation.reference import Reference
 from pimdsl.evaluation.result import Evaluation, LayerFigures
 from pimdsl.evaluation.runs import Batch, Result, Runner, in_processes
 from pimdsl.evaluation.scoring import Arrays, Scoring, Tally
-from pimdsl.evaluation.signal import bounded
 from pimdsl.simulator.analog import (
     CALIBRATION_RUNS,
     LayerLoss,

@@ -12,9 +12,9 @@ from pimdsl.datasets import Samples
 from pimdsl.datasets.inputs import AnyPort
 from pimdsl.datasets.labels import squeezed
 from pimdsl.datasets.stacks import Rows
+from pimdsl.decibels import Powers, bounded
 from pimdsl.errors import PimError, PimNote
 from pimdsl.evaluation.result import Figures
-from pimdsl.evaluation.signal import Powers, bounded
 from pimdsl.target.fields import suggestion
 
 Array = NDArray[Any]

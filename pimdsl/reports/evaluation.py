@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from pimdsl.evaluation.signal import EXACT_DB
+from pimdsl.decibels import EXACT_DB
 from pimdsl.reports.text import counted, percent, printable
 from pimdsl.target.analog import AnalogConfig
 

@@ -4,10 +4,8 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from pimdsl.decibels import EXACT_DB
 from pimdsl.reports.text import printable, table
-
-_EXACT_DB = 150.0
-"""What `spatial-quantize` records where there is no error."""
 
 _MUCH_CLIPPED = 0.01
 
@@ -33,7 +31,7 @@ class _Layer:
         return pattern.format(*(self.figures[key] for key in keys)) if known else ""
 
     def decibels(self, key: str) -> str:
-        return "exact" if self.figures.get(key, 0) >= _EXACT_DB else self.shown("{:.1f}", key)
+        return "exact" if self.figures.get(key, 0) >= EXACT_DB else self.shown("{:.1f}", key)
 
     def weight_scales(self) -> str:
         ends = (self.shown("{:.3g}", f"{end}_weight_scale") for end in ("least", "greatest"))
@@ -83,7 +81,7 @@ def quantization_table(metadata: Mapping[str, Any]) -> QuantizationTable | None:
         (layer.figures[key], number, key)
         for number, layer in enumerate(layers)
         for key in ("weight_db", "own_db")
-        if layer.figures.get(key, math.inf) < _EXACT_DB
+        if layer.figures.get(key, math.inf) < EXACT_DB
     ]
     worst, finding = None, "No rounding was found to lose anything."
     if losses:

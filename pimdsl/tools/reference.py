@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pimdsl.evaluation.signal import Powers
+from pimdsl.decibels import Powers
 from pimdsl.reference import ReferenceRunner
 
 Arrays = Mapping[str, NDArray[Any]]

@@ -1,10 +1,13 @@
 """Noting what quantisation does to each layer, for `--reports quantization`."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from pimdsl.decibels import Powers, bounded
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.layers import LayerRecord
 from pimdsl.ir.diagnostics import layer_of
@@ -16,17 +19,11 @@ from pimdsl.transforms.spatial_quantize.weights import IntegerWeights
 _MOST_COMPARED = 1 << 20
 """Elements that are compared for one figure, which they give to a hundredth of a dB."""
 
-_EXACT_DB = 150.0
-"""Stands for no error at all: float32 itself is not finer."""
 
-
-def _decibels(real: ArrayLike, approximation: Reals) -> float:
-    """How far the signal lies above the error. Infinities, as under a mask, do not count."""
-    signal = np.asarray(real, np.float64)
-    counts = np.isfinite(signal)
-    noise = np.square(signal - approximation).sum(where=counts)
-    ratio = np.square(signal).sum(where=counts) / noise if noise else np.inf
-    return round(float(np.clip(10 * np.log10(ratio), -_EXACT_DB, _EXACT_DB)), 2)
+def _decibels(real: NDArray[Any], approximation: Reals) -> float:
+    powers = Powers()
+    powers.add(approximation, real)
+    return round(bounded(powers.decibels), 2)
 
 
 class Records:
@@ -42,13 +39,13 @@ class Records:
             name = self.input_names[value]
         return self._layers.setdefault(name, {"name": name})
 
-    def add_weights(self, result: SSAValue, real: ArrayLike, weights: IntegerWeights) -> None:
+    def add_weights(self, result: SSAValue, real: NDArray[Any], weights: IntegerWeights) -> None:
         every = slice(None, None, max(np.size(real) // _MOST_COMPARED, 1))
         rounded = weights.total[every] * weights.scale[every, None]
         self._of(result).update(
             least_weight_scale=float(weights.scale.min()),
             greatest_weight_scale=float(weights.scale.max()),
-            weight_db=_decibels(np.asarray(real)[every], rounded),
+            weight_db=_decibels(real[every], rounded),
         )
 
     def add_rounding(
