@@ -82,7 +82,7 @@ class Calls:
         return len(self.code)
 
     @cached_property
-    def layers(self) -> Ints:
+    def layers(self) -> NDArray[np.int32]:
         """Indices in the image's `layer_names`, or -1."""
         by_core = [core.layers for core in self.image.cores]
         starts = np.cumsum([0, *map(len, by_core)])

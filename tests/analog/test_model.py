@@ -82,6 +82,13 @@ def test_an_adc_that_is_wide_enough_is_exact(encoding, bits, result_bits):
     assert (narrower != inputs @ weights).any()
 
 
+def test_a_fine_adc_rounds_as_plain_loops_do():
+    weights, x = integers(0, 8, 128, 100), integers(1, 8, 128)
+    fields = {"adc_range": 9000.3, "adc_resolution": 18, "cell_precision": 7, "encoding": "offset"}
+    expected = PlainModel(**fields).product(weights, 8, x, 8)
+    assert np.abs(analog(one_mvmul(weights), x, **fields) - expected).max() <= 0.501
+
+
 def test_an_adc_that_could_clip_is_exact_where_it_does_not():
     weights, inputs = integers(0, 8, 128, 20), integers(1, 8, 5, 128)
     weights[:, 0] = 127

@@ -37,10 +37,16 @@ class Tally:
         analog: Array, exact: Array, own_exact: Array, conversions: int, clipped: int
     ) -> "Tally":
         """The results are by (column, sample)."""
-        exact = exact.astype(np.float64)
-        errors = (np.square(analog - each, dtype=np.float64).sum() for each in (exact, own_exact))
-        sums, squares = exact.sum(axis=1), np.square(exact).sum(axis=1)
-        return Tally(exact.shape[1], sums, squares, *map(float, errors), conversions, clipped)
+        analog, exact = analog.astype(np.float64), exact.astype(np.float64)
+        return Tally(
+            vectors=exact.shape[1],
+            exact_sums=exact.sum(axis=1),
+            exact_squares=np.square(exact).sum(axis=1),
+            squared_error=float(np.square(analog - exact).sum()),
+            own_squared_error=float(np.square(analog - own_exact).sum()),
+            conversions=conversions,
+            clipped=clipped,
+        )
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(

@@ -87,6 +87,8 @@ class Converted(GroupProduct):
         self._samples_at_once = max(
             1, _CURRENTS_AT_ONCE // (len(dac.pass_values) * arrays.level_values.size)
         )
+        # Without random errors to hide it, dividing in float32 would show in a few roundings.
+        self._needs_float64 = not (arrays.scatter or adc.counts_levels)
         fits_float32 = adc.greatest_code * dac.greatest_input < 2**24
         self._pass_values = dac.pass_values.astype(np.float32 if fits_float32 else np.float64)
 
@@ -94,6 +96,8 @@ class Converted(GroupProduct):
         unsigned = self.dac.unsigned(inputs)
         totals = np.zeros((len(unsigned), self._level_values.size))
         for samples, currents in self.currents(unsigned, reading):
+            if self._needs_float64:
+                currents = currents.astype(np.float64, copy=False)
             reading.conversions += currents.size
             reading.clipped += self.adc.convert(currents, reading.counts_clipping)
             totals[samples] += self._pass_values @ currents.reshape(*currents.shape[:2], -1)
