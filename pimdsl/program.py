@@ -113,7 +113,7 @@ class Program:
         require_progress(progress)
         options = Options(reference, scores, analog, seed, seeds, calibration, jobs)
         timing = self.time(chip_fields=chip_fields)
-        options.require_effect(has_analog_fields=timing.chip.analog != self.image.chip.analog)
+        options.require_effect(chip_fields or ())
         return evaluate(self.image, timing, data, options, progress)
 
     @cached_property

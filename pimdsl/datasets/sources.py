@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -58,19 +59,31 @@ def _given_stack(name: str, given: Any) -> Stack:
 
 def _in_arrays(dataset: Dataset, ports: Sequence[AnyPort], place: str, openers: _Openers) -> Found:
     keys, names = list(openers), [port.name for port in ports]
-    others = [key for key in keys if key != LABELS]
     inputs: list[Input] = []
     for port in ports:
-        key = others[0] if len(ports) == len(others) == 1 else port.name
+        key = _only_key(port.name, openers) if len(ports) == 1 else port.name
         if key not in openers:
             hint = suggestion(key, keys) or f"; there are {', '.join(map(repr, keys)) or 'none'}"
-            hint += f". Beside an only input's array, the labels must be called {LABELS!r}" * (
-                len(ports) == 1 and LABELS not in keys and len(keys) > 1
-            )
+            if len(ports) == 1 and LABELS not in keys and len(keys) > 1:
+                hint += f". Labels must be called {LABELS!r}"
             raise PimError(f"{place}: no array is named after the input {key!r}{hint}")
         inputs.append(ArrayInput(port, _steps_for(port, dataset, ports), openers[key]()))
     has_labels = LABELS in openers and LABELS not in names
     return inputs, (lambda: ArrayLabels(openers[LABELS]())) if has_labels else None
+
+
+def _only_key(name: str, openers: _Openers) -> str:
+    """An only input takes an array of any name. Lists, as of class names, may lie beside it."""
+
+    def has_rows(key: str) -> bool:
+        with suppress(PimError):
+            return len(openers[key]().shape) > 1
+        return False
+
+    keys = [key for key in openers if key != LABELS]
+    if len(keys) > 1 and name not in openers:
+        keys = list(filter(has_rows, keys))
+    return keys[0] if len(keys) == 1 and name not in openers else name
 
 
 def _steps_for(port: AnyPort, dataset: Dataset, ports: Sequence[AnyPort]) -> Dataset:

@@ -1,12 +1,16 @@
 """How to evaluate, checked before the long work."""
 
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 
 from pimdsl.arguments import require_path, require_type
 from pimdsl.datasets import Source
-from pimdsl.errors import PimError
+from pimdsl.errors import PimError, PimNote
+from pimdsl.simulator.analog import changes_values
+from pimdsl.target.chip import full_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +43,16 @@ class Options:
         first = int(self.seed or 0)
         return list(range(first, first + self.seeds)) if self.analog else [None]
 
-    def require_effect(self, has_analog_fields: bool = False) -> None:
+    def require_effect(self, chip_fields: Iterable[str]) -> None:
         """An exact result must not pass for one of the analog settings that were asked for."""
-        idle = {
-            "--set analog.KEY": has_analog_fields,
-            "--seed": self.seed is not None,
-            "--seeds": self.seeds != 1,
-            "--calibration": self.calibration is not None,
-        }
+        if self.analog:
+            return
+        fields = [name for name in chip_fields if changes_values(name)]
+        idle = {f"--set {name}": full_key(name).startswith("analog.") for name in fields}
+        idle["--seed"], idle["--seeds"] = self.seed is not None, self.seeds != 1
+        idle["--calibration"] = self.calibration is not None
         for flag, is_given in idle.items():
-            if is_given and not self.analog:
+            if is_given:
                 raise PimError(f"{flag} has no effect on exact values; add --analog")
+        for name in fields:  # It may be there for its cost.
+            warnings.warn(f"{name} changes accuracy only with --analog", PimNote, stacklevel=1)

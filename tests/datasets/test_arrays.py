@@ -46,6 +46,11 @@ def test_a_large_file_is_not_held_in_memory(tmp_path, save):
     assert peak < 10e6
 
 
+def test_an_only_input_takes_the_only_array_that_is_no_list(tmp_path):
+    np.savez(tmp_path / "d.npz", names=np.array([["cat"]]), ids=np.arange(10), pictures=IMAGES)
+    np.testing.assert_array_equal(read(tmp_path / "d.npz", port(3, 4, 6))["x"], IMAGES)
+
+
 def test_several_inputs_from_an_npz_from_files_or_from_their_folder(tmp_path):
     arrays = {"a": IMAGES, "b": np.arange(20.0).reshape(10, 2), "labels": np.arange(10)}
     np.savez(tmp_path / "all.npz", **arrays, names=np.array(["an unused array"] * 10))

@@ -91,6 +91,7 @@ def test_processes_change_nothing(integer):
 
 def test_a_narrow_adc_shows_in_its_layer_and_on_the_page(command):
     line = "evaluate net --data test.npz --analog"
+    assert "only with --analog" in command("evaluate net --data test.npz --set dac_count=8").err
     [wide] = json.loads(command(f"{line} --json").out)["layers"]
     assert wide == {"layer": "<dense>", "snr_db": 150, "own_snr_db": 150, "clipped": 0}
     text = command(f"{line} --set adc_resolution=3 --json").out

@@ -16,7 +16,7 @@ from pathlib import Path
 from pimdsl.evaluation import Evaluation
 from pimdsl.program import Program
 from pimdsl.reports.evaluation import HEADING, LEGEND, evaluation_text
-from pimdsl.reports.text import duration, energy, listed, table
+from pimdsl.reports.text import area, duration, energy, listed, table
 from pimdsl.tools.analog_flags import add_analog_flags
 from pimdsl.tools.console import Progress
 from pimdsl.tools.data_flags import (
@@ -66,6 +66,8 @@ def run(args: argparse.Namespace) -> None:
 def _text(evaluation: Evaluation) -> str:
     figures, rows, worst = evaluation_text(evaluation.as_dict())
     costs = [("latency", duration(evaluation.latency_ns)), ("energy", energy(evaluation.energy_pj))]
+    if square_mm := evaluation.timing.efficiency.area_mm2:
+        costs.append(("area", area(square_mm)))
     if not rows:
         return listed(figures + costs)
     # The names come last, as exporters make them very long.

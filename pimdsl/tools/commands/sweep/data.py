@@ -68,7 +68,7 @@ def with_data(source: bytes | str, module: ModuleOp, args: argparse.Namespace) -
         return WithData(model, digest.hexdigest(), measured)
 
     options = Options(args.reference, args.scores, is_analog, args.seed, args.seeds)
-    options.require_effect()
+    options.require_effect(args.chip_fields or ())
     if is_analog and "integer" not in (args.values or [options_of(module).values]):
         raise PimError("analog crossbars need integers; add --values integer")
     samples = Samples(data, inputs)
