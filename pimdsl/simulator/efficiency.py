@@ -18,6 +18,8 @@ from pimdsl.target.isa import Opcode
 from pimdsl.target.listing import CoreListing, Listing
 from pimdsl.target.rules.protocol import Energy
 
+ENERGY_PARTS = (*Energy._fields, "control", "static")
+
 
 @dataclass(frozen=True)
 class Efficiency:
@@ -38,9 +40,8 @@ def efficiency_of(
     listing: Listing, chip: Chip, work: Sequence[Work], latency_ns: float, static_pj: float
 ) -> Efficiency:
     dynamic = np.sum([each.energy_by_part for each in work], axis=0).tolist()
-    spent = dict(zip(Energy._fields, dynamic, strict=True))
-    spent["control"] = sum(float(each.control_energy.sum()) for each in work)
-    spent["static"] = static_pj
+    control_pj = sum(float(each.control_energy.sum()) for each in work)
+    spent = dict(zip(ENERGY_PARTS, (*dynamic, control_pj, static_pj), strict=True))
     macs = listing.macs or sum(_crossbar_macs(core, chip) for core in listing.cores)
     operations, energy_pj = OPERATIONS_PER_WEIGHT * macs, sum(spent.values())
     sheet, tops = datasheet_of(chip), tops_of(operations, latency_ns)

@@ -49,6 +49,17 @@ def test_each_point_is_a_row_with_figures_or_a_reason(table, network):
     assert plotted.count("front") == 2 * sum(row["pareto"] for row in rows) > 0
 
 
+def test_the_front_uses_area_where_every_chip_has_one(pimdsl_cli, tmp_path):
+    path, flags = tmp_path / "area.csv", ["--cores=2", "--jobs=1", EXAMPLES / "small_conv.mlir"]
+    physical = pimdsl_cli("sweep", *flags, "--target=isaac", "-o", path).out
+    assert "area" in physical.splitlines()[1] and "crossbars" not in physical
+    mixed = pimdsl_cli("sweep", *flags, "--target=isaac,rram144", "-o", path).out
+    assert "crossbars" in mixed.splitlines()[1]
+    isaac, rram144 = rows_of(path)
+    assert float(isaac["area_mm2"]) == pytest.approx(22.88 + 2 * 0.3733, rel=1e-3)
+    assert rram144["area_mm2"] == rram144["vector_energy_pj"] == ""
+
+
 def local_cluster(workers):
     return pytest.importorskip("distributed").LocalCluster(
         n_workers=workers,

@@ -10,18 +10,32 @@ const UNITS = {
   static: "Static power",
 };
 
-/** A titled bar and its legend, from amounts by unit. */
-function unitShares(title, amounts) {
-  const parts = Object.keys(UNITS).filter((unit) => amounts[unit] > 0);
+// Each part of the chip, and the unit whose colour it borrows.
+const PARTS = {
+  array: ["Arrays", "matrix"],
+  dac: ["DACs", "local_copy"],
+  adc: ["ADCs", "path"],
+  vector: ["Vector unit", "vector"],
+  memory: ["Memory", "global_memory"],
+  network: ["Network", "network"],
+  control: ["Control", "scalar"],
+  static: ["Static power", "static"],
+};
+
+/** A titled bar and its legend, from amounts by unit or, with `PARTS`, by part. */
+function unitShares(title, amounts, kinds) {
+  const parts = Object.keys(kinds ?? UNITS).filter((unit) => amounts[unit] > 0);
+  const label = (unit) => kinds?.[unit][0] ?? UNITS[unit];
+  const colour = (unit) => themed(kinds?.[unit][1] ?? unit);
   const whole = sum(parts, (unit) => amounts[unit]);
   const entry = (unit) =>
-    legendEntry(themed(unit), `${UNITS[unit]} `, make("b", {}, percent(amounts[unit] / whole)));
+    legendEntry(colour(unit), `${label(unit)} `, make("b", {}, percent(amounts[unit] / whole)));
   const visible = parts.filter((unit) => amounts[unit] >= whole / 2000);
   return make(
     "div",
     { hidden: !whole },
     make("h3", {}, title),
-    stack(parts.map((unit) => [amounts[unit], themed(unit)])),
+    stack(parts.map((unit) => [amounts[unit], colour(unit)])),
     make("div", { className: "legend" }, visible.map(entry)),
   );
 }
@@ -38,6 +52,16 @@ function showHeader() {
     ...(report.values === "integer" ? ["integer values"] : []),
     ...(report.objective ? [`compiled for ${report.objective}`] : []),
   ].join(" · ");
+}
+
+const given = (value, unit = "") => (value ? Number(value.toPrecision(4)) + unit : "not given");
+
+function showEnergyByPart() {
+  const lacking = Object.keys(PARTS).filter((part) => totals.energy_by_part_pj[part] === null);
+  const shares = unitShares("Energy by part", totals.energy_by_part_pj, PARTS);
+  const names = lacking.map((part) => PARTS[part][0]).join(", ");
+  if (names) shares.append(make("p", { className: "muted note" }, `No figures for: ${names}`));
+  byId("shares").append(shares);
 }
 
 function showFigures() {
@@ -74,7 +98,16 @@ function showFigures() {
       `${percent(crossbars / allCrossbars)} of ${count(allCrossbars)}`,
     ],
     ["busy", "Cores busy", `${(100 * totals.busy_share).toFixed(1)}%`, "of the whole chip's time"],
+    ["area", "Area", given(totals.area_mm2, " mm²"), "of the whole chip"],
+    ["power", "Mean power", given(totals.mean_power_w, " W"), "over one sample"],
   ];
+  if (totals.operations) {
+    figures.push(
+      ["tops", "TOPS", given(totals.tops), `${count(totals.operations)} operations`],
+      ["tops-per-w", "TOPS/W", given(totals.tops_per_w), "with static power"],
+      ["utilisation", "Utilisation", percent(totals.utilisation ?? 0), "of the peak TOPS"],
+    );
+  }
   byId("figures").append(...figures.map(figure));
 }
 
@@ -89,6 +122,7 @@ function showBottleneck() {
       report.critical_ns,
     ),
     unitShares("Busy time of all cores", totals.total.time_ns),
-    unitShares("Energy", { ...totals.total.energy_pj, static: totals.static_energy_pj }),
+    unitShares("Energy by unit", { ...totals.total.energy_pj, static: totals.static_energy_pj }),
   );
+  showEnergyByPart();
 }

@@ -7,7 +7,8 @@ from typing import Any
 
 from pimdsl.errors import PimError
 from pimdsl.reports.pareto import Goal
-from pimdsl.reports.text import duration, energy
+from pimdsl.reports.text import area, duration, energy, figure, percent, power
+from pimdsl.simulator.efficiency import ENERGY_PARTS
 from pimdsl.target.fields import suggestion
 
 _count = "{:,.0f}".format
@@ -25,6 +26,15 @@ COSTS = {
 }
 """Every table has these columns. It has the others where a point has a value for them."""
 
+EFFICIENCY = {
+    "area_mm2": Goal("area", area),
+    "mean_power_w": Goal("mean power", power),
+    "tops": Goal("TOPS", figure, more_is_better=True),
+    "tops_per_w": Goal("TOPS/W", figure, more_is_better=True),
+    "utilisation": Goal("utilisation", percent, more_is_better=True),
+    **{f"{part}_energy_pj": Goal(f"{part} energy", energy) for part in ENERGY_PARTS},
+}
+
 ROUNDING = {"least_db": Goal("least dB", _decibels, more_is_better=True)}
 
 ACCURACY = {
@@ -35,7 +45,6 @@ ACCURACY = {
     "clipped": Goal("clipped conversions", "{:.3%}".format, is_share=True),
 }
 
-_DEFAULT_FRONT = ("latency_ns", "energy_pj", "crossbars")
 _DEFAULT_ACCURACY = ("top1", "agreement", "snr_db")
 """The first of these that was measured joins the default front."""
 
@@ -50,16 +59,15 @@ def add_pareto_flag(parser: argparse.ArgumentParser) -> None:
         type=lambda text: text.split(","),
         metavar="A,B,C",
         help="the columns that make the front, figures or settings; the plot has the first across. "
-        "max:A or min:A says which way is better (default: latency_ns,energy_pj,crossbars, and "
-        "with --data the accuracy)",
+        "max:A or min:A says which way is better (default: latency_ns,energy_pj,area_mm2, or "
+        "crossbars where a chip has no area, and with --data the accuracy)",
     )
 
 
 def figure_columns(rows: Sequence[Figures]) -> list[str]:
     known = dict.fromkeys(name for row in rows for name, x in row.items() if x is not None)
-    return list(
-        COSTS | dict.fromkeys(name for name in ROUNDING | ACCURACY if name in known) | known
-    )
+    optional = [name for name in EFFICIENCY | ROUNDING | ACCURACY if name in known]
+    return list(COSTS | dict.fromkeys(optional) | known)
 
 
 def chosen_goals(
@@ -67,7 +75,7 @@ def chosen_goals(
 ) -> dict[str, Goal]:
     """`settings` are those of each point, and `measured` the accuracies that the sweep gives."""
     numeric = [name for name in settings[0] if all(isinstance(x[name], Real) for x in settings)]
-    known = COSTS | ROUNDING | {name: ACCURACY[name] for name in measured}
+    known = COSTS | EFFICIENCY | ROUNDING | {name: ACCURACY[name] for name in measured}
     known |= {name: Goal(name, "{:g}".format) for name in numeric}
     goals: dict[str, Goal] = {}
     for word in words:
@@ -89,4 +97,6 @@ def default_goals(rows: Sequence[Figures]) -> dict[str, Goal]:
     """`rows` are the figures of the points that fit."""
     columns = figure_columns(rows)
     accuracy = [name for name in _DEFAULT_ACCURACY if name in columns][:1]
-    return {name: (COSTS | ACCURACY)[name] for name in (*_DEFAULT_FRONT, *accuracy)}
+    size = "area_mm2" if rows and all(row.get("area_mm2") for row in rows) else "crossbars"
+    names = "latency_ns", "energy_pj", size, *accuracy
+    return {name: (COSTS | EFFICIENCY | ACCURACY)[name] for name in names}

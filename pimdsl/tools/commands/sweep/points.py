@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Generator, Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -153,7 +153,9 @@ def _figures(model: Model, program: Program, fields: dict[str, Any]) -> dict[str
 
 
 def _costs(program: Program, timing: Timing) -> dict[str, Any]:
-    image = program.image
+    image, efficiency = program.image, asdict(timing.efficiency)
+    by_part = efficiency.pop("energy_by_part_pj")
+    del efficiency["operations"]
     return {
         "latency_ns": timing.latency_ns,
         "period_ns": round(timing.period_ns, 3),
@@ -162,5 +164,7 @@ def _costs(program: Program, timing: Timing) -> dict[str, Any]:
         "cores_used": sum(len(core.code) > 0 for core in image.cores),
         "peak_local_bytes": max(image.peak_local_bytes, default=0),
         "instructions": timing.instructions,
+        **efficiency,
+        **{f"{part}_energy_pj": spent and round(spent, 3) for part, spent in by_part.items()},
         "least_db": least_total_db(image.metadata),
     }
