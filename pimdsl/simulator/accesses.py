@@ -99,8 +99,8 @@ def local_ranges(index: int, core: CoreListing, positions: Ints, chip: Chip) -> 
     registers = Registers(index, core.code, start_at_zero=True)
     shapes = core.group_sizes(chip)[1:].T
     operands = _Operands(core.code, positions, registers, shapes, chip.activation_bits)
-    addresses, sizes, is_global = map(np.stack, zip(*operands.spans(), strict=True))
-    is_local = ~is_global & (sizes > 0)
+    addresses, sizes, is_global = np.array(operands.spans(), np.int64).swapaxes(0, 1)
+    is_local = (is_global == 0) & (sizes > 0)
     # An absent operand ends before anything starts, so that it overlaps nothing.
     return addresses, np.where(is_local, addresses + sizes, np.iinfo(np.int64).min)
 

@@ -55,10 +55,11 @@ class Trace:
         _claim(owners, moments[:-1], rows, self.starts, self.ends)
         return Stretches(moments[1:], owners, is_waiting)
 
-    def time_by_row(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def time_by_row(self) -> tuple[Ints, Ints]:
         """The working time and the waiting time that count for each row."""
         ends, rows, is_waiting = self.stretches
-        times = np.bincount(2 * rows + is_waiting, np.diff(ends, prepend=0), 2 * len(self.ends))
+        times = np.zeros(2 * len(self.ends), np.int64)
+        np.add.at(times, 2 * rows + is_waiting, np.diff(ends, prepend=0))
         return times[::2], times[1::2]
 
 

@@ -69,7 +69,8 @@ class Partitions:
         # Rounding the tile up may have left the last bands empty.
         tiles = ceil_div(geometry.width, tile)
         replicas: Amount = ceil_div(tiles, ceil_div(tiles, bands))
-        return cls(geometry, replicas, tile, pack, *splits[split].T, np.ones_like(pack)).where(keep)
+        columns = replicas, tile, pack, *splits[split].T, np.ones_like(pack)
+        return cls(geometry, *columns).where(keep)
 
     def interleaved(self, chip: Chip) -> Self:
         """Each partition with each number of array groups that a core could keep busy at once."""
