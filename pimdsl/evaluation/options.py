@@ -30,9 +30,12 @@ class Options:
             require_path("reference", self.reference)
         require_type("scores", self.scores, str | None, "the name of an output")
         require_type("analog", self.analog, bool, "True or False")
-        for name, least in (("seed", 0), ("seeds", 1), ("jobs", 1)):
-            if (value := getattr(self, name)) is None and name == "seed":
-                continue
+        seed = 0 if self.seed is None else self.seed
+        for name, value, least in (
+            ("seed", seed, 0),
+            ("seeds", self.seeds, 1),
+            ("jobs", self.jobs, 1),
+        ):
             require_type(name, value, Integral, "a whole number")
             if value < least:
                 raise PimError(f"{name} must be at least {least}, not {value}")

@@ -33,13 +33,13 @@ def on_processes(model: Model, points: list[Point], jobs: int) -> Finished:
         while idle:
             if ready:  # first, so that few programs are in memory
                 point, compiled = ready.popleft()
-                group, task = [point], (measure_point, model, point, compiled)
+                group, task, arguments = [point], measure_point, (point, compiled)
             elif group := next(groups, None):
-                task = compile_point if len(group) > 1 else measure_point, model, group[0]
+                task, arguments = compile_point if len(group) > 1 else measure_point, group[:1]
             else:
                 return
             worker = idle.pop()
-            running[worker.submit(*task)] = group, worker
+            running[worker.submit(task, model, *arguments)] = group, worker
 
     with ExitStack() as workers, lifeline, held_end:
         idle = [workers.enter_context(closing(_Worker(lifeline))) for _ in points[:jobs]]
