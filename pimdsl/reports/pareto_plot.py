@@ -111,11 +111,12 @@ def _draw_front(svg: Element, designs: Sequence[Design], goals: Sequence[Goal]) 
         _draw_curves(panel, across, up, index, curves)
         _draw_designs(panel, across, up, index, designs, set(front), goals)
     panels, right = len(goals) - 1, _WIDTH
-    if len(curves) > 1:
-        _draw_legend(_panel(svg, panels), list(curves))
-        right = _LEFTS[panels % len(_LEFTS)] + _CHARACTER * max(map(len, curves))
-        panels += 1
     top = _TOP + _ROW_HEIGHT * -(-panels // len(_LEFTS))
+    if len(curves) > 1:  # The legend takes the next panel's place.
+        _draw_legend(_panel(svg, panels), list(curves))
+        row, column = divmod(panels, len(_LEFTS))
+        right = _LEFTS[column] + _CHARACTER * max(map(len, curves))
+        top = max(top, _TOP + row * _ROW_HEIGHT + _LINE * (len(curves) + 1))
     width = _draw_table(svg, front_table(front, goals), top)
     return max(_WIDTH, width, right), top + _LINE * (len(front) + 1)
 
@@ -133,7 +134,7 @@ def _bar(design: Design, index: int, goal: Goal) -> tuple[float, float]:
 
 
 def _curves(designs: Sequence[Design]) -> dict[str, list[Design]]:
-    """None if there are too many to tell apart."""
+    """Empty if there are too many to tell apart."""
     curves: dict[str, list[Design]] = {}
     for design in designs:
         if design.curve is not None:
@@ -161,8 +162,8 @@ def _draw_curves(
 def _draw_legend(panel: Element, names: list[str]) -> None:
     for number, name in enumerate(names):
         y = _LINE * (number + 0.5)
-        _add_curve(panel, number, [(-70, y), (-40, y)])
-        _text(panel, name, -32, y)
+        _add_curve(panel, number, [(-62, y), (-32, y)])
+        _text(panel, name, -24, y)
 
 
 def _draw_table(svg: Element, rows: list[list[str]], top: int) -> int:
