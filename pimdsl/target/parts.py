@@ -43,7 +43,7 @@ UNITS = {
     "cell": ("a cell", "a pass through it"),
     "input_buffer": ("a row of an array", "a pass that drives the row"),
     "dac": ("a DAC", "a conversion"),
-    "sample_hold": ("a column of an array", "a conversion"),
+    "sample_hold": ("a column of a slice", "a conversion"),
     "adc": ("an ADC", "a conversion"),
     "shift_adder": ("an ADC's share", "a conversion"),
     "output_buffer": ("a column of a crossbar", "a conversion"),

@@ -24,6 +24,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pimdsl.ir.syntax import Ints
+from pimdsl.target.chip import Chip
+from pimdsl.target.costs import Costs
 from pimdsl.transforms.spatial_plan_resources.demand import Demand
 from pimdsl.transforms.spatial_plan_resources.pipeline_model import PipelineModel, Run
 from pimdsl.transforms.spatial_plan_resources.table import Table, picked
@@ -82,6 +84,13 @@ class _Weights:
         self.constraints = self.constraints / self.constraints.sum() + _LEAST_CONSTRAINT_WEIGHT
 
 
+def _static_power(chip: Chip, cores: int) -> float:
+    """Under pimsim-nn's rules, nearly all of it is local memory's, on each core in use."""
+    if chip.is_physical:
+        return Costs(chip).static_power(cores)
+    return chip.core_config.local_memory_config.static_power * cores
+
+
 class LatencyAllocator:
     def __init__(self, demand: Demand):
         self._demand, self._table = demand, demand.table
@@ -111,9 +120,8 @@ class LatencyAllocator:
         path_ns = run.ends.max() * max(*loads[:-1], 1)
         work_ns = picked(demand.work_ns, picks).sum() / table.cores
         latency_ns = max(path_ns, work_ns)
-        # Of static power only local memory's counts, on each core in use. mW x ns is pJ.
         cores = min(picked(table.groups, picks).sum(), table.cores)
-        static_pj = table.chip.core_config.local_memory_config.static_power * cores * latency_ns
+        static_pj = _static_power(table.chip, cores) * latency_ns  # mW x ns is pJ
         energy_pj = max(picked(table.energy_pj, picks).sum() + static_pj, 1e-9)
         return _Outcome(run, activity, loads, work_ns > path_ns, latency_ns, energy_pj)
 
