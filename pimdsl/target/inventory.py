@@ -21,7 +21,7 @@ class Arrays(NamedTuple):
 
     slices: int
     """Each holds one digit of the weights, and has ADCs of its own."""
-    count: int
+    total: int
     """With differential encoding a slice is two arrays, whose currents are subtracted."""
 
 
@@ -35,9 +35,9 @@ def counts_of(chip: Chip) -> dict[str, int]:
     core, matrix, arrays = chip.core_config, chip.matrix_config, arrays_of(chip)
     rows, columns = chip.crossbar_rows, chip.crossbar_columns
     in_crossbar = {
-        "cell": arrays.count * rows * columns,
-        "input_buffer": arrays.count * rows,
-        "dac": arrays.count * matrix.dac_count,
+        "cell": arrays.total * rows * columns,
+        "input_buffer": arrays.total * rows,
+        "dac": arrays.total * matrix.dac_count,
         "sample_hold": arrays.slices * columns,
         "adc": arrays.slices * matrix.adc_count,
         "shift_adder": arrays.slices * matrix.adc_count,

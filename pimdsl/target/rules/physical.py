@@ -61,7 +61,7 @@ class PhysicalRules:
         """How often a product uses each part of the crossbars."""
         arrays = arrays_of(self._chip)
         # Each row gets every digit of its input once. Each column is converted in every pass.
-        row_passes = self._digits(bits) * group.rows * float(arrays.count)
+        row_passes = self._digits(bits) * group.rows * float(arrays.total)
         conversions = self._passes(group.rows, bits) * group.columns * float(arrays.slices)
         return {
             "cell": row_passes * group.columns,

@@ -51,7 +51,7 @@ def _headline(chip: Chip, sheet: Datasheet) -> str:
     crossbar = f"{chip.crossbar_rows}x{chip.crossbar_columns}"
     if chip.is_physical:
         cell_bits = chip.matrix_config.cell_precision
-        crossbar += f", each {counted(arrays_of(chip).count, 'array')} of {cell_bits}-bit cells"
+        crossbar += f", each {counted(arrays_of(chip).total, 'array')} of {cell_bits}-bit cells"
     return listed(
         [
             ("chip", printable(chip.name)),
