@@ -66,7 +66,7 @@ class PhaseChange(Device):
         exponents = self._drift_exponents(targets, random)
         drifted = programmed * (seconds / self._FIRST_READ_SECONDS) ** -exponents
         # A cell keeps its error and its exponent for life, but each age has noise of its own.
-        at_age = np.random.default_rng([random.integers(2**63), *seconds.as_integer_ratio()])
+        at_age = np.random.default_rng([int(random.integers(2**63)), *seconds.as_integer_ratio()])
         sigma = self._flicker(programmed, seconds)
         return drifted * (1 + sigma * at_age.standard_normal(targets.shape))
 
