@@ -69,7 +69,8 @@ class Partitions:
         # Rounding the tile up may have left the last bands empty.
         tiles = ceil_div(geometry.width, tile)
         replicas: Amount = ceil_div(tiles, ceil_div(tiles, bands))
-        columns = replicas, tile, pack, *splits[split].T, np.ones_like(pack)
+        input_parts, output_parts, inputs = splits[split].T
+        columns = replicas, tile, pack, input_parts, output_parts, inputs, np.ones_like(pack)
         return cls(geometry, *columns).where(keep)
 
     def interleaved(self, chip: Chip) -> Self:
