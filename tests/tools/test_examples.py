@@ -25,6 +25,8 @@ def folder(model, program, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     shutil.copy(model, tmp_path / "net.onnx")
     np.save(tmp_path / "image.npy", np.zeros((1, 3, 6, 6)))
+    for name in ("samples.npz", "test.npz"):
+        np.savez(tmp_path / name, images=np.random.default_rng(0).normal(size=(4, 3, 6, 6)))
     monkeypatch.chdir(tmp_path)
 
 
