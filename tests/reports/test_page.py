@@ -17,7 +17,8 @@ from tests.reports.network import AWKWARD, data_of
 
 def test_totals_are_those_of_pimdsl_time(page, compiled, pimdsl_cli):
     data, timed = data_of(page), json.loads(pimdsl_cli("time", compiled, "--json").out)
-    assert data["totals"] == {k: v for k, v in timed.items() if not k.startswith("by_")}
+    breakdowns = ("by_core", "by_layer", "link_loads")
+    assert data["totals"] == {k: v for k, v in timed.items() if k not in breakdowns}
     for parts in (data["cores"], data["layers"]):
         assert sum(p["energy_pj"] for p in parts) == pytest.approx(timed["dynamic_energy_pj"])
         for key in ("busy_ns", "waiting_ns"):

@@ -164,7 +164,7 @@ def _costs(program: Program, timing: Timing) -> dict[str, Any]:
         "cores_used": sum(len(core.code) > 0 for core in image.cores),
         "peak_local_bytes": max(image.peak_local_bytes, default=0),
         "instructions": timing.instructions,
-        **efficiency,
+        **{name: figure and float(f"{figure:.6g}") for name, figure in efficiency.items()},
         **{f"{part}_energy_pj": spent and round(spent, 3) for part, spent in by_part.items()},
         "least_db": least_total_db(image.metadata),
     }
