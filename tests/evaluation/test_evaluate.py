@@ -12,6 +12,7 @@ from pimdsl import Dataset, PimError, PimNote, Program, evaluation
 from tests.evaluation.classifier import DATA, IMAGES, LABELS, SCORES, classifier, top
 from tests.frontend.models import one_op
 from tests.reports.network import data_of
+from tests.tools.test_examples import blocks
 
 NOISY = {"analog.programming_error": 0.05, "analog.read_noise": 0.05}
 
@@ -193,3 +194,11 @@ def test_mistakes(command, line, message):
 def test_bad_arguments(integer, options):
     with pytest.raises(PimError, match=f"{next(iter(options))} must be"):
         integer.evaluate(**{"data": DATA} | options)
+
+
+def test_the_manuals_commands_and_code_run(command, capsys):
+    Path("net").unlink(), Path("samples.npz").symlink_to("test.npz")
+    for line in "".join(blocks("evaluation.md", "sh")).splitlines():
+        assert command(line.removeprefix("pimdsl ")).status == 0, line
+    exec(*blocks("evaluation.md", "python"), {})
+    assert 0 < float(capsys.readouterr().out.split()[0]) < 1

@@ -77,6 +77,16 @@ def test_a_dask_cluster_gives_the_same_rows(table, network, pimdsl_cli, tmp_path
     assert (tmp_path / "dask.csv").read_bytes() == table.read_bytes()
 
 
+def test_a_dask_cluster_shares_a_program_among_points(network, samples, pimdsl_cli, tmp_path):
+    flags = ["--cores=2", "--values=integer", f"--calibration={samples}", f"--data={samples}"]
+    flags += [f"--reference={network}", "--scores=scores", "--set=analog.read_noise=0,0.1"]
+    with local_cluster(1) as cluster:
+        where = ["--scheduler", cluster.scheduler_address, "-o", tmp_path / "x.csv"]
+        assert pimdsl_cli("sweep", network, *flags, *where).status == 0
+    exact, noisy = (float(row["snr_db"]) for row in rows_of(tmp_path / "x.csv"))
+    assert exact > noisy + 6
+
+
 class Deadly:
     """As an option of a point, it kills the worker that checks it, as lack of memory would."""
 
