@@ -26,7 +26,7 @@ def computed(kernel: Kernel, operands: Sequence[Any], result: Attribute) -> Any:
         return kernel(*operands)
     arrays = [np.asarray(each, np.int64) for each in operands]
     # Floats carry NaN through any kernel, and multiply matrices far quicker.
-    floats = [np.where(each == UNDEFINED, np.nan, each) for each in arrays]
+    floats = list(map(_as_floats, arrays))
     estimate = np.asarray(kernel(*floats))
     low, high = range_of(result)
     if _largest_intermediate(floats) < _EXACT_IN_FLOAT64:
@@ -36,6 +36,13 @@ def computed(kernel: Kernel, operands: Sequence[Any], result: Attribute) -> Any:
     exact = np.asarray(kernel(*arrays))
     fits = (np.abs(estimate - exact) < 2.0**63) & (exact >= low) & (exact <= high)
     return np.where(fits, exact, UNDEFINED)
+
+
+def _as_floats(integers: Array) -> Array:
+    floats = integers.astype(np.float64)
+    if integers.min(initial=0) == UNDEFINED:
+        floats[integers == UNDEFINED] = np.nan
+    return floats
 
 
 def _largest_intermediate(operands: Sequence[Array]) -> float:

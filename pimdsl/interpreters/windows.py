@@ -4,6 +4,7 @@ Images are `N x C x ...`. `pads` holds the low pad of each image axis, and then 
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,8 @@ def pool(
     """The "sum", "mean" or "max" of each window. Padding is `fill`, or else neutral."""
     neutral = -np.inf if kind == "max" else 0
     view = windows(images, kernel, pads, strides, dilations, neutral if fill is None else fill)
+    if kind == "max":  # tap by tap is several times as quick, and no order changes a maximum
+        return reduce(np.maximum, (view[..., *tap] for tap in np.ndindex(*kernel)))
     return REDUCTIONS[kind](view, axis=tuple(range(-len(kernel), 0)))
 
 

@@ -1,6 +1,7 @@
 """The calibration samples, on their way through the real network and the integer one."""
 
 from collections.abc import Collection
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,16 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.interpreter import Interpreter
 from xdsl.ir import Operation, SSAValue
 
-from pimdsl.dialects.pim.constants import constant_array
+from pimdsl.dialects.pim.constants import constant_array, is_constant
+from pimdsl.dialects.spatial import Conv2DPlanOp
 from pimdsl.interpreters.plans import PlanFunctions
+from pimdsl.ir.shapes import shape_of
 
 Stack = NDArray[Any]
 """A tensor's value for each sample, along one more leading axis."""
+
+_MOST_PATCH_ELEMENTS = 1 << 22
+"""In one batch of a convolution: 32 MB as float64."""
 
 
 class Samples:
@@ -31,12 +37,20 @@ class Samples:
         if (constant := constant_array(value)) is not None:
             return np.broadcast_to(constant, (self.count, *constant.shape))
         if value not in self._stacks:
-            op = value.owner
-            assert isinstance(op, Operation)
-            operands = zip(*(self[each] for each in op.operands), strict=True)
-            results = [self._interpreter.run_op(op, sample)[0] for sample in operands]
-            self._stacks[value] = np.stack(results)
+            assert isinstance(op := value.owner, Operation)
+            self._stacks[value] = self._run(op, [self[each] for each in op.operands])
         return self._stacks[value]
+
+    def _run(self, op: Operation, operands: list[Stack]) -> Stack:
+        if not isinstance(op, Conv2DPlanOp) or not all(map(is_constant, op.operands[1:])):
+            samples = zip(*operands, strict=True)
+            return np.stack([self._interpreter.run_op(op, sample)[0] for sample in samples])
+        # Several samples make one batch, since preparing the weights can outlast the product.
+        images, constants = operands[0], [stack[0] for stack in operands[1:]]
+        parts = min(-(-images.size * prod(op.window.kernel) // _MOST_PATCH_ELEMENTS), self.count)
+        batches = (part.reshape(-1, *images.shape[2:]) for part in np.array_split(images, parts))
+        results = [self._interpreter.run_op(op, (batch, *constants))[0] for batch in batches]
+        return np.concatenate(results).reshape(self.count, *shape_of(op.result))
 
     def keep_only(self, values: Collection[SSAValue]) -> None:
         """Frees all others. So memory follows the widest layer, and not the whole network."""
