@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import ModuleOp
 from pimdsl.analysis.stages import Stage
 from pimdsl.analysis.verification import verify_module
 from pimdsl.arguments import require_list, require_type
+from pimdsl.constants import Constants
 from pimdsl.datasets import SOURCE_TYPES, Source
 from pimdsl.dialects.pim.module import options_of
 from pimdsl.errors import PimError
@@ -54,6 +55,7 @@ class CompileOptions(TypedDict, total=False):
     input_shapes: Mapping[str, Sequence[int]] | None
     inputs: Sequence[str] | None
     outputs: Sequence[str] | None
+    constants: Constants | None
     coalesce_memory: bool
     verify_each: bool
 
@@ -61,7 +63,7 @@ class CompileOptions(TypedDict, total=False):
 _ADVISED_FLAGS = ("--cores", "--crossbar-count", "--local-memory")
 _WITHOUT_FLAGS = "This IR is mapped and takes no such flag, so change that in its pim.target"
 
-IMPORT_OPTIONS = ("input_shapes", "inputs", "outputs")
+IMPORT_OPTIONS = ("input_shapes", "inputs", "outputs", "constants")
 
 _NUMBER = Real, "a whole number"
 _SWITCH = int | np.bool_, "True or False"
@@ -80,6 +82,7 @@ _OPTION_TYPES = {
     "conv_stream_chunk_positions": _NUMBER,
     "conv_im2col_max_elements": _NUMBER,
     "input_shapes": (Mapping, "a dict, such as {'x': (1, 3, 224, 224)}"),
+    "constants": (Mapping, "a dict, such as {'sr': 16000}"),
     "coalesce_memory": _SWITCH,
     "verify_each": _SWITCH,
 }
@@ -162,6 +165,8 @@ def _read_module(
     """The module, and whether it was mapped onto a chip of its own."""
     if importing["inputs"] or importing["outputs"]:
         raise PimError("--inputs and --outputs apply to ONNX files, not to IR")
+    if importing["constants"]:
+        raise PimError("--constant applies to ONNX files, not to IR")
     module = model.clone() if isinstance(model, ModuleOp) else read_ir(model)
     came_mapped = is_mapped(module)
     set_target(module, **settings)  # first, as the verifiers hold ops to the chip's limits

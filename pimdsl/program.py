@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from pimdsl.arguments import require_chip_fields, require_path, require_progress, require_type
+from pimdsl.constants import Constants
 from pimdsl.datasets import Samples, Source
 from pimdsl.errors import PimError
 from pimdsl.evaluation import Evaluation, Options, evaluate
@@ -96,6 +97,7 @@ class Program:
         data: Source,
         *,
         reference: str | Path | None = None,
+        constants: Constants | None = None,
         scores: str | None = None,
         analog: bool = False,
         seed: int | None = None,
@@ -107,11 +109,12 @@ class Program:
     ) -> Evaluation:
         """Accuracy on a data set, with latency and energy.
 
-        `reference` is an ONNX file to compare with, and `scores` the output that scores the
-        classes. An analog evaluation is repeated for `seeds` seeds, from `seed` (0) on.
+        `reference` is an ONNX file to compare with, and `constants` has the values of its inputs
+        that were fixed. `scores` is the output that scores the classes. An analog evaluation is
+        repeated for `seeds` seeds, from `seed` (0) on.
         """
         require_progress(progress)
-        options = Options(reference, scores, analog, seed, seeds, calibration, jobs)
+        options = Options(reference, scores, analog, seed, seeds, calibration, jobs, constants)
         timing = self.time(chip_fields=chip_fields)
         options.require_effect(chip_fields or ())
         return evaluate(self.image, timing, data, options, progress)

@@ -58,7 +58,9 @@ def evaluate(
     scoring = Scoring(samples, image.outputs, options.scores)
     reference = None
     if options.reference is not None:
-        reference = Reference(Path(options.reference), image.inputs, image.outputs)
+        reference = Reference(
+            Path(options.reference), image.inputs, image.outputs, options.constants
+        )
     require_something_to_measure(samples, scoring, options)
     for runs in batches_of(samples, image.inputs + image.outputs):  # A bad one shows at once.
         samples.read(runs)

@@ -7,6 +7,7 @@ from numbers import Integral
 from pathlib import Path
 
 from pimdsl.arguments import require_path, require_type
+from pimdsl.constants import Constants, constant_arrays
 from pimdsl.datasets import Source
 from pimdsl.errors import PimError, PimNote
 from pimdsl.simulator.analog import changes_values
@@ -24,10 +25,13 @@ class Options:
     seeds: int = 1
     calibration: Source | None = None
     jobs: int = 1
+    constants: Constants | None = None
 
     def __post_init__(self) -> None:
         if self.reference is not None:
             require_path("reference", self.reference)
+        if constant_arrays(self.constants) and self.reference is None:
+            raise PimError("--constant fixes an input of the reference; add --reference")
         require_type("scores", self.scores, str | None, "the name of an output")
         require_type("analog", self.analog, bool, "True or False")
         seed = 0 if self.seed is None else self.seed

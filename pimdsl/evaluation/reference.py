@@ -5,21 +5,35 @@ from pathlib import Path
 
 import numpy as np
 
+from pimdsl.constants import Constants
 from pimdsl.datasets.inputs import AnyPort
 from pimdsl.datasets.labels import squeezed
 from pimdsl.errors import PimError
 from pimdsl.evaluation.scoring import Array, Arrays
+from pimdsl.names import flag, written
 from pimdsl.reference import ReferenceRunner
 
 
 class Reference:
     """Ports are matched by name, inner tensors included. An only input or output needs none."""
 
-    def __init__(self, path: Path, inputs: Sequence[AnyPort], outputs: Sequence[AnyPort]):
+    def __init__(
+        self,
+        path: Path,
+        inputs: Sequence[AnyPort],
+        outputs: Sequence[AnyPort],
+        constants: Constants | None = None,
+    ):
         self._path, self._outputs = path, outputs
         whole = ReferenceRunner(path, {}).model
+        constants = constants or {}
+        for name in constants.keys() - {each.name for each in whole.model.graph.input}:
+            raise PimError(f"--constant: {path} has no input {name!r}")
+        for name in constants.keys() & {port.name for port in inputs}:
+            raise PimError(f"--constant: {name!r} is an input of the program, so it is not fixed")
+        free = [name for name in whole.inputs if name not in constants]
         self._names = {
-            **self._matched("input", inputs, whole.inputs, whole.tensors),
+            **self._matched("input", inputs, free, whole.tensors),
             **self._matched("output", outputs, whole.outputs, whole.tensors),
         }
         starts, ends = ([self._names[port.name] for port in ports] for ports in (inputs, outputs))
@@ -29,7 +43,14 @@ class Reference:
             shapes,
             () if set(starts) <= set(whole.inputs) else starts,
             () if set(ends) <= set(whole.outputs) else ends,
+            constants,
         )
+        for name in self._runner.model.inputs_with_effect:
+            if name not in starts and name not in constants:
+                raise PimError(
+                    f"{path} reads the input {name!r}, which the program does not take; "
+                    f"give its value with {flag('--constant', f'{written(name)}=VALUE')}"
+                )
 
     def _matched(
         self, kind: str, ports: Sequence[AnyPort], own: list[str], tensors: set[str]

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
+from pimdsl.constants import Constants, constant_arrays
 from pimdsl.errors import PimError, PimNote
+from pimdsl.frontend.fixing import with_fixed_inputs
 from pimdsl.frontend.opsets import require_known_opset, wrap_other_opsets
 from pimdsl.frontend.ordering import SHAPE_OPS, layer_names, needed_in_order, reads
 from pimdsl.frontend.ports import (
@@ -56,9 +58,10 @@ def load_model(
     input_shapes: Shapes | None = None,
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
+    constants: Constants | None = None,
 ) -> ModelProto:
     """The model that `import_onnx` would import, as ONNX: cut, with its input shapes fixed."""
-    graph = read_graph(model, input_shapes or {}, inputs or (), outputs or ())
+    graph = read_graph(model, input_shapes or {}, inputs or (), outputs or (), constants)
     whole, nodes = graph.model, graph.nodes.values()
     ports = [each.value_info() for each in graph.inputs]
     types = inferred_types(whole, ports, graph.initializers.values(), nodes)
@@ -81,13 +84,23 @@ def load_model(
 
 
 def read_graph(
-    source: Source, shapes: Shapes, inputs: Sequence[str], outputs: Sequence[str]
+    source: Source,
+    shapes: Shapes,
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    constants: Constants | None = None,
 ) -> Graph:
     require_shapes(shapes)
     for flag, names in (("--inputs", inputs), ("--outputs", outputs)):
         if isinstance(names, str):
             raise PimError(f"{flag} takes a list of names, such as [{names!r}]")
-    return cut_graph(flat_model(source), Cut(tuple(inputs), tuple(outputs), shapes))
+    model, values = flat_model(source), constant_arrays(constants)
+    _require_tensors("--constant", list(values), {each.name for each in model.graph.input}, "input")
+    for name in values.keys() & set(inputs):
+        raise PimError(f"both --constant and --inputs name {name!r}")
+    model = with_fixed_inputs(model, values, shapes)
+    shapes = {name: shape for name, shape in shapes.items() if name not in values}
+    return cut_graph(model, Cut(tuple(inputs), tuple(outputs), shapes))
 
 
 def cut_graph(model: ModelProto, cut: Cut) -> Graph:

@@ -12,10 +12,12 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
+from pimdsl.constants import Constants
 from pimdsl.dialects.onnx import ONNX, ConstantOp
 from pimdsl.dialects.pim.module import PORT_DTYPES, PortInfo, set_ports
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend.cuts import advice_around
+from pimdsl.frontend.fixing import advice_to_fix
 from pimdsl.frontend.folding import can_fold, fold, fold_shape
 from pimdsl.frontend.graph import Cut, Graph, cut_graph, read_graph
 from pimdsl.frontend.node import Node, Reader, Tensor
@@ -25,6 +27,7 @@ from pimdsl.frontend.ports import Shapes, port_info
 from pimdsl.frontend.readers import QUANTIZED_OPS
 from pimdsl.frontend.source import Array, Source, all_nodes, array_of, dtype_named, is_float
 from pimdsl.frontend.support import (
+    constant_inputs,
     find_readers,
     op_name,
     reader_faults,
@@ -53,15 +56,16 @@ def import_onnx(
     input_shapes: Shapes | None = None,
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
+    constants: Constants | None = None,
     values: str = "ideal",
 ) -> ModuleOp:
     """A module whose `@main` computes the model, or its part between `inputs` and `outputs`.
 
     It is the same for all `values`, which only decide whether the notes on ideal values apply.
     """
-    graph = read_graph(model, input_shapes or {}, inputs or (), outputs or ())
+    graph = read_graph(model, input_shapes or {}, inputs or (), outputs or (), constants)
+    importer = _Importer(graph)
     try:
-        importer = _Importer(graph)
         module = ModuleOp([importer.function()])
         if values == "ideal":
             for note in importer.notes_on_ideal_values():
@@ -70,7 +74,11 @@ def import_onnx(
     except _Refusal as refusal:
         causes, layers = str(refusal), refusal.layers
     advice = advice_around(graph, layers, partial(_refused_layers, graph.model))
-    raise PimError("\n".join([causes, *advice]))
+    own_inputs = [each.name for each in graph.inputs]
+    fixing = advice_to_fix(
+        importer.not_constant, graph.nodes.values(), own_inputs, graph.cut.inputs
+    )
+    raise PimError("\n".join([causes, *fixing, *advice]))
 
 
 class _Refusal(PimError):
@@ -105,6 +113,8 @@ class _Importer:
         self.faults: dict[str, list[str]] = defaultdict(list)
         """The layers that have each fault."""
         self.notes: dict[str, list[str]] = defaultdict(list)
+        self.not_constant: set[str] = set()
+        """The run-time tensors whose values a node needs at compile time."""
         self.dtypes: set[str] = set()
         self.folded_bytes = 0
 
@@ -194,6 +204,8 @@ class _Importer:
                         self._bind(name, tensor)
         except (VerifyException, PimError) as error:
             faults = [str(error)]
+        if faults:
+            self.not_constant |= self.run_time.intersection(constant_inputs(proto, reader))
         for fault in faults:
             self.faults[f"{op_name(proto)}: {fault}"].append(layer)
         return not faults

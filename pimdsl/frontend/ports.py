@@ -92,6 +92,19 @@ def known_tensors(
     }
 
 
+def stated_sizes(
+    inputs: Iterable[ValueInfoProto], shapes: Shapes
+) -> dict[str, Sequence[int | None] | None]:
+    """Each input's sizes by the model and `shapes`, with None for an open size or rank."""
+    declared = {each.name: each for each in inputs}
+    symbols = _symbols(declared, {name: shapes[name] for name in shapes if name in declared})
+    sizes: dict[str, Sequence[int | None] | None] = {}
+    for name, info in declared.items():
+        stated = _dimensions(info)
+        sizes[name] = stated and [symbols.get(n) if isinstance(n, str) else n for n in stated]
+    return sizes | {name: list(map(int, shape)) for name, shape in shapes.items()}
+
+
 def _dimensions(info: ValueInfoProto) -> list[int | str] | None:
     """Each size, or its symbol, or "?"."""
     if not info.type.tensor_type.HasField("shape"):

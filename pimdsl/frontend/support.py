@@ -80,6 +80,16 @@ def reader_faults(
             yield f"the output {schema.outputs[place].name if schema else place} is not supported"
 
 
+def constant_inputs(proto: NodeProto, reader: Reader | None) -> list[str]:
+    """The inputs of a node whose values the compiler must know."""
+    places = reader.constants if reader else ()
+    if op_name(proto) == "Pow":  # A constant base would do as well, but is rare.
+        places = [1]
+    if op_name(proto) == "If":
+        places = [0]
+    return [each for place, each in enumerate(proto.input) if place in places]
+
+
 def needed_as_constants(nodes: Sequence[NodeProto]) -> set[str]:
     """The tensors whose values the compiler must know, and all that they are computed from."""
     nodes = list(all_nodes(nodes))
@@ -87,12 +97,7 @@ def needed_as_constants(nodes: Sequence[NodeProto]) -> set[str]:
     needed: set[str] = set()
     for proto in reversed(nodes):
         name = op_name(proto)
-        places = readers[name].constants if name in readers else ()
-        if name == "Pow":  # A constant base would do as well, but is rare.
-            places = [1]
-        if name == "If":
-            places = [0]
-        needed.update(each for place, each in enumerate(proto.input) if place in places)
+        needed.update(constant_inputs(proto, readers.get(name)))
         if name not in SHAPE_OPS and needed.intersection(filter(None, proto.output)):
             needed.update(proto.input)
             needed.update(each.name for graph in subgraphs(proto) for each in graph.output)

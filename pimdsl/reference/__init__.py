@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from pimdsl.constants import Constants, constant_arrays
 from pimdsl.errors import PimError, PimNote, first_line
 
 if TYPE_CHECKING:
@@ -31,11 +32,13 @@ class ReferenceRunner:
         shapes: Mapping[str, Sequence[int]],
         inputs: Sequence[str] = (),
         outputs: Sequence[str] = (),
+        constants: Constants | None = None,
     ):
         from pimdsl.reference.model import ReferenceModel
 
+        values = constant_arrays(constants)
         with _preparing(path):
-            self.model = ReferenceModel(path, shapes, inputs, outputs)
+            self.model = ReferenceModel(path, shapes, inputs, outputs, values)
         self._starters = {RUNTIME: _onnxruntime, EVALUATOR: _onnx_reference}
         if find_spec("onnxruntime") is None:
             del self._starters[RUNTIME]

@@ -19,7 +19,10 @@ from pimdsl.errors import PimNote
 
 
 class ReferenceModel:
-    """`shapes` has those of the program's inputs, and those that `--input-shape` gives."""
+    """`shapes` has those of the program's inputs, and those that `--input-shape` gives.
+
+    `constants` are fed to the inputs that `--constant` fixes.
+    """
 
     def __init__(
         self,
@@ -27,8 +30,9 @@ class ReferenceModel:
         shapes: Mapping[str, Sequence[int]],
         inputs: Sequence[str],
         outputs: Sequence[str],
+        constants: Mapping[str, NDArray[Any]],
     ):
-        self.path, self._shapes = path, shapes
+        self.path, self._shapes, self._constants = path, shapes, constants
         self.model = onnx.load(path, format="protobuf", load_external_data=False)
         fits = all(map(self._fits, self.model.graph.input))
         misread = _misread_function(self.model)
@@ -49,6 +53,13 @@ class ReferenceModel:
         return [each.name for each in self.model.graph.input if each.name not in constants]
 
     @property
+    def inputs_with_effect(self) -> list[str]:
+        """Those of which more than the shape is read."""
+        nodes = (node for node in self.model.graph.node if node.op_type not in ("Shape", "Size"))
+        read = {name for node in nodes for name in _operands(node)}
+        return [name for name in self.inputs if name in read]
+
+    @property
     def tensors(self) -> set[str]:
         return _tensors_of(self.model)
 
@@ -60,10 +71,15 @@ class ReferenceModel:
         """An input that the program does not take must have no effect, so it gets zeros."""
         inputs, feeds = self.inputs, dict[str, NDArray[Any]]()
         for each in self.model.graph.input:
-            if each.name in inputs:
+            if each.name in self._constants:
+                value = self._constants[each.name]
+                values = np.broadcast_to(value, np.broadcast_shapes(self._shape(each), value.shape))
+            elif each.name in inputs:
                 values = sample[each.name] if each.name in sample else np.zeros(self._shape(each))
-                dtype = helper.tensor_dtype_to_np_dtype(each.type.tensor_type.elem_type)
-                feeds[each.name] = values.astype(dtype)
+            else:
+                continue
+            dtype = helper.tensor_dtype_to_np_dtype(each.type.tensor_type.elem_type)
+            feeds[each.name] = values.astype(dtype)
         return feeds
 
     def _shape(self, info: ValueInfoProto) -> Sequence[int]:

@@ -10,7 +10,7 @@ from pimdsl.names import parse_names
 from pimdsl.sizes import parse_crossbar_size, parse_input_shape
 from pimdsl.target.presets import PRESETS
 from pimdsl.tools.data_flags import add_calibration_flag, add_preparation_flags, calibration_of
-from pimdsl.tools.flags import Gather, add_set_flag, argument_type, positive
+from pimdsl.tools.flags import Gather, add_constant_flag, add_set_flag, argument_type, positive
 
 
 def core_count(text: str) -> int | Literal["auto"]:
@@ -67,6 +67,7 @@ def _add_model_options(add: Any) -> None:
         metavar="NAME=1x3x224x224",
         help="the shape of an input; repeat it for each",
     )
+    add_constant_flag(add, "fix an input")
     names = argument_type(parse_names)
     add("--inputs", type=names, metavar="A,B", help="start the graph at these tensors")
     add("--outputs", type=names, metavar="A,B", help="end the graph at these tensors")

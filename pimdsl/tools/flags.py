@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from pimdsl.constants import parse_constant
 from pimdsl.errors import PimError
 from pimdsl.target.settings import parse_setting
 
@@ -53,6 +54,17 @@ def add_set_flag(add: Any, which: str = "any field of the chip") -> None:
         action=Gather,
         metavar="KEY=VALUE",
         help=f"{which}, by its dotted key or a unique end of that; may be repeated",
+    )
+
+
+def add_constant_flag(add: Any, purpose: str) -> None:
+    add(
+        "--constant",
+        dest="constants",
+        type=argument_type(parse_constant),
+        action=Gather,
+        metavar="NAME=VALUE",
+        help=f"{purpose} at a number, a list or an .npy file; repeat it for each",
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pimdsl.constants import Constants
 from pimdsl.decibels import Powers
 from pimdsl.reference import ReferenceRunner
 
@@ -58,9 +59,10 @@ def reference_outputs(
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
+    constants: Constants | None = None,
 ) -> tuple[str, list[Arrays]]:
     """The name of the best reference that can run an ONNX file, and its outputs for each sample."""
     shapes = {**(input_shapes or {}), **{name: a.shape for name, a in samples[0].items()}}
-    runner = ReferenceRunner(Path(path), shapes, inputs or (), outputs or ())
+    runner = ReferenceRunner(Path(path), shapes, inputs or (), outputs or (), constants)
     results = runner.run(samples)
     return runner.source, results

@@ -99,7 +99,9 @@ def _extension_advice(image: ProgramImage, layers: list[str], args: argparse.Nam
     from pimdsl.frontend.cuts import cut_before
     from pimdsl.frontend.graph import read_graph
 
-    graph = read_graph(args.model, args.input_shapes or {}, args.inputs or (), args.outputs or ())
+    graph = read_graph(
+        args.model, args.input_shapes or {}, args.inputs or (), args.outputs or (), args.constants
+    )
     if cut := cut_before(graph, layers):
         advice += f"\nTo stop before them, use {cut.flags(given=graph.cut)}"
     return advice

@@ -26,7 +26,7 @@ from pimdsl.tools.data_flags import (
     calibration_of,
     data_of,
 )
-from pimdsl.tools.flags import add_seeds_flag, add_set_flag, positive
+from pimdsl.tools.flags import add_constant_flag, add_seeds_flag, add_set_flag, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,7 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print every figure as JSON")
     add("--jobs", type=positive, default=1, metavar="N", help="processes (default: %(default)s)")
     add_set_flag(add)
-    add_data_flags(parser.add_argument_group("data").add_argument, required=True)
+    add = parser.add_argument_group("data").add_argument
+    add_data_flags(add, required=True)
+    add_constant_flag(add, "as for `compile`, fix an input of the reference")
     add_preparation_flags(parser)
     add = parser.add_argument_group("analog crossbars").add_argument
     add_analog_flags(add)
@@ -50,6 +52,7 @@ def run(args: argparse.Namespace) -> None:
         evaluation = Program.load(args.program).evaluate(
             data,
             reference=args.reference,
+            constants=args.constants,
             scores=args.scores,
             analog=args.analog,
             seed=args.seed,

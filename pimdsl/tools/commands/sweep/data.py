@@ -35,17 +35,25 @@ class WithData(NamedTuple):
     """The figures of accuracy that its points get."""
 
 
-def with_data(source: bytes | str, module: ModuleOp, args: argparse.Namespace) -> WithData:
+def with_data(
+    source: bytes | str,
+    module: ModuleOp,
+    constants: dict[str, np.ndarray],
+    args: argparse.Namespace,
+) -> WithData:
     inputs, outputs = program_ports(entry_function(module))
     digest = sha256(source.encode() if isinstance(source, str) else source)
     model, measured = Model(source), list[str]()
+
+    def add_to_digest(arrays: dict[str, np.ndarray]) -> None:
+        for name, array in arrays.items():
+            digest.update(repr((name, array.dtype, array.shape)).encode() + array.tobytes())
 
     def read(dataset: Dataset, samples: Samples, scoring: Scoring | None = None) -> Dataset:
         """Reads every sample, and so checks it. A cluster gets them as arrays."""
         batches, size = list[dict[str, np.ndarray]](), 0
         for batch in _batches(samples, scoring, inputs + outputs):
-            for name, array in batch.items():
-                digest.update(repr((name, array.dtype, array.shape)).encode() + array.tobytes())
+            add_to_digest(batch)
             if args.scheduler:
                 batches.append(batch)
                 if (size := size + sum(x.nbytes for x in batch.values())) > _MOST_SENT_BYTES:
@@ -59,6 +67,7 @@ def with_data(source: bytes | str, module: ModuleOp, args: argparse.Namespace) -
         labels = arrays.pop(_LABELS, None)
         return Dataset(arrays, labels=labels)
 
+    add_to_digest(constants)
     if calibration := calibration_of(args):
         model = replace(model, calibration=read(calibration, Samples(calibration, inputs)))
     is_analog = args.analog or any(name.startswith("analog.") for name in args.chip_fields or ())
@@ -76,11 +85,11 @@ def with_data(source: bytes | str, module: ModuleOp, args: argparse.Namespace) -
     require_something_to_measure(samples, scoring, options)
     measured += ["top1", "top5"] * bool(scoring.labels) + ["clipped"] * is_analog
     if args.reference:
-        Reference(Path(args.reference), inputs, outputs).run(samples.read([0]))
+        Reference(Path(args.reference), inputs, outputs, constants).run(samples.read([0]))
         model = replace(model, reference=onnx_bytes(args.reference))
         measured += ["agreement", "snr_db"]
     evaluation = {"scores": scoring.name, "analog": is_analog, "seed": args.seed}
-    evaluation["seeds"] = args.seeds
+    evaluation |= {"seeds": args.seeds, "constants": constants if args.reference else None}
     model = replace(model, data=read(data, samples, scoring), evaluation=evaluation)
     digest.update(repr(evaluation).encode() + (model.reference or b""))
     return WithData(model, digest.hexdigest(), measured)

@@ -7,6 +7,7 @@ from hashlib import sha256
 from itertools import product
 from typing import Any, NamedTuple
 
+from pimdsl.constants import constant_arrays
 from pimdsl.dialects.pim.module import chip_of
 from pimdsl.errors import PimError
 from pimdsl.reports.pareto import Goal
@@ -78,6 +79,7 @@ class Grid(NamedTuple):
 def read_grid(args: argparse.Namespace) -> Grid:
     """What is wrong for every point is an error here, and not a row for each."""
     options: dict[str, Any] = dict(compile_options(args))
+    options["constants"] = constant_arrays(args.constants)  # A worker may not see the files.
     flags = {name: values for name in _LISTED if (values := options.pop(name))}
     fields: dict[str, list[Any]] = options.pop("chip_fields") or {}
     if twins := [name for name in fields if name in flags]:
@@ -92,7 +94,7 @@ def read_grid(args: argparse.Namespace) -> Grid:
     chips = {target: resolve_target(target) for target in flags.get("target", ())}
     has_calibration = options.pop("calibration") is not None
     source, module = read_swept_model(args.model, has_calibration, flags.get("values", ()), options)
-    model, origin, measured = with_data(source, module, args)
+    model, origin, measured = with_data(source, module, options["constants"], args)
     code, own_chip = source_digest(), chip_of(module)
     varying = tuple(name for name in axes if len(axes[name]) > 1)
 
