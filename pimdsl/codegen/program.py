@@ -57,7 +57,8 @@ def _reordered(program: ProgramImage, abstracts: dict[int, np.ndarray]) -> Progr
 
 
 def _port(port: PortInfo, buffer: SSAValue, tables: Tables) -> Port:
-    ideal = Port(port.name, port.shape, tables.address(buffer), port.order, port.dtype)
+    address = tables.address(buffer)
+    ideal = Port(port.name, port.shape, address, port.order, port.dtype, range=port.range)
     if not tables.holds_integers:
         return ideal
     bits = bits_per_element(buffer, tables.chip)

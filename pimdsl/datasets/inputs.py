@@ -30,6 +30,8 @@ class AnyPort(Protocol):
     def shape(self) -> Shape: ...
     @property
     def dtype(self) -> str: ...
+    @property
+    def range(self) -> tuple[int, int] | None: ...
 
 
 class _Frame(NamedTuple):
@@ -96,6 +98,12 @@ class Input(ABC):
         for value in values[misfits][:1]:
             problem = f"has the value {value:g}, and input {self.port.name!r} takes {dtype}"
             self._refuse(rows, misfits, problem)
+        if self.port.range is not None:
+            least, greatest = self.port.range
+            outside = (values < least) | (values > greatest)
+            for value in values[outside][:1]:
+                problem = f"has the value {value}, outside its range of {least} to {greatest}"
+                self._refuse(rows, outside, problem)
         return converted
 
     @abstractmethod

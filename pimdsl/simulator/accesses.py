@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pimdsl.simulator.registers import Registers
+from pimdsl.simulator.registers import RUN_TIME, Registers
 from pimdsl.simulator.work import Ints
 from pimdsl.target.chip import Chip
 from pimdsl.target.image import ProgramImage
@@ -87,8 +87,11 @@ class _Spans(NamedTuple):
     is_global: Mask
 
 
-def find_accesses(image: ProgramImage, core: int, positions: Ints) -> Accesses:
-    return _Finder(image, core, positions).accesses()
+def find_accesses(
+    image: ProgramImage, core: int, positions: Ints, registers: Registers
+) -> Accesses:
+    """An `ld` whose address follows from an `sld` has no first operand here."""
+    return _Finder(image, core, positions, registers).accesses()
 
 
 def local_ranges(index: int, core: CoreListing, positions: Ints, chip: Chip) -> tuple[Ints, Ints]:
@@ -127,7 +130,9 @@ class _Operands:
 
     @cached_property
     def numbers(self) -> Ints:
-        return self._register("r2", _HAS_RS2[self.opcodes] & ~_IS_BINARY[self.opcodes])
+        numbers = self._register("r2", _HAS_RS2[self.opcodes] & ~_IS_BINARY[self.opcodes])
+        self.registers.require_known(numbers, self.positions)
+        return numbers
 
     def spans(self) -> tuple[_Spans, _Spans, _Spans]:
         """Of the result, the first operand and the second."""
@@ -183,6 +188,10 @@ class _Operands:
         used = opcodes[self.opcodes]
         addresses = self._register(field, used)
         low_halves = self._register(field, is_global, following=1)
+        is_loaded_from = is_global & (self.opcodes == Opcode.LD)
+        used &= ~(is_loaded_from & ((addresses == RUN_TIME) | (low_halves == RUN_TIME)))
+        for half in (addresses, low_halves):
+            self.registers.require_known(half[used], self.positions[used])
         addresses = np.where(is_global, (addresses << 32) | (low_halves & 0xFFFFFFFF), addresses)
         return _Spans((addresses + offsets) * used, sizes * used, is_global)
 
@@ -190,11 +199,13 @@ class _Operands:
 class _Finder(_Operands):
     """The operands of a program that is to run, and so must have a meaning."""
 
-    def __init__(self, image: ProgramImage, core: int, positions: Ints) -> None:
+    def __init__(
+        self, image: ProgramImage, core: int, positions: Ints, registers: Registers
+    ) -> None:
         self.image, self.core, code = image, core, image.cores[core].code
         self.is_integer = image.values == "integer"
         shapes = np.array([matrix.shape for matrix in self._matrices()], np.int64).reshape(-1, 2)
-        super().__init__(code, positions, Registers(core, code), shapes, first_bits=0)
+        super().__init__(code, positions, registers, shapes, first_bits=0)
 
     def accesses(self) -> Accesses:
         if self.is_integer:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pimdsl.simulator.machine import DEFINED, UNWRITTEN, Array, Causes, Fault
+from pimdsl.simulator.machine import DEFINED, UNWRITTEN, Array, Causes, Fault, cells_by_sample
 from pimdsl.target.integers import bytes_for, integer_range
 
 _NUMPY_SIZES = (8, 4, 2, 1)
@@ -86,6 +86,17 @@ class Elements:
         self.bytes[...] = source.bytes
         is_doubtful = self._memory.doubtful.find(True, source._start, source._stop) >= 0
         self._set_causes(source._causes_of_bytes() if is_doubtful else None)
+
+    def copy_by_sample(self, starts: Array) -> None:
+        """For elements of one byte. Each sample has its own address to copy from."""
+        memory, count = self._memory, len(self.bytes)
+        self.bytes[...] = cells_by_sample(memory.bytes, starts, count)
+        doubtful = np.frombuffer(memory.doubtful, bool)[starts + np.arange(count)[:, None]]
+        causes = None
+        if doubtful.any():
+            causes = cells_by_sample(memory.causes, starts, count)
+            causes[~doubtful.reshape(causes.shape)] = DEFINED
+        self._set_causes(causes)
 
     def fill(self, values: int | NDArray[np.uint8]) -> None:
         """With one byte or with a byte for each address, in all the samples."""

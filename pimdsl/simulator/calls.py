@@ -1,6 +1,7 @@
 """All the cores' instructions as one list, in the order in which the chip would finish them.
 
-Nothing about addresses or order depends on the data, so this is worked out once for a program.
+The order never depends on the data, and nor do addresses but those of `look_ups.py`, so this is
+worked out once for a program.
 All memories lie end to end in one row of cells: global memory, and then each core's.
 """
 
@@ -14,9 +15,10 @@ from numpy.typing import NDArray
 from pimdsl.errors import PimError
 from pimdsl.simulator.accesses import Accesses, Ranges, find_accesses
 from pimdsl.simulator.engines import InOrderEngine
+from pimdsl.simulator.registers import Registers
 from pimdsl.simulator.work import Ints
 from pimdsl.target.image import ProgramImage
-from pimdsl.target.isa import EVENTS, Code, Opcode, opcode_mask, opcodes
+from pimdsl.target.isa import EVENTS, INDEX_BYTES, Code, Opcode, opcode_mask, opcodes
 from pimdsl.target.listing import Listing, instruction_error
 
 MAX_CELLS = 2**30
@@ -31,15 +33,24 @@ _CHANGES_MEMORY = opcode_mask(op for op in Opcode if op > Opcode.SETBW) & ~opcod
 
 
 class Calls:
-    """Each array has an entry for each instruction that changes memory."""
+    """Each array has an entry for each instruction that changes memory or follows from `sld`."""
 
     def __init__(self, image: ProgramImage) -> None:
         self.image = image
         # Overlap keeps every order between instructions that matters to a value.
         traces = InOrderEngine(Listing.from_image(image), image.chip).run_once()
-        positions = [trace.work.positions for trace in traces]
-        accesses = [find_accesses(image, core, rows) for core, rows in enumerate(positions)]
-        *bases, self.cells = _lay_out(image, accesses)
+        positions, ends, accesses, run_time = [], [], [], []
+        for core, trace in enumerate(traces):
+            registers = Registers(core, image.cores[core].code)
+            run_time.append(registers.run_time_instructions())
+            rows, times = _with_scalars(trace.work.positions, trace.ends, list(run_time[core]))
+            positions.append(rows)
+            ends.append(times)
+            accesses.append(find_accesses(image, core, rows, registers))
+        *bases, end = _lay_out(image, accesses, looks_up=any(run_time))
+        self.cells = end + (INDEX_BYTES if image.values == "integer" else 1) * any(run_time)
+        self.index_cells = slice(end, self.cells)
+        """Past all memories: where an `sld` puts what it reads."""
         self.cores = np.repeat(np.arange(len(positions)), [len(rows) for rows in positions])
         self.positions = np.concatenate(positions)
         self.code = np.concatenate(
@@ -55,10 +66,18 @@ class Calls:
         result[sends] = result[receives]
         _check_events(self.code, self.cores, len(image.cores))
 
-        order = np.argsort(np.concatenate([trace.ends for trace in traces]), kind="stable")
-        order = order[_CHANGES_MEMORY[self.code["opcode"][order]]]
+        order = np.argsort(np.concatenate(ends), kind="stable")
+        is_run_time = np.concatenate(
+            [np.isin(rows, list(own)) for rows, own in zip(positions, run_time, strict=True)]
+        )
+        order = order[(_CHANGES_MEMORY[self.code["opcode"]] | is_run_time)[order]]
         self.cores, self.positions = self.cores[order], self.positions[order]
         self.code = self.code.take(order)
+        self.known_operands: dict[int, tuple[int, int]] = {
+            call: run_time[self.cores[call]][self.positions[call]]
+            for call in np.flatnonzero(is_run_time[order]).tolist()
+        }
+        """For each call that depends on an `sld`: two values, either of which may be `RUN_TIME`."""
         self.numbers, self.input_bits, self.result_bits = (
             np.concatenate([getattr(found, name) for found in accesses])[order]
             for name in ("numbers", "input_bits", "result_bits")
@@ -131,20 +150,28 @@ def for_each_row(make: Callable[..., Any], *columns: NDArray[Any]) -> Objects:
     return made
 
 
+def _with_scalars(positions: Ints, ends: Ints, scalars: list[int]) -> tuple[Ints, Ints]:
+    """Some more instructions, each of which ends together with the one before it."""
+    if not scalars:
+        return positions, ends
+    merged = np.union1d(positions, scalars)
+    return merged, np.append(0, ends)[np.searchsorted(positions, merged, side="right")]
+
+
 def _keys(ranges: Ranges, local_base: int) -> Ints:
     """Each range's start in the row of cells and its count, as one number."""
     return (ranges.starts + local_base * ~ranges.is_global) * (2 * MAX_CELLS) + ranges.counts
 
 
-def _lay_out(image: ProgramImage, accesses: list[Accesses]) -> list[int]:
+def _lay_out(image: ProgramImage, accesses: list[Accesses], looks_up: bool) -> list[int]:
     """Where each core's memory starts, and the total.
 
-    Each memory is only as large as the part that the program uses.
+    Each memory is only as large as the part that the program uses. A look-up may use any.
     """
     operands = [(found.result, found.first, found.second) for found in accesses]
     global_size = max(
         image.constants.size,
-        0,
+        image.global_memory_bytes // image.cell_bytes * looks_up,
         *(image.cells_of(port).stop for port in image.inputs + image.outputs),
         *(ranges.end(is_global=True) for core in operands for ranges in core),
     )

@@ -92,6 +92,8 @@ def _check_input_values(image: ProgramImage, port: Port, array: Array) -> None:
         if place is not None:
             raise PimError(f"input {port.name!r} has {array[place]} at {list(place)}, {problem}")
 
+    if port.range is not None:
+        _check_range(port, array, *port.range)
     refuse(_first_misfit(array, port.dtype), f"which its type, {port.dtype}, cannot hold")
     if image.values == "integer":
         refuse(_first(np.isnan(array)), "which no integer stands for")
@@ -103,6 +105,16 @@ def _check_input_values(image: ProgramImage, port: Port, array: Array) -> None:
             # numpy compares an int64 with a float as floats, so the way back is compared too.
             rounded = (carried != array) | (carried.astype(array.dtype) != array)
         refuse(_first(rounded), f"and carrying it as a {carrier} would round it")
+
+
+def _check_range(port: Port, array: Array, least: int, greatest: int) -> None:
+    if (place := _first(~((array >= least) & (array <= greatest)))) is not None:
+        is_stack = array.shape != port.shape
+        sample = f" of sample {place[0]}" if is_stack else ""
+        raise PimError(
+            f"input {port.name!r}{sample} has {array[place]} at {list(place[is_stack:])}, outside "
+            f"its range of {least} to {greatest}"
+        )
 
 
 def _first_misfit(values: Array, dtype: str) -> tuple[int, ...] | None:

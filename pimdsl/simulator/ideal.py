@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pimdsl.simulator.calls import Calls, Objects, objects
-from pimdsl.simulator.machine import DEFINED, UNWRITTEN, Array, Causes, Machine
+from pimdsl.simulator.look_ups import LookUps
+from pimdsl.simulator.machine import DEFINED, UNWRITTEN, Array, Causes, Machine, cells_by_sample
 from pimdsl.target.functions import VECTOR_KERNELS, softmax
 from pimdsl.target.image import Port
 from pimdsl.target.isa import INTEGER_ONLY, OPERANDS, Opcode, opcode_mask, opcodes
@@ -41,6 +42,8 @@ class IdealMachine(Machine):
         table = _BLOCK_KERNELS if self.sample_axis else _KERNELS
         kernels = objects(map(table.get, range(max(Opcode) + 1)))[code["opcode"]]
         kernels[mvmuls & (code["g1"] != 0)] = _with_relu(table[Opcode.MVMUL])
+        for call, kernel in LookUps(calls, self).kernels().items():
+            kernels[call] = kernel
         self._calls = [column.tolist() for column in (kernels, first, second, result)]
 
     def reset(self) -> None:
@@ -62,6 +65,12 @@ class IdealMachine(Machine):
     def execute(self, calls: slice) -> None:
         for kernel, first, second, result in zip(*(c[calls] for c in self._calls), strict=True):
             kernel(first, second, result)
+
+    def copy_by_sample(self, starts: Array, result: slice) -> None:
+        self._memory[result] = cells_by_sample(self._memory, starts, result.stop - result.start)
+
+    def index_in(self, cells: slice) -> tuple[Array, Array]:
+        return self._memory[cells], ~np.isnan(self._memory[cells])
 
     def _matrices(self, cores: Array, groups: Array) -> Objects:
         image = self.image

@@ -14,10 +14,11 @@ import numpy as np
 from pimdsl.simulator.byte_memory import ByteMemory, Elements
 from pimdsl.simulator.calls import Calls, for_each_row
 from pimdsl.simulator.exact import ExactProduct, exact_type_for
-from pimdsl.simulator.machine import Array, Causes, Fault, Machine
+from pimdsl.simulator.look_ups import LookUps
+from pimdsl.simulator.machine import DEFINED, Array, Causes, Fault, Machine
 from pimdsl.target.image import Port
 from pimdsl.target.integers import bits_for
-from pimdsl.target.isa import Opcode
+from pimdsl.target.isa import REGISTER_BITS, SCALAR, Opcode
 
 Kernel = Callable[[Elements, Any, Elements], None]
 """Takes the first operand, the second (for `mvmul`, an array group) and the result."""
@@ -92,6 +93,8 @@ class IntegerMachine(Machine):
             calls.numbers,
         )
         kernels = for_each_row(_kernel, opcodes, calls.input_bits, calls.result_bits, numbers)
+        for call, kernel in LookUps(calls, self).kernels().items():
+            kernels[call] = kernel
         self._calls = [column.tolist() for column in (kernels, first, second, result)]
 
     def reset(self) -> None:
@@ -115,6 +118,13 @@ class IntegerMachine(Machine):
         for call, kernel, first, second, result in numbered:
             memory.call = call
             kernel(first, second, result)
+
+    def copy_by_sample(self, starts: Array, result: slice) -> None:
+        Elements(self._memory, result, 8).copy_by_sample(starts)
+
+    def index_in(self, cells: slice) -> tuple[Array, Array]:
+        values, causes = Elements(self._memory, cells, REGISTER_BITS).read()
+        return values, np.ones(values.shape, bool) if causes is None else causes == DEFINED
 
     def _elements(self, port: Port) -> Elements:
         return Elements(self._memory, self.image.cells_of(port), self.image.bits_of(port))
@@ -155,7 +165,8 @@ def _kernel(opcode: int, bits: int, result_bits: int, number: int) -> Kernel:
         case Opcode.LLDI:
             return lambda _, __, result: result.fill(number % 256)
         case _:
-            assert opcode in (Opcode.LMV, Opcode.LD, Opcode.ST, Opcode.SEND)
+            # `LookUps` replaces the kernels of scalar instructions.
+            assert opcode in (Opcode.LMV, Opcode.LD, Opcode.ST, Opcode.SEND, *SCALAR)
             return lambda source, _, result: result.copy_from(source)
 
 

@@ -72,3 +72,17 @@ class Machine(ABC):
 
     @abstractmethod
     def execute(self, calls: slice) -> None: ...
+
+    @abstractmethod
+    def copy_by_sample(self, starts: Array, result: slice) -> None:
+        """Fill a range of cells, in each sample from a start of its own."""
+
+    @abstractmethod
+    def index_in(self, cells: slice) -> tuple[Array, Array]:
+        """The one value in these cells for each sample, and whether it is defined."""
+
+
+def cells_by_sample(memory: Array, starts: Array, count: int) -> Array:
+    """A copy of `count` cells, in each sample from a start of its own."""
+    rows = starts + np.arange(count)[:, None]
+    return memory[rows[:, 0]] if memory.ndim == 1 else np.take_along_axis(memory, rows, axis=0)

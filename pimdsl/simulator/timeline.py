@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pimdsl.files import atomic_file
 from pimdsl.simulator.trace import Trace
-from pimdsl.simulator.work import PS_PER_NS, Ints, Unit
+from pimdsl.simulator.work import PS_PER_NS, Ints, Unit, transfer_bytes
 from pimdsl.target.isa import Opcode
 from pimdsl.target.listing import Listing
 
@@ -85,7 +85,7 @@ def _spans(trace: Trace) -> NDArray[np.void]:
 def _traffic(listing: Listing, core: int, trace: Trace) -> Iterator[tuple[int, int, int, int]]:
     def rows(opcode: Opcode) -> tuple[Ints, Ints]:
         code = listing.cores[core].code.take(trace.work.positions[trace.work.opcodes == opcode])
-        return code["r2"], code["g3"].astype(np.int64)
+        return code["r2"], transfer_bytes(code)
 
     peers, sizes = rows(Opcode.SEND)
     messages, volumes = np.bincount(peers), np.bincount(peers, sizes)

@@ -13,6 +13,7 @@ from pimdsl.simulator.calls import Calls
 from pimdsl.simulator.engines import Progress
 from pimdsl.simulator.ideal import IdealMachine
 from pimdsl.simulator.integer import IntegerMachine
+from pimdsl.simulator.look_ups import SampleError
 from pimdsl.simulator.machine import DEFINED, UNWRITTEN, Array, Fault, Machine
 from pimdsl.target.data_rules import check_data
 from pimdsl.target.image import Port, ProgramImage
@@ -70,7 +71,11 @@ class ValueSimulator:
                 numbers = range(first_sample + block.start, first_sample + block.stop)
                 machine.begin(numbers)
                 self._write_inputs(machine, [array[block] for array in arrays])
-                self._execute(machine, progress, done, len(blocks))
+                try:
+                    self._execute(machine, progress, done, len(blocks))
+                except SampleError as error:
+                    where = "" if stacked is None else f", for sample {numbers[error.sample]}"
+                    raise self._calls.error(error.call, f"{error}{where}") from None
                 stored = self._read_outputs(machine, None if stacked is None else numbers.start)
                 for port, output, values in zip(ports, outputs, stored, strict=True):
                     output[block] = host.from_memory(port, values[:, : block.stop - start])

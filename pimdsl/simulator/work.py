@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pimdsl.errors import PimError, PimNote
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Amount, Costs, Phases, Stages
-from pimdsl.target.isa import VECTOR, Code, Opcode
+from pimdsl.target.isa import INDEX_BYTES, VECTOR, Code, Opcode
 from pimdsl.target.listing import CoreListing, Listing
 from pimdsl.target.rules.protocol import Energy
 
@@ -55,6 +55,7 @@ class Work:
     positions: Ints
     """Where each is in the core's code."""
     opcodes: NDArray[np.uint8]
+    """Where the rules make an `sld` wait for global memory, it has a row as an `ld`."""
     units: Ints
     layers: Ints
     scalar_time: Ints
@@ -81,6 +82,10 @@ def picoseconds(ns: Amount) -> Ints:
     if ps.sum() > _MAX_PS:
         raise PimError("the program would run for more than 20 hours; check the chip's latencies")
     return ps.astype(np.int64)
+
+
+def transfer_bytes(code: Code) -> Ints:
+    return np.where(code["opcode"] == Opcode.SLD, INDEX_BYTES, code["g3"].astype(np.int64))
 
 
 def measure(listing: Listing, chip: Chip) -> list[Work]:
@@ -110,7 +115,9 @@ class _Meter:
         self.cores_without_widths: list[int] = []
 
     def measure(self, index: int, core: CoreListing) -> Work:
-        opcodes = np.ascontiguousarray(core.code["opcode"])
+        opcodes = np.array(core.code["opcode"])
+        if self.costs.sld_is_load:
+            opcodes[opcodes == Opcode.SLD] = Opcode.LD
         kept = opcodes > Opcode.SETBW
         kept[-1:] = True  # so that scalar instructions at the very end are counted too
         positions = np.flatnonzero(kept)
@@ -200,6 +207,6 @@ class _Meter:
             peers = code["r2"].astype(np.int64)
             latency = network.time_links.between(core, peers)
             flit = network.energy_links.between(core, peers)
-        in_bytes, size = self.costs.at(8), code["g3"].astype(np.int64)
+        in_bytes, size = self.costs.at(8), transfer_bytes(code)
         times = in_bytes.phases(opcode, size, latency, whole_ns=True)
         return times, in_bytes.transfer_energy(opcode, size, flit)

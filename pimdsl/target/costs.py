@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pimdsl.target.chip import Chip
 from pimdsl.target.config import MemoryConfig
 from pimdsl.target.integers import bytes_for
-from pimdsl.target.isa import BINARY_VECTOR, Opcode
+from pimdsl.target.isa import BINARY_VECTOR, INDEX_BYTES, Opcode
 from pimdsl.target.rules import rules_of
 from pimdsl.target.rules.protocol import Amount as Amount
 from pimdsl.target.rules.protocol import Energy, Group
@@ -77,6 +77,7 @@ class Costs:
         self.global_memory = MemoryCosts(rules.global_memory)
         self.network = rules.network
         """The chip's, with the energies that its rules give a flit."""
+        self.sld_is_load = rules.sld_is_load
         self.cycle = float(chip.core_config.period)
         self.issue = _ISSUE_CYCLES * self.cycle
         self.flit_energy = self.network.mean_energy
@@ -253,6 +254,10 @@ class Costs:
     def load(self, n: Amount) -> Amount:
         """On a typical core, while no other core uses global memory."""
         return sum(self.phases(Opcode.LD, n, self._global_latency), self.issue)
+
+    def index_load(self) -> float:
+        """Of an `sld`."""
+        return self.at(8).load(INDEX_BYTES) if self.sld_is_load else self.cycle
 
     def store(self, n: Amount) -> Amount:
         """On a typical core, while no other core uses global memory."""

@@ -54,6 +54,8 @@ def _check_port(image: ProgramImage, port: Port) -> None:
         raise PimError(f"the order of {port.name!r} must list each of its axes once")
     if port.dtype not in PORT_DTYPES:
         raise PimError(f"the dtype of {port.name!r} cannot be {port.dtype!r:.40}")
+    if port.range is not None and port.range[0] > port.range[1]:
+        raise PimError(f"the range of {port.name!r} must have its least value first")
     if image.values == "integer":
         _check_integer_port(port)
     elif port.bits is not None or port.scaling is not None:

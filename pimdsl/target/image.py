@@ -26,6 +26,8 @@ class Port:
     bits: int | None = None
     scaling: Scaling | None = None
     """With integer values: the width of its elements, and what they stand for."""
+    range: tuple[int, int] | None = None
+    """For an index: its least and its greatest value."""
 
 
 @dataclass(frozen=True, eq=False)

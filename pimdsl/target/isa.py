@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 REGISTERS = 32
 REGISTER_BITS = 32
+INDEX_BYTES = 4
+"""What an `sld` reads, with integer values."""
 MOST_TABLE_BITS = 16
 """Of the input of a `vlut`."""
 EVENTS = 32

@@ -61,7 +61,7 @@ def target_summary(chip: Chip) -> dict[str, Any]:
 
 def least_format(image: ProgramImage) -> int:
     """A program is saved in the oldest format that holds it, which the most tools can read."""
-    has_types = any(port.dtype != Port.dtype for port in image.inputs + image.outputs)
+    has_types = any(port.dtype != Port.dtype or port.range for port in image.inputs + image.outputs)
     return 2 if image.values != "ideal" or has_types or image.opcodes & _FORMAT_2_OPCODES else 1
 
 
@@ -90,6 +90,8 @@ def _port_entry(port: Port, version: int) -> dict[str, Any]:
     entry = {key: getattr(port, key) for key in _PORT}
     if version > 1:
         entry["dtype"] = port.dtype
+    if port.range is not None:
+        entry["range"] = list(port.range)
     if port.scaling is not None:
         entry |= {"bits": port.bits, **asdict(port.scaling)}
     return entry
@@ -161,7 +163,10 @@ def read_port(entry: dict[str, Any], values: str) -> Port:
     name, shape, dtype = entry["name"], tuple(entry["shape"]), entry.get("dtype", Port.dtype)
     port = Port(name, shape, entry["address"], tuple(entry["order"]), dtype)
     if "range" in entry:
-        raise PimError(f"{name!r} has a 'range', which this pimdsl does not support")
+        limits = entry["range"]
+        if not _is_numbers(limits) or np.shape(limits) != (2,) or not _are_whole(limits):
+            raise PimError(f"the range of {name!r} must be two integers, not {limits!r:.40}")
+        port = replace(port, range=(int(limits[0]), int(limits[1])))
     if values == "ideal":
         if stray := entry.keys() & _INTEGER_PORT.keys() - _PORT.keys():
             raise PimError(f"{name!r} has {min(stray)!r}, which needs integer values")
@@ -180,6 +185,10 @@ def _is_numbers(value: Any) -> bool:
     except ValueError:  # lists of unequal lengths
         return False
     return array.dtype.kind in "iuf" and array.size > 0
+
+
+def _are_whole(numbers: list[float]) -> bool:
+    return all(float(each).is_integer() for each in numbers)
 
 
 def _conformed(value: Any, schema: Any, place: str) -> Any:

@@ -130,7 +130,7 @@ def test_only_the_entries_of_a_table_that_are_looked_up_must_be_written():
         ("vavg r4 r0 r5 0 2", "no meaning with integer values"),
         ("vtanh r4 r0 0 0 4", "no meaning with integer values"),
         ("vexp r4 r0 0 0 4", "no meaning with integer values"),
-        ("sld r7 r0 0", "can time sld, but not run it"),
+        ("sld r7 r6 0", "nothing has been written to r7"),
     ],
 )
 def test_faulty_program(body, message):

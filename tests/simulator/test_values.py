@@ -88,7 +88,7 @@ def test_data_passes_between_cores_sample_after_sample():
         ("lmv r4 r0 0 0 0", "", "length is 0"),
         ("lldi r0 1 0 4", "", "only fill with zero"),
         ("vvsll r0 r0 r0 0 0 4", "", "no meaning"),
-        ("sld r0 r0 0", "", "can time sld, but not run it"),
+        ("sld r0 r1 0", "", "a global address needs an even register"),
         ("mvmul r4 r0 4 0 0", "", "weights have 8 bits"),
         ("setbw 16 16; vrelu r4 r0 0 0 4", "", "setbw"),
         ("vvadd r4 r0 r0 4 1 4", "", "'y' depends on memory that the program never wrote"),

@@ -149,6 +149,8 @@ class PortInfo:
     """The model's own type."""
     scaling: Scaling | None = None
     """What its integers stand for. Without it, they stand for themselves."""
+    range: tuple[int, int] | None = None
+    """The least and the greatest value that the host lets in, as for an index."""
 
     @classmethod
     def dense(cls, name: str, shape: Sequence[int]) -> Self:
@@ -162,12 +164,14 @@ class PortAttr(Data[PortInfo]):
     The order is left out when dense. The entry function lists its ports in the attributes
     `pim.inputs` and `pim.outputs`. A `dtype` is the model's type where that is not float32. The
     integers of a quantised port stand for `scale * (stored - zero_point)`; each of those is a
-    number, or nested lists that broadcast to the shape.
+    number, or nested lists that broadcast to the shape. The host refuses an input outside its
+    `range`.
 
     ```mlir
     #pim.port<"x", [1, 3, 8, 8], order [0, 2, 3, 1]>
     #pim.port<"pixels", [1, 64], dtype uint8, scale 1 zero_point -128>
     #pim.port<"y", [1, 2], scale [[0.5, 0.25]] zero_point 0>
+    #pim.port<"tokens", [1, 8], dtype int32, range [-100, 99]>
     ```
     """
 
@@ -179,6 +183,8 @@ class PortAttr(Data[PortInfo]):
         require(
             self.data.dtype in PORT_DTYPES, f"a port's dtype is one of {', '.join(PORT_DTYPES)}"
         )
+        if limits := self.data.range:
+            require(limits[0] <= limits[1], "a port's range has its least value first")
         if self.data.scaling and (fault := self.data.scaling.fault(self.data.shape)):
             require(False, f"port {self.data.name!r}: {fault}")
 
@@ -189,11 +195,15 @@ class PortAttr(Data[PortInfo]):
             parser.parse_punctuation(",")
             port = PortInfo.dense(name, parse_ints(parser))
             while parser.parse_optional_punctuation(","):
-                match parser.parse_keyword_in(("order", "dtype", "scale")):
+                match parser.parse_keyword_in(("order", "dtype", "range", "scale")):
                     case "order":
                         port = replace(port, order=tuple(parse_ints(parser)))
                     case "dtype":
                         port = replace(port, dtype=parser.parse_identifier())
+                    case "range":
+                        if len(limits := parse_ints(parser)) != 2:
+                            parser.raise_error("a port's range is [least, greatest]")
+                        port = replace(port, range=(limits[0], limits[1]))
                     case _:
                         scale = _parse_numbers(parser)
                         parser.parse_keyword("zero_point")
@@ -209,6 +219,8 @@ class PortAttr(Data[PortInfo]):
                 printer.print_string(f", order {list(port.order)}")
             if port.dtype != PortInfo.dtype:
                 printer.print_string(f", dtype {port.dtype}")
+            if port.range is not None:
+                printer.print_string(f", range {list(port.range)}")
             if port.scaling is not None:
                 printer.print_string(f", scale {_numbers_text(port.scaling.scale)}")
                 printer.print_string(f" zero_point {_numbers_text(port.scaling.zero_point)}")

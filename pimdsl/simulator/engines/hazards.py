@@ -75,21 +75,18 @@ def find_holdups(index: int, core: CoreListing, work: Work, chip: Chip) -> Holdu
         is_clash = clashes[found, first[found]]
         reasons[rows[found]] = np.where(is_clash, Reason.SHARED_ADDRESS, Reason.BUSY_UNIT)
         rows, nearest = rows[~found], int(tried[-1]) + 1
+    # The scalar instructions after an `sld` need its value, and all else issues behind them.
+    is_index = core.code["opcode"][work.positions] == Opcode.SLD
+    distances[is_index], reasons[is_index] = 1, Reason.FULL_BUFFER
     return Holdups(distances, reasons)
 
 
 def _known_ranges(
     index: int, core: CoreListing, work: Work, chip: Chip
 ) -> tuple[Ints, Ints] | None:
-    cause = "it takes addresses from global memory, with sld"
-    if not (core.code["opcode"] == Opcode.SLD).any():
-        try:
-            return local_ranges(index, core, work.positions, chip)
-        except PimError as error:
-            cause = str(error)
-    warnings.warn(
-        f"core {index} is timed without overlap, since its addresses are not known: {cause}",
-        PimNote,
-        stacklevel=2,
-    )
-    return None
+    try:
+        return local_ranges(index, core, work.positions, chip)
+    except PimError as error:
+        note = f"core {index} is timed without overlap, since its addresses are not known: {error}"
+        warnings.warn(note, PimNote, stacklevel=2)
+        return None

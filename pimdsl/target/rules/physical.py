@@ -25,6 +25,7 @@ class PhysicalRules:
     reducing = opcodes("vvdmul vavg")
     has_whole_ns_network = False
     has_load_reply = True
+    sld_is_load = True
 
     def __init__(self, chip: Chip) -> None:
         core, parts = chip.core_config, figures_of(chip)

@@ -16,6 +16,7 @@ class PimsimRules:
     reducing = frozenset[Opcode]()
     has_whole_ns_network = True
     has_load_reply = False
+    sld_is_load = False
 
     def __init__(self, chip: Chip) -> None:
         self._chip, self._core, self._matrix = chip, chip.core_config, chip.matrix_config

@@ -46,6 +46,8 @@ class Rules(Protocol):
     """Whether the timing rounds a message's time down to whole ns."""
     has_load_reply: bool
     """Whether the data of a load pays for crossing the network."""
+    sld_is_load: bool
+    """Whether an `sld` costs what an `ld` of its bytes does, or else a scalar instruction."""
 
     def product_elements(self, group: Group) -> tuple[Amount, Amount]:
         """Those that an `mvmul` pays to read, and to write."""
