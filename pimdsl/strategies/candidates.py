@@ -20,7 +20,8 @@ from pimdsl.ir.shapes import ceil_div
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Amount, Costs
 
-MAPPING_FIELDS = [field.name for field in fields(Mapping)]
+MAPPING_FIELDS = [field.name for field in fields(Mapping) if field.default != 0]
+"""Those that a strategy chooses. The phase and what is resident are up to the planner."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,8 @@ class Candidates:
     - `busy`: ns for which each group's core works on the layer
     - `step`: ns from the arrival of a row's last input to the end of that row
     - `crossbars`: how many each group takes
+    - `weights`, `weight_rows`: the cells and the rows of each group's matrices, which matter where
+      those are rewritten. If they are left out, its crossbars count as full
     - `memory`: the activations that each group holds, or else `memory_bytes`
     - `energy`: pJ for the whole layer
     """
@@ -132,7 +135,8 @@ class Candidates:
     @staticmethod
     def of(**columns: Any) -> "Candidates":
         """Broadcasts the columns together. Fields of `Mapping` that are left out are 1."""
-        columns = dict.fromkeys(MAPPING_FIELDS, 1) | columns
+        unknown = {"weights": np.inf, "weight_rows": np.inf}
+        columns = dict.fromkeys(MAPPING_FIELDS, 1) | unknown | columns
         arrays = np.broadcast_arrays(*columns.values())
         return Candidates({name: a.ravel() for name, a in zip(columns, arrays, strict=True)})
 

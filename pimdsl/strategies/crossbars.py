@@ -57,6 +57,10 @@ class TiledMatrix(NamedTuple):
     def crossbars(self) -> Amount:
         return self.tall * self.wide
 
+    @property
+    def rows(self) -> Amount:
+        return self.tall * self.group_rows
+
     def calls_ns(self, context: Context, vectors: Amount = 1, interleave: Amount = 1) -> Amount:
         """Of one product, without the `tall - 1` additions, as one of `vectors` in a row."""
         costs, group = context.products, (self.wide, self.group_rows, self.columns)

@@ -45,6 +45,9 @@ class LaneCost:
     """Whether a group keeps the products of input rows for later output rows, not their strips."""
     strip_pixels: Amount = None
     """The width of a strip, where that is not all that the tile's windows cover."""
+    weights: Amount = np.inf
+    weight_rows: Amount = np.inf
+    """The cells and the rows of its group's matrices, if they do not fill its crossbars."""
 
 
 def estimate_layer(
@@ -93,6 +96,8 @@ def estimate_layer(
         # Only the first layer has no time to get its constants before its inputs arrive.
         step=parts.tiles_per_band * tile_ns + setup_ns * context.from_host,
         crossbars=lane.crossbars,
+        weights=lane.weights,
+        weight_rows=lane.weight_rows,
         memory_bytes=lane.scratch_bytes + inputs.bytes + sums.bytes + results.bytes + held_bytes,
         energy=all_lanes * (crossbar_pj + network_pj),
     )

@@ -105,11 +105,14 @@ class InputStationary(Strategy):
         """There is a matrix for each row phase (the loop) and column phase (axis 0)."""
         geometry, window = parts.geometry, parts.geometry.window
         compute_ns, crossbars, energy, held_sums = _adding_ns(parts, segments, context), 0, 0, 0
+        weights = weight_rows = 0
         for taps in map(len, row_phases(geometry)):
             columns = taps * segments.reach * parts.outputs
             matrix = TiledMatrix.of(context.chip, parts.pack * parts.inputs, columns)
             copies = copies_for(parts.interleave, matrix.tall, segments.most)
             crossbars = crossbars + (matrix.crossbars * copies).sum(axis=0)
+            weights = weights + (matrix.rows * columns * copies).sum(axis=0)
+            weight_rows = weight_rows + (matrix.rows * (columns > 0) * copies).sum(axis=0)
             energy = energy + (segments.mean * matrix.calls_pj(context)).sum(axis=0)
 
             # Multiply each segment, and swap the products at the tile's edges with its neighbours.
@@ -135,6 +138,8 @@ class InputStationary(Strategy):
             crossbars=np.asarray(crossbars, np.int64),
             crossbar_pj=energy,
             keeps_rows=True,
+            weights=weights,
+            weight_rows=weight_rows,
             strip_pixels=parts.tile * window.strides[1] if self.shares_edges else None,
         )
 

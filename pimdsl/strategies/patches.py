@@ -107,7 +107,9 @@ class Patches(Strategy):
         copies = copies_for(parts.interleave, lanes.matrix.tall, lanes.vectors)
         crossbars = lanes.matrix.crossbars * copies
         energy = lanes.packs * lanes.matrix.calls_pj(context)
-        cost = LaneCost(lanes.compute_ns(), lanes.scratch_bytes(), crossbars, energy)
+        rows = lanes.matrix.rows * copies
+        size = {"weights": rows * lanes.columns, "weight_rows": rows}
+        cost = LaneCost(lanes.compute_ns(), lanes.scratch_bytes(), crossbars, energy, **size)
         mapping = {"strategy": self.name, "chunk": lanes.chunk, "patch_parts": lanes.patch_parts}
         found = estimate_layer(parts, context, cost, interleave=parts.interleave, **mapping)
         if not self.streamed:

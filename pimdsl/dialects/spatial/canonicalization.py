@@ -45,6 +45,7 @@ def _replace(
         result_types=[result.type for result in results],
         lanes=op.lane_count if op.BATCH and not plain else None,
         placement=op.places,
+        phases=op.lane_phases,
     )
     new.attributes.update(op.attributes)
     new.location = op.location

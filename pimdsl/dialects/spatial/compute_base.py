@@ -36,6 +36,7 @@ class ComputeOp(IRDLOperation):
 
     The body's arguments are the lane (in a batch), the weights, the inputs and the shared outputs.
     `placement` has a number for each lane: a group before scheduling, and a core after it.
+    `phases` has one too: when the lane's weights are written to crossbars, or 0 for resident ones.
     """
 
     BATCH: ClassVar[bool]
@@ -48,6 +49,7 @@ class ComputeOp(IRDLOperation):
     outputs = var_result_def(TENSOR)
     lanes = opt_prop_def(IntegerAttr.constr(i64))
     placement = opt_prop_def(INT_LIST)
+    phases = opt_prop_def(INT_LIST)
     body = region_def()
 
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
@@ -62,6 +64,7 @@ class ComputeOp(IRDLOperation):
         result_types: Sequence[Attribute] = (),
         lanes: int | None = None,
         placement: Sequence[int] | None = None,
+        phases: Sequence[int] | None = None,
     ):
         super().__init__(
             operands=[weights, inputs, shared_outs],
@@ -70,6 +73,7 @@ class ComputeOp(IRDLOperation):
             properties={
                 "lanes": None if lanes is None else IntegerAttr(lanes, i64),
                 "placement": None if placement is None else int_list(placement),
+                "phases": None if phases is None else int_list(phases),
             },
         )
 
@@ -102,6 +106,10 @@ class ComputeOp(IRDLOperation):
     def places(self) -> list[int] | None:
         return None if self.placement is None else ints_of(self.placement).tolist()
 
+    @property
+    def lane_phases(self) -> list[int] | None:
+        return None if self.phases is None else ints_of(self.phases).tolist()
+
     def frame(self) -> Frame:
         """The executions of the body's first block."""
         return Frame.of_lanes(self.body.blocks[0], self.lane, self.lane_count)
@@ -128,9 +136,10 @@ class ComputeOp(IRDLOperation):
             printer.print_string(" ")
             printer.print_operand(self.lane)
             printer.print_string(f" = 0 to {self.lane_count}")
-        if self.places is not None:
-            printer.print_string(f" {self.PLACEMENT} ")
-            print_ints(printer, self.places)
+        for keyword, numbers in ((self.PLACEMENT, self.places), ("phases", self.lane_phases)):
+            if numbers is not None:
+                printer.print_string(f" {keyword} ")
+                print_ints(printer, numbers)
         for opening, arguments, values, closing in (
             (" [", self.weight_args, self.weights, "]"),
             (" (", self.input_args, self.inputs, ")"),
@@ -170,6 +179,7 @@ class ComputeOp(IRDLOperation):
                 parser.parse_characters(token)
             lanes = parse_int(parser)
         placement = parse_ints(parser) if parser.parse_optional_keyword(cls.PLACEMENT) else None
+        phases = parse_ints(parser) if parser.parse_optional_keyword("phases") else None
         weights = parse_bindings(Parser.Delimiter.SQUARE)
         inputs = parse_bindings(Parser.Delimiter.PAREN)
         has_shared = parser.parse_optional_keyword("shared_outs")
@@ -185,6 +195,7 @@ class ComputeOp(IRDLOperation):
             result_types=types,
             lanes=lanes,
             placement=placement,
+            phases=phases,
         )
         op.attributes.update(attributes.data if attributes else {})
         return op

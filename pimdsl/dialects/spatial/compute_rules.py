@@ -68,6 +68,10 @@ def _verify_placement(op: ComputeOp) -> None:
     if places is not None:
         count = len(places)
         require(count == op.lane_count, f"has {count} {op.PLACEMENT} for {op.lane_count} lanes")
+    if (phases := op.lane_phases) is not None:
+        require(not op.SCHEDULED, "takes no list of phases; it writes crossbars with its own ops")
+        require(len(phases) == op.lane_count, f"has {len(phases)} phases for {op.lane_count} lanes")
+        require(min(phases) >= 0, "a phase must be at least 1, or 0 for resident weights")
 
 
 def _verify_terminators(op: ComputeOp) -> None:

@@ -77,6 +77,7 @@ class GraphComputeOp(GraphOp):
     """Work for one core, with constant `[weights]` for its crossbars and `(inputs)`.
 
     Computes that name the same group share a core. One that names none has a group of its own.
+    With `phases [2]` after its group, its weights are written to crossbars in phase 2 of each run.
 
     ```mlir
     %m = pim.constant #pim.values<[0.5]> : tensor<8x4xf32>

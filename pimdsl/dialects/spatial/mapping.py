@@ -1,6 +1,7 @@
 """How a layer is spread over the chip: what resource planning decides, and lowering carries out."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Data
@@ -46,6 +47,10 @@ class Mapping:
     interleave: int = 1
     """Array groups that a lane calls in turn, before it adds their results. If its matrix has
     fewer, the group holds copies of that. It pays only where `rob_size` lets calls overlap."""
+    phase: int = 0
+    """The phase in which its weights are written to crossbars. With 0 they are resident."""
+    resident: int = 0
+    """How many groups of a layer with a phase, from the first on, are resident even so."""
 
     @property
     def parts(self) -> int:
@@ -57,7 +62,8 @@ class Mapping:
         return self.replicas * self.row_replicas * self.parts
 
 
-_COUNTS = [field.name for field in fields(Mapping)[1:]]
+_COUNTS: dict[str, Any] = {field.name: field.default for field in fields(Mapping)[1:]}
+"""Each with its default, which is also its least value."""
 
 
 @irdl_attr_definition
@@ -67,14 +73,24 @@ class MappingAttr(Data[Mapping]):
     ```mlir
     #spat.mapping<"input-stationary", replicas = 8, tile = 7>
     ```
+
+    With a `phase`, the layer's weights are written to crossbars while the program runs, except for
+    those of its first `resident` groups. Both are 0 where left out.
+
+    ```mlir
+    #spat.mapping<"streamed-patch", output_parts = 4, phase = 2, resident = 1>
+    ```
     """
 
     name = "spat.mapping"
 
     def verify(self) -> None:
-        for name in _COUNTS:
-            require(getattr(self.data, name) >= 1, f"{name} must be at least 1")
-            require(getattr(self.data, name) < 2**31, f"{name} must be less than 2^31")
+        mapping = self.data
+        for name, least in _COUNTS.items():
+            require(getattr(mapping, name) >= least, f"{name} must be at least {least}")
+            require(getattr(mapping, name) < 2**31, f"{name} must be less than 2^31")
+        require(mapping.phase or not mapping.resident, "without a phase, all groups are resident")
+        require(mapping.resident <= mapping.groups, f"resident must be at most {mapping.groups}")
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Mapping:
@@ -82,7 +98,7 @@ class MappingAttr(Data[Mapping]):
             strategy = parser.parse_str_literal()
             counts: dict[str, int] = {}
             while parser.parse_optional_punctuation(","):
-                name = parser.parse_keyword_in(_COUNTS)
+                name = parser.parse_keyword_in(list(_COUNTS))
                 parser.parse_punctuation("=")
                 counts[name] = parser.parse_integer()
             return Mapping(strategy, **counts)
@@ -90,6 +106,6 @@ class MappingAttr(Data[Mapping]):
     def print_parameter(self, printer: Printer) -> None:
         with printer.in_angle_brackets():
             printer.print_attribute(StringAttr(self.data.strategy))
-            for name in _COUNTS:
-                if (count := getattr(self.data, name)) != 1:
+            for name, default in _COUNTS.items():
+                if (count := getattr(self.data, name)) != default:
                     printer.print_string(f", {name} = {count}")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar, cast
 
+import numpy as np
 from xdsl.dialects.builtin import UnrealizedConversionCastOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
@@ -13,6 +14,7 @@ from pimdsl.analysis.layout_rules import suits
 from pimdsl.building.graph import GraphEmitter, Groups
 from pimdsl.dialects.pim.constants import Values, constant_array
 from pimdsl.dialects.spatial import Mapping
+from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
 from pimdsl.dialects.spatial.mapping import FOLLOW, FOLLOW_USER, SPREAD
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
@@ -20,6 +22,7 @@ from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError, layer_of
 from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import permuted, shape_of
+from pimdsl.ir.syntax import int_list
 from pimdsl.target.chip import Chip
 
 _Plan = TypeVar("_Plan", bound=PlanOp)
@@ -73,6 +76,15 @@ def followed_value(op: PlanOp) -> SSAValue | None:
     return None
 
 
+def _set_phases(plan: PlanOp, earlier: Operation | None, mapping: Mapping) -> None:
+    """On the computes with weights that were emitted for a plan: those since `earlier`."""
+    op = plan
+    while (op := op.prev_op) is not earlier and op is not None:
+        if isinstance(op, GraphOp) and op.weights:
+            groups = np.array(op.places or range(op.lane_count))
+            op.phases = int_list(mapping.phase * (groups >= groups.min() + mapping.resident))
+
+
 @dataclass
 class Lowering(RewritePattern, Generic[_Plan]):
     """Replaces one kind of plan by what `lower` emits."""
@@ -92,9 +104,12 @@ class Lowering(RewritePattern, Generic[_Plan]):
         if not suits(op):
             raise IRError(op, "cannot work in these layouts; run spatial-layout-planning first")
         graph = GraphEmitter(op, self.groups, layer_of(op), rewriter)
+        earlier = op.prev_op
         try:
             result = self.lower(cast(_Plan, op), graph)
         except PimError as error:
             raise (error if isinstance(error, IRError) else IRError(op, str(error))) from None
+        if op.mapping is not None and op.mapping.data.phase:
+            _set_phases(op, earlier, op.mapping.data)
         result = graph.reshape(result, physical_shape(op.result))
         rewriter.replace(op, [], [as_logical(graph, result, op.result.type)])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+import numpy as np
 from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
@@ -84,6 +85,7 @@ def join(ops: Sequence[GraphOp], rewriter: PatternRewriter) -> None:
     for op in ops:
         move(list(op.body.block.ops)[:-1], InsertPoint.at_end(block), rewriter)
     block.add_op(_ending(writes, rewriter, in_batch=last.BATCH))
+    phases = [op.lane_phases for op in ops if op.lane_phases]
     joined = type(last)(
         weights,
         inputs,
@@ -92,6 +94,7 @@ def join(ops: Sequence[GraphOp], rewriter: PatternRewriter) -> None:
         result_types=[result.type for _, result in kept],
         lanes=last.lane_count if last.BATCH else None,
         placement=last.places,
+        phases=np.max(phases, axis=0).tolist() if phases else None,
     )
     inherit(joined, next(filter(layer_of, ops), ops[0]))
     rewriter.insert(joined, InsertPoint.before(last))
