@@ -89,7 +89,7 @@ builtin.module attributes {pim.target = #pim.target<"rram144", local_memory = 64
     func.return %y : tensor<48xf32>
   }
 }
-// CHECK: layer 'big': spat.graph_compute: the network does not fit: this layer's core needs 97 bytes of local memory, and has 64
+// CHECK: layer 'big': spat.graph_compute: the network does not fit: one task of this layer needs 97 bytes of local memory, and a core has 64
 
 // -----
 

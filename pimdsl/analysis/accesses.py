@@ -37,6 +37,7 @@ _WITHOUT_INSTRUCTION = VIEWS | {
     memref.DeallocOp,
     pim.ConstantOp,
     pim.LookupOp,
+    pim.SpillAreaOp,
     pim.HaltOp,
     scf.YieldOp,
     tensor.ExtractOp,
@@ -157,7 +158,7 @@ def _is_plain_buffer(buffer: SSAValue) -> bool:
     if isinstance(owner, Block):
         has_memory = isinstance(owner.parent_op(), FuncOp)
     else:
-        has_memory = isinstance(owner, memref.AllocOp | pim.ConstantOp)
+        has_memory = isinstance(owner, memref.AllocOp | pim.ConstantOp | pim.SpillAreaOp)
     return (
         has_memory
         and isinstance(own, MemRefType)

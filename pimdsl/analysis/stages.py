@@ -61,6 +61,9 @@ _UNPLANNED = Stage.ONNX.through(Stage.PLANS)
 _ON_TENSORS = Stage.ONNX.through(Stage.PIM)
 _ON_CORES = Stage.PIM.through(Stage.BUFFERIZED)
 
+_REACH_THE_HOST = (pim.MemcpCoreToHostOp, pim.MemcpHostToCoreOp, pim.SpillAreaOp)
+"""A scheduled compute stores results and spills with these."""
+
 # Hand-written IR may run ahead, with computes among its plans. So most ranges start at `onnx`.
 _BY_CLASS = (
     (pim.ConstantOp | pim.LookupOp | func.ReturnOp | tensor.ExtractOp | arith.ConstantOp, _ANY),
@@ -88,7 +91,7 @@ _BY_DIALECT = {
 def _stages_holding(op: Operation) -> tuple[Stage, ...]:
     if isinstance(op, WorkOp) and not _is_in_compute(op):
         return _UNPLANNED
-    if isinstance(op, pim.MemcpCoreToHostOp) and _is_in_compute(op):
+    if isinstance(op, _REACH_THE_HOST) and _is_in_compute(op):
         return Stage.SCHEDULED.through(Stage.CHANNELS)
     if op.dialect_name() == "arith" and op.operands and not _gives_indices(op):
         return ()

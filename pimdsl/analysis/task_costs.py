@@ -128,19 +128,24 @@ def _overlapped(frame: Frame, costs: Costs) -> Amount:
 
 
 def scratch_bytes(frame: Frame, handed_over: Collection[SSAValue], chip: Chip) -> int:
-    """About the most local memory that a lane's temporaries take at once.
+    """About the most local memory that a lane's temporaries take at once."""
+    return max(scratch_by_op(frame, handed_over, chip), default=0)
+
+
+def scratch_by_op(frame: Frame, handed_over: Collection[SSAValue], chip: Chip) -> list[int]:
+    """About the local memory that a lane's temporaries take while each op of the block runs.
 
     What is built in place, in one of the values `handed_over` or in another temporary, takes none.
     """
-    in_place = {origin for value in handed_over for origin in _built_from(value)}
-    peak, live = 0, dict[SSAValue, int]()
+    in_place = {origin for value in handed_over for origin in built_from(value)}
+    taken, live = list[int](), dict[SSAValue, int]()
     ops = list(frame.block.ops)
     last_use = {x: op for op in ops for inner in op.walk() for x in map(_buffer, inner.operands)}
     in_place.update(
         origin
         for op in ops
         if isinstance(op, tensor.InsertSliceOp)
-        for origin in _built_from(op.source)
+        for origin in built_from(op.source)
     )
     for op in ops:
         for result in op.results:
@@ -152,9 +157,9 @@ def scratch_bytes(frame: Frame, handed_over: Collection[SSAValue], chip: Chip) -
                 elements = int(frame.sizes(result).max(initial=0))
                 live[result] = elements * bytes_per_element(result, chip)
         nested = max((scratch_bytes(child, (), chip) for child in frame.children(op)), default=0)
-        peak = max(peak, sum(live.values()) + nested)
+        taken.append(sum(live.values()) + nested)
         live = {value: size for value, size in live.items() if last_use.get(value, op) is not op}
-    return peak
+    return taken
 
 
 def _updated(value: SSAValue) -> SSAValue | None:
@@ -167,7 +172,7 @@ def _updated(value: SSAValue) -> SSAValue | None:
     return op.iter_args[op.results.index(value)] if isinstance(op, scf.ForOp) else None
 
 
-def _built_from(value: SSAValue) -> list[SSAValue]:
+def built_from(value: SSAValue) -> list[SSAValue]:
     chain = [value]
     while (earlier := _updated(chain[-1])) is not None:
         chain.append(earlier)
@@ -175,6 +180,6 @@ def _built_from(value: SSAValue) -> list[SSAValue]:
 
 
 def _buffer(value: SSAValue) -> SSAValue:
-    while isinstance((value := _built_from(value)[-1]).owner, tensor.ExtractSliceOp):
+    while isinstance((value := built_from(value)[-1]).owner, tensor.ExtractSliceOp):
         value = value.owner.source
     return value

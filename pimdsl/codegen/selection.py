@@ -50,7 +50,10 @@ def select(op: Operation, frame: Frame, tables: Tables) -> Fields:
 
     def operand(each: Range) -> _Operand:
         bits = bits_per_element(each.buffer, tables.chip)
-        return _Operand(tables.address(each.buffer) + each.start * bytes_for(bits), bits)
+        address = tables.address(each.buffer) + each.start * bytes_for(bits)
+        if pitch := tables.lane_pitch(each.buffer):
+            address = address + frame.lanes * pitch
+        return _Operand(address, bits)
 
     opcode = _copy_opcode(reads[0], target) if is_copy(op) else _own_opcode(op)
     size = (reads[0] if opcode in _REDUCTIONS else target).length

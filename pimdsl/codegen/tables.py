@@ -7,11 +7,13 @@ from xdsl.dialects import memref
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from pimdsl.analysis.accesses import cores_of
 from pimdsl.analysis.liveness import address_of
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.constants import Values, constant_array
 from pimdsl.dialects.pim.cores import Space, space_of
 from pimdsl.dialects.pim.module import options_of
+from pimdsl.dialects.pim.spilling import spill_areas
 from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError, layer_of
 from pimdsl.ir.elements import bytes_of, is_integer, width_of
@@ -37,6 +39,15 @@ class Tables:
             self.host_bytes += bytes_of(buffer, chip)
         if self.host_bytes > _LARGEST_ADDRESS:
             raise PimError("inputs, outputs and constants exceed the 2 GiB of global memory")
+        self.first_spill_address = self.host_bytes
+        for core in cores_of(function):
+            for area in spill_areas(core):
+                self._host[area.result] = self.host_bytes
+                self.host_bytes += len(core.core_ids) * bytes_of(area.result, chip)
+        if self.host_bytes > _LARGEST_ADDRESS:
+            raise PimError(
+                "what the cores spill exceeds the 2 GiB of global memory; use smaller tensors"
+            )
         nothing = np.zeros(0, np.uint8 if self.holds_integers else np.float32)
         self.constants = np.concatenate([nothing, *map(_in_memory, on_host)])
         self.matrices: list[Values] = []
@@ -51,6 +62,10 @@ class Tables:
         if isinstance(buffer.owner, memref.AllocOp):
             return address_of(buffer.owner) * self.chip.element_bytes
         return self._host[buffer]
+
+    def lane_pitch(self, buffer: SSAValue) -> int:
+        """How far each lane's buffer lies behind the last one's. Only spill areas differ."""
+        return bytes_of(buffer, self.chip) if isinstance(buffer.owner, pim.SpillAreaOp) else 0
 
     def group(self, constant: SSAValue, shape: Shape, offset: int, strides: Shape) -> int:
         """The array group for a tile of a constant. Equal tiles are stored once.

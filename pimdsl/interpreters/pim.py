@@ -30,7 +30,7 @@ from pimdsl.interpreters.slices import first_cell
 from pimdsl.interpreters.windows import Array
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.interfaces import HasKernel
-from pimdsl.ir.shapes import is_static, size_of
+from pimdsl.ir.shapes import is_static, shape_of, size_of
 
 
 @register_impls
@@ -53,6 +53,10 @@ class PimFunctions(InterpreterFunctions):
     @impl(pim.ConstantOp)
     def run_constant(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
         return (self._constant(op),)
+
+    @impl(pim.SpillAreaOp)
+    def run_area(self, _: Interpreter, op: pim.SpillAreaOp, args: PythonValues) -> PythonValues:
+        return (uninitialized(shape_of(op.result), dtype_of(op.result.type)),)
 
     @impl(pim.LookupOp)
     def run_lookup(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:

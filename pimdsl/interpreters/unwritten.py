@@ -19,6 +19,7 @@ from xdsl.ir import Operation, SSAValue, Use
 from pimdsl.analysis.sharding import program_ports
 from pimdsl.analysis.upstream_rules import executed_ops
 from pimdsl.dialects.pim.module import entry_function
+from pimdsl.dialects.pim.spilling import SpillAreaOp
 from pimdsl.dialects.spatial.computes import ComputeOp, ParallelInsertSliceOp
 from pimdsl.errors import PimError, PimNote
 from pimdsl.interpreters.engine import impl_each
@@ -66,7 +67,7 @@ def require_written(module: ModuleOp, *, at_any_cost: bool = False) -> None:
 
 def _is_blank(op: Operation) -> bool:
     """Whether it makes elements without a value, and some op may look at them."""
-    makes_blanks = isinstance(op, tensor.EmptyOp | memref.AllocOp)
+    makes_blanks = isinstance(op, tensor.EmptyOp | memref.AllocOp | SpillAreaOp)
     return makes_blanks and not all(map(_is_only_a_shape, op.results[0].uses))
 
 
@@ -161,7 +162,7 @@ class _Blanks(InterpreterFunctions):
     def __init__(self, poisoned: set[Operation]):
         self._poisoned = poisoned
 
-    @impl_each(tensor.EmptyOp, memref.AllocOp)
+    @impl_each(tensor.EmptyOp, memref.AllocOp, SpillAreaOp)
     def run_blank(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
         shape, dtype = filled(shape_of(op.results[0]), args), dtype_of(op.results[0].type)
         return (uninitialized(shape, dtype) if op in self._poisoned else np.ones(shape, dtype),)

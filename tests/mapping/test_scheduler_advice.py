@@ -11,7 +11,6 @@ from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.module import set_chip
 from pimdsl.target.resolve import resolve_target
 from pimdsl.transforms.pim_merge_compute_nodes import placers
-from tests.mapping.test_scheduling import chain
 
 MATRICES = np.arange(4 * 32 * 8).reshape(4, 32, 8) % 7
 
@@ -42,8 +41,7 @@ def advice(model, **options):
         ([0, 0, 1, 1], 2, 1, 999, ["crossbar_count"]),
         ([0, 1, 2, 3], 2, 4, 40, ["local_memory"]),
         ([0, 1, 2, 3], 2, 1, 999, ["cores", "crossbar_count"]),
-        ([0, 1, 2, 3], 2, 4, 60, ["cores", "local_memory"]),
-        ([0, 1, 2, 3], 2, 1, 60, ["cores"]),
+        ([0, 1, 2, 3], 2, 1, 60, ["cores", "crossbar_count"]),
     ],
 )
 def test_exactly_the_flags_that_help_are_advised(groups, cores, crossbars, memory, advised, placer):
@@ -55,15 +53,6 @@ def test_exactly_the_flags_that_help_are_advised(groups, cores, crossbars, memor
             assert_multiplies(pimdsl.compile(products(groups), **raised))
         else:
             assert advice(products(groups), **raised)
-
-
-def test_the_advice_holds_where_the_planner_maps_the_network_anew():
-    """The planner lets a near miss pass, so this error is the scheduler's."""
-    model, chip = chain(2, size=8), {"cores": 1, "local_memory": 740}
-    with pytest.raises(pimdsl.PimError, match="does not fit: (its|this layer)"):
-        pimdsl.compile(model, **chip)
-    for flag in advice(model, **chip):
-        assert pimdsl.compile(model, **chip | {flag: 4 * chip[flag]}).time().latency_ns > 0
 
 
 def test_the_default_placer_is_advised_only_where_it_finds_room(monkeypatch):

@@ -38,6 +38,7 @@ from pimdsl.dialects.pim.movement import (
     VMvOp,
     ZeroOp,
 )
+from pimdsl.dialects.pim.spilling import SpillAreaOp
 from pimdsl.dialects.pim.target import TargetAttr
 
 PIM = Dialect(
@@ -60,6 +61,7 @@ PIM = Dialect(
         MemcpOp,
         MemcpHostToCoreOp,
         MemcpCoreToHostOp,
+        SpillAreaOp,
         VMvOp,
         ZeroOp,
         FillOp,
@@ -92,6 +94,7 @@ __all__ = [
     "ReceiveOp",
     "SendOp",
     "Space",
+    "SpillAreaOp",
     "TargetAttr",
     "TransposeOp",
     "Usage",

@@ -24,7 +24,7 @@ from pimdsl.transforms.bufferize_pim.models import memref_view, model_of
 from pimdsl.transforms.bufferize_pim.operands import OperandPlacer
 from pimdsl.transforms.bufferize_pim.views import View
 
-_BUFFERS = VIEWS | {memref.AllocOp, pim.ConstantOp}
+_BUFFERS = VIEWS | {memref.AllocOp, pim.ConstantOp, pim.SpillAreaOp}
 _LARGEST_FACTOR = 1 << 31
 """Of a linear index, so that its product with a stride is still an index."""
 

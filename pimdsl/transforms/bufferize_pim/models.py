@@ -131,7 +131,7 @@ def _box(
 def memref_view(op: Operation, notes: BufferAssignment) -> View | None:
     """Where a memref that the IR already had lies, for ops that mix it with tensors."""
     result = op.results[0]
-    if isinstance(op, memref.AllocOp | pim.ConstantOp):
+    if isinstance(op, memref.AllocOp | pim.ConstantOp | pim.SpillAreaOp):
         return View.whole(result) if is_static(result) else None
     source = notes.view(op.operands[0], op)
     if isinstance(op, memref.SubviewOp):

@@ -5,10 +5,12 @@ docs/scheduling.md follows a small network through its steps:
 1. `TaskGraph`: the tasks, and the data that passes between them.
 2. `order`, `buffers`, `resources`: a reference order, and the memory that it takes.
 3. `groups`, `placers`: the ideal schedule, and from that a core for each group.
+   `spilling` then moves to global memory what a core cannot hold.
 4. `steps`, `list_scheduler`: the order of each core's tasks and moves.
 5. `checking`, then `emission` and `kinds`: a check of the schedule, and its IR.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -36,7 +38,12 @@ from pimdsl.transforms.pim_merge_compute_nodes.emission import emit_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule, best_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.order import reference_order
-from pimdsl.transforms.pim_merge_compute_nodes.placers import PlacementProblem, place
+from pimdsl.transforms.pim_merge_compute_nodes.placement import NoRoomError
+from pimdsl.transforms.pim_merge_compute_nodes.placers import (
+    PlacementProblem,
+    place,
+    place_with_spills,
+)
 from pimdsl.transforms.pim_merge_compute_nodes.resources import MemoryBudget, group_needs
 from pimdsl.transforms.pim_merge_compute_nodes.steps import Steps
 
@@ -71,7 +78,13 @@ def _place(
     needs = group_needs(alone, memory)
     capacity = costs.chip.crossbars_per_core, memory.per_core
     problem = PlacementProblem(groups, needs, capacity, costs, options.objective, memory_suffices)
-    return buffers_on(*place(options.placer, problem).tolist())
+    if needs[:, 1].max() <= memory.per_core:
+        with suppress(NoRoomError):
+            return buffers_on(*place(options.placer, problem).tolist())
+    memory.require_room_for(alone.order)
+    buffers = buffers_on(*place_with_spills(options.placer, problem).tolist())
+    memory.spill(buffers, costs)
+    return buffers
 
 
 def schedule_of(graph: TaskGraph, memory: MemoryBudget, costs: Costs, options: Options) -> Schedule:
@@ -100,7 +113,8 @@ class PimMergeComputeNodesPass(ModulePass):
 
     Cores that run the same computes become one `scheduled_compute_batch`: a loop over a table of
     steps, with a case for each kind of step. Strips and fragments live in pools of slots, which the
-    loop carries. Lanes that no result depends on are dropped.
+    loop carries. A pool for which its core has no room becomes a `pim.spill_area`. Lanes that no
+    result depends on are dropped.
 
     - `objective`: `latency` or `throughput`; it overrides the module's `pim.options`
     - `placer`: `min-contention`, `peft`, or one from another package; it overrides them too

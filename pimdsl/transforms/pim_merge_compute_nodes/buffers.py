@@ -8,6 +8,8 @@ So a buffer is a fragment on the core that writes it, or a strip on a core that 
 buffers of one stream on one core have one size and type, and take turns in the slots of a pool.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from pimdsl.analysis.moves import Moves
@@ -70,6 +72,19 @@ class Buffers:
     def core_of(self, buffers: Ints) -> Ints:
         return np.where(buffers >= 0, self.core[np.maximum(buffers, 0)], HOST)
 
+    @cached_property
+    def task_variant(self) -> Ints:
+        """Numbers the ways in which a compute's lanes find their strips: in slots, or in place."""
+        variants = []
+        for compute in self.graph.computes:
+            choice = np.zeros(compute.frame.count, np.int64)
+            for read in compute.reads:
+                stream = self.stream[self.read_buffer[read.first + compute.frame.lanes]]
+                choice = choice * len(self.graph.streams) + stream
+                choice = np.unique(choice, return_inverse=True)[1]
+            variants.append(choice)
+        return self.graph.per_task(variants)
+
     def _lifetimes(self) -> tuple[Ints, Ints]:
         """The first and the last tick at which each buffer holds data, in the reference order.
 
@@ -120,6 +135,8 @@ class Pools:
         """Each pool's buffers, in the order in which they get their slots."""
         self.least_slots = np.array([_most_alive(birth[own], death[own]) for own in self.members])
         """The slots with which each pool gets through the reference order."""
+        self.is_spilled = np.zeros(len(keys), bool)
+        """Whether each lies in global memory; see `spilling.py`."""
 
 
 def _most_alive(sorted_births: Ints, deaths: Ints) -> int:

@@ -17,13 +17,13 @@ from pimdsl.analysis.moves import longest_chunks
 from pimdsl.analysis.task_graph import TaskGraph
 from pimdsl.building.emitter import INDEX, Emitter
 from pimdsl.building.linear import Linear
-from pimdsl.dialects import spatial
+from pimdsl.dialects import pim, spatial
 from pimdsl.ir.boxes import ranks_within
-from pimdsl.ir.diagnostics import CASE_LAYERS
+from pimdsl.ir.diagnostics import CASE_LAYERS, LAYER
 from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import shape_of, size_of, tensor_of
 from pimdsl.ir.syntax import Ints, int_list
-from pimdsl.transforms.pim_merge_compute_nodes.kinds import Action, Kinds
+from pimdsl.transforms.pim_merge_compute_nodes.kinds import Action, Kinds, PoolValues
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
 
 
@@ -34,6 +34,8 @@ class _Class:
     cores: list[int] = field(default_factory=list)
     pools: dict[int, int] = field(default_factory=dict)
     """The elements of each stream's pool."""
+    spilled: frozenset[int] = frozenset()
+    """The streams whose pools lie in global memory."""
 
 
 class _Output(NamedTuple):
@@ -53,17 +55,19 @@ def _classes(schedule: Schedule, room: Ints) -> list[_Class]:
         buffers.pools.core.tolist(), buffers.pools.stream.tolist(), sizes.tolist(), strict=True
     ):
         pools[core][stream] = size
-    found: dict[frozenset[int], list[_Class]] = {}
+    found: dict[tuple[frozenset[int], frozenset[int]], list[_Class]] = {}
     for core, own in enumerate(pools):
-        alike = found.setdefault(
-            frozenset(s for s in own if buffers.graph.streams[s].is_output), []
-        )
-        for candidate in [*alike, _Class()] if own else []:
+        written = frozenset(s for s in own if buffers.graph.streams[s].is_output)
+        is_spilled_here = buffers.pools.is_spilled & (buffers.pools.core == core)
+        spilled = frozenset(buffers.pools.stream[is_spilled_here].tolist())
+        alike = found.setdefault((written, spilled), [])
+        for candidate in [*alike, _Class(spilled=spilled)] if own else []:
             merged = {
                 s: max(own.get(s, 0), candidate.pools.get(s, 0)) for s in own | candidate.pools
             }
-            taken = buffers.graph.pool_bytes(*np.transpose(list(merged.items()))).sum()
-            if not candidate.cores or taken <= room[core]:
+            local = [(s, size * (s not in spilled)) for s, size in merged.items()]
+            taken = buffers.graph.pool_bytes(*np.transpose(local)).sum()
+            if not candidate.cores or taken <= room[[core, *candidate.cores]].min():
                 alike += [] if candidate.cores else [candidate]
                 candidate.cores.append(core)
                 candidate.pools = merged
@@ -84,6 +88,8 @@ class _ClassEmitter:
             if kind.action == Action.STORE
         }
         self._outer: dict[object, SSAValue] = {}
+        self._local = sorted(members.pools.keys() - members.spilled)
+        self._areas: PoolValues = {}
 
     def emit(self, top: Emitter) -> list[_Output]:
         graph, kinds = self._sorter.graph, self._kinds
@@ -107,9 +113,14 @@ class _ClassEmitter:
         self._outer |= {("bank", weight): block.args[1 + i] for i, weight in enumerate(weights)}
 
         emit = Emitter(InsertPoint.at_end(block))
+        for stream in sorted(self._members.spilled):
+            area = pim.SpillAreaOp([self._members.pools[stream]], graph.streams[stream].element)
+            if layer := self._sorter.stream_layer(stream):
+                area.attributes[LAYER] = StringAttr(layer)
+            self._areas[stream] = emit(area, "spilled")
         pools = [
-            emit.empty(size, element=graph.streams[stream].element)
-            for stream, size in sorted(self._members.pools.items())
+            emit.empty(self._members.pools[stream], element=graph.streams[stream].element)
+            for stream in self._local
         ]
         for pool in pools:
             pool.name_hint = "pool"
@@ -136,14 +147,14 @@ class _ClassEmitter:
         rows, counts = np.empty_like(by_kind), np.bincount(self._kind)
         rows[by_kind] = ranks_within(counts)
         kind, row = emit.lookup(step, self._kind, rows)
-        pools = dict(zip(sorted(self._members.pools), carried, strict=True))
+        pools = dict(zip(self._local, carried, strict=True))
         cases = []
         for each, steps in zip(
             self._kinds, np.split(self._steps[by_kind], np.cumsum(counts)[:-1]), strict=True
         ):
             cases.append(Region(Block()))
             inner = emit.inside(cases[-1].block)
-            changed = self._sorter.emit(inner, each, steps, row, pools, self._outer)
+            changed = self._sorter.emit(inner, each, steps, row, pools | self._areas, self._outer)
             inner.insert(scf.YieldOp(*(pools | changed).values()))
         switch = scf.IndexSwitchOp(
             emit.index(kind),

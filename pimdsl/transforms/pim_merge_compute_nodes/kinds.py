@@ -17,13 +17,15 @@ from pimdsl.building.emitter import INDEX, RESHAPES, Emitter
 from pimdsl.building.linear import Linear
 from pimdsl.building.moves import Chunk, for_each_chunk
 from pimdsl.dialects import spatial
+from pimdsl.ir.elements import is_data
 from pimdsl.ir.shapes import shape_of
 from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
+from pimdsl.transforms.pim_merge_compute_nodes.pool_access import load_late, spill, take
 
 PoolValues = dict[int, SSAValue]
-"""The current value of each stream's pool."""
+"""The current value of each stream's pool: a tensor, or the memref of a spill area."""
 
 
 class Action(IntEnum):
@@ -55,7 +57,6 @@ class Kinds:
         sizes = np.array([stream.size for stream in graph.streams])[buffers.stream]
         self._address = np.append(schedule.slot * sizes, 0)
         """Where each buffer starts in its pool, in elements. The last entry serves the host."""
-        self._variants = graph.per_task([self._pool_choices(each) for each in graph.computes])
         moves = buffers.moves
         self._moves = moves._replace(
             to=moves.to + self._address[np.maximum(moves.target, -1)],
@@ -65,14 +66,6 @@ class Kinds:
         # Exchanges are numbered in the global order.
         turn = np.where(buffers.is_remote, schedule.position[graph.task_count :], np.inf)
         self._exchange = np.argsort(np.argsort(turn))
-
-    def _pool_choices(self, compute: Compute) -> Ints:
-        """Numbers the ways in which lanes find their strips: in own slots, or inside fragments."""
-        choice = np.zeros(compute.frame.count, np.int64)
-        for read in compute.reads:
-            stream = self.buffers.stream[self.buffers.read_buffer[read.first + compute.frame.lanes]]
-            choice = np.unique(choice * len(self.graph.streams) + stream, return_inverse=True)[1]
-        return choice
 
     def steps_of(self, core: int) -> Ints:
         """A core's sequence. Of the moves from one fragment to one result, the first does all."""
@@ -95,7 +88,7 @@ class Kinds:
         keys[:, is_task] = (
             np.full(len(tasks), Action.TASK),
             self.graph.task_compute[tasks],
-            self._variants[tasks],
+            self.buffers.task_variant[tasks],
         )
         sender, receiver, here = self._sender[rows], self._receiver[rows], cores[~is_task]
         action = np.select(
@@ -116,9 +109,9 @@ class Kinds:
     def layer(self, kind: Kind) -> str:
         if kind.action == Action.TASK:
             return self.graph.computes[kind.source].layer
-        return self._stream_layer(kind.source if kind.action > Action.TASK else kind.target)
+        return self.stream_layer(kind.source if kind.action > Action.TASK else kind.target)
 
-    def _stream_layer(self, stream: int) -> str:
+    def stream_layer(self, stream: int) -> str:
         return self.graph.computes[self.graph.streams[stream].compute].layer
 
     def emit(
@@ -139,7 +132,7 @@ class Kinds:
         if kind.action == Action.STORE:
             size = self.graph.streams[kind.source].size
             (address,) = emit.lookup(row, self._address[self.fragments_of(steps)])
-            fragment, at = emit.slice(pools[kind.source], address, size), emit.mixed([row * size])
+            fragment, at = take(emit, pools[kind.source], address, size), emit.mixed([row * size])
             emit.insert(spatial.ParallelInsertSliceOp(fragment, outer[kind], at, [size]))
             return {}
         rows = steps - self.graph.task_count
@@ -159,15 +152,17 @@ class Kinds:
                 element = self.graph.streams[kind.target].element
                 return emit.filled(outside, chunk.length, element=element)
             whole = pools[kind.source] if outside is None else emit.flatten(outer[outside])
-            return emit.slice(whole, chunk.origin, chunk.length)
+            return take(emit, whole, chunk.origin, chunk.length)
 
         def deliver(emit: Emitter, chunk: Chunk, *pool: SSAValue) -> list[SSAValue]:
             piece = data(emit, chunk)
             if kind.action == Action.SEND:
                 emit.insert(spatial.DeferredSourceOp(piece, emit.index(chunk.extra[0])))
+            elif not pool:
+                spill(emit, pools[kind.target], chunk.to, piece)
             return [emit.put(each, chunk.to, piece) for each in pool]
 
-        changed = [kind.target] if kind.action < Action.TASK else []
+        changed = [kind.target] if kind.action < Action.TASK and is_data(pools[kind.target]) else []
         ids = [self._exchange[rows]] if kind.action in (Action.SEND, Action.RECEIVE) else []
         results = for_each_chunk(emit, row, moves, [pools[each] for each in changed], deliver, ids)
         return dict(zip(changed, results, strict=True))
@@ -185,7 +180,7 @@ class Kinds:
         ]
         element = self.graph.streams[kind.source].element
         result_type, sizes = emit.type_and_sizes([chunk.length], element)
-        producer = self._stream_layer(kind.source)
+        producer = self.stream_layer(kind.source)
         return emit(
             spatial.DeferredCommunicationOp(
                 emit.index(chunk.extra[0]), result_type, sizes, producer, np.transpose(table)
@@ -216,20 +211,22 @@ class Kinds:
         if op.lane is not None:
             mapper[op.lane] = emit.index(lane)
         for read, holder, offset in zip(compute.reads, holders, offsets, strict=False):
-            strip = emit.slice(
-                pools[int(buffers.stream[holder[0]])], offset, self.graph.streams[read.stream].size
-            )
+            pool = pools[int(buffers.stream[holder[0]])]
+            strip = take(emit, pool, offset, self.graph.streams[read.stream].size)
             mapper[read.value] = emit.reshape(strip, shape_of(read.value))
         for inner in list(op.body.block.ops)[:-1]:
             _copy_op(emit, inner, mapper)
-        return {
-            stream: emit.put(
-                pools[stream], offset, emit.flatten(mapper.get(write.value, write.value))
-            )
-            for write, stream, offset in zip(
-                compute.writes, compute.write_streams, offsets[len(reads) :], strict=True
-            )
-        }
+        changed: PoolValues = {}
+        for write, stream, offset in zip(
+            compute.writes, compute.write_streams, offsets[len(reads) :], strict=True
+        ):
+            fragment = emit.flatten(mapper.get(write.value, write.value))
+            if is_data(pools[stream]):
+                changed[stream] = emit.put(pools[stream], offset, fragment)
+            else:
+                spill(emit, pools[stream], offset, fragment)
+        load_late(emit.point.block)
+        return changed
 
 
 def _without(moves: Moves, *columns: str) -> Moves:

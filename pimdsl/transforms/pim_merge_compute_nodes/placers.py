@@ -11,7 +11,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pimdsl.analysis.packing import first_fit
 from pimdsl.errors import PimError, first_line
 from pimdsl.ir.syntax import Ints
 from pimdsl.plugins import load_plugin, plugin_names
@@ -28,6 +27,10 @@ BUILT_IN: dict[str, Callable[[PlacementProblem], ArrayLike]] = {
 }
 
 _RESOURCES = ("crossbars", "bytes of local memory")
+_FILLED = 0.7
+"""Groups that spill are charged at most this much of all memory, so the placer has a choice."""
+_SHARES = (1, 0.5, 0.25, 0)
+"""Of that charge, for each try. In the last, only crossbars count."""
 
 
 def require_placer(name: str) -> None:
@@ -42,16 +45,41 @@ def place(name: str, problem: PlacementProblem) -> Ints:
         # The check below must not see what a placer does to its `needs`.
         cores = np.asarray(placer(replace(problem, needs=problem.needs.copy())))
     except NoRoomError:
-        raise PimError(_no_room(problem)) from None
+        raise
     except Exception as error:
         raise PimError(f"placer {name!r} fails: {first_line(error)}") from error
     if fault := _fault(problem, cores):
         advice = "repair it"
-        with suppress(NoRoomError):
+        try:
             min_contention(problem)
             advice += ", or use --placer min-contention"
+        except NoRoomError:
+            if not _fault(_without_memory(problem), cores):
+                raise  # It takes spills, which is no fault of the placer's.
         raise PimError(f"placer {name!r} {fault}; {advice}")
     return cores.astype(np.int64)
+
+
+def place_with_spills(name: str, problem: PlacementProblem) -> Ints:
+    """For groups whose memory is more than the cores have.
+
+    Each is charged only a part of what it needs, and so memory is still spread over the cores.
+    """
+    capacity, cores = problem.capacity[1], problem.costs.chip.cores
+    memory = np.minimum(problem.needs[:, 1], capacity)
+    largest_share = min(1, _FILLED * capacity * cores / memory.sum())
+    for share in largest_share * np.array(_SHARES):
+        problem = _without_memory(problem, but=(memory * share).astype(np.int64))
+        if problem.packed.max() < cores or not share:
+            with suppress(NoRoomError):
+                return place(name, problem)
+    raise PimError(_no_room(problem))
+
+
+def _without_memory(problem: PlacementProblem, but: Ints | int = 0) -> PlacementProblem:
+    needs = problem.needs.copy()
+    needs[:, 1] = but
+    return replace(problem, needs=needs, memory_suffices=lambda _: True)
 
 
 def _fault(problem: PlacementProblem, cores: Ints) -> str | None:
@@ -72,19 +100,10 @@ def _fault(problem: PlacementProblem, cores: Ints) -> str | None:
 
 
 def _no_room(problem: PlacementProblem) -> str:
-    """Advises each flag that is enough by itself. More cores are, since each group fits one."""
-    chip, flags = problem.costs.chip, ["--cores"]
-    by_crossbars, by_memory = (
-        first_fit(problem.needs[:, [kind]], [problem.capacity[kind]]) for kind in (0, 1)
-    )
-    if by_memory.max() < chip.cores and problem.memory_suffices(by_memory):
-        flags.append("--crossbar-count")
-    if by_crossbars.max() < chip.cores:
-        flags.append("--local-memory")
-    crossbars, memory = problem.needs.sum(axis=0).tolist()
+    """Either flag is enough by itself, since each group fits a core and memory spills."""
+    chip, crossbars = problem.costs.chip, int(problem.needs[:, 0].sum())
     return (
-        f"the network does not fit: its {crossbars:,} crossbars and "
-        f"{memory:,} bytes of local memory take "
+        f"the network does not fit: its {crossbars:,} crossbars take "
         f"{max(problem.packed.max(), chip.cores) + 1} cores, and the chip has {chip.cores}. "
-        f"Raise {' or '.join(flags)}"
+        "Raise --cores or --crossbar-count"
     )

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from pimdsl.analysis.task_costs import scratch_bytes
-from pimdsl.analysis.task_graph import TaskGraph
+from pimdsl.analysis.task_graph import Compute, TaskGraph
 from pimdsl.dialects import spatial
 from pimdsl.dialects.weights import crossbars_by_owner
 from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError, place_of
 from pimdsl.ir.syntax import Ints
 from pimdsl.target.chip import Chip
+from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
+from pimdsl.transforms.pim_merge_compute_nodes.spilling import SCRATCH_FACTOR, pools_to_spill
+from pimdsl.transforms.pim_merge_compute_nodes.working_sets import WorkingSet, task_kinds
 
 _SPARE_SLOTS = 8
 _SPARE_WORDS = 16384
@@ -27,31 +29,52 @@ class MemoryBudget:
     def __init__(self, graph: TaskGraph):
         self._word = word = graph.chip.element_bytes
         self.per_core = graph.chip.local_memory_bytes // word * word
-        temporaries = [
-            scratch_bytes(compute.frame, [write.value for write in compute.writes], graph.chip)
-            for compute in graph.computes
-        ]
-        # One more element holds the value from which a fill is made.
-        scratch = np.array(temporaries, np.int64) + graph.element_bytes.max()
-        self._task_scratch = -(-scratch[graph.task_compute] // word) * word
+        self._graph = graph
+        self._working_sets = [WorkingSet.of(compute, graph) for compute in graph.computes]
+        scratch = np.array([each.peak(is_spilled=False) for each in self._working_sets], np.int64)
+        self._task_scratch = scratch[graph.task_compute]
 
-    def _scratch(self, buffers: Buffers) -> Ints:
-        scratch = np.zeros(buffers.core_count, np.int64)
-        np.maximum.at(scratch, buffers.task_core[buffers.order], self._task_scratch[buffers.order])
+    def spill(self, buffers: Buffers, costs: Costs) -> None:
+        """Moves pools to global memory until each core has room, as far as that helps."""
+        kinds = task_kinds(buffers, self._working_sets)
+        buffers.pools.is_spilled = pools_to_spill(buffers, kinds, self.per_core, costs)
+
+    def _scratch(self, buffers: Buffers, factor: int = 1) -> Ints:
+        """Of each core's largest task, with what that stages."""
+        scratch, order = np.zeros(buffers.core_count, np.int64), buffers.order
+        np.maximum.at(scratch, buffers.task_core[order], factor * self._task_scratch[order])
+        if (is_spilled := buffers.pools.is_spilled).any():
+            for kind in task_kinds(buffers, self._working_sets):
+                scratch[kind.core] = max(scratch[kind.core], kind.peak(is_spilled, factor))
         return scratch
 
     def _in_pools(self, buffers: Buffers, slots: Ints) -> Ints:
         pools = buffers.pools
-        taken = buffers.graph.pool_bytes(pools.stream, slots * pools.slot_size)
+        taken = buffers.graph.pool_bytes(pools.stream, slots * pools.slot_size * ~pools.is_spilled)
         return np.bincount(pools.core, taken, buffers.core_count).astype(np.int64)
 
     def least(self, buffers: Buffers) -> Ints:
         """What each core needs to get through the reference order."""
         return self._in_pools(buffers, buffers.pools.least_slots) + self._scratch(buffers)
 
+    def largest_task(self, tasks: Ints, scratch_factor: int = 1) -> tuple[int, Compute]:
+        """The most that one of the tasks works on at once, which no spilling can lessen."""
+        numbers = np.unique(self._graph.task_compute[tasks]).tolist()
+        need, number = max((self._working_sets[n].peak(True, scratch_factor), n) for n in numbers)
+        return need, self._graph.computes[number]
+
+    def require_room_for(self, tasks: Ints) -> None:
+        need, compute = self.largest_task(tasks)
+        if need > self.per_core:
+            raise PimError(
+                f"{place_of(compute.op)}: the network does not fit: one task of this layer needs "
+                f"{need:,} bytes of local memory, and a core has "
+                f"{self._graph.chip.local_memory_bytes:,}. Raise --local-memory"
+            )
+
     def for_pools(self, buffers: Buffers) -> Ints:
-        """What each core's pools may grow to. Scratch space is an estimate, so it counts twice."""
-        return self.per_core - 2 * self._scratch(buffers)
+        """What each core's pools may grow to."""
+        return self.per_core - self._scratch(buffers, SCRATCH_FACTOR)
 
     def slot_limits(self, buffers: Buffers) -> Ints:
         """The slots that each pool may use: its least, and as many spare ones as memory allows."""
@@ -61,17 +84,18 @@ class MemoryBudget:
         spare = np.minimum(spare, pools.buffer_counts - pools.least_slots)
         while True:
             on_full_core = (self._in_pools(buffers, pools.least_slots + spare) > room)[pools.core]
+            on_full_core &= ~pools.is_spilled
             if not spare[on_full_core].any():
                 return pools.least_slots + spare
             # The pools with at least half of their core's largest reserve give up a quarter.
-            reserve, largest = spare * pools.slot_bytes, np.zeros_like(room)
+            reserve, largest = spare * pools.slot_bytes * ~pools.is_spilled, np.zeros_like(room)
             np.maximum.at(largest, pools.core, reserve)
             shrinks = on_full_core & (2 * reserve >= largest[pools.core])
             spare[shrinks] = spare[shrinks] * 3 // 4
 
 
 def group_needs(alone: Buffers, memory: MemoryBudget) -> Ints:
-    """A row for each group: its crossbars and its local memory. Each must fit a core."""
+    """A row for each group: its crossbars and its local memory. Its crossbars must fit a core."""
     graph, chip = alone.graph, alone.graph.chip
     crossbars, least = _crossbars(alone, chip), memory.least(alone)
     if crossbars.max() > chip.crossbars_per_core:
@@ -80,14 +104,6 @@ def group_needs(alone: Buffers, memory: MemoryBudget) -> Ints:
             graph.computes[graph.task_compute[task]].op,
             f"a group needs {crossbars.max()} crossbars, and a core has {chip.crossbars_per_core}; "
             "split the group, or raise --crossbar-count",
-        )
-    if least.max() > memory.per_core:
-        pools = alone.pools
-        largest = (pools.least_slots * pools.slot_bytes * (pools.core == least.argmax())).argmax()
-        op = graph.computes[graph.streams[pools.stream[largest]].compute].op
-        raise PimError(
-            f"{place_of(op)}: the network does not fit: this layer's core needs {least.max():,} "
-            f"bytes of local memory, and has {chip.local_memory_bytes:,}. Raise --local-memory"
         )
     return np.column_stack([crossbars, least])
 

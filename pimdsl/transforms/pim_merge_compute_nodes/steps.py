@@ -11,12 +11,15 @@ from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST, Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.groups import Times
 from pimdsl.transforms.pim_merge_compute_nodes.order import grouped
+from pimdsl.transforms.pim_merge_compute_nodes.spilling import move_detours, task_detours
 
 
 class Steps:
     """What each step takes, which buffers it reads and writes, and the reverse of that."""
 
     def __init__(self, buffers: Buffers, task_time: Times, bottom_level: Times, costs: Costs):
+        if (is_spilled := buffers.pools.is_spilled).any():
+            task_time = task_time + task_detours(buffers, costs).by_step(is_spilled, len(task_time))
         self.buffers, self.task_time = buffers, task_time.tolist()
         self.moves = _timed_moves(buffers, costs)
         self.priority = (-bottom_level).tolist()
@@ -72,6 +75,15 @@ def _timed_moves(buffers: Buffers, costs: Costs) -> list[Move]:
     port_busy = duration - costs.local_write(size)
     sender_busy = port_busy - costs.journey(size, latency)
     host_busy = repeats * (is_load * costs.global_read(size) + is_store * costs.global_write(size))
+    if (is_spilled := buffers.pools.is_spilled).any():
+        load, store = (each.by_step(is_spilled, len(size)) for each in move_detours(buffers, costs))
+        duration, port_busy, sender_busy = (
+            duration + load + store,
+            port_busy + load,
+            sender_busy + load,
+        )
+        host_busy += repeats * (load > 0) * costs.global_read(size)
+        host_busy += repeats * (store > 0) * costs.global_write(size)
     padding: list[tuple[int, ...] | None] = [None] * len(size)
     fills = np.transpose(moves._replace(target=0 * moves.target))[is_fill].tolist()
     for row, fill in zip(np.flatnonzero(is_fill), fills, strict=True):

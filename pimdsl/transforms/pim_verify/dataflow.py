@@ -7,11 +7,16 @@ from xdsl.dialects import memref
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from pimdsl.analysis.access_rules import is_local
 from pimdsl.analysis.accesses import Accesses, Range, is_copy
 from pimdsl.dialects.pim.module import ports_of
+from pimdsl.dialects.pim.spilling import SpillAreaOp
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.shapes import size_of
+
+
+def _is_private(buffer: SSAValue) -> bool:
+    """Whether only one core can reach it, so that program order settles what it holds."""
+    return isinstance(buffer.owner, memref.AllocOp | SpillAreaOp)
 
 
 class Dataflow:
@@ -28,11 +33,11 @@ class Dataflow:
         reads, written = accesses
         if any(each.buffer in self._results for each in reads):
             raise IRError(op, "reads a result, which nothing orders after the core that writes it")
-        if written and not is_local(written):
+        if written and not _is_private(written.buffer):
             if written.buffer not in self._results:
                 raise IRError(op, "writes to an input or a constant")
             self._stores[written.buffer].append(written)
-        elif written and is_copy(op) and is_local(reads[0]):
+        elif written and is_copy(op) and _is_private(reads[0].buffer):
             # Moving undefined values about does no harm yet.
             self._copied_to[reads[0].buffer].add(written.buffer)
             return
@@ -55,7 +60,7 @@ class Dataflow:
             self._written |= reached
             pending += reached
         for op, (buffer, _, length) in self._reads:
-            is_blank = buffer not in self._written and isinstance(buffer.owner, memref.AllocOp)
+            is_blank = buffer not in self._written and _is_private(buffer)
             if is_blank and length.any():
                 raise IRError(op, "reads a buffer that nothing writes")
 
