@@ -1,6 +1,6 @@
 """Compiles other people's ONNX models, runs the instructions, and compares with onnxruntime.
 
-    python -m benchmarks.onnx_coverage shared   the models in ../shared/models
+    python -m benchmarks.onnx_coverage shared   the models in the folder of --data
     python -m benchmarks.onnx_coverage light    the nine in the onnx package, with random weights
     python -m benchmarks.onnx_coverage minilm   a BERT encoder, downloaded from Hugging Face
     python -m benchmarks.onnx_coverage nodes    ONNX's node tests
@@ -10,6 +10,7 @@
 Further arguments keep only the cases whose name contains one of them.
 """
 
+import argparse
 import subprocess
 import sys
 import time
@@ -26,6 +27,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 import pimdsl
+from benchmarks.workspace import SHARED
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend import load_model
 from tests.frontend.models import (
@@ -42,7 +44,6 @@ from tests.frontend.random_models import random_chip, random_model
 Cases = Iterator[tuple[str, Callable[[], str]]]
 """Each case returns what it measured, or raises."""
 
-SHARED = Path(__file__).parents[2] / "shared"
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 
 
@@ -56,9 +57,12 @@ def compare(model: onnx.ModelProto, inputs: dict[str, Any] | None = None, **opti
 
 
 def referee(path: Path) -> str:
+    """By the independent checker beside the models, where there is one."""
+    if not (checker := path.parents[1] / "tools" / "referee.py").exists():
+        return compare(load_model(path))
     with TemporaryDirectory() as scratch:
         pimdsl.compile(path).save(folder := Path(scratch) / "program")
-        command = [sys.executable, SHARED / "tools" / "referee.py", folder, path]
+        command = [sys.executable, checker, folder, path]
         run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
     return run.stdout.strip().splitlines()[-1]
@@ -68,7 +72,7 @@ def predictions(path: Path, dtype: type, order: tuple[int, ...]) -> str:
     """For models whose rounding keeps them from matching value for value."""
     program, session = pimdsl.compile(path), session_of(load_model(path))
     name, agreed = session.get_inputs()[0].name, 0
-    for image in np.load(SHARED / "models" / "cifar10_100.npz")["images"]:
+    for image in np.load(path.parent / "cifar10_100.npz")["images"]:
         sample = image[None].transpose(order).astype(dtype)
         (ours,) = program.run({name: sample.astype(np.float32)}).values()
         agreed += ours.argmax() == session.run(None, {name: sample})[0].argmax()
@@ -85,13 +89,13 @@ def names_missing_file(path: Path) -> str:
     raise AssertionError("compiled without its weights")
 
 
-def shared() -> Cases:
+def shared(folder: Path) -> Cases:
     checks = {
         "resnet8_fp16": partial(predictions, dtype=np.float16, order=(0, 3, 1, 2)),
         "resnet8_qdq_nhwc": partial(predictions, dtype=np.float32, order=(0, 1, 2, 3)),
         "resnet18_missing_weights": names_missing_file,
     }
-    for path in sorted((SHARED / "models").glob("*.onnx")):
+    for path in sorted((folder / "models").glob("*.onnx")):
         yield path.stem, partial(checks.get(path.stem, referee), path)
 
 
@@ -150,14 +154,28 @@ def random() -> Cases:
         yield f"seed {seed}.", lambda seed=seed: compare(random_model(seed), **random_chip(seed))
 
 
-def main(suite: str = "", *wanted: str) -> int | str:
-    suites = {each.__name__: each for each in (shared, light, minilm, nodes, opsets, random)}
-    if suite not in suites:
-        return str(__doc__)
+def main() -> int:
+    suites = {each.__name__: each for each in (light, minilm, nodes, opsets, random)}
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("suite", choices=["shared", *suites])
+    parser.add_argument("wanted", nargs="*", metavar="NAME")
+    parser.add_argument(
+        "--data",
+        type=Path,
+        default=SHARED,
+        metavar="FOLDER",
+        help="other people's files, in models/",
+    )
+    args = parser.parse_intermixed_args()
+    if args.suite == "shared" and not (args.data / "models").is_dir():
+        parser.error("give --data, a folder that has ONNX files in models/")
+    cases = shared(args.data) if args.suite == "shared" else suites[args.suite]()
     warnings.simplefilter("ignore", PimNote)
     failures = 0
-    for name, case in suites[suite]():
-        if wanted and not any(part in name for part in wanted):
+    for name, case in cases:
+        if args.wanted and not any(part in name for part in args.wanted):
             continue
         start = time.perf_counter()
         try:
@@ -171,4 +189,4 @@ def main(suite: str = "", *wanted: str) -> int | str:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main())

@@ -1,4 +1,4 @@
-"""Writes the table of supported ops at the end of docs/onnx.md, from the importer's readers."""
+"""Writes the table of supported ops at the end of docs/onnx-ops.md, from the importer's readers."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ from onnx import defs
 from pimdsl.frontend import Reader
 from pimdsl.frontend.readers import READERS, qonnx
 
-PAGE = Path(__file__).parent / "onnx.md"
+PAGE = Path(__file__).parent / "onnx-ops.md"
 
 _NOTICE = "<!-- The table below is made by `make reference`. -->"
 

@@ -23,7 +23,7 @@ MOST_ELEMENTS = 5000
 ATTRIBUTE_FOR_INPUT = {"K": "k", "constant_value": "value"}
 NOT_COMPARABLE = (
     *("dropout", "bernoulli"),  # random
-    "averagepool_1d_dilations_same",  # onnxruntime departs from ONNX's text; see docs/onnx.md
+    "averagepool_1d_dilations_same",  # onnxruntime departs from ONNX's text; see docs/onnx-ops.md
     *("scatter_elements_mean", "scatternd_mean"),  # no old opset has this reduction
     # onnxruntime does not give what these tests expect, in any opset.
     *("bias_3d_mask_causal", "bias_4d_mask_causal", "mean_weight_negative_ii"),
