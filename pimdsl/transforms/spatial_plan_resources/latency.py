@@ -91,6 +91,15 @@ def _static_power(chip: Chip, cores: int) -> float:
     return chip.core_config.local_memory_config.static_power * cores
 
 
+def _total_energy(chip: Chip, cores: int, latency_ns: float, dynamic_pj: float) -> float:
+    return max(dynamic_pj + _static_power(chip, cores) * latency_ns, 1e-9)  # mW x ns is pJ
+
+
+def aim_of(chip: Chip, cores: int, latency_ns: float, dynamic_pj: float) -> float:
+    """What the search minimises, for a program on so many cores."""
+    return latency_ns * _total_energy(chip, cores, latency_ns, dynamic_pj) ** _ENERGY_EXPONENT
+
+
 class LatencyAllocator:
     def __init__(self, demand: Demand):
         self._demand, self._table = demand, demand.table
@@ -119,10 +128,10 @@ class LatencyAllocator:
         # The model gives each group a core, so it is stretched by how far cores are overbooked.
         path_ns = run.ends.max() * max(*loads[:-1], 1)
         work_ns = picked(demand.work_ns, picks).sum() / table.cores
-        latency_ns = max(path_ns, work_ns)
+        latency_ns = max(path_ns, work_ns) + picked(table.serial_ns, picks).sum()
         cores = min(picked(table.groups, picks).sum(), table.cores)
-        static_pj = _static_power(table.chip, cores) * latency_ns  # mW x ns is pJ
-        energy_pj = max(picked(table.energy_pj, picks).sum() + static_pj, 1e-9)
+        dynamic_pj = picked(table.energy_pj, picks).sum()
+        energy_pj = _total_energy(table.chip, cores, latency_ns, dynamic_pj)
         return _Outcome(run, activity, loads, work_ns > path_ns, latency_ns, energy_pj)
 
     def _loads(self, picks: Ints, activity: Table) -> Table:
@@ -139,6 +148,7 @@ class LatencyAllocator:
         steps_ns = weights.steps[:, None] * demand.step_ns
         intervals_ns = weights.intervals[:, None] * self._interval_ns
         time_ns = steps_ns + intervals_ns + weights.total_work * demand.work_ns / table.cores
+        time_ns += table.serial_ns
         return time_ns / near.latency_ns + _ENERGY_EXPONENT * table.energy_pj / near.energy_pj
 
     def _solve_relaxation(self, objective: Table, weights: _Weights) -> Ints:

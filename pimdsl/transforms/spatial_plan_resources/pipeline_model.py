@@ -37,6 +37,7 @@ class PipelineModel:
             [
                 (index[source], np.ceil(actor.needs * source.rows - 1e-9).astype(int) - 1)
                 for source in actor.sources
+                if source in index  # An earlier phase has made all its rows.
             ]
             for actor in actors
         ]

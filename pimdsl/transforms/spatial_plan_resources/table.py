@@ -5,6 +5,7 @@ candidate and the second its first, and `picked(busy_ns, picks)` is `[30, 40]`.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import ceil
 
 import numpy as np
@@ -35,24 +36,40 @@ def picked(table: Table, picks: Ints) -> Table:
     return table[np.arange(len(picks)), picks]
 
 
+def _with_waste(share: Table) -> Table:
+    """Groups of 0.4 of a core pack two to a core, so each really takes 0.5."""
+    return 1 / np.floor(1 / np.maximum(share, 1e-6))
+
+
 class CandidateTable:
     """Times, crossbars, memory and space are those of one group; energy is the whole actor's."""
 
-    def __init__(self, actors: Sequence[Actor], chip: Chip, options: Options):
-        self.actors, self.chip = actors, chip
+    def __init__(
+        self,
+        actors: Sequence[Actor],
+        chip: Chip,
+        options: Options,
+        candidates: Sequence[Candidates] = (),
+    ):
+        self.actors, self.chip, self.options = actors, chip, options
         shortlister = Shortlister(Context(Costs(chip), options))
-        self.candidates = [
+        self.candidates = candidates or [
             shortlister.candidates(op, actor) if (op := actor.unmapped_op) else _NO_CHOICE
             for actor in actors
         ]
         width = max(map(len, self.candidates))
 
         def table(name: str) -> Table:
-            columns = (each.groups if name == "groups" else each[name] for each in self.candidates)
+            columns = (
+                each.groups if name == "groups" else each.columns.get(name, 0)
+                for each in self.candidates
+            )
             return np.array([np.resize(column, width) for column in columns], float)
 
         self.groups, self._crossbars = table("groups"), table("crossbars")
         self.busy_ns, self.step_ns, self.energy_pj = table("busy"), table("step"), table("energy")
+        self.serial_ns = table("serial")
+        """What the actor adds to the latency however many cores there are, by loading weights."""
         self._estimated_bytes = table("memory_bytes")
         self._bytes = np.minimum(self._estimated_bytes, usable_bytes(chip))
         """A group that seems too large for any core counts as filling one."""
@@ -64,6 +81,27 @@ class CandidateTable:
         if options.auto_cores:
             self.cores = max(chip.cores, min(ceil(self.least_cores * _SPARE_CORES), MAX_CORES))
 
+    def of(self, actors: range) -> "CandidateTable":
+        """For some of the actors, as if they had the chip to themselves."""
+        own = slice(actors.start, actors.stop)
+        return CandidateTable(self.actors[own], self.chip, self.options, self.candidates[own])
+
+    def fits(self, actors: range) -> bool:
+        """Whether the crossbars suffice for these actors, whatever memory they take."""
+        return self._cores_for_crossbars(self.fewest_crossbars, actors) <= self.cores
+
+    @cached_property
+    def fewest_crossbars(self) -> Ints:
+        """As `leanest`, but only crossbars count."""
+        shares = self._crossbars / self.chip.crossbars_per_core
+        guesses = self.leanest, *map(self._least, (shares, _with_waste(shares)))
+        return min(guesses, key=lambda picks: self._cores_for_crossbars(picks, range(len(picks))))
+
+    def _cores_for_crossbars(self, picks: Ints, actors: range) -> int:
+        groups, crossbars = (picked(each, picks)[actors] for each in (self.groups, self._crossbars))
+        needs = np.repeat(crossbars.astype(np.int64), groups.astype(int))
+        return int(first_fit(needs[:, None], [self.chip.crossbars_per_core]).max(initial=0)) + 1
+
     def cores_taken(self, picks: Ints, memory_scale: float = 1) -> int:
         """By first-fit-decreasing bin packing of all groups."""
         groups = picked(self.groups, picks)
@@ -74,11 +112,12 @@ class CandidateTable:
 
     def _find_leanest(self) -> Ints:
         """The best of three guesses: the least space, space with its waste, or crossbars."""
-        # Groups of 0.4 of a core pack two to a core, so each really takes 0.5.
-        with_waste = 1 / np.floor(1 / np.maximum(self.space, 1e-6))
-        # The small term prefers fewer groups among equals.
-        scores = (self.groups * (size + 1e-3) for size in (self.space, with_waste, self._crossbars))
-        return min((score.argmin(axis=1) for score in scores), key=self.cores_taken)
+        sizes = self.space, _with_waste(self.space), self._crossbars
+        return min(map(self._least, sizes), key=self.cores_taken)
+
+    def _least(self, group_size: Table) -> Ints:
+        """The small term prefers fewer groups among equals."""
+        return (self.groups * (group_size + 1e-3)).argmin(axis=1)
 
     def shortage(self) -> str:
         chip, groups = self.chip, picked(self.groups, self.leanest)
