@@ -1,22 +1,25 @@
 """Where each element of a tensor comes from, looking through all views between computes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
-from xdsl.dialects import tensor
-from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
+from xdsl.dialects import scf, tensor
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
+from pimdsl.analysis.loops import can_stay_rolled, carried_by, iterations_of, steps_of, yield_of
 from pimdsl.analysis.moves import Pieces
 from pimdsl.dialects.pim.constants import constant_array, splat_value
 from pimdsl.dialects.spatial import BlueprintOp, ParallelInsertSliceOp, YieldOp
-from pimdsl.dialects.spatial.computes import ComputeOp
+from pimdsl.dialects.spatial.computes import ComputeOp, GraphOp
 from pimdsl.ir.boxes import Runs, box_runs, equal_box_runs, ranks_within
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import element_of, is_data
-from pimdsl.ir.executions import Frame, box_of
+from pimdsl.ir.executions import Frame, Index, box_of
 from pimdsl.ir.limits import require_few_runs
-from pimdsl.ir.shapes import is_static, shape_of, size_of
+from pimdsl.ir.shapes import Shape, is_static, shape_of, size_of
 from pimdsl.ir.syntax import Ints
 
 _VIEWS = (
@@ -106,6 +109,12 @@ class Write:
             return equal_box_runs(shape, np.zeros((1, len(shape)), np.int64), shape)
         return runs_of(self.op, self.frame, shape)
 
+    @cached_property
+    def runs_of_a_step(self) -> Runs:
+        """For a compute in a loop, whose steps all write the same boxes."""
+        runs, count = self.runs, self.frame.count // steps_of(self.result.op.parent)
+        return Runs(*(column[runs.box < count] for column in runs))
+
 
 def runs_of(op: Operation, frame: Frame, shape: tuple[int, ...]) -> Runs:
     """The runs of an op's box in each execution."""
@@ -119,12 +128,20 @@ def runs_of(op: Operation, frame: Frame, shape: tuple[int, ...]) -> Runs:
     return equal_box_runs(shape, offsets, sizes[0].tolist(), strides[0].tolist())
 
 
+def _fixed_runs(op: Operation, shape: Shape) -> Runs:
+    assert op.parent is not None
+    return runs_of(op, Frame.of_lanes(op.parent, None, 1), shape)
+
+
 def _all_of(shape: tuple[int, ...], offsets: list[int], sizes: tuple[int, ...]) -> Runs:
     return equal_box_runs(shape, np.array([offsets], np.int64), sizes)
 
 
 class Provenance:
-    """Traces the tensors of a function, given its computes in program order."""
+    """Traces the tensors of a function, given its computes in program order.
+
+    Inside a loop, it knows the values of one step at a time.
+    """
 
     def __init__(self) -> None:
         self.outside: list[SSAValue | float] = []
@@ -133,6 +150,11 @@ class Provenance:
         self.fragment_count = 0
         self._sources: dict[SSAValue | str, int] = {}
         self._known: dict[SSAValue, Segments] = {}
+        self._counters: dict[Index, Ints] = {}
+        """Of the loops around the step that is being traced."""
+        # These are the same in every step of a loop.
+        self._fixed_runs, self._blueprint_pieces = cache(_fixed_runs), cache(blueprint_pieces)
+        self._can_stay_rolled = cache(can_stay_rolled)
 
     @property
     def fill_sources(self) -> list[int]:
@@ -145,8 +167,35 @@ class Provenance:
             self.outside.append(source)
         return Segments.whole(size, ~self._sources[key])
 
-    def add_compute(self, compute: ComputeOp, frame: Frame) -> list[Write]:
-        """Numbers the fragments that a compute writes, and records its results as made of them."""
+    def running(self, block: Block) -> Iterator[GraphOp]:
+        """The computes as they run: one in a loop comes once for each step.
+
+        The caller records each one's results before it asks for the next.
+        """
+        for op in block.ops:
+            if isinstance(op, GraphOp):
+                yield op
+            elif isinstance(op, scf.ForOp) and self._can_stay_rolled(op):
+                yield from self._running_steps(op)
+
+    def _running_steps(self, loop: scf.ForOp) -> Iterator[GraphOp]:
+        body, carried = loop.body.block, list(map(self.of, loop.iter_args))
+        results = [result for op in body.ops for result in op.results]
+        for counter in iterations_of(loop) or ():
+            for result in results:
+                self._known.pop(result, None)
+            self._counters[body.args[0]] = np.array([counter])
+            self._known.update(zip(carried_by(loop), carried, strict=True))
+            yield from self.running(body)
+            carried = list(map(self.of, yield_of(loop).operands))
+        self._known.update(zip(loop.results, carried, strict=True))
+
+    def add_compute(self, compute: ComputeOp, frame: Frame) -> None:
+        """For one that runs once."""
+        self.record_results(compute, self.add_writes(compute, frame))
+
+    def add_writes(self, compute: ComputeOp, frame: Frame) -> list[Write]:
+        """Numbers the fragments that a compute writes, in all its steps."""
         known = len(self.writes)
         for op, inner in frame.walk():
             if isinstance(op, ParallelInsertSliceOp):
@@ -156,17 +205,23 @@ class Provenance:
             elif isinstance(op, YieldOp):
                 for value, result in zip(op.values, compute.outputs, strict=True):
                     self._add_write(op, value, result, inner)
+        return self.writes[known:]
+
+    def record_results(
+        self, compute: ComputeOp, writes: list[Write], step: int = 0, steps: int = 1
+    ) -> None:
+        """Notes that a compute's results are made of the fragments of one of its steps."""
         for result in compute.outputs:
             segments = (
                 self.of(compute.shared_outs[result.index])
                 if compute.BATCH
                 else self._outside(size_of(result), 0.0)
             )
-            for write in (each for each in self.writes[known:] if each.result is result):
-                box, start, within, length = write.runs
-                segments = segments.overlaid(Pieces(box, start, write.first + box, within, length))
+            for write in (each for each in writes if each.result is result):
+                box, start, within, length = write.runs if steps == 1 else write.runs_of_a_step
+                fragment = write.first + step * (write.frame.count // steps) + box
+                segments = segments.overlaid(Pieces(box, start, fragment, within, length))
             self._known[result] = segments
-        return self.writes[known:]
 
     def _add_write(self, op: Operation, value: SSAValue, result: OpResult, frame: Frame) -> None:
         self.writes.append(Write(op, value, result, frame, self.fragment_count))
@@ -198,7 +253,6 @@ class Provenance:
             raise IRError(op, "a tensor between computes must hold f32 or integers")
         if constant_array(value) is not None:
             return self._outside(size, value if (fill := splat_value(value)) is None else fill)
-        frame = Frame.of_lanes(op.parent, None, 1)
         match op:
             case tensor.EmptyOp():
                 return self._outside(size, 0.0)
@@ -207,12 +261,10 @@ class Provenance:
             case tensor.CollapseShapeOp() | tensor.ExpandShapeOp() | tensor.CastOp():
                 return self.of(op.operands[0])
             case tensor.ExtractSliceOp():
-                pieces = self.of(op.source).cut(runs_of(op, frame, shape_of(op.source)))
+                pieces = self.of(op.source).cut(self._runs(op, shape_of(op.source)))
                 return Segments.whole(size, 0).overlaid(pieces)
             case tensor.InsertSliceOp():
-                return self.of(op.dest).overlaid(
-                    self.of(op.source).placed(runs_of(op, frame, shape))
-                )
+                return self.of(op.dest).overlaid(self.of(op.source).placed(self._runs(op, shape)))
             case tensor.PadOp():
                 box = _all_of(shape, list(op.static_low.get_values()), shape_of(op.source))
                 return self._outside(size, pad_value(op)).overlaid(self.of(op.source).placed(box))
@@ -225,6 +277,12 @@ class Provenance:
                     op, "is no view, so it must be in a compute; run spatial-fuse-computes"
                 )
 
+    def _runs(self, op: tensor.ExtractSliceOp | tensor.InsertSliceOp, shape: Shape) -> Runs:
+        if not (op.offsets or op.sizes or op.strides):
+            return self._fixed_runs(op, shape)
+        assert op.parent is not None
+        return runs_of(op, Frame(op.parent, None, np.arange(1), dict(self._counters)), shape)
+
     def _concatenated(self, op: tensor.ConcatOp) -> Segments:
         shape = shape_of(op.result)
         segments, corner = Segments.whole(size_of(op.result), 0), [0] * len(shape)
@@ -236,7 +294,7 @@ class Provenance:
         return segments
 
     def _assembled(self, op: BlueprintOp) -> Segments:
-        chunks, parts = blueprint_pieces(op), []
+        chunks, parts = self._blueprint_pieces(op), []
         for index, operand in enumerate(op.inputs):
             own = chunks.where(chunks.source == index)
             parts.append(self.of(operand).cut(Runs(own.target, own.origin, own.to, own.length)))

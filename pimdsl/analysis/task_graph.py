@@ -7,8 +7,12 @@ fills that strip from a fragment of the layer before, and another puts the paddi
 So a task is one lane of one compute. It writes fragments and reads strips. A strip is a distinct
 box of some tensor, however many tasks read it, and moves fill it from fragments or from outside.
 Tasks, fragments and strips are numbers, and what is known about them is held in arrays.
+
+A compute in a loop has a task for each lane in each step, one step after another. A tensor from
+before the loop has the same strips in all steps, so those reach a core only once.
 """
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -17,10 +21,11 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import tensor
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 
+from pimdsl.analysis.loops import layer_ops, steps_of
 from pimdsl.analysis.moves import Moves, Pieces, moves_of
-from pimdsl.analysis.provenance import Provenance, Write
+from pimdsl.analysis.provenance import Provenance, Segments, Write
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.spatial.computes import GraphOp
@@ -28,6 +33,7 @@ from pimdsl.ir.boxes import equal_box_runs, ranks_within
 from pimdsl.ir.diagnostics import IRError, layer_of
 from pimdsl.ir.elements import bytes_per_element, element_of, is_integer
 from pimdsl.ir.executions import Frame, box_of, require_box_inside
+from pimdsl.ir.limits import require_few_runs, require_few_tasks
 from pimdsl.ir.shapes import Shape, dense_strides, is_static, shape_of, size_of
 from pimdsl.ir.syntax import Ints
 
@@ -38,9 +44,9 @@ class Read:
     """The value in the body that holds the strip: a slice, or a whole input."""
     stream: int
     strips: Ints
-    """The strip of each lane."""
+    """The strip of each task."""
     first: int
-    """The row of its first lane in `TaskGraph.reads`."""
+    """The row of its first task in `TaskGraph.reads`."""
 
 
 class Reads(NamedTuple):
@@ -56,11 +62,15 @@ class Reads(NamedTuple):
 class Compute:
     op: GraphOp
     frame: Frame
+    """With an execution for each task."""
     first_task: int
     groups: Ints
     writes: list[Write]
     write_streams: list[int] = field(default_factory=list)
     reads: list[Read] = field(default_factory=list)
+
+    def lanes_of(self, tasks: Ints) -> Ints:
+        return (tasks - self.first_task) % self.op.lane_count
 
     @property
     def layer(self) -> str:
@@ -80,17 +90,27 @@ class Stream:
     """Whether they are fragments."""
 
 
+class _Reader(NamedTuple):
+    """The lanes of a compute, as they read boxes of one size from one input."""
+
+    compute: Compute
+    holder: SSAValue
+    corners: Ints
+    """Of each lane's box."""
+    tensors: list[Segments]
+    """The input in each step."""
+
+
 class TaskGraph:
     def __init__(self, function: FuncOp):
         self.chip, self.provenance = chip_of(function), Provenance()
         self.computes: list[Compute] = []
         self.streams: list[Stream] = []
         self.task_count = self.strip_count = self._read_count = 0
-        self._boxes: dict[tuple[SSAValue, Shape, Shape], list[tuple[Compute, SSAValue, Ints]]] = {}
-        ops = [op for op in function.body.block.ops if isinstance(op, GraphOp)]
+        self._boxes: dict[tuple[SSAValue, Shape, Shape], list[_Reader]] = {}
+        ops = [op for op in layer_ops(function.body.block) if isinstance(op, GraphOp)]
         self._next_group = max((max(op.places or [-1]) for op in ops), default=-1) + 1
-        for op in ops:
-            self._add(op)
+        self._add_computes(function.body.block)
         pieces = [self._add_strips(*key, readers) for key, readers in self._boxes.items()]
         self.strip_moves = self._moves(pieces)
         """What fills each strip, sorted by strip."""
@@ -112,64 +132,87 @@ class TaskGraph:
         origin = np.where(is_fill, pieces.to, pieces.origin)
         return moves_of(pieces._replace(origin=origin))
 
-    def _add(self, op: GraphOp) -> None:
-        frame, lanes = op.frame(), op.lane_count
-        groups = np.array(op.places or range(self._next_group, self._next_group + lanes))
+    def _add_computes(self, block: Block) -> None:
+        """Follows the function step by step, and notes what each input consists of in each."""
+        added: dict[GraphOp, tuple[Compute, list[list[Segments]]]] = {}
+        steps_done = Counter[GraphOp]()
+        for op in self.provenance.running(block):
+            tensors = list(map(self.provenance.of, op.inputs))
+            if op not in added:
+                inputs = [list[Segments]() for _ in tensors]
+                added[op] = self._add(op, inputs), inputs
+            compute, inputs = added[op]
+            for in_each_step, segments in zip(inputs, tensors, strict=True):
+                in_each_step.append(segments)
+            steps = compute.frame.count // op.lane_count
+            self.provenance.record_results(op, compute.writes, steps_done[op], steps)
+            steps_done[op] += 1
+
+    def _add(self, op: GraphOp, inputs: list[list[Segments]]) -> Compute:
+        lanes, steps = op.lane_count, steps_of(op.parent)
+        require_few_tasks(self.task_count + lanes * steps)
+        tasks = np.arange(lanes * steps)
+        frame = Frame(op.body.block, None, tasks, {op.lane: tasks % lanes} if op.lane else {})
+        groups = np.tile(op.places or range(self._next_group, self._next_group + lanes), steps)
         self._next_group += 0 if op.places else lanes
-        for value in op.inputs:
-            self.provenance.of(value)
-        compute = Compute(
-            op, frame, self.task_count, groups, self.provenance.add_compute(op, frame)
-        )
+        compute = Compute(op, frame, self.task_count, groups, self.provenance.add_writes(op, frame))
         for write in compute.writes:
             if not is_static(write.value):
                 raise IRError(write.op, "the lanes of a graph compute must write boxes of one size")
             compute.write_streams.append(len(self.streams))
             size, element = size_of(write.value), element_of(write.value)
             self.streams.append(Stream(size, element, len(self.computes), is_output=True))
-        for value, argument in zip(op.inputs, op.input_args, strict=True):
-            self._add_reads(compute, value, argument)
+        for value, argument, tensors in zip(op.inputs, op.input_args, inputs, strict=True):
+            self._add_reads(compute, value, argument, tensors)
         self.computes.append(compute)
-        self.task_count += lanes
+        self.task_count += len(tasks)
+        return compute
 
-    def _add_reads(self, compute: Compute, value: SSAValue, argument: BlockArgument) -> None:
+    def _add_reads(
+        self, compute: Compute, value: SSAValue, argument: BlockArgument, tensors: list[Segments]
+    ) -> None:
         """Notes the boxes that lanes read of an input: its slices, or else all of it."""
-        frame, shape = compute.frame, shape_of(value)
+        frame, shape, lanes = compute.frame, shape_of(value), compute.op.lane_count
         users = dict.fromkeys(use.operation for use in argument.uses)
         if not all(_is_plain_slice(user, frame) for user in users):
-            corners = np.zeros((frame.count, len(shape)), np.int64)
+            corners = np.zeros((lanes, len(shape)), np.int64)
             key = (value, shape, (1,) * len(shape))
-            self._boxes.setdefault(key, []).append((compute, argument, corners))
+            self._boxes.setdefault(key, []).append(_Reader(compute, argument, corners, tensors))
             return
         for op in frame.block.ops:
             if op in users and isinstance(op, tensor.ExtractSliceOp):
                 require_box_inside(op, frame, argument)
                 key = (value, op.static_sizes.get_values(), op.static_strides.get_values())
-                corners = frame.stacked(box_of(op).offsets)
-                self._boxes.setdefault(key, []).append((compute, op.result, corners))
+                corners = frame.stacked(box_of(op).offsets)[:lanes]
+                reader = _Reader(compute, op.result, corners, tensors)
+                self._boxes.setdefault(key, []).append(reader)
 
     def _add_strips(
-        self,
-        value: SSAValue,
-        sizes: Shape,
-        steps: Shape,
-        readers: list[tuple[Compute, SSAValue, Ints]],
+        self, value: SSAValue, sizes: Shape, strides: Shape, readers: list[_Reader]
     ) -> Pieces:
         """Makes a stream of the distinct boxes that are read, and gives what they consist of."""
-        corners = np.concatenate([reader[2] for reader in readers])
+        corners = np.concatenate([reader.corners for reader in readers])
         flat = corners @ np.array(dense_strides(shape_of(value)), np.int64)
-        _, firsts, strips = np.unique(flat, return_index=True, return_inverse=True)
-        for compute, holder, own in readers:
-            numbers = strips[: len(own)] + self.strip_count
+        _, firsts, boxes = np.unique(flat, return_index=True, return_inverse=True)
+        # A value in a loop is another tensor in each step, and each tensor has its own strips.
+        tensors = {id(each): each for reader in readers for each in reader.tensors}
+        first_strip = {key: self.strip_count + n * len(firsts) for n, key in enumerate(tensors)}
+        for compute, holder, own, in_each_step in readers:
+            starts = [first_strip[id(each)] for each in in_each_step]
+            numbers = np.add.outer(starts, boxes[: len(own)]).ravel()
             compute.reads.append(Read(holder, len(self.streams), numbers, self._read_count))
-            self._read_count += len(own)
-            strips = strips[len(own) :]
-        owner = next(i for i, compute in enumerate(self.computes) if compute is readers[0][0])
+            self._read_count += len(numbers)
+            boxes = boxes[len(own) :]
+        owner = next(i for i, compute in enumerate(self.computes) if compute is readers[0].compute)
         self.streams.append(Stream(int(np.prod(sizes)), element_of(value), owner, is_output=False))
-        runs = equal_box_runs(shape_of(value), corners[firsts], sizes, steps)
-        pieces = self.provenance.of(value).cut(runs._replace(box=runs.box + self.strip_count))
-        self.strip_count += len(firsts)
-        return pieces
+        runs = equal_box_runs(shape_of(value), corners[firsts], sizes, strides)
+        require_few_runs(len(runs.box) * len(tensors))
+        pieces = [
+            each.cut(runs._replace(box=runs.box + first_strip[key]))
+            for key, each in tensors.items()
+        ]
+        self.strip_count += len(firsts) * len(tensors)
+        return Pieces(*map(np.concatenate, zip(*pieces, strict=True)))
 
     def moves_into(self, strips: Ints) -> tuple[Ints, Ints]:
         """For each move into one of these strips: which of them, and its row of `strip_moves`."""
@@ -208,6 +251,7 @@ class TaskGraph:
 
     @cached_property
     def task_lane(self) -> Ints:
+        """In a loop, the lanes of later steps are numbered on from those of the first."""
         return self.per_task([compute.frame.lanes for compute in self.computes])
 
     @cached_property

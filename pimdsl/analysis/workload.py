@@ -7,6 +7,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.exceptions import VerifyException
 
+from pimdsl.analysis.loops import layer_ops, steps_of
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.spatial.computes import ComputeOp
@@ -44,9 +45,10 @@ def _static(types: Sequence[Attribute]) -> Iterator[Attribute]:
 def require_little_work(function: FuncOp) -> None:
     """The error points at the compute or core that has most of it."""
     tasks: dict[Operation, int] = {}
-    for op in function.body.ops:
+    for op in layer_ops(function.body.block):
         if isinstance(op, ComputeOp | CoreBase):
-            tasks[op] = op.lane_count if isinstance(op, ComputeOp) else len(op.core_ids)
+            lanes = op.lane_count if isinstance(op, ComputeOp) else len(op.core_ids)
+            tasks[op] = lanes * steps_of(op.parent)
     operations = {op: count * limits.least_operations(op, _is_work) for op, count in tasks.items()}
     for amounts, what, limit in (
         (tasks, "tasks", limits.MOST_TASKS),

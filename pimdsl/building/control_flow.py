@@ -1,6 +1,6 @@
-"""Control flow between layers. Each layer gets cores of its own, so none of it can remain."""
+"""Control flow between layers. A core has no branches, so only loops with equal steps remain."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import arith, scf
@@ -8,50 +8,61 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
+from xdsl.rewriter import InsertPoint, Rewriter
 
+from pimdsl.analysis.loops import (
+    block_of,
+    can_stay_rolled,
+    captured_by,
+    iterations_of,
+    known_index,
+    layer_ops,
+)
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.ir.diagnostics import IRError
-from pimdsl.ir.executions import Frame
+from pimdsl.ir.limits import MOST_STEPS
 
 MOST_UNROLLED_OPS = 20_000
 
 
-def inline_control_flow(function: FuncOp) -> None:
-    """Unrolls each `scf.for` and inlines each `scf.if` that stands outside the computes."""
-    patterns = [UnrollLoop(), InlineBranch()]
-    while found := [op for op in function.body.ops if op.dialect_name() == "scf"]:
+def inline_control_flow(
+    function: FuncOp, stays: Callable[[scf.ForOp], bool] = can_stay_rolled
+) -> None:
+    """Inlines each `scf.if` outside computes, and unrolls each `scf.for` but those that stay."""
+
+    def must_go(op: Operation) -> bool:
+        return op.dialect_name() == "scf" and not (isinstance(op, scf.ForOp) and stays(op))
+
+    patterns = [UnrollLoop(stays), InlineBranch()]
+    while found := list(filter(must_go, function.body.ops)):
         for op in found:
             if not isinstance(op, scf.ForOp | scf.IfOp):
                 raise IRError(op, "only scf.for and scf.if can stand outside a compute")
         apply_patterns(function, patterns, repeat=False)
         erase_dead_ops(function)
+    hoist_invariants(function)
 
 
-def iterations_of(loop: scf.ForOp) -> range | None:
-    """The values of the loop's counter, if they are known at compile time."""
-    first, end, step = (_known(loop, bound) for bound in (loop.lb, loop.ub, loop.step))
-    if first is None or end is None or step is None or step <= 0:
-        return None
-    return range(first, end, step)
-
-
-def _known(user: Operation, value: SSAValue) -> int | None:
-    assert user.parent is not None
-    try:
-        return int(Frame.of_lanes(user.parent, None, 1)(value)[0])
-    except IRError:
-        return None
+def hoist_invariants(function: FuncOp) -> None:
+    """Moves what is the same in all steps, such as weights, out of the loops between layers."""
+    loops = [op for op in layer_ops(function.body.block) if isinstance(op, scf.ForOp)]
+    for loop in reversed(loops):
+        for op in list(loop.body.block.ops)[:-1]:
+            if all(block_of(value) is not loop.body.block for value in captured_by(op)):
+                op.detach()
+                Rewriter.insert_op(op, InsertPoint.before(loop))
 
 
 @dataclass
 class UnrollLoop(RewritePattern):
     """A loop that stands directly in the function becomes a copy of its body for each iteration."""
 
+    stays: Callable[[scf.ForOp], bool]
     ops_left: int = MOST_UNROLLED_OPS
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: scf.ForOp, rewriter: PatternRewriter) -> None:
-        if not isinstance(op.parent_op(), FuncOp):
+        if not isinstance(op.parent_op(), FuncOp) or self.stays(op):
             return
         if (iterations := iterations_of(op)) is None:
             raise IRError(op, "a loop outside a compute needs constant bounds and a positive step")
@@ -59,8 +70,8 @@ class UnrollLoop(RewritePattern):
         if self.ops_left < 0:
             raise IRError(
                 op,
-                f"loops outside computes are unrolled, here to more than {MOST_UNROLLED_OPS:,} "
-                "ops; use fewer iterations, or move the loop into a compute",
+                f"a loop is unrolled if its steps differ or exceed {MOST_STEPS:,}, here to more "
+                f"than {MOST_UNROLLED_OPS:,} ops; use fewer iterations, or move it into a compute",
             )
         carried: Sequence[SSAValue] = op.iter_args
         for iteration in iterations:
@@ -76,7 +87,7 @@ class InlineBranch(RewritePattern):
     def match_and_rewrite(self, op: scf.IfOp, rewriter: PatternRewriter) -> None:
         if not isinstance(op.parent_op(), FuncOp):
             return
-        if (condition := _known(op, op.cond)) is None:
+        if (condition := known_index(op, op.cond)) is None:
             raise IRError(op, "a core cannot branch on data, so the condition must be constant")
         taken = op.true_region if condition else op.false_region
         rewriter.replace(op, [], _copy(taken.block, [], rewriter) if taken.blocks else [])

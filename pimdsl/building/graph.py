@@ -11,6 +11,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
+from pimdsl.analysis.loops import layer_ops
 from pimdsl.building.emitter import INDEX, Emitter
 from pimdsl.building.linear import Expression
 from pimdsl.dialects.pim.constants import ConstantOp
@@ -31,7 +32,7 @@ class Groups:
     """Hands out placement groups that no compute in a block has yet."""
 
     def __init__(self, block: Block):
-        taken = [max(op.places or [-1]) for op in block.ops if isinstance(op, GraphOp)]
+        taken = [max(op.places or [-1]) for op in layer_ops(block) if isinstance(op, GraphOp)]
         self._next = max(taken, default=-1) + 1
         self._tasks = 0
 

@@ -10,6 +10,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.interpreter import InterpreterFunctions
 from xdsl.ir import Attribute
 
+from pimdsl.analysis.loops import layer_ops
 from pimdsl.analysis.sharding import grid_around, program_ports
 from pimdsl.dialects.pim.module import PortInfo, entry_function
 from pimdsl.dialects.spatial.plans import PlanOp
@@ -92,7 +93,7 @@ def _interpreter(module: ModuleOp) -> NumpyInterpreter:
 def _order(function: FuncOp, port: PortInfo, value_type: Attribute) -> Shape:
     """The order of a port's axes in its value: a plan's values are logical, whatever the layout."""
     has_layout = isinstance(value_type, TensorType) and value_type.encoding != NoneAttr()
-    if has_layout or any(isinstance(op, PlanOp) for op in function.body.ops):
+    if has_layout or any(isinstance(op, PlanOp) for op in layer_ops(function.body.block)):
         return tuple(sorted(port.order))
     return port.order
 

@@ -21,6 +21,9 @@ MOST_AXES = 16
 MOST_TASKS = 1 << 22
 """Lanes of all computes together. The scheduler keeps a kilobyte or more for each."""
 
+MOST_STEPS = 1 << 15
+"""Of a rolled loop between layers, with the loops around it. Each takes milliseconds to trace."""
+
 MOST_RUNS = 1 << 25
 """Ranges of consecutive elements in one tensor's boxes. Tracing one takes over 100 bytes."""
 

@@ -9,6 +9,7 @@ from xdsl.ir import Block, Region
 import pimdsl
 from pimdsl import PimError
 from pimdsl.analysis.layout_rules import suits
+from pimdsl.analysis.loops import can_stay_rolled
 from pimdsl.building.control_flow import inline_control_flow
 from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.dialects import spatial as spat
@@ -59,7 +60,7 @@ def test_random_plans_suit_keep_their_values_and_get_no_dearer(seed):
 
     inline_control_flow(function)
     module.verify()
-    assert all(not op.regions for op in function.body.ops)
+    assert all(not op.regions or can_stay_rolled(op) for op in function.body.ops)
     assert all(suits(op) for op in function.body.ops if isinstance(op, PlanOp))
     assert_same(interpret(module, inputs), expected)
 

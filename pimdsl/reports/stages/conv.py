@@ -5,6 +5,7 @@ from typing import Any
 
 from xdsl.dialects.func import FuncOp
 
+from pimdsl.analysis.loops import layer_ops
 from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp
 from pimdsl.ir.diagnostics import layer_of
 from pimdsl.ir.shapes import shape_of
@@ -28,7 +29,8 @@ class ConvTable:
     """Read off the plans, and completed by the program, which alone knows the replicas."""
 
     def __init__(self, function: FuncOp):
-        plans = [op for op in function.body.ops if isinstance(op, Conv2DPlanOp | GemmPlanOp)]
+        ops = layer_ops(function.body.block)
+        plans = [op for op in ops if isinstance(op, Conv2DPlanOp | GemmPlanOp)]
         self._namesakes = Counter(layer_of(op) or "" for op in plans)
         self._rows = [_row(op) for op in plans if isinstance(op, Conv2DPlanOp)]
 

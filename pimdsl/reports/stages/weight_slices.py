@@ -19,6 +19,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from pimdsl.analysis.loops import layer_ops
 from pimdsl.dialects.pim.constants import ConstantOp, constant_array, is_constant
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.dialects.spatial import Conv2DPlanOp, GemmPlanOp
@@ -100,7 +101,7 @@ def values_of(constant: SSAValue) -> Values:
 
 
 def _weighted_plans(module: ModuleOp) -> list[_Weighted]:
-    ops = entry_function(module).body.ops
+    ops = layer_ops(entry_function(module).body.block)
     return [
         op for op in ops if isinstance(op, _Weighted) and all(map(is_constant, op.operands[1:]))
     ]
@@ -155,7 +156,7 @@ def _digit_banks(planned: ModuleOp, radix: int, place: int) -> list[_NumberedBan
     LowerSpatialPlansPass().apply(Context(), module)
     return [
         _NumberedBank(indices[layer_of(op)], cells.astype(np.int32).ravel())
-        for op in entry_function(module).body.ops
+        for op in layer_ops(entry_function(module).body.block)
         if isinstance(op, GraphOp) and layer_of(op) in indices
         for cells in map(values_of, op.weights)
     ]

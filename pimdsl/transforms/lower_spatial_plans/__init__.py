@@ -1,15 +1,18 @@
 """The pass from plans to batches of lanes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from xdsl.context import Context
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp, NoneAttr, TensorType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import Rewriter
 
+from pimdsl.analysis.loops import carried_by, layer_ops, yield_of
 from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.graph import GraphEmitter, Groups
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
@@ -86,23 +89,33 @@ def _lower_signature(function: FuncOp, groups: Groups) -> None:
         list(map(_ordered, inputs, block.args)),
         list(map(_ordered, outputs, last.operands)),
     )
-    for argument in filter(_has_layout, block.args):
-        logical = argument.type
+    _lower_types(block.args, first, groups)
+
+
+def _lower_types(values: Sequence[SSAValue], before: Operation, groups: Groups) -> None:
+    """Gives values their physical shapes. Their users see the types that they saw."""
+    for value in filter(_has_layout, values):
+        logical = value.type
         lowered = Rewriter.replace_value_with_new_type(
-            argument, tensor_of(physical_shape(logical), element_of(logical))
+            value, tensor_of(physical_shape(logical), element_of(logical))
         )
-        stand_in = as_logical(GraphEmitter(first, groups, None), lowered, logical)
+        stand_in = as_logical(GraphEmitter(before, groups, None), lowered, logical)
         lowered.replace_uses_with_if(
             stand_in, lambda use, cast=stand_in.owner: use.operation is not cast
         )
 
 
-def _lower_results(function: FuncOp, groups: Groups) -> None:
-    last = function.body.block.last_op
-    assert last is not None
-    graph = GraphEmitter(last, groups, None)
-    last.operands = [physical(graph, x) if _has_layout(x) else x for x in last.operands]
-    function.update_function_type()
+def _lower_carried(loop: scf.ForOp, groups: Groups) -> None:
+    first, following = loop.body.block.first_op, loop.next_op
+    assert first is not None and following is not None
+    _lower_types(carried_by(loop), first, groups)
+    _lower_types(loop.results, following, groups)
+
+
+def _lower_operands(op: Operation, groups: Groups) -> None:
+    """For an op that hands tensors on: a loop, its yield, or the return."""
+    graph = GraphEmitter(op, groups, None)
+    op.operands = [physical(graph, x) if _has_layout(x) else x for x in op.operands]
 
 
 @dataclass(frozen=True)
@@ -131,7 +144,13 @@ class LowerSpatialPlansPass(ModulePass):
         groups = Groups(function.body.block)
         record_layers(function)
         _lower_signature(function, groups)
+        ops = list(layer_ops(function.body.block))
+        loops = [each for each in ops if isinstance(each, scf.ForOp)]
+        for loop in loops:
+            _lower_carried(loop, groups)
         patterns = [lowering(chip, groups) for lowering in _LOWERINGS]
         apply_patterns(function, [*patterns, LowerView(groups)], repeat=False)
-        _lower_results(function, groups)
+        for each in (*loops, *map(yield_of, loops), ops[-1]):
+            _lower_operands(each, groups)
+        function.update_function_type()
         erase_dead_ops(function)

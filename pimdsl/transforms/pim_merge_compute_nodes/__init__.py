@@ -23,6 +23,7 @@ from xdsl.passes import ModulePass
 from pimdsl.analysis.stage_guard import works_on
 from pimdsl.analysis.task_costs import lane_times
 from pimdsl.analysis.task_graph import TaskGraph
+from pimdsl.building.control_flow import hoist_invariants
 from pimdsl.building.graph import GraphEmitter, Groups
 from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.building.tiling import copy_through_cores
@@ -142,6 +143,7 @@ class PimMergeComputeNodesPass(ModulePass):
         if any(isinstance(each, ScheduledOp) for each in function.body.ops):
             return
         erase_dead_ops(function)
+        hoist_invariants(function)  # The cores' programs will name the weights.
         graph, costs = _task_graph(function, chip), Costs(chip)
         last = function.body.block.last_op
         if not len(graph.result_moves.to) or last is None:

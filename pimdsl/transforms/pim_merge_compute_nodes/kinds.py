@@ -203,7 +203,7 @@ class Kinds:
             for read, holder in zip(compute.reads, holders, strict=True)
         ]
         writes = [self._address[write.first + lanes] for write in compute.writes]
-        lane, *offsets = emit.lookup(row, lanes, *reads, *writes)
+        lane, *offsets = emit.lookup(row, compute.lanes_of(tasks), *reads, *writes)
         mapper: dict[SSAValue, SSAValue] = {
             argument: outer["bank", weight]
             for weight, argument in zip(op.weights, op.weight_args, strict=True)

@@ -9,6 +9,7 @@ from heapq import heapify, heappop, heappush
 import numpy as np
 
 from pimdsl.analysis.task_graph import TaskGraph, is_relay
+from pimdsl.ir.boxes import ranks_within
 from pimdsl.ir.syntax import Ints
 
 
@@ -29,18 +30,19 @@ def strips_fed(graph: TaskGraph) -> list[list[int]]:
 
 def _needed(graph: TaskGraph) -> Ints:
     """Whether a result depends on each task, found by walking back from the results."""
-    moves = graph.strip_moves
+    reads = graph.reads.where(np.argsort(graph.reads.task, kind="stable"))
+    first_read = np.searchsorted(reads.task, np.arange(graph.task_count + 1))
     needed, used = np.zeros(graph.task_count, bool), np.zeros(graph.strip_count, bool)
     sources = graph.result_moves.source
-    needed[graph.fragment_task[sources[sources >= 0]]] = True
-    for compute in reversed(graph.computes):
-        lanes = needed[compute.first_task :][: compute.frame.count]
-        for read in compute.reads:
-            strips = np.unique(read.strips[lanes])
-            strips = strips[~used[strips]]
-            used[strips] = True
-            sources = moves.source[graph.moves_into(strips)[1]]
-            needed[graph.fragment_task[sources[sources >= 0]]] = True
+    while len(sources):
+        tasks = np.unique(graph.fragment_task[sources[sources >= 0]])
+        tasks = tasks[~needed[tasks]]
+        needed[tasks] = True
+        counts = first_read[tasks + 1] - first_read[tasks]
+        strips = np.unique(reads.strip[np.repeat(first_read[tasks], counts) + ranks_within(counts)])
+        strips = strips[~used[strips]]
+        used[strips] = True
+        sources = graph.strip_moves.source[graph.moves_into(strips)[1]]
     return needed
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from xdsl.dialects import scf
 from xdsl.ir import Block, SSAValue
 
-from pimdsl.building.control_flow import iterations_of
+from pimdsl.analysis.loops import iterations_of
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp

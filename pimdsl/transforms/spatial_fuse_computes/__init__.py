@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from pimdsl.analysis.stage_guard import works_on
-from pimdsl.building.control_flow import inline_control_flow
+from pimdsl.building.control_flow import hoist_invariants, inline_control_flow
 from pimdsl.building.graph import Groups
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import chip_of, entry_function
@@ -24,7 +24,8 @@ from pimdsl.transforms.spatial_fuse_computes.wrapping import CaptureMatrixInputs
 class SpatialFuseComputesPass(ModulePass):
     """Wraps loose ops in computes, merges computes, and pulls cheap constants inside.
 
-    Loops and branches outside computes are unrolled first.
+    Branches outside computes are inlined first, and loops whose steps differ are unrolled. From a
+    loop that stays, all that is the same in every step moves out.
 
     Two computes merge if they have the same lanes and groups, each lane of the second reads exactly
     what the same lane of the first wrote, no cycle results, and a core's crossbars suffice. A ReLU
@@ -53,4 +54,5 @@ class SpatialFuseComputesPass(ModulePass):
         relay = RelayConstants(Costs(chip_of(op)), Groups(function.body.block))
         for pattern in (relay, FoldReluIntoVmm(), CancelReshapes()):
             apply_patterns(function, [pattern], repeat=False)
+        hoist_invariants(function)
         erase_dead_ops(function)

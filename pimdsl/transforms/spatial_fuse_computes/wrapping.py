@@ -1,7 +1,6 @@
 """Putting loose ops into computes, and matrices where a compute can keep them."""
 
 from xdsl.dialects import tensor
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
@@ -11,6 +10,7 @@ from pimdsl.building.rewriting import sink_into
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.spatial import GraphComputeOp, YieldOp
+from pimdsl.dialects.spatial.compute_base import compute_around
 from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.ir.diagnostics import IRError
@@ -19,11 +19,11 @@ from pimdsl.transforms.spatial_fuse_computes.joining import inherit
 
 
 class WrapLooseOp(RewritePattern):
-    """Gives an op that stands directly in the function a compute of its own."""
+    """Gives an op that stands in the function, or in a loop there, a compute of its own."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: WorkOp, rewriter: PatternRewriter) -> None:
-        if not isinstance(op.parent_op(), FuncOp):
+        if compute_around(op) is not None:
             return
         if not all(map(is_static, (*op.operands, *op.results))):
             raise IRError(op, "an op outside a compute needs static shapes")

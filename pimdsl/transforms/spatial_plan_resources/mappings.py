@@ -11,6 +11,7 @@ from functools import cache
 import numpy as np
 
 from pimdsl import strategies
+from pimdsl.analysis.loops import steps_of
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import splat_value
 from pimdsl.dialects.spatial import Function
@@ -55,7 +56,10 @@ class Shortlister:
         waiting = actor.waiting_inputs * context.inputs.element_bytes * found["output_parts"]
         waiting = waiting + actor.waiting_addends * context.results.element_bytes
         memory = found["memory_bytes"] + waiting / found.groups
-        found = Candidates(found.columns | {"memory_bytes": memory})
+        # The steps of a loop run in series, each on the same groups.
+        steps = steps_of(op.parent)
+        repeated = {name: found[name] * steps for name in ("busy", "step", "energy")}
+        found = Candidates(found.columns | repeated | {"memory_bytes": memory})
         fits = memory <= usable_bytes(context.chip)
         # The estimate may be too careful, so the scheduler has the last word if none fits.
         return found.where(fits if fits.any() else memory <= _NEARLY_LEAST * memory.min())

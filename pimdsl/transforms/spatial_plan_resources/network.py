@@ -7,7 +7,7 @@ A residual block has two actors with cores, and a join:
 
 The elementwise plans are followers: they run on the lanes that made their input, and are priced
 with them. The join says that a row of the sum needs that row of both branches. Plans that only
-rename or gather elements are views, and no actors.
+rename or gather elements are views, and no actors. A loop's body is there once, between two joins.
 """
 
 from dataclasses import dataclass, field
@@ -15,8 +15,10 @@ from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
+from xdsl.dialects import scf
 from xdsl.ir import Block, SSAValue
 
+from pimdsl.analysis.loops import block_of, carried_by, layer_ops
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.spatial.layouts import lies_as, order_of, physical_shape
@@ -105,7 +107,10 @@ def actors_of(block: Block) -> list[Actor]:
     # For each tensor: the actors whose rows it waits for, and the one on whose lanes it lies.
     sources: dict[SSAValue, list[Actor]] = {}
     maker: dict[SSAValue, Actor] = {}
-    for op in block.ops:
+    for op in layer_ops(block):
+        if isinstance(op, scf.ForOp | scf.YieldOp):
+            actors.append(_loop_join(op, sources))
+            continue
         feeding = list(dict.fromkeys(s for x in op.operands for s in sources.get(x, ())))
         gathers = isinstance(op, spatial.ConcatPlanOp | spatial.GatherPlanOp | spatial.PadPlanOp)
         if not isinstance(op, PlanOp) or gathers or _renames(op):
@@ -136,6 +141,16 @@ def actors_of(block: Block) -> list[Actor]:
     return actors
 
 
+def _loop_join(op: scf.ForOp | scf.YieldOp, sources: dict[SSAValue, list[Actor]]) -> Actor:
+    """Where a loop's carried values meet: before its first step, or after its last."""
+    loop = op if isinstance(op, scf.ForOp) else op.parent_op()
+    assert isinstance(loop, scf.ForOp)
+    feeding = dict.fromkeys(s for x in op.operands for s in sources.get(x, ()))
+    join = Actor(None, list(feeding), _evenly(1))
+    sources.update({value: [join] for value in (carried_by(loop) if op is loop else loop.results)})
+    return join
+
+
 def _widening(value: SSAValue) -> list[PlanOp]:
     """The pointwise plans that make `value`, and nothing else, of a narrower tensor.
 
@@ -158,7 +173,8 @@ def _widening(value: SSAValue) -> list[PlanOp]:
 
 def _take_over(plans: list[PlanOp], maker: Actor, user: Actor) -> None:
     """Moves followers from the lanes that made their input to those that use their result."""
-    if maker.op not in plans:
+    runs_as_often = all(user.op and plan.parent is user.op.parent for plan in plans)
+    if runs_as_often and maker.op not in plans:
         maker.followers = [each for each in maker.followers if each[0] not in plans]
         user.followers += [(plan, FOLLOW_USER) for plan in plans]
 
@@ -168,12 +184,12 @@ def _leader(
 ) -> int | None:
     """The input on whose lanes an op should run: the full-sized one that is made last."""
     if isinstance(op, spatial.ReducePlanOp):
-        return 0 if op.input in maker else None
+        return 0 if op.input in maker and block_of(op.input) is op.parent else None
     if not isinstance(op, PointwisePlanOp):
         return None
     depths = {
         index: max(actor.depth for actor in sources[value])
         for index, value in enumerate(op.inputs)
-        if value in maker and size_of(value) == size_of(op.result)
+        if value in maker and size_of(value) == size_of(op.result) and block_of(value) is op.parent
     }
     return max(depths, key=depths.__getitem__, default=None)

@@ -105,7 +105,7 @@ class SpatialQuantizePass(ModulePass):
 
 
 def _quantize(function: FuncOp, calibration: Source | None) -> None:
-    inline_control_flow(function)
+    inline_control_flow(function, stays=lambda _: False)
     erase_dead_ops(function)
     _require_quantizable(function)
     block, (inputs, outputs) = function.body.block, ports_of(function)
