@@ -1,11 +1,14 @@
 """A check of the finished schedule that shares no logic with the scheduler."""
 
+from collections import defaultdict
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pimdsl.errors import PimError
 from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
+from pimdsl.transforms.pim_merge_compute_nodes.writes import Writes
 
 
 def _require(holds: ArrayLike, fault: str) -> None:
@@ -15,11 +18,38 @@ def _require(holds: ArrayLike, fault: str) -> None:
         )
 
 
+def _check_crossbars(writes: Writes, sequences: list[list[int]]) -> None:
+    """Follows what each core's crossbars hold, as pairs of a phase and a matrix."""
+    phases, banks = writes.phases, writes.phases.banks
+    needs: defaultdict[int, set[tuple[int, int]]] = defaultdict(set)
+    for task, matrix in zip(banks.task.tolist(), banks.matrix.tolist(), strict=True):
+        if phases.is_rewritten[task]:
+            needs[task].add((phases.of_task[task], matrix))
+    for room, sequence in zip(writes.room.tolist(), sequences, strict=True):
+        held: dict[tuple[int, int], int] = {}
+        for step in sequence:
+            if step >= 0:
+                _require(needs.get(step, set()) <= held.keys(), "a task's matrix is not written")
+                continue
+            write, is_free = divmod(~step, 2)
+            matrix = phases.of_task[writes.first_task[write]], writes.matrix[write]
+            _require((matrix in held) == is_free, "a matrix is written or freed twice")
+            if is_free:
+                del held[matrix]
+            else:
+                held[matrix] = int(writes.crossbars[write])
+                _require(sum(held.values()) <= room, "a core holds too many crossbars at once")
+        _require(not held, "crossbars are not freed")
+
+
 def check_schedule(schedule: Schedule, slot_limits: Ints) -> None:
     buffers, position = schedule.buffers, schedule.position
     graph, moves = buffers.graph, buffers.moves
     steps = np.array([step for sequence in schedule.sequences for step in sequence], np.int64)
     cores = np.repeat(np.arange(len(schedule.sequences)), list(map(len, schedule.sequences)))
+    if schedule.rewrites:
+        _check_crossbars(schedule.rewrites, schedule.sequences)
+        steps, cores = steps[steps >= 0], cores[steps >= 0]
     is_task = steps < graph.task_count
     _require(
         np.array_equal(np.sort(steps[is_task]), np.sort(buffers.order)), "a task is not placed once"

@@ -93,12 +93,14 @@ class _ClassEmitter:
 
     def emit(self, top: Emitter) -> list[_Output]:
         graph, kinds = self._sorter.graph, self._kinds
-        computes = [graph.computes[kind.source].op for kind in kinds if kind.action == Action.TASK]
+        resident = (kind for kind in kinds if kind.action == Action.TASK and not kind.is_rewritten)
+        computes = [graph.computes[kind.source].op for kind in resident]
         weights = list(dict.fromkeys(weight for op in computes for weight in op.weights))
         fetched = (
             graph.provenance.outside[kind.source] for kind in kinds if kind.action == Action.FETCH
         )
-        inputs = list(dict.fromkeys(each for each in fetched if isinstance(each, SSAValue)))
+        banks = (self._sorter.bank(kind).constant for kind in kinds if kind.action == Action.WRITE)
+        inputs = list(dict.fromkeys(x for x in (*fetched, *banks) if isinstance(x, SSAValue)))
         streams = {kind: graph.streams[kind.source] for kind in self._stores}
         shared = [
             top.empty(len(self._stores[kind]) * stream.size, element=stream.element)

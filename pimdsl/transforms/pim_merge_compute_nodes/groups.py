@@ -41,9 +41,13 @@ class GroupGraph:
     """For each window of time, the share of it that the group must work, or the run gets longer."""
     task_bottom_level: Times
     """The same as `bottom_level`, for each task."""
+    phase: Ints | None = None
+    """That of its first task, where crossbars are rewritten."""
 
     @staticmethod
-    def of(alone: Buffers, task_time: Times, costs: Costs) -> "GroupGraph":
+    def of(
+        alone: Buffers, task_time: Times, costs: Costs, task_phase: Ints | None = None
+    ) -> "GroupGraph":
         """From the buffers of the placement that puts group n on core n."""
         costs = costs.at(bits=8)  # so that sizes count bytes
         tasks, count = alone.order, alone.core_count
@@ -54,7 +58,7 @@ class GroupGraph:
         busy = computing + _transfer_times(alone, costs)
         duration = task_time * (busy / np.maximum(computing, 1e-9))[alone.task_core]
 
-        top_level, bottom_level = _levels(alone, duration)
+        top_level, bottom_level = _levels(alone, duration, task_phase)
         earliest, lasts = top_level[tasks], duration[tasks]
         latest = (earliest + lasts).max() - bottom_level[tasks]
         # A group runs its tasks in order, so the first and the last of them bound it.
@@ -69,6 +73,7 @@ class GroupGraph:
             bottom_level=bottom_level[first],
             window_load=_window_loads(group, earliest, latest, lasts),
             task_bottom_level=bottom_level,
+            phase=None if task_phase is None else task_phase[first],
         )
 
 
@@ -94,19 +99,24 @@ def _flits(alone: Buffers, costs: Costs) -> list[dict[int, float]]:
     return flits
 
 
-def _levels(alone: Buffers, duration: Times) -> tuple[Times, Times]:
+def _levels(alone: Buffers, duration: Times, task_phase: Ints | None) -> tuple[Times, Times]:
     """For each task, the longest path before it (top level) and from its start on (bottom level).
 
-    A path goes from a task to the readers of the strips that it feeds, or to its group's next task.
+    A path goes from a task to the readers of the strips that it feeds, or to its group's next task,
+    or to any task of the next phase.
     """
     graph, order = alone.graph, alone.order.tolist()
     feeds, reads = strips_fed(graph), grouped(graph.reads.task, graph.reads.strip, graph.task_count)
     group, lasts = alone.task_core.tolist(), duration.tolist()
+    phase = [0] * graph.task_count if task_phase is None else task_phase.tolist()
 
     def longest_paths(tasks: list[int], before: list[list[int]], after: list[list[int]]) -> Times:
         strip_done, group_free = [0.0] * graph.strip_count, [0.0] * alone.core_count
         starts = [0.0] * graph.task_count
+        current = phase[tasks[0]]
         for task in tasks:
+            if phase[task] != current:
+                current, group_free = phase[task], [max(group_free)] * alone.core_count
             starts[task] = max([group_free[group[task]], *(strip_done[s] for s in before[task])])
             group_free[group[task]] = end = starts[task] + lasts[task]
             for strip in after[task]:

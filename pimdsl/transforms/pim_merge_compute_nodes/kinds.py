@@ -12,7 +12,6 @@ from xdsl.dialects import arith, tensor
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.moves import Moves
-from pimdsl.analysis.task_graph import Compute
 from pimdsl.building.emitter import INDEX, RESHAPES, Emitter
 from pimdsl.building.linear import Linear
 from pimdsl.building.moves import Chunk, for_each_chunk
@@ -20,9 +19,16 @@ from pimdsl.dialects import spatial
 from pimdsl.ir.elements import is_data
 from pimdsl.ir.shapes import shape_of
 from pimdsl.ir.syntax import Ints
+from pimdsl.transforms.pim_merge_compute_nodes.banks import Bank
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
 from pimdsl.transforms.pim_merge_compute_nodes.pool_access import load_late, spill, take
+from pimdsl.transforms.pim_merge_compute_nodes.write_cases import (
+    emit_free,
+    emit_write,
+    use_written_groups,
+)
+from pimdsl.transforms.pim_merge_compute_nodes.writes import write_and_is_free
 
 PoolValues = dict[int, SSAValue]
 """The current value of each stream's pool: a tensor, or the memref of a spill area."""
@@ -37,15 +43,20 @@ class Action(IntEnum):
     SEND = 4
     STORE = 5
     """Hands over a whole fragment, of which a blueprint then takes what a result needs."""
+    WRITE = 6
+    """Of a matrix to crossbars."""
+    FREE = 7
 
 
 @dataclass(frozen=True, order=True)
 class Kind:
     action: Action
     source: int
-    """A stream, an outside source or, for a task, its compute."""
+    """A stream, an outside source, a bank or, for a task, its compute."""
     target: int
     """A stream, a result or, for a task, which pools it reads from."""
+    is_rewritten: bool = False
+    """Whether the matrices of a task are."""
 
 
 class Kinds:
@@ -82,15 +93,20 @@ class Kinds:
 
     def kinds(self, steps: Ints, cores: Ints) -> tuple[list[Kind], Ints]:
         """The distinct kinds, and which of them each step is on its core."""
-        keys = np.zeros((3, len(steps)), np.int64)
-        is_task = steps < self.graph.task_count
-        tasks, rows = steps[is_task], steps[~is_task] - self.graph.task_count
-        keys[:, is_task] = (
+        keys = np.zeros((4, len(steps)), np.int64)
+        is_move = steps >= self.graph.task_count
+        is_task = (steps >= 0) & ~is_move
+        tasks, rows = steps[is_task], steps[is_move] - self.graph.task_count
+        if rewrites := self.schedule.rewrites:
+            write, is_free = write_and_is_free(steps[steps < 0])
+            keys[:2, steps < 0] = np.where(is_free, Action.FREE, Action.WRITE), rewrites.bank[write]
+            keys[3, is_task] = rewrites.phases.is_rewritten[tasks]
+        keys[:3, is_task] = (
             np.full(len(tasks), Action.TASK),
             self.graph.task_compute[tasks],
             self.buffers.task_variant[tasks],
         )
-        sender, receiver, here = self._sender[rows], self._receiver[rows], cores[~is_task]
+        sender, receiver, here = self._sender[rows], self._receiver[rows], cores[is_move]
         action = np.select(
             [sender == HOST, receiver == HOST, sender == receiver, sender == here],
             [Action.FETCH, Action.STORE, Action.COPY, Action.SEND],
@@ -100,15 +116,21 @@ class Kinds:
             np.where(ends >= 0, self.buffers.stream[np.maximum(ends, 0)], ~ends)
             for ends in (self._moves.source[rows], self._moves.target[rows])
         )
-        keys[:, ~is_task] = action, source, np.where(action == Action.SEND, 0, target)
+        keys[:3, is_move] = action, source, np.where(action == Action.SEND, 0, target)
         extent = tuple(keys.max(axis=1) + 1)
         distinct, which = np.unique(np.ravel_multi_index(tuple(keys), extent), return_inverse=True)
         found = np.transpose(np.unravel_index(distinct, extent)).tolist()
-        return [Kind(Action(action), source, target) for action, source, target in found], which
+        return [Kind(Action(action), *rest) for action, *rest in found], which
+
+    def bank(self, kind: Kind) -> Bank:
+        assert self.schedule.rewrites is not None
+        return self.schedule.rewrites.phases.banks.banks[kind.source]
 
     def layer(self, kind: Kind) -> str:
         if kind.action == Action.TASK:
             return self.graph.computes[kind.source].layer
+        if kind.action in (Action.WRITE, Action.FREE):
+            return self.bank(kind).layer
         return self.stream_layer(kind.source if kind.action > Action.TASK else kind.target)
 
     def stream_layer(self, stream: int) -> str:
@@ -128,7 +150,14 @@ class Kinds:
         `outer` has the block argument for each weight, host tensor and kind of store.
         """
         if kind.action == Action.TASK:
-            return self._emit_task(emit, self.graph.computes[kind.source], steps, row, pools, outer)
+            return self._emit_task(emit, kind, steps, row, pools, outer)
+        if (rewrites := self.schedule.rewrites) and kind.action == Action.WRITE:
+            bank = self.bank(kind)
+            emit_write(emit, rewrites, steps, row, bank, outer[bank.constant], self.graph.chip)
+            return {}
+        if rewrites and kind.action == Action.FREE:
+            emit_free(emit, rewrites, steps, row)
+            return {}
         if kind.action == Action.STORE:
             size = self.graph.streams[kind.source].size
             (address,) = emit.lookup(row, self._address[self.fragments_of(steps)])
@@ -190,12 +219,13 @@ class Kinds:
     def _emit_task(
         self,
         emit: Emitter,
-        compute: Compute,
+        kind: Kind,
         tasks: Ints,
         row: Linear,
         pools: PoolValues,
         outer: dict[object, SSAValue],
     ) -> PoolValues:
+        compute = self.graph.computes[kind.source]
         op, lanes, buffers = compute.op, tasks - compute.first_task, self.buffers
         holders = [buffers.read_buffer[read.first + lanes] for read in compute.reads]
         reads = [
@@ -205,7 +235,7 @@ class Kinds:
         writes = [self._address[write.first + lanes] for write in compute.writes]
         lane, *offsets = emit.lookup(row, compute.lanes_of(tasks), *reads, *writes)
         mapper: dict[SSAValue, SSAValue] = {
-            argument: outer["bank", weight]
+            argument: weight if kind.is_rewritten else outer["bank", weight]
             for weight, argument in zip(op.weights, op.weight_args, strict=True)
         }
         if op.lane is not None:
@@ -225,6 +255,8 @@ class Kinds:
                 changed[stream] = emit.put(pools[stream], offset, fragment)
             else:
                 spill(emit, pools[stream], offset, fragment)
+        if kind.is_rewritten and (rewrites := self.schedule.rewrites):
+            use_written_groups(emit, rewrites, tasks, row)
         load_late(emit.point.block)
         return changed
 

@@ -22,6 +22,7 @@ import numpy as np
 from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST, Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.steps import Move, Steps
+from pimdsl.transforms.pim_merge_compute_nodes.writes import Crossbars, Writes
 
 _IDLE_LIMITS = (0.2, 0.1, 0.3, 0.05, 0.14)
 """A core idles for a partner for at most such a share of the task that it could run instead.
@@ -47,6 +48,7 @@ class Schedule:
     latency: float
     longest_span: float
     """From a core's first step to its last, which bounds the period when the programs loop."""
+    rewrites: Writes | None = None
 
 
 class _Pool:
@@ -110,6 +112,10 @@ class ListScheduler:
 
         # A step is ready when all that it reads is written, and all that it writes is admitted.
         self._waits = [len(a) + len(b) for a, b in zip(steps.reads, steps.writes, strict=True)]
+        # A task whose matrices are rewritten waits for those too.
+        self._crossbars = steps.rewrites and Crossbars(steps.rewrites)
+        for task in steps.rewrites.turn_of_task if steps.rewrites else ():
+            self._waits[task] += 1
         self._unread, self._unwritten = list(map(len, steps.readers)), list(map(len, steps.writers))
         self._unfetched = set(range(buffers.fragment_count, len(buffers.core)))
         self._slot, self._position = [-1] * len(buffers.core), [-1] * len(self._waits)
@@ -133,6 +139,7 @@ class ListScheduler:
             np.array([pool.slots for pool in self._pools]),
             latency=max(core.free_at for core in self._cores),
             longest_span=max(core.free_at - core.started_at for core in self._cores),
+            rewrites=self._steps.rewrites,
         )
 
     def _admit(self, buffer: int) -> None:
@@ -160,7 +167,10 @@ class ListScheduler:
         heappush(sender.ready_moves[receiver], (priority, step))
 
     def _decide(self, core: _Core) -> None:
-        """The most urgent move with a free partner; else a short wait for one; else a task."""
+        """The most urgent move with a free partner; else a short wait for one; else a task.
+
+        A write to crossbars is as urgent as the first task that needs it.
+        """
         chosen, soonest = None, np.inf
         for partner, queue in core.ready_moves.items():
             if partner.free_at > self._now:
@@ -169,12 +179,27 @@ class ListScheduler:
                 chosen = partner
         if chosen is not None:
             self._make_move(core, chosen)
+        elif self._crossbars and self._write_if_due(core, self._crossbars):
+            return
         elif core.ready_tasks:
             _, task = core.ready_tasks[0]
             if soonest - self._now < self._idle_limit * self._steps.task_time[task]:
                 heappush(self._events, (soonest, core.number))
             else:
                 self._run_task(core, heappop(core.ready_tasks)[1])
+
+    def _write_if_due(self, core: _Core, crossbars: Crossbars) -> bool:
+        if (write := crossbars.next_write(core.number)) is None:
+            return False
+        writes = crossbars.writes
+        priority = self._steps.priority[writes.first_task[write]]
+        if core.ready_tasks and core.ready_tasks[0][0] < priority:
+            return False
+        step, tasks = crossbars.write(core.number)
+        core.sequence.append(step)
+        self._occupy(core, self._turn_at_host(writes.host_ns[write]) + writes.core_ns[write])
+        self._notify(tasks)
+        return True
 
     def _make_move(self, core: _Core, partner: _Core) -> None:
         _, step = heappop(core.ready_moves[partner])
@@ -195,11 +220,15 @@ class ListScheduler:
         self._finish(step)
 
     def _end_of_local(self, move: Move, start: float) -> float:
-        """Global memory serves one core at a time, but others use the gaps between its requests."""
         if move.host_busy:
-            turn = max(self._host_free_at, self._now)
-            self._host_free_at, start = turn + move.host_busy, max(start, turn)
+            start = max(start, self._turn_at_host(move.host_busy))
         return start + move.duration
+
+    def _turn_at_host(self, busy_ns: float) -> float:
+        """Global memory serves one core at a time, but others use the gaps between its requests."""
+        turn = max(self._host_free_at, self._now)
+        self._host_free_at = turn + busy_ns
+        return turn
 
     def _run_task(self, core: _Core, task: int) -> None:
         start = self._now
@@ -209,6 +238,8 @@ class ListScheduler:
         self._append(task, core)
         self._occupy(core, start + self._steps.task_time[task])
         self._finish(task)
+        if self._crossbars:
+            core.sequence += self._crossbars.finish(task)
 
     def _fetch(self, core: _Core, strip: int, time: float) -> float:
         """Adds what a strip takes from outside, but for padding that its slot still holds."""

@@ -41,7 +41,8 @@ def min_contention(problem: PlacementProblem) -> Ints:
 
 def attempts(problem: PlacementProblem) -> Iterator[Ints | None]:
     """Placements, from the one that cares most for time to those that care only for space."""
-    if problem.objective == "throughput":
+    # Phases take turns on all cores, so with them the period is about the latency.
+    if problem.objective == "throughput" and not problem.turns:
         yield _shortest_period(problem)
     if problem.packed.max() >= problem.core_count:
         return
@@ -123,12 +124,16 @@ def _least_delay(
     groups, room, classes = problem.groups, Room(problem, cores), _CoreClasses(problem.core_count)
     loads = np.zeros((problem.core_count, groups.window_load.shape[1]), np.float32)
     ideal_latency = groups.end.max()
+    phase_ns = defaultdict[int, Times](lambda: np.zeros(problem.core_count))
     for group in order.tolist():
         compute = int(groups.first_compute[group])
         if cores[group] == UNPLACED:
             share = _contention(groups.window_load[group], loads)
             share += _NEW_CLASS * classes.would_be_new(compute)
             cost_ns = ideal_latency * share + _traffic(problem, group, cores) + remaining[group]
+            if groups.phase is not None:
+                # A phase may be far shorter than a window, and its groups all run at once.
+                cost_ns += phase_ns[groups.phase[group]]
             cost_ns[room.lacking(group)] = np.inf
             if np.isinf(cost_ns.min()):
                 return None
@@ -137,6 +142,8 @@ def _least_delay(
         room.take(group, core)
         loads[core] += groups.window_load[group]
         classes.add(core, compute)
+        if groups.phase is not None:
+            phase_ns[groups.phase[group]][core] += groups.busy[group]
     return cores
 
 

@@ -46,17 +46,21 @@ def _needed(graph: TaskGraph) -> Ints:
     return needed
 
 
-def reference_order(graph: TaskGraph, lanes_in_turn: bool = False) -> Ints:
+def reference_order(
+    graph: TaskGraph, lanes_in_turn: bool = False, task_phase: Ints | None = None
+) -> Ints:
     """A topological sort. Of the ready tasks, the one that is least far into its layer goes next.
 
     On a tie it is that of the later layer, so each row goes as far down the network as it can.
     With `lanes_in_turn`, no tile gets rows ahead of its neighbours, whose edges it must wait for.
+    Where tasks have phases, those run in turn.
     """
+    phase = np.zeros(graph.task_count, np.int64) if task_phase is None else task_phase
     lane_counts = np.array([compute.frame.count for compute in graph.computes])
     progress = graph.task_lane / lane_counts[graph.task_compute]
     # A relay's lanes are not rows: each holds up all the rows of the groups that it serves.
     progress[np.repeat([is_relay(each.op) for each in graph.computes], lane_counts)] = 0
-    by_urgency = np.lexsort((-graph.task_compute, progress))
+    by_urgency = np.lexsort((-graph.task_compute, progress, phase))
     urgency, task_at = np.argsort(by_urgency).tolist(), by_urgency.tolist()
 
     # A strip waits for the tasks that feed it, and a task for the strips that any task feeds.
@@ -68,7 +72,9 @@ def reference_order(graph: TaskGraph, lanes_in_turn: bool = False) -> Ints:
     next_lane: dict[int, list[int]] = {}
     if lanes_in_turn:
         tasks = np.flatnonzero(needed)
-        follows = np.flatnonzero(np.diff(graph.task_compute[tasks]) == 0)
+        tasks = tasks[np.argsort(phase[tasks], kind="stable")]
+        is_alike = (np.diff(graph.task_compute[tasks]) == 0) & (np.diff(phase[tasks]) == 0)
+        follows = np.flatnonzero(is_alike)
         next_lane = {int(tasks[i]): [int(tasks[i + 1])] for i in follows}
         waits[tasks[follows + 1]] += 1
 

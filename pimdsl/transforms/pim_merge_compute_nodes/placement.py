@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,17 @@ class NoRoomError(Exception):
     """A built-in placer has found no way to fit the groups on the chip."""
 
 
+class Turns(NamedTuple):
+    """The crossbars that groups hold only in some phases. Those in `needs` they hold in all."""
+
+    crossbars: Ints
+    phases: list[list[int]]
+    """For each group."""
+    phase_count: int
+    cores: Ints
+    """For each group with crossbars, a core such that all find room."""
+
+
 @dataclass(frozen=True)
 class PlacementProblem:
     """What a placer is given. It returns a core for each group."""
@@ -36,6 +48,8 @@ class PlacementProblem:
     memory_suffices: Callable[[Ints], bool] = lambda _: True
     """The exact test of a placement. Groups on one core can take more than the sum of their
     `needs`, since a fragment that is read in place stays until its last reader has run."""
+    turns: Turns | None = None
+    """Only where crossbars are rewritten."""
 
     @property
     def core_count(self) -> int:
@@ -50,12 +64,20 @@ class PlacementProblem:
     @cached_property
     def sizes(self) -> Times:
         """The share of a core that each group takes, of the resource that it takes more of."""
-        return (self.needs / self.capacity).max(axis=1)
+        shares = self.needs / self.capacity
+        if self.turns:
+            shares[:, 0] += self.turns.crossbars / self.capacity[0]
+        return shares.max(axis=1)
 
     @cached_property
     def packed(self) -> Ints:
         """A placement on few cores, which ignores time. It may go past the chip's last core."""
-        return first_fit(self.needs, self.capacity)
+        if self.turns is None:
+            return first_fit(self.needs, self.capacity)
+        for pinned in (np.full(len(self.needs), UNPLACED), self.turns.cores):
+            if (cores := _emptiest_first(self, pinned)) is not None:
+                return cores
+        return np.arange(len(self.needs)) + self.costs.chip.cores
 
 
 class Room:
@@ -66,12 +88,55 @@ class Room:
         is_pinned = pinned != UNPLACED
         np.subtract.at(self._left, pinned[is_pinned], problem.needs[is_pinned])
         self._needs = problem.needs * ~is_pinned[:, None]
+        self._phases = problem.turns and _PhaseRoom(problem.turns, pinned, problem.core_count)
+
+    def left_with(self, group: int) -> Ints:
+        """For each core, what would be left of each resource, in the fullest phase of the group."""
+        left = self._left - self._needs[group]
+        if self._phases:
+            left[:, 0] -= self._phases.taken_with(group, is_resident=self._needs[group, 0] > 0)
+        return left
 
     def lacking(self, group: int) -> NDArray[np.bool_]:
-        return (self._left < self._needs[group]).any(axis=1)
+        return (self.left_with(group) < 0).any(axis=1)
 
     def take(self, group: int, core: int) -> None:
         self._left[core] -= self._needs[group]
+        if self._phases:
+            self._phases.take(group, core)
+
+
+class _PhaseRoom:
+    """The crossbars that each phase takes on each core, beyond the resident ones."""
+
+    def __init__(self, turns: Turns, pinned: Ints, core_count: int):
+        self._phases, self._crossbars = turns.phases, turns.crossbars.copy()
+        self._taken = np.zeros((turns.phase_count, core_count), np.int64)
+        for group in np.flatnonzero(pinned != UNPLACED).tolist():
+            self.take(group, pinned[group])
+            self._crossbars[group] = 0
+
+    def taken_with(self, group: int, is_resident: bool) -> Ints:
+        """In the fullest of the group's phases. A resident group takes part in all."""
+        own = self._taken[self._phases[group]].max(axis=0, initial=0) + self._crossbars[group]
+        return np.maximum(own, self._taken.max(axis=0)) if is_resident else own
+
+    def take(self, group: int, core: int) -> None:
+        self._taken[self._phases[group], core] += self._crossbars[group]
+
+
+def _emptiest_first(problem: PlacementProblem, pinned: Ints) -> Ints | None:
+    """Worst-fit decreasing, the resident groups first. Each phase then uses all cores."""
+    cores, room = pinned.copy(), Room(problem, pinned)
+    for group in np.lexsort((-problem.sizes, problem.needs[:, 0] == 0)).tolist():
+        left = room.left_with(group)
+        fits = (left >= 0).all(axis=1)
+        if cores[group] == UNPLACED:
+            cores[group] = np.lexsort((-left[:, 1], -left[:, 0], ~fits))[0]
+        if not fits[cores[group]]:
+            return None
+        room.take(group, cores[group])
+    return cores
 
 
 def pinned_placements(problem: PlacementProblem) -> Iterator[Ints]:

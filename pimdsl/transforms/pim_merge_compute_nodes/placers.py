@@ -90,6 +90,11 @@ def _fault(problem: PlacementProblem, cores: Ints) -> str | None:
         return f"uses core {core}, but the chip has {core_count} cores"
     used = np.zeros((core_count, len(capacity)), np.int64)
     np.add.at(used, cores, needs)
+    if turns := problem.turns:
+        in_phases = np.zeros((core_count, turns.phase_count), np.int64)
+        for core, phases, crossbars in zip(cores, turns.phases, turns.crossbars, strict=True):
+            in_phases[core, phases] += crossbars
+        used[:, 0] += in_phases.max(axis=1)
     for core, kind in np.argwhere(used > capacity)[:1]:
         return (
             f"puts {used[core, kind]} {_RESOURCES[kind]} on core {core}, which has {capacity[kind]}"

@@ -8,10 +8,9 @@ from pimdsl.dialects.weights import crossbars_by_owner
 from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError, place_of
 from pimdsl.ir.syntax import Ints
-from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
-from pimdsl.transforms.pim_merge_compute_nodes.spilling import SCRATCH_FACTOR, pools_to_spill
+from pimdsl.transforms.pim_merge_compute_nodes.spilling import SCRATCH_FACTOR, Mask, pools_to_spill
 from pimdsl.transforms.pim_merge_compute_nodes.working_sets import WorkingSet, task_kinds
 
 _SPARE_SLOTS = 8
@@ -33,6 +32,10 @@ class MemoryBudget:
         self._working_sets = [WorkingSet.of(compute, graph) for compute in graph.computes]
         scratch = np.array([each.peak(is_spilled=False) for each in self._working_sets], np.int64)
         self._task_scratch = scratch[graph.task_compute]
+
+    def reserve(self, size: int) -> None:
+        """Sets bytes of each core aside."""
+        self.per_core -= -(-size // self._word) * self._word
 
     def spill(self, buffers: Buffers, costs: Costs) -> None:
         """Moves pools to global memory until each core has room, as far as that helps."""
@@ -66,6 +69,7 @@ class MemoryBudget:
     def require_room_for(self, tasks: Ints) -> None:
         need, compute = self.largest_task(tasks)
         if need > self.per_core:
+            need += self._graph.chip.local_memory_bytes - self.per_core
             raise PimError(
                 f"{place_of(compute.op)}: the network does not fit: one task of this layer needs "
                 f"{need:,} bytes of local memory, and a core has "
@@ -94,10 +98,11 @@ class MemoryBudget:
             spare[shrinks] = spare[shrinks] * 3 // 4
 
 
-def group_needs(alone: Buffers, memory: MemoryBudget) -> Ints:
-    """A row for each group: its crossbars and its local memory. Its crossbars must fit a core."""
+def group_needs(alone: Buffers, memory: MemoryBudget, is_rewritten: Mask | None = None) -> Ints:
+    """A row for each group: its resident crossbars, which must fit a core, and its local memory."""
     graph, chip = alone.graph, alone.graph.chip
-    crossbars, least = _crossbars(alone, chip), memory.least(alone)
+    resident = alone.order if is_rewritten is None else alone.order[~is_rewritten[alone.order]]
+    crossbars, least = crossbars_of(graph, resident, alone.task_core), memory.least(alone)
     if crossbars.max() > chip.crossbars_per_core:
         task = alone.order[alone.task_core[alone.order] == crossbars.argmax()][0]
         raise IRError(
@@ -108,14 +113,15 @@ def group_needs(alone: Buffers, memory: MemoryBudget) -> Ints:
     return np.column_stack([crossbars, least])
 
 
-def _crossbars(alone: Buffers, chip: Chip) -> Ints:
-    # Tasks that are not needed count towards one more group, which is then left out.
-    group = np.full(alone.graph.task_count, alone.core_count)
-    group[alone.order] = alone.task_core[alone.order]
+def crossbars_of(graph: TaskGraph, tasks: Ints, task_group: Ints) -> Ints:
+    """What each group needs for the matrices of these tasks."""
+    # The other tasks count towards one more group, which is then left out.
+    group = np.full(graph.task_count, count := int(task_group.max()) + 1)
+    group[tasks] = task_group[tasks]
     uses = [
         (frame, op.matrix, group[compute.first_task + frame.lanes])
-        for compute in alone.graph.computes
+        for compute in graph.computes
         for op, frame in compute.frame.walk()
         if isinstance(op, spatial.VmmOp)
     ]
-    return np.array(crossbars_by_owner(uses, alone.core_count + 1, chip.crossbar_columns)[:-1])
+    return np.array(crossbars_by_owner(uses, count + 1, graph.chip.crossbar_columns)[:-1])

@@ -1,6 +1,7 @@
 """The steps of a schedule, as plain lists for the scheduler's inner loop.
 
-Steps are the tasks and, numbered on from those, the rows of `Buffers.moves`.
+Steps are the tasks and, numbered on from those, the rows of `Buffers.moves`. Those that write and
+free crossbars are in `writes.py`.
 """
 
 from typing import NamedTuple
@@ -12,12 +13,21 @@ from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST, Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.groups import Times
 from pimdsl.transforms.pim_merge_compute_nodes.order import grouped
 from pimdsl.transforms.pim_merge_compute_nodes.spilling import move_detours, task_detours
+from pimdsl.transforms.pim_merge_compute_nodes.writes import Writes
 
 
 class Steps:
     """What each step takes, which buffers it reads and writes, and the reverse of that."""
 
-    def __init__(self, buffers: Buffers, task_time: Times, bottom_level: Times, costs: Costs):
+    def __init__(
+        self,
+        buffers: Buffers,
+        task_time: Times,
+        bottom_level: Times,
+        costs: Costs,
+        rewrites: Writes | None = None,
+    ):
+        self.rewrites = rewrites
         if (is_spilled := buffers.pools.is_spilled).any():
             task_time = task_time + task_detours(buffers, costs).by_step(is_spilled, len(task_time))
         self.buffers, self.task_time = buffers, task_time.tolist()
