@@ -54,6 +54,8 @@ class Context:
     """Of their constants, such as multipliers, per output element of a tile."""
     table_bytes: int = 0
     """Of their tables. Each group gets its constants and its tables once."""
+    spills: bool = False
+    """Whether the layer may count on global memory for all but what one lane works on."""
 
     @property
     def chip(self) -> Chip:

@@ -160,8 +160,14 @@ class _Inputs:
 
         # The strips in use and one that arrives; for every tile, if the next row needs them too.
         held = (self.new_strips if lane.keeps_rows else window.span(0)) + 1
-        held = held * (parts.tiles_per_band if shared_strips else 1)
-        self.bytes = held * self.strip_size * costs.element_bytes
+        tile_bytes = held * self.strip_size * costs.element_bytes
+        self.bytes = tile_bytes * (parts.tiles_per_band if shared_strips else 1)
+        if context.spills:
+            # Those of the other tiles then wait in global memory, and a lane loads its own again.
+            waits = self.bytes > np.maximum(tile_bytes, context.chip.local_memory_bytes // 2)
+            loads_ns = window.kernel[0] / self.strips * costs.load(self.strip_size)
+            self.strip_ns = self.strip_ns + waits * (costs.store(self.strip_size) + loads_ns)
+            self.bytes = np.where(waits, tile_bytes, self.bytes)
 
 
 class _Sums:

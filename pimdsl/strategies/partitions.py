@@ -105,11 +105,18 @@ class Partitions:
 
 def _tiles_per_band(geometry: Geometry, context: Context) -> list[int]:
     """Several tiles to a band need less memory at a time."""
+    if context.spills:
+        return geometric_counts(geometry.width, 2).tolist()
     if geometry.rows == 1 or geometry.taps == 1:
         return [1, 4, 16, 64]
     # Strips are kept for later rows whatever the tile, so only constants and results shrink.
     row_constants = geometry.width * geometry.outputs * context.constant_bytes
     return [1, 2, 4] if row_constants > _AMPLE_SHARE * context.chip.local_memory_bytes else [1]
+
+
+def fewest_inputs(geometry: Geometry, context: Context) -> int:
+    """The input channels of the smallest part."""
+    return min(inputs for _, _, inputs in _channel_splits(geometry, context))
 
 
 def _channel_splits(geometry: Geometry, context: Context) -> list[tuple[int, int, int]]:

@@ -37,8 +37,7 @@ def advice_of(model, **options):
     ("model", "options", "expected"),
     [
         (PRODUCT, SMALL, [[CORES], [CROSSBARS]]),
-        (conv(4, 4, 3), {"cores": 1, "local_memory": 1}, [[MEMORY]]),
-        (conv(512, 2, 3, kernel=5), {"cores": 2, "local_memory": 256}, [[MEMORY]]),
+        (conv(2, 2, 2, kernel=1), {"cores": 1, "local_memory": 1}, [[MEMORY]]),
         (PRODUCT, SMALL | {"local_memory": 8}, [[CORES, MEMORY], [CROSSBARS, MEMORY]]),
         (conv(4, 4, 3), {"conv_lowering": "depthwise"}, [[AUTO]]),
         (conv(8, 8, 3), SMALL | {"conv_lowering": "depthwise"}, [[CORES, AUTO], [CROSSBARS, AUTO]]),
@@ -63,4 +62,4 @@ def test_following_the_advice_works(model, options, expected):
 
 def test_a_layer_that_no_core_can_hold_is_named():
     with pytest.raises(PimError, match=r"layer 'only'.* needs about [\d,]+ on a single core"):
-        pimdsl.compile(conv(512, 2, 3, kernel=5), cores=2, local_memory=256)
+        pimdsl.compile(PRODUCT, **SMALL, local_memory=8)

@@ -84,7 +84,7 @@ def test_auto_grows_the_chip_only_when_it_must():
 
 def test_too_little_memory_is_refused():
     with pytest.raises(PimError, match=r"does not fit.*bytes of local memory.*--local-memory"):
-        pimdsl.compile(conv(64, 64, 32), cores=1, local_memory=1024)
+        pimdsl.compile(conv(2, 2, 2, kernel=1), cores=1, local_memory=2)
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,9 @@ from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.checking import check_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.emission import emit_schedule
+from pimdsl.transforms.pim_merge_compute_nodes.fit import buffers_alone
 from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule, best_schedule
-from pimdsl.transforms.pim_merge_compute_nodes.order import reference_order
 from pimdsl.transforms.pim_merge_compute_nodes.placement import NoRoomError
 from pimdsl.transforms.pim_merge_compute_nodes.placers import (
     PlacementProblem,
@@ -89,15 +89,8 @@ def _place(
 
 
 def schedule_of(graph: TaskGraph, memory: MemoryBudget, costs: Costs, options: Options) -> Schedule:
-    order = reference_order(graph)
     task_time = np.concatenate([lane_times(compute.frame, costs) for compute in graph.computes])
-    # Only groups with a task that is needed get a number.
-    task_group = np.zeros(graph.task_count, np.int64)
-    task_group[order] = np.unique(graph.task_group[order], return_inverse=True)[1]
-    alone = Buffers(graph, order, task_core=task_group)
-    if memory.least(alone).max() > memory.per_core:
-        in_turn = Buffers(graph, reference_order(graph, lanes_in_turn=True), task_core=task_group)
-        alone = min(alone, in_turn, key=lambda buffers: memory.least(buffers).max())
+    alone = buffers_alone(graph, memory)
     groups = GroupGraph.of(alone, task_time, costs)
 
     buffers = _place(alone, groups, memory, costs, options)

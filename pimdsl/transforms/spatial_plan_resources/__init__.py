@@ -5,9 +5,12 @@
 3. `mappings.py` shortlists each actor's mappings, as the strategies and `followers.py` price them.
 4. `table.py` lays those side by side, and `refusals.py` gives up if no choice of them can fit.
 5. `allocation.py` picks one for each actor.
+6. `small_memory.py` does all that again if local memory falls short, after `pieces.py` has cut up
+   what no core could hold.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 from xdsl.context import Context as IRContext
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -17,17 +20,23 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.control_flow import inline_control_flow
 from pimdsl.building.rewriting import apply_patterns
-from pimdsl.dialects.pim.module import chip_of, entry_function, options_of, set_chip
+from pimdsl.dialects.pim.module import Options, chip_of, entry_function, options_of, set_chip
 from pimdsl.dialects.spatial import Conv2DPlanOp, Mapping, MappingAttr
 from pimdsl.dialects.spatial.mapping import FOLLOW_USER
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.strategies import Candidates, conv_strategy
+from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.spatial_plan_resources.allocation import allocate
 from pimdsl.transforms.spatial_plan_resources.network import actors_of
 from pimdsl.transforms.spatial_plan_resources.pools import PoolBeforeRequantizing
-from pimdsl.transforms.spatial_plan_resources.refusals import feasible_table
+from pimdsl.transforms.spatial_plan_resources.refusals import (
+    table_with_spills,
+    table_without_spills,
+)
+from pimdsl.transforms.spatial_plan_resources.small_memory import map_within_memory
 from pimdsl.transforms.spatial_plan_resources.spread import default_tile
+from pimdsl.transforms.spatial_plan_resources.table import CandidateTable
 
 
 @dataclass(frozen=True)
@@ -37,8 +46,9 @@ class SpatialPlanResourcesPass(ModulePass):
     For latency, cores go where they shorten the critical path through the pipeline of rows. For
     throughput, they even out the cores' busy times. Elementwise plans and reductions run on the
     lanes of their producer, but one that widens integers runs on those of its user. A max pool
-    goes before a requantisation where that is quicker. A plan that has a mapping keeps it. The
-    options override the module's `pim.options`:
+    goes before a requantisation where that is quicker. Where local memory falls short, a long
+    softmax, product row, table or window is cut into pieces, and the rest is left to spill. A plan
+    that has a mapping keeps it. The options override the module's `pim.options`:
 
     - `objective`: `latency` or `throughput`
     - `conv-lowering`: `auto`, or the strategy for all convolutions
@@ -69,24 +79,30 @@ class SpatialPlanResourcesPass(ModulePass):
             conv_strategy(options.conv_lowering)
         inline_control_flow(function)
         apply_patterns(function, [PoolBeforeRequantizing(Costs(chip))], repeat=False)
-        actors = actors_of(function.body.block)
-        for follower, strategy in (each for actor in actors for each in reversed(actor.followers)):
-            if follower.mapping is None:
-                follower.mapping = MappingAttr(Mapping(strategy, tile=default_tile(chip)))
-                if strategy == FOLLOW_USER:
-                    _put_before_user(follower)
-        if not any(actor.unmapped_op for actor in actors):
-            return
-        table = feasible_table(actors, chip, options)
-        if table.cores > chip.cores:
-            set_chip(op, chip.with_cores(table.cores))
-        picks = allocate(table, options.objective).tolist()
-        for actor, found, pick in zip(actors, table.candidates, picks, strict=True):
-            if plan := actor.unmapped_op:
-                plan.mapping = MappingAttr(found.mapping(pick % len(found)))
-                if isinstance(plan, Conv2DPlanOp):
-                    forced = options.conv_lowering != "auto"
-                    plan.why = StringAttr(_reason(found, pick % len(found), forced))
+        map_within_memory(ctx, op, options, partial(_map, op, options))
+
+
+def _map(module: ModuleOp, options: Options, chip: Chip, spills: bool) -> CandidateTable | None:
+    """Gives the table that it chose from, or None if there was no choice to make."""
+    actors = actors_of(entry_function(module).body.block)
+    for follower, strategy in (each for actor in actors for each in reversed(actor.followers)):
+        if follower.mapping is None:
+            follower.mapping = MappingAttr(Mapping(strategy, tile=default_tile(chip)))
+            if strategy == FOLLOW_USER:
+                _put_before_user(follower)
+    if not any(actor.unmapped_op for actor in actors):
+        return None
+    table = (table_with_spills if spills else table_without_spills)(actors, chip, options)
+    if table.cores > chip.cores:
+        set_chip(module, chip_of(module).with_cores(table.cores))
+    picks = allocate(table, options.objective).tolist()
+    for actor, found, pick in zip(actors, table.candidates, picks, strict=True):
+        if plan := actor.unmapped_op:
+            plan.mapping = MappingAttr(found.mapping(pick % len(found)))
+            if isinstance(plan, Conv2DPlanOp):
+                forced = options.conv_lowering != "auto"
+                plan.why = StringAttr(_reason(found, pick % len(found), forced))
+    return table
 
 
 def _put_before_user(plan: PlanOp) -> None:

@@ -7,6 +7,8 @@ from pimdsl.target.costs import Amount
 
 _USABLE_MEMORY = 0.8
 """Estimates of memory are rough, and the scheduler needs some room to run ahead. Tuned."""
+NEAR_MISS = 0.5
+"""So the scheduler decides wherever this much of an estimate would fit. Tuned."""
 
 
 def usable_bytes(chip: Chip) -> int:

@@ -100,7 +100,9 @@ def _with_integer_followers(context: Context, op: PlanOp, followers: list[PlanOp
             both_bytes = each.costs.element_bytes + each.costs.output_bytes
             scratch_bytes = max(scratch_bytes, share * both_bytes)
         if isinstance(plan, spatial.TablePlanOp):
-            table_bytes += plan.entries.size * bytes_for(width_of(plan.result))
+            own_bytes = plan.entries.size * bytes_for(width_of(plan.result))
+            # Tables that are spilled take turns in local memory.
+            table_bytes = max(table_bytes, own_bytes) if context.spills else table_bytes + own_bytes
     return replace(
         context,
         fused_ns=element_ns,

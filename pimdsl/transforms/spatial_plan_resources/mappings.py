@@ -21,7 +21,7 @@ from pimdsl.ir.elements import bits_per_element
 from pimdsl.strategies import Candidates, Context, Geometry, Strategy
 from pimdsl.strategies.layer import WindowOp
 from pimdsl.strategies.strategy import refusal_for
-from pimdsl.transforms.spatial_plan_resources.capacity import core_share, usable_bytes
+from pimdsl.transforms.spatial_plan_resources.capacity import NEAR_MISS, core_share, usable_bytes
 from pimdsl.transforms.spatial_plan_resources.followers import with_followers
 from pimdsl.transforms.spatial_plan_resources.network import Actor
 from pimdsl.transforms.spatial_plan_resources.spread import spread_candidates
@@ -55,13 +55,17 @@ class Shortlister:
         # The groups share what waits for a slower branch, but each output part needs all inputs.
         waiting = actor.waiting_inputs * context.inputs.element_bytes * found["output_parts"]
         waiting = waiting + actor.waiting_addends * context.results.element_bytes
-        memory = found["memory_bytes"] + waiting / found.groups
+        memory = found["memory_bytes"] + (0 if context.spills else waiting / found.groups)
         # The steps of a loop run in series, each on the same groups.
         steps = steps_of(op.parent)
         repeated = {name: found[name] * steps for name in ("busy", "step", "energy")}
         found = Candidates(found.columns | repeated | {"memory_bytes": memory})
         fits = memory <= usable_bytes(context.chip)
         # The estimate may be too careful, so the scheduler has the last word if none fits.
+        if actor.memory_charge is not None:
+            charged = np.minimum(memory, usable_bytes(context.chip)) * actor.memory_charge
+            charged = np.where(NEAR_MISS * memory > usable_bytes(context.chip), memory, charged)
+            found = Candidates(found.columns | {"memory_bytes": charged})
         return found.where(fits if fits.any() else memory <= _NEARLY_LEAST * memory.min())
 
     def _context_of(self, op: PlanOp, actor: Actor) -> Context:
@@ -71,6 +75,7 @@ class Shortlister:
             self._context,
             input_bits=bits_per_element(op.operands[0], chip),
             sum_bits=bits_per_element(op.result, chip),
+            spills=actor.memory_charge is not None,
             result_bits=bits_per_element([op, *followers][-1].result, chip),
         )
         return replace(

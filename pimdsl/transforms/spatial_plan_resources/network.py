@@ -53,6 +53,8 @@ class Actor:
     """How far this actor trails the network's input, as a share of its rows."""
     depth: int = 0
     """The most actors on a path from the network's input to this one."""
+    memory_charge: float | None = None
+    """If it may spill: the share of its groups' memory that counts when those are packed."""
 
     def __post_init__(self) -> None:
         if self.sources:

@@ -12,11 +12,12 @@ from pimdsl.dialects.pim.module import Options
 from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.target.chip import ALIASES, MAX_CROSSBARS_PER_CORE, MAX_LOCAL_MEMORY, Chip
+from pimdsl.transforms.spatial_plan_resources.capacity import NEAR_MISS
 from pimdsl.transforms.spatial_plan_resources.network import Actor
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable
 
-_NEAR_MISS = 0.5
-"""Memory is only an estimate, so the scheduler decides if this much of it would fit. Tuned."""
+_FILLED = 0.75
+"""With spills, the leanest mappings are charged at most so much of the chip, to leave a choice."""
 
 _REMEDIES: dict[str, tuple[str, Any]] = {
     "use --cores auto": ("auto_cores", True),
@@ -28,15 +29,34 @@ _REMEDIES: dict[str, tuple[str, Any]] = {
 """The option or the chip's field behind each piece of advice, and its most generous value."""
 
 
-def feasible_table(actors: Sequence[Actor], chip: Chip, options: Options) -> CandidateTable:
-    """The candidates, of which some choice may fit the chip."""
+def table_without_spills(actors: Sequence[Actor], chip: Chip, options: Options) -> CandidateTable:
+    """The candidates, of which some choice may fit the chip. Else `table_with_spills` is next."""
+    table = CandidateTable(actors, chip, options)
+    if min(table.least_cores, table.cores_taken(table.leanest, NEAR_MISS)) > table.cores:
+        raise PimError("the network does not fit without spills")
+    return table
+
+
+def table_with_spills(actors: Sequence[Actor], chip: Chip, options: Options) -> CandidateTable:
+    """Groups are charged as much of their memory as the chip has room for, and spill the rest."""
+
     try:
-        table = CandidateTable(actors, chip, options)
+        table = _charged(1, actors, chip, options)
     except IRError as error:
         raise IRError(error.op, error.cause + _advice(actors, chip, options)) from None
-    if min(table.least_cores, table.cores_taken(table.leanest, _NEAR_MISS)) > table.cores:
+    if table.least_cores > _FILLED * table.cores and not options.auto_cores:
+        table = _charged(_FILLED * table.cores / table.least_cores, actors, chip, options)
+    if table.least_cores > table.cores:
+        table = _charged(0, actors, chip, options)
+    if table.cores_taken(table.leanest, memory_scale=0) > table.cores:
         raise PimError(table.shortage() + _advice(actors, chip, options))
     return table
+
+
+def _charged(share: float, actors: Sequence[Actor], chip: Chip, options: Options) -> CandidateTable:
+    for actor in actors:
+        actor.memory_charge = share
+    return CandidateTable(actors, chip, options)
 
 
 def _advice(actors: Sequence[Actor], chip: Chip, options: Options) -> str:
@@ -46,7 +66,7 @@ def _advice(actors: Sequence[Actor], chip: Chip, options: Options) -> str:
         changes = dict(_REMEDIES[remedy] for remedy in remedies)
         fields = {name: changes.pop(name) for name in ALIASES if name in changes}
         try:
-            table = CandidateTable(actors, chip.with_fields(fields), options.overridden(**changes))
+            table = _charged(0, actors, chip.with_fields(fields), options.overridden(**changes))
         except IRError:
             return False
         return table.least_cores <= table.cores and not table.has_oversize_groups

@@ -125,8 +125,8 @@ class CandidateTable:
         memory = picked(self._estimated_bytes, self.leanest)
         text = (
             f"the network does not fit: it needs {int(groups @ crossbars):,} crossbars of "
-            f"{chip.crossbar_rows}x{chip.crossbar_columns} and about {int(groups @ memory):,} "
-            f"bytes of local memory, which take {self.least_cores} cores; the chip has "
+            f"{chip.crossbar_rows}x{chip.crossbar_columns}, which take "
+            f"{self.cores_taken(self.leanest, memory_scale=0)} cores; the chip has "
             f"{self.cores}, each with {chip.crossbars_per_core} "
             f"crossbar{'s' * (chip.crossbars_per_core > 1)} and {chip.local_memory_bytes:,} bytes"
         )
