@@ -15,6 +15,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from pimdsl.dialects import pim
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import Floats, constant_array, is_constant
+from pimdsl.dialects.pim.module import options_of
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.interpreters.plans import PlanFunctions
@@ -76,6 +77,11 @@ class PlanBuilder:
 
     def __init__(self, origin: Operation, rewriter: Builder):
         self._origin, self._rewriter = origin, rewriter
+
+    @property
+    def is_for_integers(self) -> bool:
+        """Whether `spatial-quantize` will take these plans."""
+        return options_of(self._origin).values == "integer"
 
     def value(self, operand: Operand, element: Attribute = f32) -> SSAValue:
         if isinstance(operand, SSAValue):

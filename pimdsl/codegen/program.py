@@ -58,7 +58,8 @@ def _reordered(program: ProgramImage, abstracts: dict[int, np.ndarray]) -> Progr
 
 def _port(port: PortInfo, buffer: SSAValue, tables: Tables) -> Port:
     address = tables.address(buffer)
-    ideal = Port(port.name, port.shape, address, port.order, port.dtype, range=port.range)
+    admitted = {"range": port.range, "limit": port.limit}
+    ideal = Port(port.name, port.shape, address, port.order, port.dtype, **admitted)
     if not tables.holds_integers:
         return ideal
     bits = bits_per_element(buffer, tables.chip)

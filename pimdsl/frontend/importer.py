@@ -14,17 +14,19 @@ from xdsl.utils.exceptions import VerifyException
 
 from pimdsl.constants import Constants
 from pimdsl.dialects.onnx import ONNX, ConstantOp
-from pimdsl.dialects.pim.module import PORT_DTYPES, PortInfo, set_ports
+from pimdsl.dialects.pim.module import PortInfo, set_ports
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend.cuts import advice_around
+from pimdsl.frontend.exactness import Exactness
 from pimdsl.frontend.fixing import advice_to_fix
 from pimdsl.frontend.folding import can_fold, fold, fold_shape
 from pimdsl.frontend.graph import Cut, Graph, cut_graph, read_graph
-from pimdsl.frontend.node import Node, Reader, Tensor
+from pimdsl.frontend.node import Node, Reader, Tensor, rounded_by_float32
 from pimdsl.frontend.opsets import opset_of
 from pimdsl.frontend.ordering import SHAPE_OPS, layer_names, needed_in_order, reads
 from pimdsl.frontend.ports import Shapes, port_info
 from pimdsl.frontend.readers import QUANTIZED_OPS
+from pimdsl.frontend.readers.quantization import INEXACT_SUMS
 from pimdsl.frontend.source import Array, Source, all_nodes, array_of, dtype_named, is_float
 from pimdsl.frontend.support import (
     constant_inputs,
@@ -61,10 +63,10 @@ def import_onnx(
 ) -> ModuleOp:
     """A module whose `@main` computes the model, or its part between `inputs` and `outputs`.
 
-    It is the same for all `values`, which only decide whether the notes on ideal values apply.
+    Its ops are the same for all `values`, which decide the notes and the limits of integer ports.
     """
     graph = read_graph(model, input_shapes or {}, inputs or (), outputs or (), constants)
-    importer = _Importer(graph)
+    importer = _Importer(graph, values)
     try:
         module = ModuleOp([importer.function()])
         if values == "ideal":
@@ -102,7 +104,7 @@ def _refused_layers(model: ModelProto, cut: Cut) -> Collection[str] | None:
 
 
 class _Importer:
-    def __init__(self, graph: Graph):
+    def __init__(self, graph: Graph, values: str = "ideal"):
         self.graph = graph
         self.readers = find_readers({op_name(proto) for proto in all_nodes(graph.nodes.values())})
         self.block = Block(arg_types=[tensor_of(each.shape) for each in graph.inputs])
@@ -115,6 +117,8 @@ class _Importer:
         self.notes: dict[str, list[str]] = defaultdict(list)
         self.not_constant: set[str] = set()
         """The run-time tensors whose values a node needs at compile time."""
+        self.caveats: dict[str, list[str]] = defaultdict(list)
+        self.exactness = Exactness(values)
         self.dtypes: set[str] = set()
         self.folded_bytes = 0
 
@@ -129,8 +133,9 @@ class _Importer:
         self.block.add_op(ReturnOp(*results))
         signature = (self.block.arg_types, [value.type for value in results])
         function = FuncOp("main", signature, Region(self.block))
-        inputs = [each.name for each in self.graph.inputs]
-        set_ports(function, self._ports(inputs), self._ports(self.graph.outputs))
+        set_ports(function, *self._limited_ports(results))
+        for caveat, layers in self.caveats.items():
+            warnings.warn(f"{caveat} ({_listed(layers)})", PimNote, stacklevel=3)
         for dtype in sorted(filter(is_float, self.dtypes - {"float32"})):
             warnings.warn(f"the model's {dtype} values are read as float32", PimNote, stacklevel=3)
         return function
@@ -145,15 +150,29 @@ class _Importer:
         tensors = {name: self._tensor(name) for name in names}
         return [port_info(name, each.shape, each.dtype) for name, each in tensors.items()]
 
+    def _limited_ports(self, results: list[SSAValue]) -> tuple[list[PortInfo], list[PortInfo]]:
+        """The inputs and the outputs, with the limits that keep integer arithmetic exact."""
+        names = [each.name for each in self.graph.inputs]
+        inputs = list(zip(self.block.args, self._ports(names), strict=True))
+        outputs = list(zip(results, self._ports(self.graph.outputs), strict=True))
+        exactness = self.exactness
+        unmet = exactness.unmet_demands(self.block.args, outputs)
+        for layer, fault in dict.fromkeys((each.layer, each.fault) for each in unmet):
+            (self.faults[fault] if fault else self.notes[INEXACT_SUMS]).append(layer)
+        if self.faults:
+            raise _Refusal(_report(self.faults), {each.layer for each in unmet if each.fault})
+        return exactness.limited_inputs(inputs, unmet), exactness.limited_outputs(outputs, unmet)
+
     def _bind_inputs(self) -> None:
         if others := [each for each in self.graph.inputs if not each.can_be_port]:
             listed = (f"{each.name!r} holds {dtype_named(each.element_type)}" for each in others)
-            types = f"floats and {', '.join(PORT_DTYPES[1:])}"
+            types = "floats, booleans and integers of 8 to 64 bits"
             raise _Refusal(f"the chip takes only {types}, but input {', '.join(listed)}", ())
         for port, argument in zip(self.graph.inputs, self.block.args, strict=True):
             if not size_of(argument):
                 raise PimError(f"input {port.name!r} is empty: {list(port.shape)}")
             self._bind(port.name, Tensor(argument, dtype_named(port.element_type)))
+            self.exactness.state(argument, dtype_named(port.element_type))
 
     def _bind(self, name: str, tensor: Tensor) -> None:
         if isinstance(tensor.held, SSAValue):
@@ -176,7 +195,7 @@ class _Importer:
         if tensor.held.dtype.kind in "OSUc":
             raise PimError(f"output {name!r} holds {tensor.dtype}, not real numbers")
         constant = ConstantOp(tensor.held)
-        if not is_float(tensor.dtype) and (constant.array != tensor.held).any():
+        if rounded_by_float32(tensor.held):
             raise PimError(f"output {name!r} holds integers that are too large for float32")
         self._append([constant], name)
         return constant.result
@@ -242,7 +261,7 @@ class _Importer:
         if schema and self._is_constant(proto) and not self._folds_itself(proto, schema, node):
             return [self._folded(each) for each in fold(proto, schema, node)]
         assert reader is not None
-        return self._read(layer, reader, node)
+        return self._read(layer, name, reader, node)
 
     def _folds_itself(self, proto: NodeProto, schema: defs.OpSchema, node: Node) -> bool:
         """Our own ops know every opset's meaning, but only float32; onnx's evaluator, all types."""
@@ -256,15 +275,19 @@ class _Importer:
         faults = any(reader_faults(proto, schema, reader, (), self.used))
         return takes_type and not faults and not name.startswith("Cast") and 0 not in node.shape(0)
 
-    def _read(self, layer: str, reader: Reader, node: Node) -> list[Tensor]:
+    def _read(self, layer: str, op_type: str, reader: Reader, node: Node) -> list[Tensor]:
         if node.has(0) and not reader.integers:
             require(is_float(node.dtype(0)), f"is supported for floats, not {node.dtype(0)}")
+        node.intervals = self.exactness.intervals
         built = reader.read(node)
-        known = _evaluate_constants(node.ops)
-        results = [
-            self._tensor_for(each, known, node.result_dtype)
+        built = [
+            self._in_its_type(layer, node, each, op_type)
             for each in ([built] if isinstance(built, SSAValue) else built)
         ]
+        for caveat in node.caveats:
+            self.caveats[caveat].append(layer)
+        known = _evaluate_constants(node.ops)
+        results = [self._tensor_for(each, known, node.result_dtype) for each in built]
         if any(isinstance(each.held, SSAValue) for each in results):
             self._append(node.ops, layer)
             for note in node.notes:
@@ -273,6 +296,17 @@ class _Importer:
             for op in node.ops:  # They go unused, and must not count as users of other values.
                 op.drop_all_references()
         return results
+
+    def _in_its_type(
+        self, layer: str, node: Node, result: SSAValue | Array | Tensor, op_type: str
+    ) -> SSAValue | Array | Tensor:
+        tensor = Tensor(result, node.result_dtype) if isinstance(result, SSAValue) else result
+        held, dtype = (tensor.held, tensor.dtype) if isinstance(tensor, Tensor) else (None, "")
+        if isinstance(held, SSAValue) and held.owner in node.ops:
+            self.exactness.state(held, dtype)
+        if not isinstance(result, SSAValue) or op_type in QUANTIZED_OPS:
+            return result  # A quantised op sees to its own sums.
+        return self.exactness.in_its_type(layer, node, result, op_type.startswith("Cast"))
 
     def _tensor_for(
         self, result: SSAValue | Array | Tensor, known: dict[SSAValue, Array], dtype: str

@@ -11,6 +11,7 @@ from onnx import AttributeProto, NodeProto, defs, helper
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects.onnx import ConstantOp
+from pimdsl.frontend.intervals import Intervals
 from pimdsl.frontend.source import Array, array_of
 from pimdsl.ir.shapes import Shape, require, shape_of
 
@@ -45,6 +46,14 @@ def attributes_of(proto: NodeProto) -> dict[str, Any]:
     return {attribute.name: plain(attribute) for attribute in proto.attribute}
 
 
+def rounded_by_float32(array: Array) -> list[int]:
+    """The integers in it that would change. Python compares them with floats exactly."""
+    if array.dtype.kind not in "iu" or array.itemsize < 4:
+        return []
+    large = array[np.abs(array.astype(np.float32)) >= 2 ** (np.finfo(np.float32).nmant + 1)]
+    return [each for each in np.unique(large).tolist() if each != float(np.float32(each))]
+
+
 class Node:
     """One ONNX node while it is read. Inputs go by their position."""
 
@@ -57,6 +66,11 @@ class Node:
         self.ops: list[Operation] = []
         self.notes: list[str] = []
         """What ideal values cannot do exactly here."""
+        self.caveats: list[str] = []
+        """Notes that hold for integer values too."""
+        self.rounded: dict[SSAValue, int] = {}
+        """For each constant of integers that float32 does not hold, the least such in size."""
+        self.intervals = Intervals({})
         self._inputs = list(inputs)
 
     def on_floats(self, *operands: SSAValue | Array) -> "Node":
@@ -122,8 +136,10 @@ class Node:
         if isinstance(operand, SSAValue):
             return operand
         require(np.asarray(operand).dtype.kind not in "OSUc", "takes only real numbers")
-        self.ops.append(ConstantOp(operand))
-        return self.ops[-1].results[0]
+        self.ops.append(constant := ConstantOp(operand))
+        if misfits := rounded_by_float32(np.asarray(operand)):
+            self.rounded[constant.result] = min(misfits, key=abs)
+        return constant.result
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,12 @@ _WITHOUT_ATTRIBUTES: dict[type[Operation], Kernel] = {
     onnx.PowOp: np.power,
     onnx.NegOp: np.negative,
     onnx.AbsOp: np.abs,
+    onnx.FloorOp: np.floor,
+    onnx.FloorDivOp: np.floor_divide,
+    onnx.ModOp: np.mod,
+    onnx.EqualOp: np.equal,
+    onnx.LessOp: np.less,
+    onnx.WhereOp: np.where,
     onnx.MatMulOp: np.matmul,
     onnx.ClipOp: np.clip,
     onnx.HardSwishOp: lambda x: x * np.clip(x / 6 + 0.5, 0, 1),
@@ -142,6 +148,14 @@ def _average_pool(op: onnx.AveragePoolOp, x: Array) -> Array:
 @_run.register
 def _reduce(op: ReductionOp, x: Array) -> Array:
     return REDUCTIONS[op.KIND](x, op.reduced_axes())
+
+
+@_run.register
+def _argmax(op: onnx.ArgMaxOp, x: Array) -> Array:
+    axis = op.front_axis()
+    if op.select_last_index.value.data:
+        return x.shape[axis] - 1 - np.flip(x, axis).argmax(axis)
+    return x.argmax(axis)
 
 
 @_run.register

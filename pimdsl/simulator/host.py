@@ -62,6 +62,11 @@ def from_memory(port: Port, stored: Array) -> Array:
             f"output {port.name!r} is {port.dtype}, which cannot hold the {values[misfit]} that "
             "the program gives"
         )
+    if port.limit is not None and (place := _first(_beyond(values, port.limit))) is not None:
+        raise PimError(
+            f"output {port.name!r} has {values[place]:.0f}, which float32 may have rounded; "
+            f"ideal values give integers up to {port.limit} exactly"
+        )
     return values.astype(port.dtype)
 
 
@@ -95,6 +100,9 @@ def _check_input_values(image: ProgramImage, port: Port, array: Array) -> None:
     if port.range is not None:
         _check_range(port, array, *port.range)
     refuse(_first_misfit(array, port.dtype), f"which its type, {port.dtype}, cannot hold")
+    if port.limit is not None:
+        problem = f"and the program's integer arithmetic is exact only up to ±{port.limit}"
+        refuse(_first(_beyond(array, port.limit)), problem)
     if image.values == "integer":
         refuse(_first(np.isnan(array)), "which no integer stands for")
     if np.dtype(port.dtype).kind != "f":
@@ -105,6 +113,16 @@ def _check_input_values(image: ProgramImage, port: Port, array: Array) -> None:
             # numpy compares an int64 with a float as floats, so the way back is compared too.
             rounded = (carried != array) | (carried.astype(array.dtype) != array)
         refuse(_first(rounded), f"and carrying it as a {carrier} would round it")
+        if port.scaling is not None:
+            bits = image.bits_of(port)
+            # An integer may be quantised coarsely on purpose, but none is clamped.
+            kept = port.scaling.dequantize(port.scaling.quantize(array, bits))
+            is_clamped = np.abs(kept - carried) >= np.abs(port.scaling.scale)
+            refuse(_first(is_clamped), f"which the {bits} bits of its port cannot hold")
+
+
+def _beyond(values: Array, limit: int) -> Array:
+    return np.abs(values.astype(np.float64)) > limit
 
 
 def _check_range(port: Port, array: Array, least: int, greatest: int) -> None:

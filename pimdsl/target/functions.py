@@ -86,6 +86,7 @@ class Function(StrEnum):
     SQRT = "sqrt", Opcode.VSQRT, np.sqrt, "math.sqrt", "square root"
     ERF = "erf", Opcode.VERF, _erf, "math.erf", "error function"
     ROUND = "round", Opcode.VROUND, np.rint, "math.roundeven", "nearest integer (halves to even)"
+    SIGN = "sign", Opcode.VSIGN, np.sign, None, "sign (-1, 0 or 1)"
 
     def __new__(cls, name: str, *fields: Any) -> Self:
         member = str.__new__(cls, name)

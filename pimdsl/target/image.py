@@ -28,6 +28,8 @@ class Port:
     """With integer values: the width of its elements, and what they stand for."""
     range: tuple[int, int] | None = None
     """For an index: its least and its greatest value."""
+    limit: int | None = None
+    """The greatest magnitude for which the program's integer arithmetic is exact."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -67,10 +67,11 @@ class Opcode(IntEnum):
     VSQRT = 36
     VERF = 37
     VROUND = 38
+    VSIGN = 39
     VLUT = 41
 
 
-UNSUPPORTED = {39: "vsign", 40: "vsin", 42: "xdef", 43: "xwr"}
+UNSUPPORTED = {40: "vsin", 42: "xdef", 43: "xwr"}
 """The instructions of format 2 that are neither timed nor run."""
 
 

@@ -92,6 +92,8 @@ def _port_entry(port: Port, version: int) -> dict[str, Any]:
         entry["dtype"] = port.dtype
     if port.range is not None:
         entry["range"] = list(port.range)
+    if port.limit is not None:
+        entry["limit"] = port.limit
     if port.scaling is not None:
         entry |= {"bits": port.bits, **asdict(port.scaling)}
     return entry
@@ -167,6 +169,10 @@ def read_port(entry: dict[str, Any], values: str) -> Port:
         if not _is_numbers(limits) or np.shape(limits) != (2,) or not _are_whole(limits):
             raise PimError(f"the range of {name!r} must be two integers, not {limits!r:.40}")
         port = replace(port, range=(int(limits[0]), int(limits[1])))
+    if "limit" in entry:
+        if type(limit := entry["limit"]) is not int or not 0 < limit < 2**64:
+            raise PimError(f"the limit of {name!r} must be a positive integer, not {limit!r:.40}")
+        port = replace(port, limit=limit)
     if values == "ideal":
         if stray := entry.keys() & _INTEGER_PORT.keys() - _PORT.keys():
             raise PimError(f"{name!r} has {min(stray)!r}, which needs integer values")

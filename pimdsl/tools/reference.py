@@ -17,6 +17,7 @@ Arrays = Mapping[str, NDArray[Any]]
 TOLERANCE = 1e-4
 FLOOR = 0.01
 """The least size that an error is relative to: a sum that cancels is mostly rounding."""
+_LARGEST_EXACT = 1 << 24
 
 
 def relative_error(actual: Arrays, expected: Arrays) -> float:
@@ -33,6 +34,7 @@ def magnitude(values: NDArray[Any]) -> float:
 
 
 def error_in(actual: NDArray[Any], expected: NDArray[Any], floor: float) -> float:
+    is_count = np.asarray(expected).dtype.kind in "iu" and np.asarray(expected).itemsize >= 4
     actual, expected = np.asarray(actual, np.float64), np.asarray(expected, np.float64)
     finite = np.isfinite(expected)
     if actual.shape != expected.shape or np.isnan(actual[finite]).any():
@@ -40,6 +42,8 @@ def error_in(actual: NDArray[Any], expected: NDArray[Any], floor: float) -> floa
     if not np.array_equal(actual[~finite], expected[~finite], equal_nan=True):
         return math.inf
     difference = np.abs(actual[finite] - expected[finite]).max(initial=0)
+    if is_count and magnitude(expected) <= _LARGEST_EXACT:
+        return float(difference)  # An index that is off by one is wrong, however large it is.
     return float(difference / max(magnitude(expected), floor))
 
 

@@ -90,7 +90,10 @@ def calling_itself():
         (graph(node("Add", ["x", "ghost"], ["y"])), "nothing produces the tensor 'ghost'"),
         (graph(node("Relu", ["x"], ["y"]), node("Neg", ["x"], ["y"])), "2 nodes produce"),
         (graph(node("Relu", ["x"], ["x"])), "already given"),
-        (graph(node("Cast", ["x"], ["y"], to=1), dtype=TensorProto.INT64), "input 'x' holds int64"),
+        (
+            graph(node("Cast", ["x"], ["y"], to=1), dtype=TensorProto.STRING),
+            "input 'x' holds object",
+        ),
         (one_op("Add", [2], [1.0, 2.0, 3.0]), "cannot broadcast [2] and [3] (node 'only')"),
         (one_op("Conv", [1, 2, 3], [[[1.0]]]), "2 input channels do not suit"),
         (one_op("Reshape", [2, 3], [4, -1]), "cannot reshape"),

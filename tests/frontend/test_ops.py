@@ -142,7 +142,7 @@ def test_needs_no_extension_instruction(model):
         (model_of([node("Pow", ["x", "x"], ["y"])], {"x": [2]}), "constant exponent"),
         (one_op("Div", [2], 1e-42), "too small"),
         (one_op("QuantizeLinear", [2], 0.0), "not zero"),
-        (one_op("Cast", [2], to=6), "casting to int32"),
+        (one_op("Cast", [2], to=17), "casting float32 to float8"),
         (
             one_op("ConvTranspose", [1, 1, 2], [[[1.0]]], strides=[2], auto_pad="SAME_UPPER"),
             "reach",

@@ -40,6 +40,7 @@ VECTOR_WORK = {
     ("sqrt", "vsqrt"): lambda a: a**0.5,
     ("erf", "verf"): lambda a: [math.erf(x) for x in a],
     ("round", "vround"): lambda a: [round(x) for x in a],
+    ("sign", "vsign"): lambda a: [int(x > 0) - int(x < 0) for x in a],
     ("softmax", "vsoftmax"): softmax,
     ("at_most", "vrsu"): lambda a: a.clip(max=6),
     ("at_least", "vrsl"): lambda a: a.clip(min=-1),

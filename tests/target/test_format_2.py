@@ -123,7 +123,7 @@ def test_data_that_does_not_suit_the_values_is_not_saved(tmp_path, change, messa
         save_program(replace(IMAGE, **change), tmp_path)
 
 
-@pytest.mark.parametrize(("opcode", "name"), [(39, "vsign"), (43, "xwr")])
+@pytest.mark.parametrize(("opcode", "name"), [(40, "vsin"), (43, "xwr")])
 def test_an_instruction_that_is_not_supported_is_named(saved, opcode, name):
     edit(saved / "core_0.pim", b"\x29\3\2\0", bytes([opcode, 3, 2, 0]))
     edit(saved / "core_0.json", b"vlut", name.encode())

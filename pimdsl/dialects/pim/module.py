@@ -40,7 +40,10 @@ OUTPUTS = "pim.outputs"
 
 OBJECTIVES = ("latency", "throughput")
 VALUES = ("ideal", "integer")
-PORT_DTYPES = ("float32", "int8", "uint8", "int32")
+PORT_DTYPES = (
+    *("float32", "bool"),
+    *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+)
 
 
 def _inherited(op: Operation | None, name: str) -> Attribute | None:
@@ -151,6 +154,8 @@ class PortInfo:
     """What its integers stand for. Without it, they stand for themselves."""
     range: tuple[int, int] | None = None
     """The least and the greatest value that the host lets in, as for an index."""
+    limit: int | None = None
+    """The greatest magnitude for which integer arithmetic is exact. The host refuses more."""
 
     @classmethod
     def dense(cls, name: str, shape: Sequence[int]) -> Self:
@@ -165,13 +170,14 @@ class PortAttr(Data[PortInfo]):
     `pim.inputs` and `pim.outputs`. A `dtype` is the model's type where that is not float32. The
     integers of a quantised port stand for `scale * (stored - zero_point)`; each of those is a
     number, or nested lists that broadcast to the shape. The host refuses an input outside its
-    `range`.
+    `range`, and a value whose magnitude is beyond the `limit` of exact integer arithmetic.
 
     ```mlir
     #pim.port<"x", [1, 3, 8, 8], order [0, 2, 3, 1]>
     #pim.port<"pixels", [1, 64], dtype uint8, scale 1 zero_point -128>
     #pim.port<"y", [1, 2], scale [[0.5, 0.25]] zero_point 0>
     #pim.port<"tokens", [1, 8], dtype int32, range [-100, 99]>
+    #pim.port<"counts", [4], dtype int64, limit 4096>
     ```
     """
 
@@ -185,6 +191,7 @@ class PortAttr(Data[PortInfo]):
         )
         if limits := self.data.range:
             require(limits[0] <= limits[1], "a port's range has its least value first")
+        require(self.data.limit is None or self.data.limit > 0, "a port's limit must be positive")
         if self.data.scaling and (fault := self.data.scaling.fault(self.data.shape)):
             require(False, f"port {self.data.name!r}: {fault}")
 
@@ -195,7 +202,7 @@ class PortAttr(Data[PortInfo]):
             parser.parse_punctuation(",")
             port = PortInfo.dense(name, parse_ints(parser))
             while parser.parse_optional_punctuation(","):
-                match parser.parse_keyword_in(("order", "dtype", "range", "scale")):
+                match parser.parse_keyword_in(("order", "dtype", "range", "limit", "scale")):
                     case "order":
                         port = replace(port, order=tuple(parse_ints(parser)))
                     case "dtype":
@@ -204,6 +211,8 @@ class PortAttr(Data[PortInfo]):
                         if len(limits := parse_ints(parser)) != 2:
                             parser.raise_error("a port's range is [least, greatest]")
                         port = replace(port, range=(limits[0], limits[1]))
+                    case "limit":
+                        port = replace(port, limit=parser.parse_integer(allow_boolean=False))
                     case _:
                         scale = _parse_numbers(parser)
                         parser.parse_keyword("zero_point")
@@ -221,6 +230,8 @@ class PortAttr(Data[PortInfo]):
                 printer.print_string(f", dtype {port.dtype}")
             if port.range is not None:
                 printer.print_string(f", range {list(port.range)}")
+            if port.limit is not None:
+                printer.print_string(f", limit {port.limit}")
             if port.scaling is not None:
                 printer.print_string(f", scale {_numbers_text(port.scaling.scale)}")
                 printer.print_string(f" zero_point {_numbers_text(port.scaling.zero_point)}")

@@ -4,11 +4,13 @@ from pimdsl.frontend.node import Reader
 from pimdsl.frontend.readers import (
     arithmetic,
     integer_products,
+    logic,
     microsoft,
     qonnx,
     quantization,
     rearranging,
     resize,
+    whole_numbers,
     windows,
 )
 
@@ -17,6 +19,7 @@ _QUANTIZED = quantization.READERS | integer_products.READERS | microsoft.READERS
 READERS: dict[str, Reader] = (
     windows.READERS | arithmetic.READERS | rearranging.READERS | resize.READERS | _QUANTIZED
 )
+READERS |= logic.READERS | whole_numbers.READERS
 
-QUANTIZED_OPS = _QUANTIZED.keys() - {"Cast", "CastLike"}
+QUANTIZED_OPS = _QUANTIZED.keys()
 """A model that has one of these is quantised."""

@@ -11,28 +11,22 @@ from pimdsl.dialects.onnx.base import axis_in
 from pimdsl.dialects.onnx.elementwise import POW_RULE, is_computable_power
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.plain import as_is
-from pimdsl.frontend.readers.quantization import INEXACT_SUMS
+from pimdsl.frontend.readers.whole_numbers import require_whole_power
 from pimdsl.frontend.source import is_float
 from pimdsl.ir.shapes import require, require_broadcast_to, shape_of
 
 _AS_THEY_ARE = (
     *onnx.FUNCTION_OPS,
-    *(onnx.MatMulOp, onnx.DivOp, onnx.NegOp, onnx.AbsOp, onnx.LeakyReluOp, onnx.PReluOp),
+    *(onnx.MatMulOp, onnx.NegOp, onnx.AbsOp, onnx.LeakyReluOp, onnx.PReluOp),
     *(onnx.HardSigmoidOp, onnx.HardSwishOp, onnx.InstanceNormalizationOp, onnx.LRNOp),
+)
+_ALSO_ON_INTEGERS = (
+    *(onnx.AddOp, onnx.SubOp, onnx.MulOp, onnx.NegOp, onnx.AbsOp, onnx.ReluOp, onnx.SignOp),
 )
 
 
 def _chain(op_type: type[onnx.OnnxOp], node: Node) -> SSAValue:
     return reduce(partial(node.emit, op_type), node.values())
-
-
-def _sum(op_type: type[onnx.OnnxOp], node: Node) -> SSAValue:
-    """Quantised models add their biases in int32. In a narrower type, a sum would wrap around."""
-    dtype = node.dtype(0)
-    require(is_float(dtype) or dtype == "int32", f"is supported for floats and int32, not {dtype}")
-    if dtype == "int32":
-        node.notes.append(INEXACT_SUMS)
-    return as_is(op_type)(node)
 
 
 def _gemm(node: Node) -> SSAValue:
@@ -56,6 +50,8 @@ def _gemm(node: Node) -> SSAValue:
 
 def _pow(node: Node) -> SSAValue:
     base, exponent = (node.constant(i) if node.is_constant(i) else None for i in (0, 1))
+    if not is_float(node.dtype(0)):
+        require_whole_power(node)
     require(is_computable_power(base, exponent), POW_RULE)
     return node.emit(onnx.PowOp, *node.values())
 
@@ -112,16 +108,16 @@ def _batch_norm(node: Node) -> SSAValue:
     return node.emit(onnx.ReshapeOp, result, shape=shape)
 
 
-READERS = {op.name.removeprefix("onnx."): Reader(as_is(op)) for op in _AS_THEY_ARE} | {
-    "Relu": Reader(as_is(onnx.ReluOp), integers=True),
-    "Add": Reader(partial(_sum, onnx.AddOp), integers=True, note="of floats or int32"),
-    "Sub": Reader(partial(_sum, onnx.SubOp), integers=True, note="of floats or int32"),
+READERS = {
+    op.name.removeprefix("onnx."): Reader(as_is(op), integers=op in _ALSO_ON_INTEGERS)
+    for op in _AS_THEY_ARE
+} | {
     "Gemm": Reader(_gemm),
     "LayerNormalization": Reader(_layer_norm, outputs=None),
     "Sum": Reader(partial(_chain, onnx.AddOp)),
     "Max": Reader(partial(_chain, onnx.MaxOp), integers=True),
     "Min": Reader(partial(_chain, onnx.MinOp), integers=True),
-    "Pow": Reader(_pow, note=POW_RULE),
+    "Pow": Reader(_pow, integers=True, note=POW_RULE),
     "Clip": Reader(_clip, integers=True),
     "Gelu": Reader(as_is(onnx.GeluOp), choices={"approximate": ("none", "tanh")}),
     "Softmax": Reader(partial(_softmax, onnx.SoftmaxOp)),

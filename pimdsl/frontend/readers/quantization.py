@@ -1,4 +1,4 @@
-"""Changes of element type. Integers are held as float32, which is exact up to 2^24."""
+"""Quantising and back. Integers are held as float32, which is exact up to 2^24."""
 
 from math import prod
 
@@ -18,8 +18,6 @@ INEXACT_SUMS = (
     "some inputs could give integer sums beyond 2^24, which ideal values round to float32; "
     "--values integer keeps them exact"
 )
-
-_RANGES = INTEGER_RANGES | {"int32": (-(1 << 31), (1 << 31) - 1)}
 
 
 def scalar(node: Node, position: int) -> SSAValue:
@@ -78,22 +76,6 @@ def quantize_dynamically(node: Node) -> list[Tensor]:
     return [Tensor(stored, "uint8"), Tensor(scale, "float32"), Tensor(zero, "uint8")]
 
 
-def _holds_all(wider: str, dtype: str) -> bool:
-    if wider not in _RANGES or dtype not in _RANGES:
-        return wider == dtype
-    return _RANGES[wider][0] <= _RANGES[dtype][0] and _RANGES[dtype][1] <= _RANGES[wider][1]
-
-
-def _cast(node: Node) -> SSAValue:
-    dtype = dtype_named(node.attributes["to"]) if "to" in node.attributes else node.dtype(1)
-    keeps_values = is_float(dtype) or _holds_all(dtype, node.dtype(0))
-    require(keeps_values, f"casting to {dtype} is not supported")
-    node.result_dtype = dtype
-    return node.value(0)
-
-
-_CASTS = "to a float type, or to a wider integer of at most 32 bits"
-
 READERS = {
     "QuantizeLinear": Reader(
         _quantize,
@@ -103,6 +85,4 @@ READERS = {
     ),
     "DequantizeLinear": Reader(_dequantize, integers=True),
     "DynamicQuantizeLinear": Reader(quantize_dynamically, outputs=None),
-    "Cast": Reader(_cast, integers=True, note=_CASTS),
-    "CastLike": Reader(_cast, integers=True, note=_CASTS),
 }

@@ -11,7 +11,7 @@ from xdsl.ir import SSAValue
 from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.base import axes_in, axis_in
 from pimdsl.dialects.onnx.rearranging import BLOCK_MODES, PAD_MODES
-from pimdsl.frontend.node import Node, Reader
+from pimdsl.frontend.node import Node, Reader, rounded_by_float32
 from pimdsl.frontend.readers.plain import as_is
 from pimdsl.frontend.source import Array
 from pimdsl.ir.shapes import ceil_div, require, size_of
@@ -108,6 +108,7 @@ def _pad(node: Node) -> SSAValue:
     placed = dict(zip([*axes, *(axis + rank for axis in axes)], given, strict=True))
     values = node.constant(2).ravel() if node.has(2) else [node.attributes.get("value", 0)]
     require(len(values) <= 1, "constant_value must be one number")
+    require(not rounded_by_float32(np.array(values)), "float32 cannot hold constant_value exactly")
     return node.emit(
         onnx.PadOp,
         node.value(0),

@@ -20,6 +20,7 @@ from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.shapes import require, shape_of, size_of, tensor_of
 from pimdsl.transforms.convert_onnx_to_spatial import (
     elementwise,
+    logic,
     matrices,
     quantization,
     rearranging,
@@ -35,6 +36,7 @@ LONGEST_AXIS = 1 << 24
 
 _LOWERINGS: dict[type[onnx.OnnxOp], Lowering] = (
     elementwise.LOWERINGS
+    | logic.LOWERINGS
     | matrices.LOWERINGS
     | quantization.LOWERINGS
     | rearranging.LOWERINGS

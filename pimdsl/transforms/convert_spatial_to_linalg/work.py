@@ -35,10 +35,16 @@ def _reciprocal(x: SSAValue | Operation) -> Operation:
     return arith.DivfOp(number(1), x)
 
 
+def _sign(x: SSAValue) -> Operation:
+    unless_positive = arith.SelectOp(arith.CmpfOp(x, number(0), "olt"), number(-1), x)
+    return arith.SelectOp(arith.CmpfOp(x, number(0), "ogt"), number(1), unless_positive)
+
+
 _COMPOSED: dict[Function, Formula] = {
     Function.RELU: lambda x: arith.MaximumfOp(x, number(0)),
     Function.SIGMOID: lambda x: _reciprocal(arith.AddfOp(number(1), math.ExpOp(arith.NegfOp(x)))),
     Function.RECIP: _reciprocal,
+    Function.SIGN: _sign,
 }
 _SCALAR_OPS = {op.name: op for op in (*arith.Arith.operations, *math.Math.operations)}
 _FORMULAS: dict[type[Operation], Any] = {

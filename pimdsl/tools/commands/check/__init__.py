@@ -3,7 +3,8 @@
 The reference is onnxruntime on the file itself, without graph optimisations, or else
 onnx.reference. IR is compared with its own interpretation. The error is the largest difference in
 an output, relative to that output's largest value or to 0.01, whichever is more. Where outputs are
-too small for that to say anything, the verdict is "inconclusive".
+too small for that to say anything, the verdict is "inconclusive". Integers of 32 bits or
+more must be equal.
 
 With integer values, the outputs must equal those of the quantised IR bit for bit. How far the
 reference's signal lies above their error is given in dB.

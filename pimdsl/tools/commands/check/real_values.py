@@ -74,7 +74,7 @@ class Reference(NamedTuple):
     def _doubt(self, name: str, results: list[Arrays], tolerance: float) -> str | None:
         """Why it means little that this output is within the tolerance."""
         expected = _stacked(self.outputs, name)
-        if (size := magnitude(expected)) >= FLOOR:
+        if (size := magnitude(expected)) >= FLOOR or expected.dtype.kind in "biu":
             return None
         if not size:
             return f"{name!r} has no finite value but 0 to compare"

@@ -1,6 +1,7 @@
 """The inputs on which `check` runs a program."""
 
 import argparse
+import math
 from typing import Any
 
 import numpy as np
@@ -55,14 +56,19 @@ def _whole_range(port: PortInfo, own_type: Attribute) -> tuple[int, int] | None:
     """The least and the greatest value of an input that takes only whole numbers."""
     if port.range is not None:
         return port.range
+    if port.dtype == "bool":
+        return 0, 1
     if port.dtype != PortInfo.dtype:
-        return int(np.iinfo(port.dtype).min), int(np.iinfo(port.dtype).max)
+        held, limit = np.iinfo(port.dtype), port.limit or math.inf
+        return int(max(held.min, -limit)), int(min(held.max, limit))
     return integer_range(width_of(own_type)) if is_integer(own_type) and not port.scaling else None
 
 
 def _random(random: np.random.Generator, port: PortInfo, own_type: Attribute) -> NDArray[Any]:
     if port.range is not None:
         return random.integers(*port.range, port.shape, endpoint=True)
+    if port.dtype == "int64":  # With no range it is no index, and so most likely a mask.
+        return random.integers(0, 1, port.shape, endpoint=True)
     if limits := _whole_range(port, own_type):
         low, high = integer_range(_MOST_DRAWN_BITS)
         return random.integers(max(limits[0], low), min(limits[1], high) + 1, port.shape)
