@@ -82,7 +82,8 @@ def _power(op: Operation, x: Interval, exponent: Interval) -> Interval:
         return ANY
     with np.errstate(over="ignore"):
         reach = float(np.float64(max(x.reach, 1)) ** exponent.high)
-    return Interval(-reach if x.low < 0 else 0, reach)
+    is_even = exponent.low == exponent.high and exponent.low % 2 == 0
+    return Interval(0 if is_even or x.low >= 0 else -reach, reach)
 
 
 def _quotient(op: Operation, x: Interval, y: Interval) -> Interval:
@@ -99,14 +100,14 @@ def _any_operand(_: Operation, *operands: Interval) -> Interval:
     return Interval.of(*(end for each in operands for end in each))
 
 
-_PICKING = (
+_BETWEEN_OPERANDS = (
     *(onnx.ReshapeOp, onnx.FlattenOp, onnx.TransposeOp, onnx.ConcatOp, onnx.SliceOp),
     *(onnx.GatherOp, onnx.TileOp, onnx.ExpandOp, onnx.DepthToSpaceOp, onnx.SpaceToDepthOp),
-    *(onnx.ReduceMaxOp, onnx.GlobalMaxPoolOp, onnx.MaxPoolSingleOutOp),
+    *(onnx.ReduceMaxOp, onnx.GlobalMaxPoolOp, onnx.MaxPoolSingleOutOp, onnx.ReduceMeanOp),
 )
 
 _FROM_OPERANDS: dict[type[Operation], Callable[..., Interval]] = {
-    **dict.fromkeys(_PICKING, _any_operand),
+    **dict.fromkeys(_BETWEEN_OPERANDS, _any_operand),
     onnx.PadOp: lambda op, x: Interval.of(*x, op.constant_value.value.data),
     onnx.WhereOp: lambda op, _, x, y: _any_operand(op, x, y),
     onnx.AddOp: _at_corners(np.add),
@@ -118,6 +119,7 @@ _FROM_OPERANDS: dict[type[Operation], Callable[..., Interval]] = {
     onnx.FloorOp: _at_corners(np.floor),
     onnx.RoundOp: _at_corners(np.rint),
     onnx.SignOp: _at_corners(np.sign),
+    onnx.SqrtOp: lambda _, x: Interval(*(max(end, 0) ** 0.5 for end in x)),
     onnx.ReluOp: lambda _, x: x.within(Interval(0, inf)),
     onnx.AbsOp: lambda _, x: Interval(max(x.low, -x.high, 0), x.reach),
     onnx.MulOp: _times,
@@ -132,6 +134,7 @@ _FROM_OPERANDS: dict[type[Operation], Callable[..., Interval]] = {
 _FIXED: dict[type[Operation], Interval] = {
     **dict.fromkeys((onnx.EqualOp, onnx.LessOp, onnx.SigmoidOp, onnx.SoftmaxOp), _UNIT),
     onnx.HardSigmoidOp: _UNIT,
+    onnx.ExpOp: Interval(0, inf),
     onnx.TanhOp: _SIGNED_UNIT,
 }
 

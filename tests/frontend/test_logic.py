@@ -8,7 +8,7 @@ import pimdsl
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend import import_onnx
 from pimdsl.program import Program
-from tests.frontend.models import as_imported, as_plans, by_onnxruntime
+from tests.frontend.models import as_imported, as_plans, assert_close, by_onnxruntime
 
 LARGEST, TINY = np.finfo(np.float32).max, 1e-45
 AWKWARD = np.float32(
@@ -67,6 +67,25 @@ def test_a_choice_is_exact_whatever_the_other_branch_holds(condition):
         del inputs["c"]
     constants = "bool[2,1,1] mask = {0, 1}, float[4] k = {-inf, -3.4028235e38, 0.1, inf}"
     assert_exact(f"t = Sign (a) {body}", inputs, f"{constants}, float zero = {{0}}")
+
+
+@pytest.mark.parametrize(
+    "branch",
+    [
+        "b = Log (x)",
+        "r = Sqrt (x) b = Neg (r)",
+        "b = Div (x, x)",
+        "l = Log (x) b = Mul (x, l)",
+        "b = Pow (x, half)",
+        "n = Neg (x) e = Exp (n) s = Add (e, half) b = Div (e, s)",
+    ],
+)
+def test_a_branch_that_is_not_chosen_may_be_nan(branch):
+    body = f"""{branch} c = Greater (x, zero) y1 = Where (c, b, x)
+        d = Not (c) y2 = Where (d, zero, b)"""
+    inputs = {"x": np.float32([-200, -1, 0, 0.25, 4])}
+    model = model_from(body, inputs, "float zero = {0}, float half = {0.5}")
+    assert_close(as_plans(model, inputs), by_onnxruntime(model, inputs))
 
 
 def test_ties_and_infinities_in_the_position_of_an_extreme():

@@ -190,6 +190,18 @@ PROGRAMS = {
         "%t = arith.cmpf olt, %a, %zero; %c = arith.constant 0.25; %m = arith.mulf %c, %a;"
         "%z = arith.select %t, %m, %a"
     ),
+    "choices": unary(
+        "%t = arith.cmpf ule, %a, %one; %f = math.floor %a; %u = arith.cmpf one, %f, %zero;"
+        "%g = math.exp %a; %c = math.ceil %g; %s = arith.select %t, %c, %a;"
+        "%z = arith.select %u, %s, %one"
+    ),
+    "a tensor of booleans": """%none = tensor.empty() : tensor<4xi1>
+        %m = linalg.map ins(%x4) outs(%none : tensor<4xi1>) (%a: f32, %unused: i1) {
+            %t = arith.cmpf ogt, %a, %zero : f32 %u = arith.cmpf olt, %a, %one : f32
+            %b = arith.xori %t, %u : i1 linalg.yield %b : i1
+        }
+        %r4 = linalg.select ins(%m, %x4, %y4 : tensor<4xi1>, tensor<4xf32>, tensor<4xf32>)
+            outs(%e4) -> tensor<4xf32>""",
     "powers": unary(
         "%c = arith.constant 3.0; %p = math.powf %a, %c; %q = math.powf %c, %a;"
         "%u = math.exp2 %a; %v = math.log1p %u; %z = math.fma %p, %q, %v"

@@ -91,7 +91,7 @@ def test_constants_pads_and_biases_become_part_of_the_layer(name, plans):
     ("body", "reason"),
     [
         (unary("%z = math.sin %a"), "its body holds math.sin"),
-        (unary("%t = arith.cmpf ogt, %a, %zero; %z = arith.select %t, %one, %a"), "neither a max"),
+        (unary("%t = arith.cmpf uno, %a, %a; %z = arith.select %t, %one, %a"), "compares by uno"),
         (reduce("mulf", "%x2x3", "%w2", [1]), "no sum, maximum or minimum"),
         (generic("ij->i", "%x2x3", "%w2", "%z = arith.addf %b, %b"), "no sum, maximum"),
         (generic("i->ii", "%x3", "%w3x3", "%z = math.exp %a"), "more than to pick loops"),

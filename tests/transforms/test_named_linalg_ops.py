@@ -17,7 +17,7 @@ from tests.transforms.random_linalg import ON_FLOATS, random_op
 from tests.transforms.test_convert_linalg_to_spatial import converted, plans_in
 
 CASES = [*ON_FLOATS, *["elementwise", "contract", "matmul", "batch_matmul"] * 2]
-NO_INSTRUCTION = ("ceil", "floor", "round")
+NO_INSTRUCTION = ("round",)
 SEPARATOR = "// -----"
 
 parse = partial(parse_ir, context=new_context())

@@ -4,14 +4,14 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   %r = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
       ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>) {
   ^bb0(%a: f32, %b: f32):
-    %t = arith.cmpf ogt, %a, %b : f32
+    %t = arith.cmpf uno, %a, %b : f32
     %e = math.exp %a : f32
     %z = arith.select %t, %e, %b : f32
     linalg.yield %z : f32
   } -> tensor<4xf32>
   func.return %r : tensor<4xf32>
 }
-// CHECK: is not converted: its arith.select is neither a maximum, a minimum nor a leaky ReLU
+// CHECK: is not converted: it compares by uno
 
 // -----
 
@@ -24,4 +24,4 @@ func.func @main(%x: tensor<4xf32>, %y: tensor<4xf32>, %m: tensor<4xi1>) -> tenso
   } -> tensor<4xi1>
   func.return %r : tensor<4xi1>
 }
-// CHECK: is not converted: its body uses a comparison for more than a choice
+// CHECK: is not converted: tensor<4xi1> is no static tensor of f32

@@ -10,6 +10,7 @@ from xdsl.ir import BlockArgument, SSAValue
 from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.base import axis_in
 from pimdsl.frontend.node import Node, Reader
+from pimdsl.frontend.readers.branches import without_nan
 from pimdsl.frontend.source import Array
 from pimdsl.ir.shapes import broadcast
 
@@ -59,7 +60,10 @@ def _boolean(build: Callable[..., SSAValue]) -> Reader:
 def _where(node: Node) -> SSAValue:
     node.result_dtype = node.dtype(1)
     if not node.is_constant(0) or node.constant(0).any() != node.constant(0).all():
-        return node.emit(onnx.WhereOp, *node.values())
+        condition, x, y = node.values()
+        x = without_nan(node, x, lambda each: node.emit(onnx.WhereOp, condition, each, 1))
+        y = without_nan(node, y, lambda each: node.emit(onnx.WhereOp, condition, 1, each))
+        return node.emit(onnx.WhereOp, condition, x, y)
     place, shape = 1 if node.constant(0).all() else 2, broadcast(*map(node.shape, range(3)))
     chosen = node.value(place)
     return chosen if node.shape(place) == shape else node.emit(onnx.ExpandOp, chosen, shape=shape)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from operator import is_
 
 import numpy as np
-from xdsl.dialects import arith, tensor
+from xdsl.dialects import arith, func, tensor
 from xdsl.dialects.builtin import f32
 from xdsl.ir import Operation, SSAValue
 
@@ -39,7 +39,12 @@ def convert_loop_nest(build: Draft, op: Operation) -> list[Value | None]:
         if min(shape, default=1) < 1:
             require_floats(operand)
     converter = _Converter(build, op)
-    return [converter.result(each.index) if each.uses else None for each in op.results]
+    values = [converter.result(each.index) if each.uses else None for each in op.results]
+    for result, value in zip(op.results, values, strict=True):
+        is_returned = any(isinstance(use.operation, func.ReturnOp) for use in result.uses)
+        if is_returned and isinstance(value, SSAValue):
+            require_floats(result)
+    return values
 
 
 def convert_softmax(build: Draft, op: Operation) -> list[Value | None]:

@@ -17,7 +17,7 @@ from pimdsl.transforms.convert_linalg_to_spatial.constants import Array, literal
 Value = SSAValue | Array
 """A tensor with at least one axis. Where it repeats along an axis, that may have size 1.
 
-What is known before the run is an array, of any element type. All else is f32.
+What is known before the run is an array, of any element type. All else is f32, a boolean too.
 """
 
 

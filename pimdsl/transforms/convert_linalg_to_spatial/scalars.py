@@ -5,10 +5,11 @@ from math import log
 
 import numpy as np
 from xdsl.dialects import arith, cf, math, tensor
-from xdsl.dialects.builtin import UnregisteredOp
+from xdsl.dialects.builtin import UnregisteredOp, f32, i1
 from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Block, Operation, SSAValue
 
+from pimdsl.building import logic
 from pimdsl.building.layers import leaky, power, reciprocal
 from pimdsl.dialects.onnx.elementwise import POW_RULE, is_computable_power
 from pimdsl.dialects.pim.constants import constant_array
@@ -45,8 +46,28 @@ _COMPOSITES: dict[type[Operation], Callable[..., SSAValue]] = {
     math.ExpM1Op: lambda build, x: build.sub(build.apply(Function.EXP, x), 1),
     math.Log1pOp: lambda build, x: build.apply(Function.LOG, build.add(x, 1)),
     math.Log2Op: lambda build, x: build.mul(build.apply(Function.LOG, x), 1 / log(2)),
+    math.FloorOp: logic.floor,
+    math.CeilOp: lambda build, x: build.mul(logic.floor(build, build.mul(x, -1)), -1),
     math.Log10Op: lambda build, x: build.mul(build.apply(Function.LOG, x), 1 / log(10)),
 }
+_ON_BOOLEANS: dict[type[Operation], Callable[..., SSAValue]] = {
+    arith.AndIOp: Draft.mul,
+    arith.OrIOp: Draft.max,
+    arith.XOrIOp: lambda build, x, y: logic.negation(build, logic.equal(build, x, y)),
+    arith.UIToFPOp: lambda _, x: x,
+}
+"""A boolean that is known only at run time is 0 or 1, as f32."""
+
+
+def _compare(build: Draft, op: arith.CmpfOp, x: SSAValue, y: SSAValue) -> SSAValue:
+    """Ordered and unordered comparisons differ only for NaN, for which the chip has no test."""
+    predicate = arith.CMPF_COMPARISON_OPERATIONS[op.predicate.value.data]
+    relation = predicate[1:]
+    require(relation in ("eq", "ne", "lt", "ge", "gt", "le"), f"it compares by {predicate}")
+    if relation in ("gt", "le"):
+        x, y = y, x
+    holds = (logic.equal if relation in ("eq", "ne") else logic.less)(build, x, y)
+    return holds if relation in ("eq", "lt", "gt") else logic.negation(build, holds)
 
 
 def _name_of(op: Operation) -> str:
@@ -73,15 +94,20 @@ class Body:
 
     def __call__(self, scalar: SSAValue) -> Value:
         self._compute(scalar)
-        require(scalar in self._known, "its body uses a comparison for more than a choice")
+        if scalar not in self._known:  # A comparison waits, as it is often just part of a maximum.
+            assert isinstance(op := scalar.owner, arith.CmpfOp)
+            self._known[scalar] = _compare(self._build, op, *self._values(op))
         return self._known[scalar]
+
+    def _values(self, op: Operation) -> list[SSAValue]:
+        return [self._build.value(self(operand)) for operand in op.operands]
 
     def _is_constant(self, scalar: SSAValue) -> bool:
         self._compute(scalar)
         return isinstance(self._known.get(scalar), np.ndarray)
 
     def _compute(self, scalar: SSAValue) -> None:
-        """All that `scalar` needs, in order. A comparison that is not constant gets no value."""
+        """All that `scalar` needs, in order. A run-time comparison gets no value yet."""
         if scalar in self._known:
             return
         if scalar.owner is self._block:
@@ -122,18 +148,20 @@ class Body:
             return self._select(op)
         if (x := self._sigmoid_of(op)) is not None:
             return build.apply(Function.SIGMOID, build.value(self(x)))
+        if type(op) in _ON_BOOLEANS and op.operands[0].type == i1 and _is_carried(op):
+            return _ON_BOOLEANS[type(op)](build, *self._values(op))
         function = FUNCTIONS.get(op.name)
         require(function or type(op) in _COMPOSITES, f"its body holds {op.name}")
         if function and function.arity == 2:
             return build.binary(function, *map(self, op.operands))
-        operands = [build.value(self(operand)) for operand in op.operands]
+        operands = self._values(op)
         if function:
             return build.apply(function, *operands)
         return _COMPOSITES[type(op)](build, *operands)
 
     def _constant(self, scalar: SSAValue) -> Array:
         value = self(scalar)
-        assert isinstance(value, np.ndarray)  # Only f32 values are computed at run time.
+        assert isinstance(value, np.ndarray)  # Only f32 and i1 are computed at run time.
         return value
 
     def _is(self, scalar: SSAValue, number: float) -> bool:
@@ -164,7 +192,9 @@ class Body:
                 x = positive = negative = op.cond
         product = negative.owner
         is_leaky = positive is x and isinstance(product, arith.MulfOp) and x in product.operands
-        require(is_leaky, "its arith.select is neither a maximum, a minimum nor a leaky ReLU")
+        if not is_leaky:
+            require(_is_carried(op), f"its arith.select gives {op.result.type} at run time")
+            return logic.select(self._build, *self._values(op))
         assert isinstance(product, arith.MulfOp)
         slope = product.rhs if product.lhs is x else product.lhs
         return leaky(self._build, *(self._build.value(self(each)) for each in (x, slope)))
@@ -174,6 +204,10 @@ class Body:
             return True
         both_known = self._is_constant(first) and self._is_constant(second)
         return both_known and np.array_equal(self._constant(first), self._constant(second))
+
+
+def _is_carried(op: Operation) -> bool:
+    return op.results[0].type in (f32, i1)
 
 
 def _ordered(op: arith.SelectOp) -> tuple[SSAValue, SSAValue] | None:
