@@ -52,6 +52,7 @@ class CompileOptions(TypedDict, total=False):
     conv_lowering: str | None
     conv_stream_chunk_positions: int | None
     conv_im2col_max_elements: int | None
+    rewrite_crossbars: bool | None
     input_shapes: Mapping[str, Sequence[int]] | None
     inputs: Sequence[str] | None
     outputs: Sequence[str] | None
@@ -83,6 +84,7 @@ _OPTION_TYPES = {
     "conv_im2col_max_elements": _NUMBER,
     "input_shapes": (Mapping, "a dict, such as {'x': (1, 3, 224, 224)}"),
     "constants": (Mapping, "a dict, such as {'sr': 16000}"),
+    "rewrite_crossbars": _SWITCH,
     "coalesce_memory": _SWITCH,
     "verify_each": _SWITCH,
 }

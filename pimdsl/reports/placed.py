@@ -25,7 +25,7 @@ def computed_layers(core: CoreListing) -> list[int]:
 
 
 class Replicas:
-    """`matrices` says which matrix each array group of each core holds."""
+    """`matrices` says which matrix each array group of each core holds, if it is fixed."""
 
     def __init__(self, listing: Listing, matrices: Sequence[Sequence[Hashable]]):
         self._holders = defaultdict[str, Counter[Hashable]](Counter)
@@ -33,7 +33,8 @@ class Replicas:
             calls = core.code["opcode"] == Opcode.MVMUL
             uses = zip(_layers(core)[calls].tolist(), core.code["g2"][calls].tolist(), strict=True)
             for layer, group in set(uses):
-                if group < len(held):  # an edited program may have outgrown its manifest
+                # An edited program may have outgrown its manifest.
+                if group < len(held) and held[group] is not None:
                     name = "" if layer == NO_LAYER else listing.layer_names[layer]
                     self._holders[name][held[group]] += 1
 

@@ -1,8 +1,8 @@
 """The memory that each instruction reads and writes, found and checked before anything runs."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,6 @@ from pimdsl.target.isa import (
     OPERANDS,
     VECTOR,
     WRITES_OUTPUT_WIDTH,
-    Code,
     Opcode,
     opcode_mask,
 )
@@ -41,7 +40,7 @@ def _with_operand(key: str) -> Mask:
 
 _HAS_RD, _HAS_RS1, _HAS_RS2 = _with_operand("rd"), _with_operand("rs1"), _with_operand("rs2")
 _HAS_OFFSET, _HAS_SELECT = _with_operand("offset_value"), _with_operand("offset_select")
-_IS_VECTOR, _COMPUTES = opcode_mask(VECTOR), opcode_mask({*VECTOR, Opcode.MVMUL})
+_COMPUTES = opcode_mask({*VECTOR, Opcode.MVMUL, Opcode.XWR})
 _IS_BINARY = opcode_mask(BINARY_VECTOR)
 _IS_IDEAL_ONLY, _IS_INTEGER_ONLY = opcode_mask(IDEAL_ONLY), opcode_mask(INTEGER_ONLY)
 _WRITES_OUTPUT_WIDTH = opcode_mask(WRITES_OUTPUT_WIDTH)
@@ -100,8 +99,7 @@ def local_ranges(index: int, core: CoreListing, positions: Ints, chip: Chip) -> 
     This serves any program that can be timed, so nothing is checked, and registers start as 0.
     """
     registers = Registers(index, core.code, start_at_zero=True)
-    shapes = core.group_sizes(chip)[1:].T
-    operands = _Operands(core.code, positions, registers, shapes, chip.activation_bits)
+    operands = _Operands(core, positions, registers, chip, chip.activation_bits)
     addresses, sizes, is_global = np.array(operands.spans(), np.int64).swapaxes(0, 1)
     is_local = (is_global == 0) & (sizes > 0)
     # An absent operand ends before anything starts, so that it overlaps nothing.
@@ -112,13 +110,14 @@ class _Operands:
     """What the chosen instructions of a core say about their operands."""
 
     def __init__(
-        self, code: Code, positions: Ints, registers: Registers, shapes: Ints, first_bits: int
+        self, core: CoreListing, positions: Ints, registers: Registers, chip: Chip, first_bits: int
     ) -> None:
-        """`shapes` has a row for each array group. `first_bits` holds until the first `setbw`."""
+        """`first_bits` holds until the first `setbw`."""
+        code = core.code
         self.all_code, self.positions = code, positions
         self.code = code.take(positions)
         self.opcodes = opcodes = self.code["opcode"].copy()
-        self.registers, self.shapes = registers, shapes
+        self.registers, self.group_sizes = registers, partial(core.group_sizes, chip)
         setters = np.flatnonzero(code["opcode"] == Opcode.SETBW)
         stated, latest = code.take(setters), np.searchsorted(setters, positions)
         self.stated_bits = [np.append(first_bits, stated[field])[latest] for field in ("g1", "g2")]
@@ -168,7 +167,9 @@ class _Operands:
         opcodes, lengths = self.opcodes, self.code["g3"].astype(np.int64)
         reads = np.where(_IS_STRIDED[opcodes], (lengths - 1) * self.numbers + 1, lengths)
         writes, mvmuls = np.where(_IS_REDUCTION[opcodes], 1, lengths), opcodes == Opcode.MVMUL
-        reads[mvmuls], writes[mvmuls] = self.shapes[self.code["g2"][mvmuls]].T
+        _, reads[mvmuls], writes[mvmuls] = self.group_sizes(self.positions[mvmuls])
+        xwrs = opcodes == Opcode.XWR
+        reads[xwrs] *= self.group_sizes(self.positions[xwrs])[2]
         return reads, writes
 
     def _offsets(self, select_bit: int) -> Ints:
@@ -246,20 +247,24 @@ class _Finder(_Operands):
         )
         mvmuls, bits = opcodes == Opcode.MVMUL, self.image.chip.weight_bits
         self._refuse(mvmuls & (code["r2"] > bits), f"the chip's weights have only {bits} bits")
+        too_wide = (opcodes == Opcode.XWR) & (input_bits > bits)
+        self._refuse(too_wide, f"its elements are wider than the chip's weights of {bits} bits")
         needed = np.zeros(len(code), np.int64)
-        needed[mvmuls] = np.take(list(map(bits_for, self._matrices())), code["g2"][mvmuls])
+        needed[mvmuls] = np.take(self._matrix_bits(), code["g2"][mvmuls])
         if (too_narrow := mvmuls & (code["r2"] < needed)).any():
             self._refuse(too_narrow, f"its matrix needs {needed[too_narrow][0]} bits")
 
-    def _matrices(self) -> list[NDArray[Any]]:
-        return [self.image.matrices[matrix] for matrix in self.image.cores[self.core].groups]
+    def _matrix_bits(self) -> list[int]:
+        """What a rewritable group holds is known only when the program runs."""
+        groups = self.image.cores[self.core].groups
+        return [0 if each is None else bits_for(self.image.matrices[each]) for each in groups]
 
     def _check_fields(self) -> None:
         code, opcodes, lengths = self.code, self.opcodes, self.code["g3"]
         is_sized = (_HAS_RD[opcodes] | _HAS_RS1[opcodes]) & (opcodes != Opcode.MVMUL)
         self._refuse(is_sized & (lengths == 0), "its length is 0")
         self._refuse(
-            is_sized & ~_IS_VECTOR[opcodes] & (lengths % self.image.cell_bytes != 0),
+            is_sized & ~_COMPUTES[opcodes] & (lengths % self.image.cell_bytes != 0),
             "its size is not whole elements",
         )
         self._refuse(_IS_STRIDED[opcodes] & (self.numbers < 0), "its stride is negative")

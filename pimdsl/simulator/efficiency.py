@@ -42,6 +42,8 @@ def efficiency_of(
     dynamic = np.sum([each.energy_by_part for each in work], axis=0).tolist()
     control_pj = sum(float(each.control_energy.sum()) for each in work)
     spent = dict(zip(ENERGY_PARTS, (*dynamic, control_pj, static_pj), strict=True))
+    if not listing.rewrites:
+        del spent["write"]
     macs = listing.macs or sum(_crossbar_macs(core, chip) for core in listing.cores)
     operations, energy_pj = OPERATIONS_PER_WEIGHT * macs, sum(spent.values())
     sheet, tops = datasheet_of(chip), tops_of(operations, latency_ns)
@@ -52,11 +54,10 @@ def efficiency_of(
         tops=tops,
         tops_per_w=ratio(operations, energy_pj),
         utilisation=ratio(tops, sheet.peak_tops),
-        energy_by_part_pj=spent | dict.fromkeys(unpriced_parts(chip)),
+        energy_by_part_pj=spent | dict.fromkeys(unpriced_parts(chip, rewrites=listing.rewrites)),
     )
 
 
 def _crossbar_macs(core: CoreListing, chip: Chip) -> int:
-    _, rows, columns = core.group_sizes(chip)
-    groups = core.code["g2"][core.code["opcode"] == Opcode.MVMUL]
-    return int((rows * columns)[groups].sum())
+    _, rows, columns = core.group_sizes(chip, np.flatnonzero(core.code["opcode"] == Opcode.MVMUL))
+    return int((rows * columns).sum())

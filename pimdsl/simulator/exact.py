@@ -47,3 +47,17 @@ class ExactProduct:
             some = slice(start, start + step)
             np.matmul(self._tiles, block[:, some], out=sums[:, :, some])
         return sums.reshape(-1, samples)[: len(self._columns)]
+
+
+class ExactProducts:
+    """The same for a block in which each sample has a matrix of its own."""
+
+    def __init__(self, matrices: Array, input_bits: int) -> None:
+        self.bits = bits_for(matrices) + input_bits + matrices.shape[1].bit_length()
+        self._result_type = exact_type_for(self.bits)
+        is_exact_in_floats = self.bits <= np.finfo(np.float64).nmant
+        self._matrices = matrices.astype(np.float64 if is_exact_in_floats else self._result_type)
+
+    def __call__(self, inputs: Array) -> Array:
+        vectors = inputs.T.astype(self._matrices.dtype)[:, None]
+        return (vectors @ self._matrices)[:, 0].T.astype(self._result_type)

@@ -4,14 +4,16 @@ A kernel takes the first operand, the second (a vector, a matrix or a number) an
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pimdsl.simulator.calls import Calls, Objects, objects
+from pimdsl.simulator.calls import Calls, Objects, for_each_row, objects
 from pimdsl.simulator.look_ups import LookUps
 from pimdsl.simulator.machine import DEFINED, UNWRITTEN, Array, Causes, Machine, cells_by_sample
+from pimdsl.simulator.rewritten import RewrittenGroup, rewritten_groups
 from pimdsl.target.functions import VECTOR_KERNELS, softmax
 from pimdsl.target.image import Port
 from pimdsl.target.isa import INTEGER_ONLY, OPERANDS, Opcode, opcode_mask, opcodes
@@ -37,13 +39,17 @@ class IdealMachine(Machine):
         first, second, result = objects(self._memory[each] for each in calls.ranges)[calls.operands]
         with_number = _TAKES_NUMBER[code["opcode"]]
         second[with_number] = calls.numbers[with_number].astype(object)
-        mvmuls = code["opcode"] == Opcode.MVMUL
+        rewritten, groups = rewritten_groups(calls)
+        mvmuls = (code["opcode"] == Opcode.MVMUL) & ~rewritten
         second[mvmuls] = self._matrices(calls.cores[mvmuls], code["g2"][mvmuls])
         table = _BLOCK_KERNELS if self.sample_axis else _KERNELS
         kernels = objects(map(table.get, range(max(Opcode) + 1)))[code["opcode"]]
         kernels[mvmuls & (code["g1"] != 0)] = _with_relu(table[Opcode.MVMUL])
         for call, kernel in LookUps(calls, self).kernels().items():
             kernels[call] = kernel
+        second[rewritten] = groups
+        fields = (code[name][rewritten] for name in ("opcode", "r2", "g1", "g3"))
+        kernels[rewritten] = for_each_row(partial(_on_rewritten, table[Opcode.MVMUL]), *fields)
         self._calls = [column.tolist() for column in (kernels, first, second, result)]
 
     def reset(self) -> None:
@@ -75,7 +81,8 @@ class IdealMachine(Machine):
     def _matrices(self, cores: Array, groups: Array) -> Objects:
         image = self.image
         matrices = [np.ascontiguousarray(matrix, np.float32) for matrix in image.matrices]
-        of_groups = objects(matrices[index] for core in image.cores for index in core.groups)
+        held = (index for core in image.cores for index in core.groups)
+        of_groups = objects(None if index is None else matrices[index] for index in held)
         return of_groups[
             np.cumsum([0] + [len(core.groups) for core in image.cores])[cores] + groups
         ]
@@ -102,6 +109,20 @@ def _with_relu(mvmul: Kernel) -> Kernel:
     def kernel(x: Vector, matrix: Vector, result: Vector) -> None:
         mvmul(x, matrix, result)
         np.maximum(result, 0, out=result)
+
+    return kernel
+
+
+def _on_rewritten(mvmul: Kernel, opcode: int, r2: int, relu: int, g3: int) -> Kernel:
+    """Its second operand is a `RewrittenGroup`."""
+    if opcode == Opcode.XDEF:
+        return lambda _, group, __: group.define(r2, g3, np.float32)
+    if opcode == Opcode.XWR:
+        return lambda values, group, _: group.write(r2, values)
+    product = _with_relu(mvmul) if relu else mvmul
+
+    def kernel(x: Vector, group: RewrittenGroup, result: Vector) -> None:
+        product(x, group.matrices if len(group.matrices) > 1 else group.matrices[0], result)
 
     return kernel
 

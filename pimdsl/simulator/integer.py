@@ -13,9 +13,10 @@ import numpy as np
 
 from pimdsl.simulator.byte_memory import ByteMemory, Elements
 from pimdsl.simulator.calls import Calls, for_each_row
-from pimdsl.simulator.exact import ExactProduct, exact_type_for
+from pimdsl.simulator.exact import ExactProduct, ExactProducts, exact_type_for
 from pimdsl.simulator.look_ups import LookUps
 from pimdsl.simulator.machine import DEFINED, Array, Causes, Fault, Machine
+from pimdsl.simulator.rewritten import RewrittenGroup, rewritten_groups
 from pimdsl.target.image import Port
 from pimdsl.target.integers import bits_for
 from pimdsl.target.isa import REGISTER_BITS, SCALAR, Opcode
@@ -67,6 +68,7 @@ class IntegerMachine(Machine):
     ) -> None:
         super().__init__(calls, samples)
         self._memory = memory = ByteMemory(calls.cells, self.sample_axis, saturates)
+        self._error = calls.error
         self.reset()
         code, opcodes = calls.code, calls.code["opcode"]
         # A table is the one second operand that has the width of the result.
@@ -76,11 +78,13 @@ class IntegerMachine(Machine):
             calls.operands.ravel(),
             np.concatenate([calls.input_bits, second_bits, calls.result_bits]),
         ).reshape(3, -1)
-        mvmuls = opcodes == Opcode.MVMUL
+        rewritten, groups = rewritten_groups(calls)
+        mvmuls = (opcodes == Opcode.MVMUL) & ~rewritten
         exact = cache(lambda matrix, bits: ExactProduct(self.image.matrices[matrix], bits))
 
         def product(core: int, group: int, layer: int, weight_bits: int, bits: int) -> Product:
             matrix = self.image.cores[core].groups[group]
+            assert matrix is not None
             if product_of is None:
                 return exact(matrix, bits)
             return product_of(GroupUse(core, group, layer, matrix, weight_bits, bits))
@@ -92,9 +96,16 @@ class IntegerMachine(Machine):
             [code["g1"], code["r2"], code["g3"]],
             calls.numbers,
         )
-        kernels = for_each_row(_kernel, opcodes, calls.input_bits, calls.result_bits, numbers)
+        kernels, fields = (
+            np.empty(len(code), object),
+            (opcodes, calls.input_bits, calls.result_bits, numbers),
+        )
+        kernels[~rewritten] = for_each_row(_kernel, *(each[~rewritten] for each in fields))
         for call, kernel in LookUps(calls, self).kernels().items():
             kernels[call] = kernel
+        second[rewritten] = groups
+        fields = opcodes, code["r2"], code["g1"], code["g3"], calls.input_bits
+        kernels[rewritten] = for_each_row(self._on_rewritten, *(each[rewritten] for each in fields))
         self._calls = [column.tolist() for column in (kernels, first, second, result)]
 
     def reset(self) -> None:
@@ -125,6 +136,29 @@ class IntegerMachine(Machine):
     def index_in(self, cells: slice) -> tuple[Array, Array]:
         values, causes = Elements(self._memory, cells, REGISTER_BITS).read()
         return values, np.ones(values.shape, bool) if causes is None else causes == DEFINED
+
+    def _on_rewritten(self, opcode: int, r2: int, relu: int, g3: int, bits: int) -> Kernel:
+        """Its second operand is a `RewrittenGroup`."""
+        if opcode == Opcode.XDEF:
+            dtype = exact_type_for(self.image.chip.weight_bits)
+            return lambda _, group, __: group.define(r2, g3, dtype)
+        if opcode == Opcode.XWR:
+            return lambda source, group, _: group.write(r2, *source.read())
+
+        def mvmul(source: Elements, group: RewrittenGroup, result: Elements) -> None:
+            if (r2, bits) not in group.derived:
+                if (needed := bits_for(group.matrices)) > r2:
+                    raise self._error(self._memory.call, f"its matrix needs {needed} bits")
+                group.derived[r2, bits] = self.rewritten_product(group.matrices, r2, bits)
+            _mvmul(bool(relu), source, group.derived[r2, bits], result, group.causes)
+
+        return mvmul
+
+    def rewritten_product(self, matrices: Array, weight_bits: int, input_bits: int) -> Product:
+        """For a group that has just been written, with one matrix or one for each sample."""
+        if len(matrices) == 1:
+            return ExactProduct(matrices[0], input_bits)
+        return ExactProducts(matrices, input_bits)
 
     def _elements(self, port: Port) -> Elements:
         return Elements(self._memory, self.image.cells_of(port), self.image.bits_of(port))
@@ -181,12 +215,18 @@ def _reduced(causes: Causes | None) -> Causes | None:
     return None if causes is None else causes.max(axis=0, keepdims=True)
 
 
-def _mvmul(with_relu: bool, source: Elements, product: Product, result: Elements) -> None:
+def _mvmul(
+    with_relu: bool,
+    source: Elements,
+    product: Product,
+    result: Elements,
+    matrix_causes: Causes | None = None,
+) -> None:
     inputs, causes = source.read()
     sums = product(inputs)
     if with_relu:
         np.maximum(sums, 0, out=sums)
-    result.write(sums, _reduced(causes), product.bits > result.bits)
+    result.write(sums, _either(_reduced(causes), matrix_causes), product.bits > result.bits)
 
 
 def _arithmetic(

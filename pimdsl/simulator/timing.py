@@ -21,6 +21,7 @@ from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
 from pimdsl.target.listing import Listing
 from pimdsl.target.load import load_chip, load_footprint, load_listing
+from pimdsl.target.notes import note_free_writes
 from pimdsl.target.resolve import resolve_target
 
 # Looping stops once the cores' paces agree to this share. Failing that, it stops after a number of
@@ -59,6 +60,8 @@ class Timing:
             _note_unknown_shapes(listing)
         else:
             _note_differences(chip)
+        if listing.rewrites:
+            note_free_writes(chip)
         self.chip = chip
         self.listing, self._progress = listing, progress
         self._engine = engine_for(listing, chip)
@@ -125,6 +128,16 @@ class Timing:
         return efficiency_of(self.listing, self.chip, work, self.latency_ns, self.static_energy_pj)
 
     @cached_property
+    def crossbars(self) -> tuple[int, ...]:
+        """For each core, the most that hold a matrix at once."""
+        return tuple(use.crossbars for use in self.listing.crossbar_uses(self.chip))
+
+    @cached_property
+    def cell_writes(self) -> int:
+        """The most writes that any cell takes for one sample, if nothing levels the wear."""
+        return max((use.cell_writes for use in self.listing.crossbar_uses(self.chip)), default=0)
+
+    @cached_property
     def total(self) -> Usage:
         return _usage(self._tables[0].sum(axis=0))
 
@@ -158,6 +171,7 @@ class Timing:
             "instructions": self.instructions,
             **{key: getattr(self, key) for key in keys.split()},
             **asdict(self.efficiency),
+            **({"cell_writes": self.cell_writes} if self.listing.rewrites else {}),
             "total": self.total.as_dict(),
             "by_core": [usage.as_dict() for usage in self.by_core],
             "by_layer": {name: usage.as_dict() for name, usage in self.by_layer.items()},
@@ -199,7 +213,7 @@ def time_program(
 
 
 def _note_unknown_shapes(listing: Listing) -> None:
-    if any(core.crossbars and core.shapes is None for core in listing.cores):
+    if any(any(core.crossbars) and core.shapes is None for core in listing.cores):
         warnings.warn(
             "the program comes without its matrices, so each is priced as if it filled its "
             "crossbars",

@@ -15,6 +15,7 @@ from pimdsl.simulator.ideal import IdealMachine
 from pimdsl.simulator.integer import IntegerMachine
 from pimdsl.simulator.look_ups import SampleError
 from pimdsl.simulator.machine import DEFINED, UNWRITTEN, Array, Fault, Machine
+from pimdsl.simulator.rewritten import most_rewritten_weights
 from pimdsl.target.data_rules import check_data
 from pimdsl.target.image import Port, ProgramImage
 
@@ -25,6 +26,7 @@ BLOCK_BYTES = 2**28
 """For the simulated memory of a block and for computing on it, unless one sample needs more."""
 
 _SCRATCH_BYTES = 32  # for each cell of an operand or a port: a few temporary arrays of 64 bits
+_WEIGHT_BYTES = 12  # a rewritten weight as it was written, and as a float64 for products
 
 _CALLS_PER_REPORT = 4096
 
@@ -95,6 +97,7 @@ class ValueSimulator:
         ranges = (*calls.ranges, *map(image.cells_of, image.inputs + image.outputs))
         longest = max(1, *(each.stop - each.start for each in ranges))
         sample_bytes = calls.cells * self._machine_type.BYTES_PER_CELL + longest * _SCRATCH_BYTES
+        sample_bytes += most_rewritten_weights(calls) * _WEIGHT_BYTES
         most = max(1, min(BLOCK_SAMPLES, BLOCK_BYTES // sample_bytes))
         blocks = max(1, -(-count // most))
         return self._new_machine(self._calls, max(1, -(-count // blocks)))

@@ -35,7 +35,7 @@ class Unit(IntEnum):
 
 
 _UNIT_OF = np.full(256, Unit.SCALAR, np.intp)
-_UNIT_OF[Opcode.MVMUL] = Unit.MATRIX
+_UNIT_OF[[Opcode.MVMUL, Opcode.XWR]] = Unit.MATRIX
 _UNIT_OF[list(VECTOR)] = Unit.VECTOR
 _UNIT_OF[[Opcode.LLDI, Opcode.LMV]] = Unit.LOCAL_COPY
 _UNIT_OF[[Opcode.LD, Opcode.ST]] = Unit.GLOBAL_MEMORY
@@ -48,6 +48,7 @@ _TRANSFERS = (Opcode.LLDI, Opcode.LMV, Opcode.LD, Opcode.ST, Opcode.SEND, Opcode
 class Work:
     """A core's instructions other than scalar ones, with a row for each in every array.
 
+    An `xdef` is timed as a scalar instruction, but has a row, since it must wait for its group.
     An instruction that involves another core or global memory has up to four `Phases`. The engine
     decides when each can start; a local instruction has only the first.
     """
@@ -127,7 +128,7 @@ class _Meter:
         stages = np.zeros((len(Stages._fields), count))
         computing = np.flatnonzero((units == Unit.MATRIX) | (units == Unit.VECTOR))
         for rows, bits, output_bits in self._by_widths(index, core.code, positions, computing):
-            computed = self._compute(core, code.take(rows), bits, output_bits)
+            computed = self._compute(core, positions[rows], bits, output_bits)
             stages[:, rows], energy[:, rows] = computed
         phases[0] = stages.sum(axis=0)
         for opcode in _TRANSFERS:
@@ -174,22 +175,28 @@ class _Meter:
         return [(rows[row_ids == number], *pair) for pair, number in ids.items()]
 
     def _compute(
-        self, core: CoreListing, code: Code, bits: int, output_bits: int
+        self, core: CoreListing, positions: Ints, bits: int, output_bits: int
     ) -> tuple[Amount, Amount]:
+        code = core.code.take(positions)
         stages, energy = (np.zeros((len(kind._fields), len(code))) for kind in (Stages, Energy))
         is_matrix = code["opcode"] == Opcode.MVMUL
         for weight_bits in np.flatnonzero(np.bincount(code["r2"][is_matrix])).tolist():
             rows = is_matrix & (code["r2"] == weight_bits)
             costs = self.with_weights(weight_bits).at(bits, output_bits)
-            group = core.group_sizes(self.chip)[:, code["g2"][rows]]
+            group = core.group_sizes(self.chip, positions[rows])
             _fill(stages, rows, costs.mvmul_stages(*group))
             _fill(energy, rows, costs.mvmul_energy(*group))
         costs = self.costs.at(bits, output_bits)
         for opcode in map(Opcode, np.flatnonzero(np.bincount(code["opcode"][~is_matrix]))):
             rows = code["opcode"] == opcode
             lengths = code["g3"][rows].astype(np.int64)
-            _fill(stages, rows, costs.vector_stages(opcode, lengths))
-            _fill(energy, rows, costs.vector_instruction_energy(opcode, lengths))
+            if opcode == Opcode.XWR:
+                *_, columns = core.group_sizes(self.chip, positions[rows])
+                _fill(stages, rows, costs.write_stages(lengths, columns))
+                _fill(energy, rows, costs.write_energy(lengths, columns))
+            else:
+                _fill(stages, rows, costs.vector_stages(opcode, lengths))
+                _fill(energy, rows, costs.vector_instruction_energy(opcode, lengths))
         return stages, energy
 
     def _link_time(self, core: int, code: Code) -> Amount:

@@ -14,6 +14,7 @@ import numpy as np
 
 from pimdsl.errors import PimError, PimNote
 from pimdsl.target.chip import Chip, full_key
+from pimdsl.target.config import WRITE_COSTS
 from pimdsl.target.fields import INT_MAX, flatten, suggestion
 from pimdsl.target.json_file import json_checksum, read_json
 from pimdsl.target.manifest import MANIFEST_FILE, chip_fields, read_manifest
@@ -109,7 +110,7 @@ def open_chip_file(path: Path) -> ChipFile:
             values |= recorded
             is_as_compiled = bool(recorded)
         network_file = values.pop(_NETWORK_PATH_KEY, "")
-        chip = Chip(name=path.stem).with_fields(values)
+        chip = Chip(name=path.stem).with_fields(_implied_write_costs(values.get("name")) | values)
         if not isinstance(network_file, str) or not network_file:
             raise PimError(f"chip_config.{_NETWORK_PATH_KEY} must name the network file")
     except PimError as error:
@@ -134,9 +135,23 @@ def _fields_in_manifest(path: Path, values: dict[str, Any]) -> dict[str, Any]:
     return {}
 
 
-def chip_document(chip: Chip) -> dict[str, Any]:
-    """The chip file's contents: every field, for a single run, beside `NETWORK_FILE`."""
+def _implied_write_costs(name: object) -> dict[str, float]:
+    """A file that states a preset's name, and no write costs, has those of that preset."""
+    chip = (PRESETS.get(name) if isinstance(name, str) else None) or Chip()
+    return {full_key(key): getattr(chip.matrix_config, key) for key in WRITE_COSTS}
+
+
+def chip_document(chip: Chip, *, rewrites: bool = False) -> dict[str, Any]:
+    """The chip file's contents: every field, for a single run, beside `NETWORK_FILE`.
+
+    Unless the program `rewrites` crossbars, implied write costs are left out. Earlier releases do
+    not know their keys, and can then read the file.
+    """
     document = _whole_document(chip)
+    matrix = document["chip_config"]["core_config"]["matrix_config"]
+    for key, implied in zip(WRITE_COSTS, _implied_write_costs(chip.name).values(), strict=True):
+        if not rewrites and matrix[key] == implied:
+            del matrix[key]
     for key in _OPTIONAL:
         if getattr(chip, key) == getattr(Chip, key):
             del document[_OWN_SECTION][key]

@@ -6,6 +6,8 @@ Periods and `xbar_latency` are in ns, powers in mW, energies in pJ, widths and s
 
 from dataclasses import dataclass
 
+WRITE_COSTS = ("xbar_write_latency", "xbar_write_energy")
+
 
 @dataclass(frozen=True)
 class MatrixConfig:
@@ -21,6 +23,10 @@ class MatrixConfig:
     cell_precision: int = 2
     xbar_latency: float = 30.0
     xbar_read_power: float = 0.0
+    xbar_write_latency: float = 0.0
+    """In ns, for a row of a crossbar. pimsim-nn has neither this field nor the next."""
+    xbar_write_energy: float = 0.0
+    """In pJ, for a weight, however many cells that takes."""
     sample_hold_latency_cycle: int = 1
     sample_hold_static_power: float = 0.0
     sample_hold_dynamic_power: float = 0.0

@@ -53,7 +53,7 @@ class Phases(NamedTuple):
 
 
 class Stages(NamedTuple):
-    """The times of an `mvmul` or a vector instruction, once it is issued."""
+    """The times of an `mvmul`, an `xwr` or a vector instruction, once it is issued."""
 
     read: Amount
     """Of all its operands, from local memory."""
@@ -154,6 +154,24 @@ class Costs:
     def crossbar_interval(self) -> float:
         """From one product to the next in a full crossbar, were it never to wait."""
         return self._rules.product_interval(self.bits)
+
+    def define_group(self) -> float:
+        """An `xdef`, which like a scalar instruction takes no time to issue."""
+        return self.cycle
+
+    def write_rows(self, rows: Amount, columns: Amount) -> Amount:
+        """An `xwr`. The crossbars of its group are written side by side."""
+        return sum(self.write_stages(rows, columns), self.issue)
+
+    def write_stages(self, rows: Amount, columns: Amount) -> Stages:
+        writing = rows * float(self.chip.matrix_config.xbar_write_latency)
+        return Stages(self.local_read(rows * columns), writing, 0)
+
+    def write_energy(self, rows: Amount, columns: Amount) -> Energy:
+        return Energy(
+            memory=self.local_memory.read_energy(rows * columns * self.element_bytes),
+            write=rows * columns * float(self.chip.matrix_config.xbar_write_energy),
+        )
 
     def _group(self, crossbars: Amount, rows: Amount, columns: Amount) -> Group:
         return Group(

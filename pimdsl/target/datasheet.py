@@ -82,7 +82,7 @@ def tops_of(operations: float | None, nanoseconds: float) -> float | None:
     return ratio(operations, 1000 * nanoseconds)
 
 
-def unpriced_parts(chip: Chip) -> list[str]:
+def unpriced_parts(chip: Chip, *, rewrites: bool = False) -> list[str]:
     """The parts of a program's energy that the chip's figures make free."""
     costs = Costs(chip)
     flit = costs.flit_energy + costs.network.energy_links.mean_to_memory
@@ -91,10 +91,11 @@ def unpriced_parts(chip: Chip) -> list[str]:
         costs.vector_instruction_energy(Opcode.VRELU, 1),
         costs.transfer_energy(Opcode.LD, 1, flit),
         costs.transfer_energy(Opcode.ST, 1, flit),
+        costs.write_energy(1, 1),
     )
     prices = {name: sum(getattr(each, name) for each in probes) for name in Energy._fields}
     prices |= {"control": costs.control_energy(1, 1), "static": costs.static_power(1)}
-    return [name for name, price in prices.items() if not price]
+    return [name for name, price in prices.items() if not price and (rewrites or name != "write")]
 
 
 def _part_totals(chip: Chip) -> dict[str, PartTotals]:

@@ -73,8 +73,11 @@ def disassemble(image: ProgramImage, core: int) -> str:
     program = image.cores[core]
     lines = [f"# core {core}"]
     for group, matrix in enumerate(program.groups):
-        rows, columns = image.matrices[matrix].shape
-        lines.append(f"# group {group}: matrix {matrix}, {rows}x{columns}")
+        if matrix is None:
+            lines.append(f"# group {group}: rewritable")
+        else:
+            rows, columns = image.matrices[matrix].shape
+            lines.append(f"# group {group}: matrix {matrix}, {rows}x{columns}")
     previous = -1
     for index, (text, layer) in enumerate(
         zip(assembly_lines(program.code), program.layers.tolist(), strict=True)

@@ -23,7 +23,7 @@ class Footprint:
     def of_image(image: ProgramImage) -> "Footprint":
         chip = image.chip
         return Footprint(
-            [[image.matrices[matrix].shape for matrix in core.groups] for core in image.cores],
+            [list(image.group_shapes(core)) for core in range(len(image.cores))],
             max(image.peak_local_bytes, default=chip.local_memory_bytes),
             chip.activation_bits,
             chip.weight_bits,
@@ -66,6 +66,7 @@ class Footprint:
             (rows, -(-columns // crossbars))
             for core, shapes in zip(listing.cores, self.matrices, strict=True)
             for crossbars, (rows, columns) in zip(core.crossbars, shapes, strict=True)
+            if crossbars  # a rewritable group takes as many as it needs
         ]
         return max((r for r, _ in shares), default=0), max((c for _, c in shares), default=0)
 

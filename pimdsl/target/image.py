@@ -36,8 +36,8 @@ class Port:
 class CoreImage:
     code: NDArray[np.void]
     """Records of dtype `INSTRUCTION`."""
-    groups: tuple[int, ...]
-    """For each array group, its index in `ProgramImage.matrices`."""
+    groups: tuple[int | None, ...]
+    """For each array group, its index in `ProgramImage.matrices`, or None if it is rewritable."""
     layers: NDArray[np.int32]
     """For each instruction, its index in `ProgramImage.layer_names`, or -1 for none."""
 
@@ -96,6 +96,12 @@ class ProgramImage:
         return tuple(sorted(opcode.name.lower() for opcode in self.opcodes & EXTENSIONS))
 
     def group_crossbars(self, core: int) -> tuple[int, ...]:
-        """The number of crossbars in each array group of a core."""
-        columns = self.chip.crossbar_columns
-        return tuple(-(-self.matrices[m].shape[1] // columns) for m in self.cores[core].groups)
+        """The number of crossbars in each array group of a core; 0 in a rewritable one."""
+        width = self.chip.crossbar_columns
+        return tuple(-(-columns // width) for _, columns in self.group_shapes(core))
+
+    def group_shapes(self, core: int) -> tuple[tuple[int, ...], ...]:
+        """Of the matrix in each array group of a core, when a round starts."""
+        return tuple(
+            (0, 0) if m is None else self.matrices[m].shape for m in self.cores[core].groups
+        )

@@ -69,9 +69,11 @@ class Opcode(IntEnum):
     VROUND = 38
     VSIGN = 39
     VLUT = 41
+    XDEF = 42
+    XWR = 43
 
 
-UNSUPPORTED = {40: "vsin", 42: "xdef", 43: "xwr"}
+UNSUPPORTED = {40: "vsin"}
 """The instructions of format 2 that are neither timed nor run."""
 
 
@@ -82,7 +84,7 @@ def opcodes(names: str) -> frozenset[Opcode]:
 EXTENSIONS = frozenset(each for each in Opcode if each > Opcode.SYNC) | {Opcode.VSOFTMAX}
 """The instructions that pimsim-nn does not run."""
 
-IDEAL_ONLY = opcodes("vavg vtanh vsigm") | (EXTENSIONS - {Opcode.VLUT})
+IDEAL_ONLY = opcodes("vavg vtanh vsigm") | (EXTENSIONS - opcodes("vlut xdef xwr"))
 """The instructions that have no meaning on integers."""
 
 INTEGER_ONLY = opcodes("vvsll vvsra vlut")
@@ -117,6 +119,8 @@ OPERANDS: dict[Opcode, dict[str, str]] = {
         (opcodes("lldi"), _RD | {"imm": "r2"} | _OFFSET | _LEN),
         (opcodes("send"), _RS1 | {"core": "r2"} | _OFFSET | _SIZE),
         (opcodes("recv"), _RD | {"core": "r2"} | _OFFSET | _SIZE),
+        (opcodes("xdef"), {"group": "g2", "rows": "r2", "columns": "g3"}),
+        (opcodes("xwr"), _RS1 | {"group": "g2", "first_row": "r2", "rows": "g3"}),
         (opcodes("wait"), {"event_register": "g1", "wait_value": "g2"}),
         (opcodes("sync"), {"core": "r2", "event_register": "g1"}),
     )

@@ -16,6 +16,7 @@ from pimdsl.target.fields import INT_MAX
 from pimdsl.target.image import ProgramImage
 from pimdsl.target.isa import EVENTS, INSTRUCTION, OPERANDS, REGISTERS, UNSUPPORTED, Code, Opcode
 from pimdsl.target.json_file import read_json
+from pimdsl.target.rewriting import CrossbarUse, GroupError, crossbar_use, shapes_in_force
 
 CONFIG_FILE = "config.json"
 CORE_FILE = re.compile(r"core_([0-9]+)\.(pim|json)")
@@ -23,7 +24,7 @@ CORE_FILE = re.compile(r"core_([0-9]+)\.(pim|json)")
 _RANGES = {
     **dict.fromkeys(("rd", "rs1", "rs2"), (0, REGISTERS - 1)),
     **dict.fromkeys(("ibiw", "obiw", "mbiw"), (1, MAX_BITS)),
-    **dict.fromkeys(("len", "size", "wait_value"), (0, INT_MAX)),
+    **dict.fromkeys(("len", "size", "wait_value", "rows", "columns", "first_row"), (0, INT_MAX)),
     "event_register": (0, EVENTS - 1),
 }
 
@@ -32,19 +33,24 @@ _RANGES = {
 class CoreListing:
     code: Code
     crossbars: tuple[int, ...]
-    """For each array group."""
+    """For each array group; 0 for one that is rewritable."""
     layers: NDArray[np.int32] | None = None
     shapes: tuple[tuple[int, ...], ...] | None = None
     """The rows and columns of each array group's matrix, if the program has its data."""
 
-    def group_sizes(self, chip: Chip) -> NDArray[np.int64]:
-        """The crossbars, rows and columns of each array group, as three rows.
+    def group_sizes(self, chip: Chip, positions: NDArray[np.intp]) -> NDArray[np.int64]:
+        """The crossbars, rows and columns of the group of each of these instructions.
 
         A matrix that is not known fills its crossbars.
         """
         full = [(chip.crossbar_rows, count * chip.crossbar_columns) for count in self.crossbars]
         shapes = np.array(self.shapes or full, np.int64).reshape(-1, 2)
-        return np.vstack([np.array(self.crossbars, np.int64), shapes.T])
+        sizes = np.vstack([np.array(self.crossbars, np.int64), shapes.T])
+        sizes = sizes[:, self.code["g2"][positions]]
+        if (rewritten := sizes[0] == 0).any():
+            rows, columns = shapes_in_force(self.code, positions[rewritten])
+            sizes[:, rewritten] = -(-columns // chip.crossbar_columns), rows, columns
+        return sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +71,7 @@ class Listing:
                 core.code,
                 image.group_crossbars(index),
                 core.layers,
-                tuple(image.matrices[matrix].shape for matrix in core.groups),
+                image.group_shapes(index),
             )
             for index, core in enumerate(image.cores)
         )
@@ -97,6 +103,22 @@ class Listing:
                     f"{chip.name!r} has {chip.crossbars_per_core}; choose a larger target"
                 )
         check_instruction_memory(chip, [len(core.code) for core in self.cores])
+        self.crossbar_uses(chip)
+
+    @property
+    def rewrites(self) -> bool:
+        """Whether it has a rewritable array group."""
+        return any(0 in core.crossbars for core in self.cores)
+
+    def crossbar_uses(self, chip: Chip) -> list[CrossbarUse]:
+        """For each core."""
+        uses = []
+        for index, core in enumerate(self.cores):
+            try:
+                uses.append(crossbar_use(core.code, core.crossbars, chip))
+            except GroupError as error:
+                raise instruction_error(index, core.code, error.position, error.problem) from None
+        return uses
 
     def config_document(self) -> dict[str, Any]:
         groups = {f"core{index}": core.crossbars for index, core in enumerate(self.cores)}
@@ -198,13 +220,13 @@ def _core_count(config: Any, path: Path) -> int:
 def _crossbars(config: dict[str, Any], core: int, path: Path) -> tuple[int, ...]:
     groups = config.get("array_group_map")
     counts = groups.get(f"core{core}") if isinstance(groups, dict) else None
-    if not isinstance(counts, list) or not all(_is_count(count, INT_MAX) for count in counts):
+    if not isinstance(counts, list) or not all(_is_count(n, INT_MAX, least=0) for n in counts):
         raise PimError(f"{path}: array_group_map.core{core} must be a list of crossbar counts")
     return tuple(map(int, counts))
 
 
-def _is_count(value: Any, limit: int) -> bool:
-    return type(value) in (int, float) and 1 <= value <= limit and value == int(value)
+def _is_count(value: Any, limit: int, least: int = 1) -> bool:
+    return type(value) in (int, float) and least <= value <= limit and value == int(value)
 
 
 def _check_code(core: int, code: Code, ranges: dict[str, tuple[int, int]]) -> None:

@@ -86,9 +86,12 @@ def _read_shapes(
     """For each core, of the matrix in each array group."""
     shapes, matrices = read_npz_shapes(directory / DATA_FILE), []
     for index, core in enumerate(listing.cores):
-        own = [shapes.get(key, ()) for key in manifest["groups"].get(f"core{index}", ())]
+        keys = manifest["groups"].get(f"core{index}", ())
+        own = [(0, 0) if key is None else shapes.get(key, ()) for key in keys]
         if list(map(len, own)) != [2] * len(core.crossbars):
             raise PimError(f"{directory / DATA_FILE} lacks the matrices of core {index}")
+        if [key is None for key in keys] != [count == 0 for count in core.crossbars]:
+            raise PimError(f"{directory}: its files disagree on the groups of core {index}")
         matrices.append(own)
     return matrices
 
@@ -159,7 +162,7 @@ def _assemble(
             raise PimError(f"{key!r:.40} in {DATA_FILE} is {array.dtype}, not float32")
     if (constants := arrays.pop("constants", None)) is None:
         raise PimError(f"{DATA_FILE} has no 'constants'")
-    index_of = {key: index for index, key in enumerate(arrays)}
+    index_of = {key: index for index, key in enumerate(arrays)} | {None: None}
     cores = []
     for index, core in enumerate(listing.cores):
         keys = manifest["groups"].get(f"core{index}")

@@ -19,7 +19,7 @@ DATA_FILE = "data.npz"
 LAYERS_FILE = "layers.npy"
 
 _VALUES_BY_FORMAT = {1: ("ideal",), 2: ("ideal", "integer")}
-_FORMAT_2_OPCODES = {Opcode.SLD, Opcode.VLUT}
+_FORMAT_2_OPCODES = {Opcode.SLD, Opcode.VLUT, Opcode.XDEF, Opcode.XWR}
 
 _TARGET_SIZES = (
     "cores",
@@ -35,11 +35,12 @@ _TARGET_SIZES = (
 # A float is any number, or nested lists of them.
 _PORT = {"name": str, "shape": [int], "address": int, "order": [int]}
 _INTEGER_PORT = _PORT | {"bits": int, "scale": float, "zero_point": float}
+_KEY_OR_NULL = str | None
 _REQUIRED = {
     "target": {"name": str} | dict.fromkeys(_TARGET_SIZES, int),
     "extensions": [str],
     "global_memory_bytes": int,
-    "groups": {str: [str]},
+    "groups": {str: [_KEY_OR_NULL]},
 }
 _OPTIONAL = {
     "layer_names": [str],
@@ -76,7 +77,7 @@ def manifest_document(image: ProgramImage) -> dict[str, Any]:
         "inputs": [_port_entry(port, version) for port in image.inputs],
         "outputs": [_port_entry(port, version) for port in image.outputs],
         "groups": {
-            f"core{index}": [matrix_key(matrix) for matrix in core.groups]
+            f"core{index}": [None if each is None else matrix_key(each) for each in core.groups]
             for index, core in enumerate(image.cores)
         },
         "layer_names": image.layer_names,
@@ -204,8 +205,8 @@ def _conformed(value: Any, schema: Any, place: str) -> Any:
     elif schema is float:
         if _is_numbers(value):
             return value
-    elif schema is str:
-        if isinstance(value, str):
+    elif schema is str or schema is _KEY_OR_NULL:
+        if isinstance(value, schema):
             return value
     elif isinstance(schema, list):
         if isinstance(value, list):

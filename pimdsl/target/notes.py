@@ -11,6 +11,7 @@ import numpy as np
 
 from pimdsl.errors import PimNote
 from pimdsl.target.chip import FIELD_TYPES, Chip, full_key, short_key
+from pimdsl.target.config import WRITE_COSTS
 from pimdsl.target.datasheet import unpriced_parts
 from pimdsl.target.inventory import figures_of
 
@@ -42,7 +43,8 @@ _IDLE_IN_PIMSIM = _PASSED_ON | frozenset(
 _PIMSIM_FIGURES = frozenset(
     key
     for key in FIELD_TYPES
-    if key.endswith(("_power", "_energy")) or key.startswith("flit_energy.")
+    if (key.endswith(("_power", "_energy")) or key.startswith("flit_energy."))
+    and not key.endswith(WRITE_COSTS)
 )
 _PARTS_WITH_CYCLES = ("dac", "sample_hold", "adc", "shift_adder", "output_buffer")
 
@@ -58,6 +60,19 @@ def note_fields(chip: Chip, names: Collection[str], place: str = "") -> None:
     ]
     for note in notes:
         warnings.warn(f"{place}: {note}" if place else note, PimNote, stacklevel=2)
+
+
+def note_free_writes(chip: Chip) -> None:
+    """For a chip whose crossbars are to be written."""
+    if lacking := [name for name in WRITE_COSTS if not getattr(chip.matrix_config, name)]:
+        spared = " or ".join("time" if "latency" in name else "energy" for name in lacking)
+        flags = " ".join(f"--set {name}={'NS' if 'latency' in name else 'PJ'}" for name in lacking)
+        warnings.warn(
+            f"{chip.name!r} has no {' or '.join(lacking)}, so writing its crossbars takes no "
+            f"{spared}; give the cost with {flags}",
+            PimNote,
+            stacklevel=2,
+        )
 
 
 def is_seldom_used(chip: Chip, key: str) -> bool:

@@ -16,6 +16,10 @@ from pimdsl.target.toml_file import parse_toml
 
 ENTRY_POINT_GROUP = "pimdsl.presets"
 
+# PUMA's simulator takes 10.97 µs and about 21 nJ to write an array of 128x128 cells. pimsim-nn's
+# rules charge one array for each crossbar, so a weight counts as one cell.
+_PUMA_WRITES = {"xbar_write_latency": 85.7, "xbar_write_energy": 1.28}
+
 RRAM144 = Chip(name="rram144").with_fields(
     {
         "cores": 144,
@@ -42,6 +46,7 @@ RRAM144 = Chip(name="rram144").with_fields(
         "flit_energy.base": 100,
         "flit_energy.global_memory": 100,
         "sim_time": 200,
+        **_PUMA_WRITES,
     }
 )
 
@@ -67,6 +72,7 @@ MESH64 = Chip(name="mesh64").with_fields(
         "flit_energy.base": 46,
         "flit_energy.global_memory": 46,
         "sim_time": 100,
+        **_PUMA_WRITES,
     }
 )
 

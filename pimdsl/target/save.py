@@ -61,7 +61,8 @@ def save_program(
         manifest = manifest_document(image)
         manifest |= {"crc32": checksums, "extra_files": sorted(extra_files)}
         checksums[MANIFEST_FILE] = manifest_checksum(manifest)
-        _write(staged / CHIP_FILE, [_json(chip_document(image.chip), indent=2)])
+        chip = chip_document(image.chip, rewrites=listing.rewrites)
+        _write(staged / CHIP_FILE, [_json(chip, indent=2)])
         _write(staged / MANIFEST_FILE, [_json(manifest)])
 
 

@@ -31,6 +31,8 @@ _HEADER = """\
 """
 _UNITS_BY_ENDING = {
     ("period", "xbar_latency"): "ns",
+    ("xbar_write_latency",): "ns a row",
+    ("xbar_write_energy",): "pJ a weight",
     ("_power",): "mW",
     ("_energy",): "pJ an access or a step",
     ("data_width",): "bytes an access",

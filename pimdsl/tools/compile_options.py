@@ -99,6 +99,12 @@ def _add_mapping_options(add: Any) -> None:
         help=f"most elements in a patch chunk (default: {Options.conv_im2col_max_elements})",
     )
     add(
+        "--rewrite-crossbars",
+        action="store_true",
+        default=None,
+        help="let the program write crossbars while it runs",
+    )
+    add(
         "--no-coalesce-memory",
         dest="coalesce_memory",
         action="store_false",

@@ -14,6 +14,7 @@ from pimdsl.ir.diagnostics import layer_of
 from pimdsl.program import Program
 from pimdsl.reports.text import duration, energy, listed, printable
 from pimdsl.target.image import ProgramImage
+from pimdsl.tools.commands.time import wear
 from pimdsl.tools.console import Progress
 from pimdsl.tools.extensions import layers_with_extensions
 from pimdsl.transforms.pipeline import CONVERSIONS, QUANTIZE
@@ -60,7 +61,7 @@ def _figures(program: Program, progress: Progress) -> str:
     image, chip = program.image, program.image.chip
     timing = program.time(progress=progress.counter("timing"))
     cores = sum(len(core.code) > 0 for core in image.cores)
-    crossbars = sum(sum(image.group_crossbars(core)) for core in range(len(image.cores)))
+    crossbars = sum(timing.crossbars)
     peak = max(image.peak_local_bytes, default=0)
     size = f"{chip.crossbar_rows}x{chip.crossbar_columns}"
     widths = f"{chip.activation_bits}-bit activations and {chip.weight_bits}-bit weights"
@@ -71,6 +72,7 @@ def _figures(program: Program, progress: Progress) -> str:
             ("values", values),
             ("cores", f"{cores:,} of {chip.cores:,}"),
             ("crossbars", f"{crossbars:,} of {chip.cores * chip.crossbars_per_core:,} ({size})"),
+            *wear(timing),
             ("peak local memory", f"{peak:,} of {chip.local_memory_bytes:,} bytes"),
             ("instructions", f"{image.instruction_count:,}"),
             ("longest program", _longest_program(image)),

@@ -18,6 +18,7 @@ from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.errors import PimError
 from pimdsl.sizes import parse_crossbar_size
 from pimdsl.target.chip import Chip, full_key
+from pimdsl.target.notes import note_free_writes
 from pimdsl.target.resolve import resolve_target
 from pimdsl.target.settings import parse_settings
 
@@ -51,6 +52,8 @@ def set_target(
     )
     cores_given = cores is not None or full_key("cores") in map(full_key, chip_fields or ())
     auto_cores = is_auto if (is_auto or cores_given) and not mapped else None
+    if (rewrites := option_changes.get("rewrite_crossbars")) is not None:
+        option_changes["rewrite_crossbars"] = bool(rewrites)
     options = old_options.overridden(auto_cores=auto_cores, **option_changes)
     if mapped and not any(isinstance(op, ScheduledOp | CoreBase) for op in module.walk()):
         old_options = replace(old_options, placer=options.placer)  # no placer has run yet
@@ -67,6 +70,8 @@ def set_target(
                 f"this IR is mapped onto its chip already, so {', '.join(changed[:3])} cannot "
                 "change; compile from the onnx stage, or leave the option out"
             )
+    if options.rewrite_crossbars and not mapped:
+        note_free_writes(chip)
     set_chip(module, chip)
     set_options(module, options)
 
@@ -110,6 +115,7 @@ class PimSetTargetPass(ModulePass):
     - `conv-lowering`: the strategy of every convolution, or `auto`.
     - `conv-stream-chunk-positions`: the most positions in a chunk of patches.
     - `conv-im2col-max-elements`: the most elements in a chunk of patches.
+    - `rewrite-crossbars`: whether the program may write crossbars while it runs.
 
     ```mlir
     func.func @main(%x: tensor<1x8xf32>) -> tensor<1x8xf32> {
@@ -133,6 +139,7 @@ class PimSetTargetPass(ModulePass):
     values: str | None = field(default=None, kw_only=True)
     activation_bits: int | None = field(default=None, kw_only=True)
     weight_bits: int | None = field(default=None, kw_only=True)
+    rewrite_crossbars: bool | None = field(default=None, kw_only=True)
     set: tuple[str, ...] = field(default=(), kw_only=True)
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

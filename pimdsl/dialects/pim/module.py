@@ -77,6 +77,7 @@ class Options:
     conv_im2col_max_elements: int = 1 << 20
     auto_cores: bool = False
     values: str = "ideal"
+    rewrite_crossbars: bool = False
 
     def __post_init__(self) -> None:
         if self.objective not in OBJECTIVES:

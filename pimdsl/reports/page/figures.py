@@ -14,6 +14,7 @@ from pimdsl.reports.quantization import LEGEND, quantization_table
 from pimdsl.simulator.timeline import GLOBAL_MEMORY, Activity, Timeline
 from pimdsl.simulator.timing import Timing
 from pimdsl.simulator.work import Unit
+from pimdsl.target.chip import Chip
 from pimdsl.target.isa import Opcode
 from pimdsl.target.listing import CoreListing
 from pimdsl.target.manifest import target_summary
@@ -58,9 +59,9 @@ def _cores(timing: Timing, timeline: Timeline, peaks: list[int]) -> list[Json]:
             "waiting_ns": usage.waiting_ns,
             "time_ns": usage.time_ns,
             "energy_pj": sum(usage.energy_pj.values()),
-            "crossbars": sum(core.crossbars),
+            "crossbars": timing.crossbars[index],
             "peak_bytes": peaks[index] if index < len(peaks) else None,
-            "layers": _layers_on(core, spans),
+            "layers": _layers_on(core, spans, timing.chip),
         }
         for index, (core, usage, spans) in enumerate(
             zip(timing.listing.cores, timing.by_core, timeline.spans, strict=True)
@@ -68,14 +69,19 @@ def _cores(timing: Timing, timeline: Timeline, peaks: list[int]) -> list[Json]:
     ]
 
 
-def _layers_on(core: CoreListing, spans: NDArray[np.void]) -> list[Json]:
+def _layers_on(core: CoreListing, spans: NDArray[np.void], chip: Chip) -> list[Json]:
     """A core's share of each layer that it computes, or whose data it passes on."""
     working = spans[spans["activity"] != Activity.WAITING]
     busy = np.bincount(working["layer"] + 1, working["end_ns"] - working["start_ns"])
     calls = np.flatnonzero(core.code["opcode"] == Opcode.MVMUL)
-    groups, firsts = np.unique(core.code["g2"][calls], return_index=True)
-    owners = np.full(len(groups), NO_LAYER) if core.layers is None else core.layers[calls[firsts]]
-    crossbars = np.bincount(owners + 1, np.array(core.crossbars)[groups], len(busy))
+    groups, sizes = core.code["g2"][calls], core.group_sizes(chip, calls)[0]
+    layers = np.full(len(calls), NO_LAYER) if core.layers is None else core.layers[calls]
+    # A fixed group counts for its first user, and a rewritable one at its largest for each user.
+    users = np.where(np.take(core.crossbars, groups) == 0, layers, NO_LAYER)
+    order = np.argsort(-sizes, kind="stable")
+    keys = groups.astype(np.int64) * len(busy) + users + 1
+    firsts = order[np.unique(keys[order], return_index=True)[1]]
+    crossbars = np.bincount(layers[firsts] + 1, sizes[firsts], len(busy))
     computed = computed_layers(core)
     return [
         {

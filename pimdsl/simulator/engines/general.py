@@ -78,7 +78,7 @@ class GeneralEngine(Engine):
     def _track(self, index: int, work: Work) -> _Track:
         core, cycle, rows = self.listing.cores[index], self.cycle, np.arange(len(work.positions))
         code, is_remote = core.code.take(work.positions), work.units >= Unit.GLOBAL_MEMORY
-        # A scalar row is the last of the scalar instructions that end a program.
+        # A scalar row is an `xdef`, or the last of the scalar instructions that end a program.
         scalar_time = work.scalar_time - cycle * (work.units == Unit.SCALAR)
         distances, reasons = find_holdups(index, core, work, self.chip)
         held_rows = (rows + distances) % max(1, len(rows))
@@ -88,7 +88,8 @@ class GeneralEngine(Engine):
         # In pimsim-nn, an end on a clock edge misses it if the last phase took at most a cycle.
         last_phase = np.where(is_remote, work.after, work.before)
         misses_edge = (last_phase <= cycle) & (work.units != Unit.SCALAR)
-        common = (rows, execution_units(core, work), cycle + scalar_time, held_rows, releases)
+        runs_on = np.where(work.units == Unit.SCALAR, SCALAR_UNIT, execution_units(core, work))
+        common = (rows, runs_on, cycle + scalar_time, held_rows, releases)
         computing = (work.read, work.before - work.read - work.write, work.write, 0, 0, 0, 0)
         is_event = (work.opcodes == Opcode.SYNC) | (work.opcodes == Opcode.WAIT)
         transferring = (

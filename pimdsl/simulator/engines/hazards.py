@@ -39,10 +39,12 @@ class Holdups(NamedTuple):
 
 
 def execution_units(core: CoreListing, work: Work) -> Ints:
+    """An `xdef` waits for its group too, so no crossbar is freed while it works."""
     groups = core.code["g2"][work.positions].astype(np.int64)
+    uses_group = (work.units == Unit.MATRIX) | (work.opcodes == Opcode.XDEF)
     return np.select(
-        [work.units == unit for unit in (Unit.SCALAR, Unit.VECTOR, Unit.MATRIX)],
-        [SCALAR_UNIT, VECTOR_UNIT, FIRST_GROUP + groups],
+        [uses_group, work.units == Unit.SCALAR, work.units == Unit.VECTOR],
+        [FIRST_GROUP + groups, SCALAR_UNIT, VECTOR_UNIT],
         TRANSFER_UNIT,
     )
 

@@ -22,6 +22,8 @@ class Energy(NamedTuple):
     memory: Amount = 0
     """Local and global."""
     network: Amount = 0
+    write: Amount = 0
+    """Of writing crossbars."""
 
 
 class Group(NamedTuple):

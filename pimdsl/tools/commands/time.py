@@ -88,8 +88,15 @@ def _headline(timing: Timing) -> str:
             ("mean power", power(efficiency.mean_power_w)),
             *_throughput(timing),
             ("energy by part", _shares(timing)),
+            *wear(timing),
         ]
     )
+
+
+def wear(timing: Timing) -> list[tuple[str, str]]:
+    """A line for a program that writes crossbars."""
+    writes = f"at most {timing.cell_writes:,} for each sample"
+    return [("writes to a cell", writes)] if timing.listing.rewrites else []
 
 
 def _throughput(timing: Timing) -> list[tuple[str, str]]:

@@ -33,6 +33,7 @@ EFFICIENCY = {
     "tops_per_w": Goal("TOPS/W", figure, more_is_better=True),
     "utilisation": Goal("utilisation", percent, more_is_better=True),
     **{f"{part}_energy_pj": Goal(f"{part} energy", energy) for part in ENERGY_PARTS},
+    "cell_writes": Goal("writes to a cell", _count),
 }
 
 ROUNDING = {"least_db": Goal("least dB", _decibels, more_is_better=True)}

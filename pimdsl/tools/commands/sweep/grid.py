@@ -28,8 +28,9 @@ MOST_POINTS = 100_000
 _LISTED = (
     *("target", "cores", "crossbar_size", "crossbar_count", "local_memory", "objective"),
     *("placer", "conv_lowering", "conv_stream_chunk_positions", "conv_im2col_max_elements"),
-    *("values", "activation_bits", "weight_bits"),
+    *("values", "activation_bits", "weight_bits", "rewrite_crossbars"),
 )
+_SWITCH_WORDS = {"false": False, "true": True}
 
 
 def add_grid_options(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +39,11 @@ def add_grid_options(parser: argparse.ArgumentParser) -> None:
 
 def _taking_lists(add: Callable[..., Any]) -> Callable[..., None]:
     def add_flag(flag: str, **settings: Any) -> None:
-        if flag.removeprefix("--").replace("-", "_") in _LISTED:
+        is_listed = flag.removeprefix("--").replace("-", "_") in _LISTED
+        if is_listed and settings.get("action") == "store_true":
+            settings["type"] = _list_of(_SWITCH_WORDS.get, tuple(_SWITCH_WORDS))
+            settings |= {"action": "extend", "nargs": "?", "const": [True], "metavar": "false,true"}
+        elif is_listed:
             choices = settings.pop("choices", ())
             settings["type"] = _list_of(settings.get("type", str), choices)
             settings["metavar"] = f"{settings.get('metavar') or '|'.join(choices)},..."

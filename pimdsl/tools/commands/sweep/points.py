@@ -160,11 +160,12 @@ def _costs(program: Program, timing: Timing) -> dict[str, Any]:
         "latency_ns": timing.latency_ns,
         "period_ns": round(timing.period_ns, 3),
         "energy_pj": round(timing.energy_pj, 3),
-        "crossbars": sum(sum(core.crossbars) for core in timing.listing.cores),
+        "crossbars": sum(timing.crossbars),
         "cores_used": sum(len(core.code) > 0 for core in image.cores),
         "peak_local_bytes": max(image.peak_local_bytes, default=0),
         "instructions": timing.instructions,
         **{name: figure and float(f"{figure:.6g}") for name, figure in efficiency.items()},
         **{f"{part}_energy_pj": spent and round(spent, 3) for part, spent in by_part.items()},
+        **({"cell_writes": timing.cell_writes} if timing.listing.rewrites else {}),
         "least_db": least_total_db(image.metadata),
     }
