@@ -91,8 +91,10 @@ def buffer_of(value: SSAValue) -> SSAValue:
 
 def accesses(op: Operation, frame: Frame) -> Accesses:
     """What an instruction reads and writes. It refuses an operand that is no range in bounds."""
-    if isinstance(op, pim.SendOp):
+    if isinstance(op, pim.SendOp | pim.XWrOp):
         return Accesses([_range(op.operands[0], frame, op)], None)
+    if isinstance(op, pim.XDefOp):
+        return Accesses([], None)
     if isinstance(op, pim.TransposeOp | pim.BroadcastOp | pim.ConcatOp):
         raise IRError(op, "is no instruction; write it on tensors, and run bufferize-pim")
     if not isinstance(op, DestinationOp) and not is_copy(op):

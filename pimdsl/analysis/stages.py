@@ -22,6 +22,7 @@ from pimdsl.dialects.pim.module import entry_function, ports_of
 from pimdsl.dialects.spatial.computes import ComputeOp, GraphOp, ScheduledOp
 from pimdsl.dialects.spatial.grids import GridUser
 from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.dialects.spatial.rewriting import GroupOp
 from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError, place_of
@@ -71,7 +72,7 @@ _BY_CLASS = (
     (GraphOp, Stage.ONNX.through(Stage.GRAPH)),
     (WorkOp, Stage.ONNX.through(Stage.CHANNELS)),
     (DestinationOp, _ON_CORES),
-    (ScheduledOp | GridUser, Stage.SCHEDULED.through(Stage.CHANNELS)),
+    (ScheduledOp | GridUser | GroupOp, Stage.SCHEDULED.through(Stage.CHANNELS)),
     (spatial.DeferredSourceOp | spatial.DeferredCommunicationOp, (Stage.SCHEDULED,)),
     (spatial.ChannelSendOp | spatial.ChannelReceiveOp, (Stage.CHANNELS,)),
 )

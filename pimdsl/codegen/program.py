@@ -20,7 +20,7 @@ from pimdsl.dialects.pim.module import PortInfo, chip_of, entry_function, option
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import bits_per_element, is_integer
 from pimdsl.target.image import CoreImage, Port, ProgramImage
-from pimdsl.target.isa import Opcode
+from pimdsl.target.isa import USES_A_GROUP, opcode_mask
 from pimdsl.target.listing import Listing, check_instruction_memory
 from pimdsl.target.scaling import Scaling
 
@@ -38,10 +38,11 @@ def _expand(core: CoreBase, tables: Tables) -> Iterator[np.ndarray]:
 
 def _image(abstract: np.ndarray, tables: Tables) -> CoreImage:
     """Renumbers the array groups in `abstract`, to be the core's own."""
-    is_matrix = abstract["opcode"] == Opcode.MVMUL
-    groups, abstract["g2"][is_matrix] = np.unique(abstract["g2"][is_matrix], return_inverse=True)
+    has_group = opcode_mask(USES_A_GROUP)[abstract["opcode"]]
+    groups, abstract["g2"][has_group] = np.unique(abstract["g2"][has_group], return_inverse=True)
     code, layers = assign_registers(abstract, tables.chip)
-    return CoreImage(code, tuple(tables.groups[group] for group in groups.tolist()), layers)
+    matrices = (tables.groups[group] if group >= 0 else None for group in groups.tolist())
+    return CoreImage(code, tuple(matrices), layers)
 
 
 def _reordered(program: ProgramImage, abstracts: dict[int, np.ndarray]) -> ProgramImage:

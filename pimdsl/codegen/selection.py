@@ -12,6 +12,7 @@ from pimdsl.codegen.tables import Tables
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.cores import Space, space_of
 from pimdsl.dialects.pim.destination import DestinationOp
+from pimdsl.dialects.pim.rewriting import BORROWED_GROUP, GroupOp
 from pimdsl.dialects.weights import weight_tiles
 from pimdsl.ir.elements import bits_per_element
 from pimdsl.ir.executions import Frame
@@ -45,6 +46,13 @@ class _Operand(NamedTuple):
 
 def select(op: Operation, frame: Frame, tables: Tables) -> Fields:
     """The fields of an op's instruction, each a number or an array over the op's executions."""
+    if isinstance(op, pim.XDefOp):
+        shape: Fields = {
+            "r2": frame(op.rows),
+            "g3": frame(op.columns),
+            "g2": _rewritable(op, frame),
+        }
+        return shape | {"opcode": op.OPCODE, "layer": tables.layer(op), "size": 1}
     reads, written = accesses(op, frame)
     target = written or reads[0]
 
@@ -59,20 +67,23 @@ def select(op: Operation, frame: Frame, tables: Tables) -> Fields:
     size = (reads[0] if opcode in _REDUCTIONS else target).length
     sources, dest = list(map(operand, reads)), operand(target)
     if opcode == Opcode.MVMUL:
-        assert isinstance(op, pim.VmmOp)
+        assert isinstance(op, pim.VmmOp | pim.XMulOp)
         own = _product(op, frame, tables) | _addresses(dest, sources[0])
+    elif isinstance(op, pim.XWrOp):
+        rows: Fields = {"r2": frame(op.first), "g3": frame(op.count)}
+        own = rows | {"rs1": sources[0].address, "g2": _rewritable(op, frame)}
     elif opcode in VECTOR:
         assert isinstance(op, DestinationOp)
         own = _vector(op, opcode, dest, sources) | {"g3": size}
     else:
         own = _transfer(op, opcode, frame, dest, sources) | {"g3": size * dest.bytes}
-    if opcode == Opcode.MVMUL or opcode in VECTOR:
+    if opcode in (Opcode.MVMUL, Opcode.XWR) or opcode in VECTOR:
         own = {"bits": sources[0].bits, "output_bits": dest.bits} | own
     return own | {"opcode": opcode, "layer": tables.layer(op), "size": size}
 
 
 def _own_opcode(op: Operation) -> Opcode:
-    assert isinstance(op, DestinationOp | pim.SendOp) and op.OPCODE is not None
+    assert isinstance(op, DestinationOp | pim.SendOp | pim.XWrOp) and op.OPCODE is not None
     return op.OPCODE
 
 
@@ -86,9 +97,14 @@ def _addresses(dest: _Operand, source: _Operand) -> Fields:
     return {"rd": dest.address, "rs1": source.address}
 
 
-def _product(op: pim.VmmOp, frame: Frame, tables: Tables) -> Fields:
-    relu = op.relu is not None
-    return {"r2": tables.chip.weight_bits, "g1": relu, "g2": _groups(op, frame, tables)}
+def _product(op: pim.VmmOp | pim.XMulOp, frame: Frame, tables: Tables) -> Fields:
+    groups = _groups(op, frame, tables) if isinstance(op, pim.VmmOp) else _rewritable(op, frame)
+    return {"r2": tables.chip.weight_bits, "g1": op.relu is not None, "g2": groups}
+
+
+def _rewritable(op: GroupOp, frame: Frame) -> Ints:
+    """Negative numbers tell these groups from fixed ones, until their core renumbers both."""
+    return BORROWED_GROUP - 1 - frame(op.group)
 
 
 def _vector(op: DestinationOp, opcode: Opcode, dest: _Operand, sources: list[_Operand]) -> Fields:

@@ -33,13 +33,25 @@ def require_vector_times_matrix(
     leading = (1,) * (len(shape_of(vector)) - 1)
     require_shape("the vector", vector, (*leading, rows))
     require_shape("the result", result, (*leading, columns))
+    require_group_size(chip, rows, columns)
+    require_weights_fit(chip, matrix)
+
+
+def require_vector_times_group(chip: Chip, vector: SSAValue, result: SSAValue) -> None:
+    """The matrix has a row for each element of the vector, and a column for each of the result."""
+    leading = (1,) * (len(shape_of(vector)) - 1)
+    require_shape("the vector", vector, (*leading, size_of(vector)))
+    require_shape("the result", result, (*leading, size_of(result)))
+    require_group_size(chip, size_of(vector), size_of(result))
+
+
+def require_group_size(chip: Chip, rows: int, columns: int) -> None:
     widest = chip.crossbar_columns * chip.crossbars_per_core
     require(
         0 < rows <= chip.crossbar_rows and 0 < columns <= widest,
         f"a {rows}x{columns} matrix does not fit one array group "
         f"of at most {chip.crossbar_rows}x{widest}",
     )
-    require_weights_fit(chip, matrix)
 
 
 def require_weights_fit(chip: Chip, weights: SSAValue) -> None:

@@ -26,6 +26,7 @@ from pimdsl.interpreters.cores import Core, current_core, forked, look_ahead, pe
 from pimdsl.interpreters.engine import impl_each, run_kernel
 from pimdsl.interpreters.kernels import dtype_of, uninitialized
 from pimdsl.interpreters.ownership import must_copy
+from pimdsl.interpreters.rewriting import RewritableGroups
 from pimdsl.interpreters.slices import first_cell
 from pimdsl.interpreters.windows import Array
 from pimdsl.ir.diagnostics import IRError
@@ -39,6 +40,7 @@ class PimFunctions(InterpreterFunctions):
 
     def __init__(self) -> None:
         self._must_copy, self._constant = cache(must_copy), cache(_constant)
+        self._groups = RewritableGroups()
         self._rows = cache(lambda op: table_of(op.table).tolist())
 
     def _destination(self, op: Operation, args: PythonValues, index: int) -> Array:
@@ -80,6 +82,20 @@ class PimFunctions(InterpreterFunctions):
     @impl_each(*(op for op in pim.PIM.operations if issubclass(op, HasKernel)))
     def run_instruction(self, _: Interpreter, op: HasKernel, args: PythonValues) -> PythonValues:
         return run_kernel(op, args)
+
+    @impl(pim.XDefOp)
+    def run_define(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        self._groups.define(op, *args)
+        return ()
+
+    @impl(pim.XWrOp)
+    def run_write(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        self._groups.write(op, *args)
+        return ()
+
+    @impl(pim.XMulOp)
+    def run_product(self, _: Interpreter, op: pim.XMulOp, args: PythonValues) -> PythonValues:
+        return self._store(op, args[:2], self._groups.product(op, args[0], args[2], op.dest.type))
 
     @impl(pim.ZeroOp)
     def run_zero(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:

@@ -23,6 +23,7 @@ from pimdsl.interpreters.cores import Core, current_core, forked, look_ahead, pe
 from pimdsl.interpreters.engine import impl_each, run_kernel
 from pimdsl.interpreters.kernels import dtype_of
 from pimdsl.interpreters.plans import PlanFunctions
+from pimdsl.interpreters.rewriting import RewritableGroups
 from pimdsl.interpreters.slices import BoxReader, filled
 from pimdsl.interpreters.windows import Array
 from pimdsl.ir.shapes import shape_of
@@ -61,7 +62,7 @@ class SpatialFunctions(PlanFunctions):
     """Every op of the `spat` dialect."""
 
     def __init__(self) -> None:
-        self._box = cache(BoxReader)
+        self._box, self._groups = cache(BoxReader), RewritableGroups()
         self._finished: dict[Operation, _Run] = {}
 
     @impl_each(spat.GraphComputeOp, spat.GraphComputeBatchOp)
@@ -136,6 +137,20 @@ class SpatialFunctions(PlanFunctions):
     @impl_each(*(op for op in _WORK if op is not spat.ExtractRowsOp))
     def run_work(self, _: Interpreter, op: WorkOp, args: PythonValues) -> PythonValues:
         return run_kernel(op, args)
+
+    @impl(spat.DefineGroupOp)
+    def run_define(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        self._groups.define(op, *args)
+        return ()
+
+    @impl(spat.WriteRowsOp)
+    def run_write(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        self._groups.write(op, *args)
+        return ()
+
+    @impl(spat.GroupVmmOp)
+    def run_product(self, _: Interpreter, op: spat.GroupVmmOp, args: PythonValues) -> PythonValues:
+        return (self._groups.product(op, args[0], args[1], op.result.type),)
 
     @impl(spat.ExtractRowsOp)
     def run_extract_rows(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:

@@ -205,8 +205,8 @@ class _Finder(_Operands):
     ) -> None:
         self.image, self.core, code = image, core, image.cores[core].code
         self.is_integer = image.values == "integer"
-        shapes = np.array([matrix.shape for matrix in self._matrices()], np.int64).reshape(-1, 2)
-        super().__init__(code, positions, registers, shapes, first_bits=0)
+        listing = CoreListing(code, image.group_crossbars(core), shapes=image.group_shapes(core))
+        super().__init__(listing, positions, registers, image.chip, first_bits=0)
 
     def accesses(self) -> Accesses:
         if self.is_integer:

@@ -61,3 +61,10 @@ class ExactProducts:
     def __call__(self, inputs: Array) -> Array:
         vectors = inputs.T.astype(self._matrices.dtype)[:, None]
         return (vectors @ self._matrices)[:, 0].T.astype(self._result_type)
+
+
+def exact_product(matrices: Array, input_bits: int) -> ExactProduct | ExactProducts:
+    """For one matrix, or one for each sample."""
+    if len(matrices) == 1:
+        return ExactProduct(matrices[0], input_bits)
+    return ExactProducts(matrices, input_bits)

@@ -13,7 +13,7 @@ import numpy as np
 
 from pimdsl.simulator.byte_memory import ByteMemory, Elements
 from pimdsl.simulator.calls import Calls, for_each_row
-from pimdsl.simulator.exact import ExactProduct, ExactProducts, exact_type_for
+from pimdsl.simulator.exact import ExactProduct, exact_product, exact_type_for
 from pimdsl.simulator.look_ups import LookUps
 from pimdsl.simulator.machine import DEFINED, Array, Causes, Fault, Machine
 from pimdsl.simulator.rewritten import RewrittenGroup, rewritten_groups
@@ -34,13 +34,17 @@ class GroupUse:
     core: int
     group: int
     layer: int
-    matrix: int
+    matrix: int | None
+    """None for a rewritable group."""
     weight_bits: int
     input_bits: int
+    written_by: int = 0
+    """For a rewritable group: the call that wrote it last."""
 
     def of_any_replica(self) -> "GroupUse":
-        """The same for all groups that hold this matrix."""
-        return replace(self, core=0, group=0, layer=0)
+        """The same for all groups that hold this matrix, or that this layer writes."""
+        layer = self.layer if self.matrix is None else 0
+        return replace(self, core=0, group=0, layer=layer, written_by=0)
 
 
 class Product(Protocol):
@@ -55,7 +59,11 @@ class Product(Protocol):
 
 
 class IntegerMachine(Machine):
-    """Unless `product_of` gives others, its array groups have exact products."""
+    """Unless `product_of` gives others, its array groups have exact products.
+
+    It gets a stack of one matrix or, after each write to a rewritable group, perhaps of one for
+    each sample.
+    """
 
     BYTES_PER_CELL = 1
 
@@ -63,12 +71,12 @@ class IntegerMachine(Machine):
         self,
         calls: Calls,
         samples: int,
-        product_of: Callable[[GroupUse], Product] | None = None,
+        product_of: Callable[[GroupUse, Array], Product] | None = None,
         saturates: bool = False,
     ) -> None:
         super().__init__(calls, samples)
         self._memory = memory = ByteMemory(calls.cells, self.sample_axis, saturates)
-        self._error = calls.error
+        self._error, self._product_of = calls.error, product_of
         self.reset()
         code, opcodes = calls.code, calls.code["opcode"]
         # A table is the one second operand that has the width of the result.
@@ -87,7 +95,8 @@ class IntegerMachine(Machine):
             assert matrix is not None
             if product_of is None:
                 return exact(matrix, bits)
-            return product_of(GroupUse(core, group, layer, matrix, weight_bits, bits))
+            use = GroupUse(core, group, layer, matrix, weight_bits, bits)
+            return product_of(use, self.image.matrices[matrix][None])
 
         uses = calls.cores, code["g2"], calls.layers, code["r2"], calls.input_bits
         second[mvmuls] = for_each_row(product, *(column[mvmuls] for column in uses))
@@ -104,7 +113,7 @@ class IntegerMachine(Machine):
         for call, kernel in LookUps(calls, self).kernels().items():
             kernels[call] = kernel
         second[rewritten] = groups
-        fields = opcodes, code["r2"], code["g1"], code["g3"], calls.input_bits
+        fields = opcodes, code["r2"], code["g1"], code["g3"], calls.input_bits, calls.layers
         kernels[rewritten] = for_each_row(self._on_rewritten, *(each[rewritten] for each in fields))
         self._calls = [column.tolist() for column in (kernels, first, second, result)]
 
@@ -137,31 +146,34 @@ class IntegerMachine(Machine):
         values, causes = Elements(self._memory, cells, REGISTER_BITS).read()
         return values, np.ones(values.shape, bool) if causes is None else causes == DEFINED
 
-    def _on_rewritten(self, opcode: int, r2: int, relu: int, g3: int, bits: int) -> Kernel:
+    def _on_rewritten(
+        self, opcode: int, r2: int, relu: int, g3: int, bits: int, layer: int
+    ) -> Kernel:
         """Its second operand is a `RewrittenGroup`."""
         if opcode == Opcode.XDEF:
             dtype = exact_type_for(self.image.chip.weight_bits)
             return lambda _, group, __: group.define(r2, g3, dtype)
-        if opcode == Opcode.XWR:
-            return lambda source, group, _: group.write(r2, *source.read())
+
+        def xwr(source: Elements, group: RewrittenGroup, _: Elements) -> None:
+            group.write(r2, *source.read())
+            group.written_by = self._memory.call
 
         def mvmul(source: Elements, group: RewrittenGroup, result: Elements) -> None:
-            if (r2, bits) not in group.derived:
+            if (key := (layer, r2, bits)) not in group.derived:
                 if (needed := bits_for(group.matrices)) > r2:
                     raise self._error(self._memory.call, f"its matrix needs {needed} bits")
-                group.derived[r2, bits] = self.rewritten_product(group.matrices, r2, bits)
-            _mvmul(bool(relu), source, group.derived[r2, bits], result, group.causes)
+                use = GroupUse(*group.place, layer, None, r2, bits, group.written_by)
+                group.derived[key] = (self._product_of or _exact)(use, group.matrices)
+            _mvmul(bool(relu), source, group.derived[key], result, group.causes)
 
-        return mvmul
-
-    def rewritten_product(self, matrices: Array, weight_bits: int, input_bits: int) -> Product:
-        """For a group that has just been written, with one matrix or one for each sample."""
-        if len(matrices) == 1:
-            return ExactProduct(matrices[0], input_bits)
-        return ExactProducts(matrices, input_bits)
+        return xwr if opcode == Opcode.XWR else mvmul
 
     def _elements(self, port: Port) -> Elements:
         return Elements(self._memory, self.image.cells_of(port), self.image.bits_of(port))
+
+
+def _exact(use: GroupUse, matrices: Array) -> Product:
+    return exact_product(matrices, use.input_bits)
 
 
 def _kernel(opcode: int, bits: int, result_bits: int, number: int) -> Kernel:

@@ -7,15 +7,16 @@ import numpy as np
 
 from pimdsl.simulator.calls import Calls, Objects, objects
 from pimdsl.simulator.machine import DEFINED, Array, Causes
-from pimdsl.target.isa import Opcode, opcode_mask, opcodes
+from pimdsl.target.isa import USES_A_GROUP, Opcode, opcode_mask
 
-_USES_A_GROUP = opcode_mask(opcodes("mvmul xdef xwr"))
+_USES_A_GROUP = opcode_mask(USES_A_GROUP)
 
 
 class RewrittenGroup:
     """Each sample of a block has a matrix of its own, unless all have written the same."""
 
-    def __init__(self) -> None:
+    def __init__(self, core: int, group: int) -> None:
+        self.place, self.written_by = (core, group), 0
         self.define(0, 0, np.float32)
 
     def define(self, rows: int, columns: int, dtype: type) -> None:
@@ -54,11 +55,14 @@ class RewrittenGroup:
 def rewritten_groups(calls: Calls) -> tuple[Array, Objects]:
     """Which calls use a rewritable group, and a new state for the group of each of those."""
     image, uses_group = calls.image, _USES_A_GROUP[calls.code["opcode"]]
-    held = [matrix for core in image.cores for matrix in core.groups]
-    states = objects(RewrittenGroup() if matrix is None else None for matrix in held)
+    states = objects(
+        RewrittenGroup(index, group) if matrix is None else None
+        for index, core in enumerate(image.cores)
+        for group, matrix in enumerate(core.groups)
+    )
     firsts = np.cumsum([0] + [len(core.groups) for core in image.cores])
     numbers = firsts[calls.cores[uses_group]] + calls.code["g2"][uses_group]
-    is_rewritable = np.array([matrix is None for matrix in held], bool)[numbers]
+    is_rewritable = np.array([state is not None for state in states], bool)[numbers]
     uses_group[uses_group] = is_rewritable
     return uses_group, states[numbers[is_rewritable]]
 

@@ -128,16 +128,6 @@ class Timing:
         return efficiency_of(self.listing, self.chip, work, self.latency_ns, self.static_energy_pj)
 
     @cached_property
-    def crossbars(self) -> tuple[int, ...]:
-        """For each core, the most that hold a matrix at once."""
-        return tuple(use.crossbars for use in self.listing.crossbar_uses(self.chip))
-
-    @cached_property
-    def cell_writes(self) -> int:
-        """The most writes that any cell takes for one sample, if nothing levels the wear."""
-        return max((use.cell_writes for use in self.listing.crossbar_uses(self.chip)), default=0)
-
-    @cached_property
     def total(self) -> Usage:
         return _usage(self._tables[0].sum(axis=0))
 
@@ -160,6 +150,16 @@ class Timing:
         """A `LINK_LOAD` record for each link of the mesh that carries data, the busiest first."""
         return link_loads(self.listing, self.chip, self._engine.work)
 
+    @cached_property
+    def crossbars(self) -> tuple[int, ...]:
+        """For each core, the most that hold a matrix at once."""
+        return tuple(use.crossbars for use in self.listing.crossbar_uses(self.chip))
+
+    @cached_property
+    def cell_writes(self) -> int:
+        """The most writes that any cell takes for one sample, if nothing levels the wear."""
+        return max((use.cell_writes for use in self.listing.crossbar_uses(self.chip)), default=0)
+
     def timeline(self) -> Timeline:
         return build_timeline(self.listing, self.traces)
 
@@ -169,9 +169,9 @@ class Timing:
         return {
             "target": self.chip.name,
             "instructions": self.instructions,
+            **({"cell_writes": self.cell_writes} if self.listing.rewrites else {}),
             **{key: getattr(self, key) for key in keys.split()},
             **asdict(self.efficiency),
-            **({"cell_writes": self.cell_writes} if self.listing.rewrites else {}),
             "total": self.total.as_dict(),
             "by_core": [usage.as_dict() for usage in self.by_core],
             "by_layer": {name: usage.as_dict() for name, usage in self.by_layer.items()},

@@ -92,6 +92,8 @@ INTEGER_ONLY = opcodes("vvsll vvsra vlut")
 WRITES_OUTPUT_WIDTH = opcodes("mvmul vvmul vvdmul vvsll vvsra vrsu vrsl vlut")
 """On integers, the results of all others have the width of their operands."""
 
+USES_A_GROUP = opcodes("mvmul xdef xwr")
+
 SCALAR = opcodes("sldi sld sadd ssub smul saddi smuli")
 BINARY_VECTOR = opcodes("vvadd vvsub vvmul vvdmul vvmax vvsll vvsra vlut")
 UNARY_VECTOR = opcodes("vrelu vmv vrsu vrsl") | IDEAL_ONLY

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pimdsl.target.chip import Chip
-from pimdsl.target.isa import Code, Opcode, opcode_mask, opcodes
+from pimdsl.target.isa import USES_A_GROUP, Code, Opcode, opcode_mask
 
-_USES_A_GROUP = opcode_mask(opcodes("mvmul xdef xwr"))
+_USES_A_GROUP = opcode_mask(USES_A_GROUP)
 
 
 class GroupError(Exception):

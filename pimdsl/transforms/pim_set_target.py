@@ -18,6 +18,7 @@ from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.errors import PimError
 from pimdsl.sizes import parse_crossbar_size
 from pimdsl.target.chip import Chip, full_key
+from pimdsl.target.config import WRITE_COSTS
 from pimdsl.target.notes import note_free_writes
 from pimdsl.target.resolve import resolve_target
 from pimdsl.target.settings import parse_settings
@@ -62,6 +63,8 @@ def set_target(
         options = replace(options, placer=old_options.placer)
     if mapped:
         changed = list(replace(chip, name=old_chip.name).differences_from(old_chip))
+        if not options.rewrite_crossbars:  # nothing was decided by those
+            changed = [name for name in changed if name not in WRITE_COSTS]
         changed += [
             name for name, value in vars(options).items() if value != vars(old_options)[name]
         ]

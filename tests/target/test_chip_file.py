@@ -82,10 +82,11 @@ def test_bad_network_file(tmp_path, old, new, message):
 
 def test_presets_have_the_figures_of_their_files():
     pimcomp = resolve_target(shared("chips/pimcomp.json"))
-    assert pimcomp.differences_from(resolve_target()) == {"name": "pimcomp"}
+    no_writes = {"xbar_write_latency": 0, "xbar_write_energy": 0}  # pimsim-nn has no such fields
+    assert pimcomp.differences_from(resolve_target()) == {"name": "pimcomp", **no_writes}
     example = resolve_target(shared("chips/pimsim-example.json"))
     differences = example.differences_from(resolve_target("mesh64"))
-    assert {key.split(".")[0] for key in differences} == {"name", "flit_latency"}
+    assert {key.split(".")[0] for key in differences} == {"name", "flit_latency", *no_writes}
 
 
 def test_defaults_are_those_of_pimsim():

@@ -69,7 +69,6 @@ def test_an_ideal_program_has_the_oldest_format_that_holds_it(tmp_path, dtype, v
         (b'"format": 2', b'"format": 1', "in format 1, 'values' must be \"ideal\""),
         (b'"integer"', b'"analog"', 'must be "ideal" or "integer"'),
         (b'"integer"', b'"ideal"', "is uint8, not float32"),
-        (b'["vlut"]', b'["xdef", "xwr"]', "does not support xdef or xwr"),
         (b'"bits": 24, ', b"", r"outputs\[0\].bits is missing"),
         (b'"bits": 24', b'"bits": 65', "'y' must have 2 to 64 bits"),
         (b'"bits": 24', b'"bits": 24, "range": [0, 1.5]', "range of 'y' must be two integers"),
@@ -123,7 +122,7 @@ def test_data_that_does_not_suit_the_values_is_not_saved(tmp_path, change, messa
         save_program(replace(IMAGE, **change), tmp_path)
 
 
-@pytest.mark.parametrize(("opcode", "name"), [(40, "vsin"), (43, "xwr")])
+@pytest.mark.parametrize(("opcode", "name"), [(40, "vsin")])
 def test_an_instruction_that_is_not_supported_is_named(saved, opcode, name):
     edit(saved / "core_0.pim", b"\x29\3\2\0", bytes([opcode, 3, 2, 0]))
     edit(saved / "core_0.json", b"vlut", name.encode())

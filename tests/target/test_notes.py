@@ -9,6 +9,7 @@ import pytest
 from pimdsl.errors import PimError, PimNote
 from pimdsl.program import Program
 from pimdsl.target.chip import FIELD_TYPES, short_key
+from pimdsl.target.config import WRITE_COSTS
 from pimdsl.target.fields import flatten
 from pimdsl.target.network import LinkCost
 from pimdsl.target.resolve import resolve_target
@@ -67,6 +68,8 @@ def test_each_field_changes_a_figure_or_gets_a_note(preset):
     faults = []
     for key in FIELD_TYPES:
         if key.startswith("analog."):  # which are about values, and not about costs
+            continue
+        if short_key(key) in WRITE_COSTS:  # these programs write no crossbar; see tests/rewriting
             continue
         changes = another_value(CHIPS[preset], key)
         changed, notes = notes_of(lambda changes=changes: figures(program, changes))

@@ -38,6 +38,7 @@ from pimdsl.dialects.pim.movement import (
     VMvOp,
     ZeroOp,
 )
+from pimdsl.dialects.pim.rewriting import XDefOp, XMulOp, XWrOp
 from pimdsl.dialects.pim.spilling import SpillAreaOp
 from pimdsl.dialects.pim.target import TargetAttr
 
@@ -45,6 +46,9 @@ PIM = Dialect(
     "pim",
     [
         VmmOp,
+        XDefOp,
+        XWrOp,
+        XMulOp,
         *FUNCTION_OPS.values(),
         VSoftmaxOp,
         VRsuOp,
@@ -108,6 +112,9 @@ __all__ = [
     "VVDMulOp",
     "ValuesAttr",
     "VmmOp",
+    "XDefOp",
+    "XMulOp",
+    "XWrOp",
     "ZeroOp",
 ]
 

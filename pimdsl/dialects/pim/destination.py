@@ -55,6 +55,7 @@ class DestinationOp(IRDLOperation, Bufferizable):
     ELEMENTWISE: ClassVar[bool] = False
     """Whether an input may be the very range that is written."""
     COMMUNICATES: ClassVar[bool] = False
+    """Whether its index names something outside the core's memory: a core, or an array group."""
     INPUT: ClassVar[Usage] = VECTOR
     """What bufferization must know of each input."""
 

@@ -61,6 +61,7 @@ from pimdsl.dialects.spatial.rearranging import (
     ReshapePlanOp,
     TransposePlanOp,
 )
+from pimdsl.dialects.spatial.rewriting import DefineGroupOp, GroupVmmOp, MatmulOp, WriteRowsOp
 from pimdsl.dialects.spatial.work import (
     AtLeastOp,
     AtMostOp,
@@ -119,6 +120,10 @@ Spatial = Dialect(
         GatherPlanOp,
         PadPlanOp,
         VmmOp,
+        MatmulOp,
+        DefineGroupOp,
+        WriteRowsOp,
+        GroupVmmOp,
         *FUNCTION_OPS.values(),
         SoftmaxOp,
         AtMostOp,
@@ -207,6 +212,10 @@ __all__ = [
     "VVDMulOp",
     "WorkOp",
     "VmmOp",
+    "MatmulOp",
+    "DefineGroupOp",
+    "WriteRowsOp",
+    "GroupVmmOp",
     "Window",
     "YieldOp",
 ]

@@ -19,6 +19,7 @@ from pimdsl.dialects.spatial.communication import (
 )
 from pimdsl.dialects.spatial.compute_base import ComputeOp
 from pimdsl.dialects.spatial.compute_rules import Executions, executions_of
+from pimdsl.dialects.spatial.rewriting import GroupOp, MatmulOp
 from pimdsl.dialects.spatial.work import VmmOp
 from pimdsl.dialects.weights import crossbars_used
 from pimdsl.ir.diagnostics import IRError
@@ -69,6 +70,14 @@ def _verify_crossbars(op: ComputeOp, cores: Sequence[int], executions: Execution
     chip = chip_of(op)
     uses = [(frame, inner.matrix) for inner, frame in executions if isinstance(inner, VmmOp)]
     needs = crossbars_used(uses, len(cores), chip.crossbar_columns)
+    borrowed = np.zeros(len(cores), np.int64)
+    for inner, frame in executions:
+        if isinstance(inner, MatmulOp):
+            np.maximum.at(borrowed, frame.lanes, inner.crossbars(chip))
+        elif isinstance(inner, GroupOp) and (frame(inner.group) < 0).any():
+            raise IRError(inner, "a group's number cannot be negative")
+    # What `spat.define_group` takes depends on the order, which `pim-verify` plays through.
+    needs = (needs + borrowed).tolist()
     most, available = max(needs), chip.crossbars_per_core
     core = cores[needs.index(most)]
     require(most <= available, f"core {core} needs {most} crossbars, but has {available}")

@@ -42,6 +42,8 @@ class Programmer:
     chip: Chip
     device: Device
     seed: int
+    occasion: tuple[int, ...] = ()
+    """For a rewritable group: the sample and the write. Each has its own programming errors."""
 
     def program(self, matrix: Array, weight_bits: int, core: int, group: int) -> Arrays:
         parts = [
@@ -92,7 +94,10 @@ class Programmer:
         )
 
     def _conductances(self, cells: Cells, analog: AnalogConfig, place: tuple[int, ...]) -> Array:
-        random, what = stream(self.seed, Purpose.DEVICE, *place), f"the device {analog.device!r}"
+        random, what = (
+            stream(self.seed, Purpose.DEVICE, *place, *self.occasion),
+            f"the device {analog.device!r}",
+        )
         try:
             actual = np.asarray(
                 self.device.conductances(cells.targets.copy(), analog, random), np.float64

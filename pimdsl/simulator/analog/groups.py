@@ -1,13 +1,20 @@
 """All the array groups of a program, each with the quickest product that is right for it."""
 
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 
 from pimdsl.simulator.analog.arrays import Arrays, Programmer
 from pimdsl.simulator.analog.converters import Adc, Dac, rounds_of
 from pimdsl.simulator.analog.devices import Generic
-from pimdsl.simulator.analog.products import Converted, GroupProduct, Lossless, Unconverted
+from pimdsl.simulator.analog.products import (
+    BySample,
+    Converted,
+    GroupProduct,
+    Lossless,
+    Unconverted,
+)
 from pimdsl.simulator.integer import GroupUse
 from pimdsl.simulator.machine import Array
 from pimdsl.target.chip import Chip
@@ -15,7 +22,10 @@ from pimdsl.target.image import ProgramImage
 
 
 class ProgrammedGroups:
-    """A group is programmed when it is first asked for, and keeps its errors from then on."""
+    """A group is programmed when it is first asked for, and keeps its errors from then on.
+
+    A rewritable one is programmed again after each write, for each sample.
+    """
 
     def __init__(self, image: ProgramImage, programmer: Programmer) -> None:
         self._image, self._programmer = image, programmer
@@ -27,19 +37,45 @@ class ProgrammedGroups:
             self._replicas_differ or analog.read_noise or analog.wire_resistance
         )
         self._products: dict[GroupUse, GroupProduct] = {}
+        # What was written during the run has had no time to drift.
+        fresh = replace(programmer.chip, analog=replace(analog, age=0.0))
+        self._rewriter = replace(programmer, chip=fresh)
+        self.calibrated: dict[tuple[GroupUse, int], Adc] = {}
+        """The ADCs for what each layer writes, by its number of columns."""
+
+    def product(self, use: GroupUse, matrices: Array, samples: range) -> GroupProduct:
+        if use.matrix is not None:
+            return self[use]
+        return BySample(self.rewritten(use, matrices, samples))
+
+    def rewritten(self, use: GroupUse, matrices: Array, samples: range) -> list[GroupProduct]:
+        """A product for each sample, or one for all if neither matrices nor errors differ."""
+        if len(matrices) == 1 and not self._replicas_differ:
+            samples = samples[:1]
+        products = []
+        for matrix, sample in zip(cycle(matrices), samples, strict=False):
+            programmer = replace(self._rewriter, occasion=(sample, use.written_by))
+            products.append(product := self._product(use, matrix, programmer))
+            if isinstance(product, Converted):
+                product.adc = self.calibrated.get(
+                    (use.of_any_replica(), matrix.shape[1]), product.adc
+                )
+        return products
 
     def __getitem__(self, use: GroupUse) -> GroupProduct:
         key = replace(use, layer=0) if self._replicas_differ else use.of_any_replica()
         if key not in self._products:
-            self._products[key] = self._product(use)
+            assert use.matrix is not None
+            matrix = self._image.matrices[use.matrix]
+            self._products[key] = self._product(use, matrix, self._programmer)
         return self._products[key]
 
-    def _product(self, use: GroupUse) -> GroupProduct:
-        chip, matrix = self._programmer.chip, self._image.matrices[use.matrix]
+    def _product(self, use: GroupUse, matrix: Array, programmer: Programmer) -> GroupProduct:
+        chip = programmer.chip
         has_adc = chip.analog.adc_range != "ideal"
         if self._is_flawless and not has_adc:
             return Lossless(matrix, use.input_bits, conversions=0)
-        arrays = self._programmer.program(matrix, use.weight_bits, use.core, use.group)
+        arrays = programmer.program(matrix, use.weight_bits, use.core, use.group)
         dac = Dac(chip, use.input_bits)
         if not has_adc:
             return Unconverted(matrix, arrays, dac)

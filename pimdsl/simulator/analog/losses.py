@@ -7,6 +7,9 @@ import numpy as np
 
 from pimdsl.simulator.machine import Array
 
+Source = tuple[str, int | None, int]
+"""A layer's name, and its matrix: a fixed one, or else None and the call that wrote it."""
+
 
 @dataclass(frozen=True)
 class LayerLoss:
@@ -63,10 +66,10 @@ class Tally:
 class Losses:
     """Those of separate runs add up with `+`."""
 
-    tallies: dict[tuple[str, int], Tally] = field(default_factory=dict)
-    """By the layer's name and the matrix, in the order in which they first run."""
+    tallies: dict[Source, Tally] = field(default_factory=dict)
+    """In the order in which they first run."""
 
-    def add(self, key: tuple[str, int], tally: Tally) -> None:
+    def add(self, key: Source, tally: Tally) -> None:
         self.tallies[key] = self.tallies[key] + tally if key in self.tallies else tally
 
     def __add__(self, other: "Losses") -> "Losses":
@@ -82,7 +85,7 @@ class Losses:
 
     def by_layer(self) -> list[LayerLoss]:
         layers: dict[str, list[Tally]] = {}
-        for (name, _), tally in self.tallies.items():
+        for (name, *_), tally in self.tallies.items():
             layers.setdefault(name, []).append(tally)
         return [_layer_loss(name, tallies) for name, tallies in layers.items()]
 

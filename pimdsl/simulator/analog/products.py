@@ -1,7 +1,7 @@
 """What an array group gives for its inputs: the currents, their conversion and the digital sum."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,6 +39,24 @@ class GroupProduct(ABC):
     @abstractmethod
     def __call__(self, inputs: Array, reading: Reading) -> Array:
         """From integers by (row, sample), to integers by (column, sample)."""
+
+
+class BySample(GroupProduct):
+    """A product of its own for each sample of a block, or one for all."""
+
+    def __init__(self, products: Sequence[Callable[[Array, Reading], Array]]) -> None:
+        self._products = products
+
+    def __call__(self, inputs: Array, reading: Reading) -> Array:
+        if len(self._products) == 1:
+            return self._products[0](inputs, reading)
+        sums = []
+        for sample, product in enumerate(self._products):
+            own = Reading(reading.streams[sample : sample + 1], reading.counts_clipping)
+            sums.append(product(inputs[:, sample : sample + 1], own))
+            reading.conversions += own.conversions
+            reading.clipped += own.clipped
+        return np.hstack(sums)
 
 
 class Lossless(GroupProduct):

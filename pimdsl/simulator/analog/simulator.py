@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 from numpy.random import Generator
@@ -12,10 +13,11 @@ from pimdsl.errors import PimError, PimNote
 from pimdsl.simulator.analog.arrays import Programmer
 from pimdsl.simulator.analog.calibration import CurrentHistogram
 from pimdsl.simulator.analog.chance import Purpose, stream
+from pimdsl.simulator.analog.converters import Adc
 from pimdsl.simulator.analog.groups import ProgrammedGroups
 from pimdsl.simulator.analog.losses import Losses
 from pimdsl.simulator.analog.machines import AnalogMachine, MeasuringMachine, Multiply
-from pimdsl.simulator.analog.products import Converted, Reading
+from pimdsl.simulator.analog.products import BySample, Converted, GroupProduct, Reading
 from pimdsl.simulator.analog.settings import idle_settings, require_analog
 from pimdsl.simulator.engines import Progress
 from pimdsl.simulator.exact import ExactProduct
@@ -60,7 +62,7 @@ class AnalogSimulator:
         if calibration is not None:
             self._calibrate(exact, calibration)
         streams = partial(self._streams, Purpose.READ_NOISE)
-        parts = {"products": self._groups.__getitem__, "streams": streams}
+        parts = {"products": self._groups.product, "streams": streams}
         self._plain = exact.on(partial(AnalogMachine, **parts))
         self._measuring = exact.on(partial(MeasuringMachine, losses=self.losses, **parts))
         self.measure = measure
@@ -82,16 +84,19 @@ class AnalogSimulator:
     def _calibrate(self, exact: ValueSimulator, samples: Mapping[str, ArrayLike]) -> None:
         """Each array gets its inputs in the exact run. Replicas pool what they see, as each may
         get only a few of a layer's inputs."""
-        histograms: dict[GroupUse, CurrentHistogram] = {}
-        watched: dict[Converted, CurrentHistogram] = {}
+        histograms: dict[tuple[GroupUse, int], CurrentHistogram] = {}
+        fixed: dict[Converted, CurrentHistogram] = {}
+        rewritten: dict[tuple[GroupUse, int], Adc] = {}
 
-        def watching(use: GroupUse) -> Multiply:
-            product, matrix = self._groups[use], self._image.matrices[use.matrix]
+        def watching(use: GroupUse, product: GroupProduct, matrix: Array) -> Multiply:
             assert isinstance(product, Converted)
-            if (key := use.of_any_replica()) not in histograms:
+            if (key := (use.of_any_replica(), matrix.shape[1])) not in histograms:
                 histograms[key] = CurrentHistogram(product.digits, matrix.shape[1], self._chip)
-            histogram = watched[product] = histograms[key]
-            exact_product = ExactProduct(matrix, use.input_bits)
+            histogram, exact_product = histograms[key], ExactProduct(matrix, use.input_bits)
+            if use.matrix is None:
+                rewritten[key] = product.adc
+            else:
+                fixed[product] = histogram
 
             def multiply(inputs: Array, reading: Reading) -> Array:
                 for _, currents in product.currents(product.dac.unsigned(inputs), reading):
@@ -100,7 +105,15 @@ class AnalogSimulator:
 
             return multiply
 
+        def products(use: GroupUse, matrices: Array, numbers: range) -> Multiply:
+            if use.matrix is not None:
+                return watching(use, self._groups[use], matrices[0])
+            each = self._groups.rewritten(use, matrices, numbers)
+            return BySample(list(map(partial(watching, use), each, cycle(matrices))))
+
         streams = partial(self._streams, Purpose.CALIBRATION_NOISE)
-        exact.on(partial(AnalogMachine, products=watching, streams=streams)).run(samples)
-        for product, histogram in watched.items():
+        exact.on(partial(AnalogMachine, products=products, streams=streams)).run(samples)
+        for product, histogram in fixed.items():
             product.adc = histogram.calibrated(product.adc)
+        for key, adc in rewritten.items():
+            self._groups.calibrated[key] = histograms[key].calibrated(adc)

@@ -93,12 +93,6 @@ def _headline(timing: Timing) -> str:
     )
 
 
-def wear(timing: Timing) -> list[tuple[str, str]]:
-    """A line for a program that writes crossbars."""
-    writes = f"at most {timing.cell_writes:,} for each sample"
-    return [("writes to a cell", writes)] if timing.listing.rewrites else []
-
-
 def _throughput(timing: Timing) -> list[tuple[str, str]]:
     efficiency = timing.efficiency
     if not efficiency.operations:
@@ -118,6 +112,12 @@ def _shares(timing: Timing) -> str:
     given = ", ".join(f"{name} {percent(pj / whole)}" for name, pj in parts.items() if pj)
     lacking = ", ".join(name for name, pj in parts.items() if pj is None)
     return "; ".join(filter(None, [given, lacking and f"{NOT_GIVEN} for {lacking}"]))
+
+
+def wear(timing: Timing) -> list[tuple[str, str]]:
+    """A line for a program that writes crossbars."""
+    writes = f"at most {timing.cell_writes:,} for each sample"
+    return [("writes to a cell", writes)] if timing.listing.rewrites else []
 
 
 def _by_part(timing: Timing) -> Iterator[list[str]]:

@@ -142,6 +142,17 @@ class ConvertVmm(ToUpstream):
         return _mapped(_formula(op, spat.ReluOp), [reshaped(product, shape)], op.result)
 
 
+class ConvertMatmul(ToUpstream):
+    OP = spat.MatmulOp
+
+    def convert(self, op: spat.MatmulOp) -> SSAValue:
+        (count, width), depth = _static_shape(op), shape_of(op.matrix)[0]
+        if not is_integer(op.result):
+            return linalg.MatmulOp(op.operands, [filled([count, width], 0)]).results[0]
+        factors = [reshaped(op.vectors, [count, depth, 1]), reshaped(op.matrix, [1, depth, width])]
+        return _as_result(_sums_of_products(op, factors, (count, 1, width)), op)
+
+
 class ConvertSoftmax(ToUpstream):
     OP = spat.SoftmaxOp
 
@@ -208,6 +219,7 @@ PATTERNS = (
     ConvertElementwise(),
     ConvertClamp(),
     ConvertVmm(),
+    ConvertMatmul(),
     ConvertSoftmax(),
     ConvertDot(),
     ConvertMean(),

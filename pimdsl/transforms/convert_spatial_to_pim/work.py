@@ -19,6 +19,7 @@ from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import element_of, is_data
 from pimdsl.ir.shapes import is_static, shape_of
+from pimdsl.transforms.convert_spatial_to_pim.rewriting import ConvertGroupOp, ConvertMatmul
 
 _VIEWS = (tensor.ExtractSliceOp, *RESHAPES)
 
@@ -134,6 +135,8 @@ def _needs_local_copy(use: Use) -> bool:
 PATTERNS = (
     LoadFromHost(),
     ConvertToCounterpart(),
+    ConvertGroupOp(),
+    ConvertMatmul(),
     ConvertSend(),
     ConvertReceive(),
     ConvertSplat(),

@@ -17,10 +17,12 @@ from pimdsl.analysis.transfers import End, Ends, Transfers
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.module import chip_of, entry_function
+from pimdsl.dialects.pim.rewriting import GroupOp
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.target.chip import Chip
 from pimdsl.transforms.pim_verify.capacity import check_crossbars, check_memory
 from pimdsl.transforms.pim_verify.dataflow import Dataflow
+from pimdsl.transforms.pim_verify.groups import check_groups
 
 _ENDS: Ends = {
     pim.SendOp: lambda op: End(True, op.data, op.peer),
@@ -49,6 +51,7 @@ class PimVerifyPass(ModulePass):
 
     Every operand is static, contiguous, in bounds and in the right memory space. Buffers and
     matrices fit their core, live buffers do not overlap, and no buffer is used that nothing writes.
+    At every `xdef` a core's groups fit, and each is written in full before it is used.
     Each element of a result is written once. All transfers pair up with equal sizes and without
     deadlock; for a deadlock, the error shows the cycle of waiting cores, the transfers near each,
     and where each partner is.
@@ -77,7 +80,9 @@ class PimVerifyPass(ModulePass):
             for inner, frame in instructions:
                 dataflow.add(inner, checked_accesses(inner, frame))
             check_memory(core, chip)
-            check_crossbars(core, instructions, chip)
+            fixed = check_crossbars(core, instructions, chip)
+            if any(isinstance(inner, GroupOp) for inner, _ in instructions):
+                check_groups(root, core.core_ids, fixed, chip)
         programs = ((root, core.core_ids) for core, root in frames.items())
         _check_transfers(Transfers.of(programs, _ENDS), chip)
         dataflow.check()

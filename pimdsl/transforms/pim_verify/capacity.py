@@ -34,18 +34,20 @@ def check_memory(core: CoreBase, chip: Chip) -> None:
 
 def check_crossbars(
     core: CoreBase, instructions: Sequence[tuple[Operation, Frame]], chip: Chip
-) -> None:
+) -> Sequence[int]:
+    """Gives those that each lane's constant matrices take."""
     products = [(op, frame) for op, frame in instructions if type(op) is pim.VmmOp]
     for op, frame in products:
         _check_matrix(op, frame)
     uses = [(frame, op.operands[1]) for op, frame in products]
-    needed = max(crossbars_used(uses, len(core.core_ids), chip.crossbar_columns))
-    if needed > chip.crossbars_per_core:
+    used = crossbars_used(uses, len(core.core_ids), chip.crossbar_columns)
+    if (needed := max(used)) > chip.crossbars_per_core:
         raise IRError(
             core,
             f"the network does not fit: a core needs {needed} crossbars, and has "
             f"{chip.crossbars_per_core}. Raise --crossbar-count",
         )
+    return used
 
 
 def _check_matrix(op: Operation, frame: Frame) -> None:
