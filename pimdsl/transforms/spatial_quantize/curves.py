@@ -1,6 +1,7 @@
 """Functions that the vector unit lacks for integers, by tables: curves, powers, and softmax."""
 
 from collections.abc import Callable
+from functools import partial
 from math import ceil, log, log2
 
 import numpy as np
@@ -42,7 +43,9 @@ def _all_of(grid: Grid) -> Reals:
 def curve(quantizer: Quantizer, op: PointwisePlanOp) -> Quantized:
     """Any function of one tensor, such as GELU or x * sigmoid(x), is one look-up."""
     (root,) = quantizer.flow.sources(op)
-    return _by_table(quantizer, root, op.result, lambda x: quantizer.flow.curve_at(op.result, x))
+    # Outliers in its result come from outliers in its input, which leave the others few steps.
+    bits = _MOST_TABLE_BITS if quantizer.equalizer_of(op.result) else None
+    return _by_table(quantizer, root, op.result, partial(quantizer.flow.curve_at, op.result), bits)
 
 
 def _by_table(
@@ -185,7 +188,10 @@ def _without_masked(quantizer: Quantizer, op: spat.SoftmaxPlanOp) -> Quantized:
     # However many terms lie this far below the greatest, they add nothing to the sum.
     depth = quantizer.wide_bits * log(2) + log(shape_of(op.input)[op.axis.value.data])
     if quantizer.samples is not None:
-        low, high = extremes(quantizer.samples[op.input].max(axis=1 + op.axis.value.data))
+        peaks = quantizer.samples[op.input].max(axis=1 + op.axis.value.data)
+        # A row that is masked whole lies below all that the integers can be.
+        is_told = peaks >= quantizer.build.real_range(x)[0] - depth
+        low, high = extremes(peaks[is_told] if is_told.any() else peaks)
         margin = high - low + max(abs(low), abs(high))
         ends, bits = (low - margin - depth, high + margin + depth), quantizer.wide_bits
     else:

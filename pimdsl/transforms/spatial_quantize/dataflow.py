@@ -8,7 +8,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects import spatial as spat
-from pimdsl.dialects.pim.constants import constant_array, is_constant
+from pimdsl.dialects.pim.constants import Values, constant_array, is_constant
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
 from pimdsl.ir.shapes import shape_of
@@ -114,6 +114,29 @@ class Dataflow:
     def feeds_crossbars(self, value: SSAValue) -> bool:
         """Whether a layer that takes only activations reads it, perhaps after a rearrangement."""
         return value in self._feeding
+
+    def matrices_after(self, value: SSAValue) -> list[Values]:
+        """The weights that multiply its last axis; none if it reaches crossbars in another way."""
+        matrices: list[Values] = []
+        for user in filter(self._leads_to_crossbars, self.users[value]):
+            later = []
+            if isinstance(user, spat.GemmPlanOp):
+                later = [each for each in [constant_array(user.weight)] if each is not None]
+            elif isinstance(user, spat.ReshapePlanOp):
+                keeps_axis = shape_of(user.result)[-1] == shape_of(value)[-1]
+                later = self.matrices_after(user.result) if keeps_axis else []
+            if not later:
+                return []
+            matrices += later
+        return matrices
+
+    def only_feeds_softmax(self, value: SSAValue) -> bool:
+        """Perhaps after it is reshaped, or after more is added to it."""
+        while len(users := self.users[value]) == 1:
+            if not (isinstance(users[0], spat.ReshapePlanOp) or _is(users[0], Function.ADD)):
+                return isinstance(users[0], spat.SoftmaxPlanOp)
+            value = users[0].results[0]
+        return False
 
     def stated_grid_of(self, value: SSAValue) -> Grid | None:
         """The grid on which the model itself puts a tensor, before all that computes on it."""

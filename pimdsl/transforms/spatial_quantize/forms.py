@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from xdsl.ir import SSAValue
 
 from pimdsl.ir.shapes import shape_of
-from pimdsl.target.integers import bits_for, integer_range
+from pimdsl.target.integers import MOST_BITS, bits_for, integer_range
 
 Reals = NDArray[np.float64]
 
@@ -94,7 +94,9 @@ class Quantized:
     @classmethod
     def of(cls, stored: SSAValue, scale: ArrayLike, offset: ArrayLike = 0, **others: Any) -> Self:
         rank = len(shape_of(stored))
-        finite = np.clip(np.nan_to_num(offset), -_FAR, _FAR)
+        # The offset of a run-time mask is as large as its scale, and must stay in step with that.
+        far = max(_FAR, np.abs(scale).max() * 2.0**MOST_BITS)
+        finite = np.clip(np.nan_to_num(offset), -far, far)
         return cls(stored, compressed(scale, rank), compressed(finite, rank), **others)
 
     @classmethod

@@ -34,7 +34,7 @@ def convolution(quantizer: Quantizer, op: spat.Conv2DPlanOp) -> Quantized:
 
 
 def matrix_product(quantizer: Quantizer, op: spat.GemmPlanOp) -> Quantized:
-    x, build = quantizer.activation(op.input), quantizer.build
+    x, build = quantizer.by_channel(op.input), quantizer.build
 
     def product(term: NDArray) -> SSAValue:
         return build.plan(spat.GemmPlanOp(x.stored, build.constant(term.T), None, i64))
@@ -71,14 +71,19 @@ def _weighted_sums(
     `rows` has the weights of each output channel, and `axis` is that of the channels.
     """
     _note_rounded_input(quantizer, op)
+    if not x.is_uniform:  # The weights take over each channel's share of the scale.
+        rows = rows * (x.scale / x.scale.max()).ravel().astype(np.float32)
     weights = quantize_weights(rows, quantizer.chip.weight_bits)
     quantizer.records.add_weights(op.result, rows, weights)
     _note_wide_weights(quantizer, op, weights)
     sums = reduce(
         lambda a, b: quantizer.build.binary(Function.ADD, a, b), map(product, weights.terms)
     )
-    scale = weights.scale * x.scale.item()
-    offset = weights.scale * x.offset.item() * weights.total.sum(axis=1, dtype=np.int64)
+    scale = weights.scale * x.scale.max()
+    if x.is_uniform:
+        offset = weights.scale * x.offset.item() * weights.total.sum(axis=1, dtype=np.int64)
+    else:
+        offset = -scale * (weights.total @ np.broadcast_to(x.zero.ravel(), rows.shape[1]))
     if op.bias is not None:
         offset += _constant(op.bias, "bias")
     if quantizer.samples is not None and not weights.is_exact:

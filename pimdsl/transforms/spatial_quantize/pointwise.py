@@ -13,7 +13,7 @@ from pimdsl.errors import PimError
 from pimdsl.ir.shapes import shape_of
 from pimdsl.target.integers import integer_range
 from pimdsl.target.isa import REGISTER_BITS
-from pimdsl.transforms.spatial_quantize import curves
+from pimdsl.transforms.spatial_quantize import curves, masks
 from pimdsl.transforms.spatial_quantize.dataflow import OVER_MANY_DECADES, stated_grid
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, Reals, compressed
 from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
@@ -107,9 +107,11 @@ def _of_two_tensors(quantizer: Quantizer, op: PointwisePlanOp) -> Quantized:
         x, y = (factors[value] for value in op.inputs)
         stored = build.binary(Function.MUL, x.stored, y.stored)
         return Quantized.of(stored, x.scale * y.scale, is_loose=x.is_loose or y.is_loose)
-    x, y = build.on_one_scale(list(map(quantizer.unclamped, op.inputs)), quantizer.tolerance.ratio)
+    is_sum = op.function in (Function.ADD, Function.SUB)
+    terms = masks.addends(quantizer, op) if is_sum else list(map(quantizer.unclamped, op.inputs))
+    x, y = build.on_one_scale(terms, quantizer.tolerance.ratio)
     is_loose = x.is_loose or y.is_loose
-    if op.function in (Function.ADD, Function.SUB):
+    if is_sum:
         stored = build.binary(op.function, x.stored, y.stored)
         return Quantized.of(stored, x.scale, op.kernel(x.offset, y.offset), is_loose=is_loose)
     # To be compared, they need one offset too, and a scale that is fine enough to round it to.

@@ -12,6 +12,7 @@ from pimdsl.transforms.spatial_quantize.arithmetic import MOST_TERM_BITS, Arithm
 from pimdsl.transforms.spatial_quantize.bounds import Bounds
 from pimdsl.transforms.spatial_quantize.dataflow import Dataflow
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, is_whole
+from pimdsl.transforms.spatial_quantize.outliers import Equalizer, equalizer_for
 from pimdsl.transforms.spatial_quantize.ranges import extremes, least_error_range
 from pimdsl.transforms.spatial_quantize.records import Records
 from pimdsl.transforms.spatial_quantize.samples import Samples
@@ -37,6 +38,7 @@ class Quantizer:
     - `unclamped`: the same, but fit for a sum
     - `wide`: on a grid of about 16 bits, for the vector unit
     - `activation`: on a grid of the chip's width, for crossbars
+    - `by_channel`: the same, but with a scale for each channel where some dwarf the others
     """
 
     def __init__(
@@ -49,6 +51,8 @@ class Quantizer:
         self.tolerance = STATED if is_stated else calibrated
         self.forms: dict[SSAValue, Quantized] = {}
         self._rounded: dict[tuple[SSAValue, int], Quantized] = {}
+        self._equalizers: dict[SSAValue, Equalizer | None] = {}
+        self._equalized: dict[SSAValue, Quantized] = {}
 
     def form(self, value: SSAValue) -> Quantized:
         if (constant := constant_array(value)) is not None:
@@ -71,8 +75,28 @@ class Quantizer:
     def activation(self, value: SSAValue) -> Quantized:
         return self._within(value, self.chip.activation_bits)
 
+    def by_channel(self, value: SSAValue) -> Quantized:
+        bits, equalizer = self.chip.activation_bits, self.equalizer_of(value)
+        if equalizer is None or self.own_grid(self.form(value), bits) is not None:
+            return self.activation(value)
+        if value not in self._equalized:
+            assert self.samples is not None
+            grid = equalizer.grid(self.samples[value], bits)
+            self._equalized[value] = self.rounded(value, self.unclamped(value), grid)
+        return self._equalized[value]
+
+    def equalizer_of(self, value: SSAValue) -> Equalizer | None:
+        """A tensor that has one stays wide up to its products, and for all its other users."""
+        if value not in self._equalizers:
+            self._equalizers[value] = None
+            matrices = self.flow.matrices_after(value)
+            if matrices and self.samples is not None and not self.is_stated:
+                self._equalizers[value] = equalizer_for(self.samples[value], matrices, self.chip)
+        return self._equalizers[value]
+
     def bits_for_users(self, value: SSAValue) -> int:
-        return self.chip.activation_bits if self.flow.feeds_crossbars(value) else self.wide_bits
+        is_narrow = self.flow.feeds_crossbars(value) and self.equalizer_of(value) is None
+        return self.chip.activation_bits if is_narrow else self.wide_bits
 
     def can_choose_grid(self, value: SSAValue) -> bool:
         """Whether samples, or the model itself, tell what range it takes."""
@@ -80,7 +104,8 @@ class Quantizer:
 
     def for_users(self, result: SSAValue, value: SSAValue) -> Quantized:
         """`value`, as narrow as the users of `result` will need it."""
-        return (self.activation if self.flow.feeds_crossbars(result) else self.wide)(value)
+        is_narrow = self.bits_for_users(result) < self.wide_bits
+        return (self.activation if is_narrow else self.wide)(value)
 
     def _within(self, value: SSAValue, bits: int) -> Quantized:
         """On one grid for all its elements, of at most that width and with zero on it."""
@@ -140,6 +165,7 @@ class Quantizer:
         """Forgets the real tensors that nothing will ask for again, and their samples."""
         self.forms = {value: form for value, form in self.forms.items() if value in live}
         self._rounded = {key: form for key, form in self._rounded.items() if key[0] in live}
+        self._equalized = {value: form for value, form in self._equalized.items() if value in live}
         if self.samples is not None:
-            forms = (*self.forms.values(), *self._rounded.values())
+            forms = (*self.forms.values(), *self._rounded.values(), *self._equalized.values())
             self.samples.keep_only([*live, *(form.stored for form in forms)])
