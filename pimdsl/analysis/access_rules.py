@@ -6,6 +6,7 @@ from xdsl.ir import Operation
 from pimdsl.analysis.accesses import Accesses, Range, accesses, is_copy
 from pimdsl.dialects.pim.arithmetic import ElementwiseOp, ReductionOp, VDropOp, VLutOp
 from pimdsl.dialects.pim.cores import Space, space_of
+from pimdsl.dialects.pim.embeddings import LoadRowOp
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.executions import Frame
 
@@ -18,6 +19,10 @@ def checked_accesses(op: Operation, frame: Frame) -> Accesses:
     """The accesses of an instruction, given that the chip can carry it out."""
     reads, written = found = accesses(op, frame)
     _require_spaces(op, [*reads, written] if written else reads)
+    if isinstance(op, LoadRowOp):
+        position = frame(op.indices[0])
+        for bad in position[(position < 0) | (position >= reads[0].length)][:1]:
+            raise IRError(op, f"there is no element {bad} among its indices")
     if written:
         _require_sizes(op, reads, written)
         for read in reads:
@@ -32,7 +37,7 @@ def _require_spaces(op: Operation, ranges: list[Range]) -> None:
         if space_of(each.buffer) != expected:
             raise IRError(op, f"an operand of type {each.buffer.type} must be in {expected} memory")
         on_host += expected == Space.HOST
-    if on_host and (on_host > 1 or not is_copy(op)):
+    if on_host and not isinstance(op, LoadRowOp) and (on_host > 1 or not is_copy(op)):
         raise IRError(op, "only a copy can reach host memory, and on one side only")
 
 

@@ -4,7 +4,7 @@
 |---|---|
 | `conv2d_plan`, `pool_plan` | input and result channels last |
 | `gemm_plan`, `softmax_plan` | its axis innermost, and the input in the result's order |
-| `matmul_plan` | everything dense |
+| `matmul_plan`, `embedding_plan` | everything dense |
 | `transpose_plan`, `reshape_plan` | the elements stay in their physical order |
 | `materialize_layout` | nothing: it is the only op that moves data |
 | all others | every input in the result's order |
@@ -80,7 +80,7 @@ def orders_for_result(op: PlanOp, order: Shape) -> Orders:
         case spatial.ReshapePlanOp():
             inputs = _reshaped_order(shape_of(op.result), order, shape_of(op.input))
             return _dense_orders(op) if inputs is None else Orders(inputs, order)
-        case spatial.MatMulPlanOp():
+        case spatial.MatMulPlanOp() | spatial.EmbeddingPlanOp():
             return _dense_orders(op)
         case spatial.Conv2DPlanOp() | spatial.PoolPlanOp():
             order = CHANNELS_LAST

@@ -92,3 +92,9 @@ def matmul_box(result: Shape, depth: int, elements: int) -> Shape:
     columns = even_piece(result[-1], elements // depth)
     rows = even_piece(result[-2], max(elements // max(depth, columns) // 8, 1))
     return (*[1] * (len(result) - 2), rows, columns)
+
+
+def embedding_box(result: Shape, elements: int, held_rows: int) -> Shape:
+    """The rows and columns that a lane picks. Of a run-time table it holds `held_rows` as well."""
+    columns = even_piece(result[1], elements // max(held_rows, 1))
+    return even_piece(result[0], elements // columns), columns

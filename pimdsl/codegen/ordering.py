@@ -16,6 +16,7 @@ changes, and the transfers still follow one global order, which cannot deadlock.
 """
 
 from bisect import insort
+from dataclasses import replace
 from heapq import heappop, heappush
 from itertools import pairwise
 
@@ -36,6 +37,7 @@ _NOBODY, _NEVER = -1, 1 << 62
 
 def overlapping_order(listing: Listing, chip: Chip) -> list[list[int]]:
     """For each core, the numbers of its instructions other than scalar ones, in their new order."""
+    listing = replace(listing, cores=tuple(map(_without_slds, listing.cores)))
     works = measure(listing, chip)
     cores = [_Core(index, core, works[index], chip) for index, core in enumerate(listing.cores)]
     agenda = [(0, core.index) for core in cores]
@@ -64,6 +66,15 @@ def overlapping_order(listing: Listing, chip: Chip) -> list[list[int]]:
             look_again(receiver, receiver.issue(receive, now, arrival))
     assert all(len(core.order) == len(core.times) for core in cores), "pim-verify found no deadlock"
     return [core.order for core in cores]
+
+
+def _without_slds(core: CoreListing) -> CoreListing:
+    """An `sld` moves with its `ld`, so it counts as a scalar instruction under any rules."""
+    if not (is_sld := core.code["opcode"] == Opcode.SLD).any():
+        return core
+    code = core.code.copy()
+    code["opcode"][is_sld] = Opcode.SLDI
+    return replace(core, code=code)
 
 
 class _Core:

@@ -12,6 +12,10 @@ _ZERO_PAIR = (0, 1)
 _WIDTHS = ("bits", "output_bits")
 _REGISTERS = {"rd": (2, 3), "rs1": (4, 5), "rs2": (6, 7)}
 """For each operand: the register of `mvmul`, whose addresses tend to recur, and that of others."""
+_ROW_PAIR = (8, 9)
+"""The global address of a row that an index picks, less that of its table."""
+_ROW_SETUP = 3
+"""The instructions that fill that pair."""
 
 
 def assign_registers(
@@ -23,6 +27,8 @@ def assign_registers(
     body = np.zeros(len(abstract), INSTRUCTION)
     for name in ("opcode", "r2", "g1", "g2", "g3"):
         body[name] = abstract[name]
+    picking = np.flatnonzero(abstract["picks_row"])
+    body["rs1"][picking], body["r2"][picking] = _ROW_PAIR[0], 0
     is_matrix, loads = abstract["opcode"] == Opcode.MVMUL, []
     for operand, registers in _REGISTERS.items():
         values = abstract[operand]
@@ -35,6 +41,7 @@ def assign_registers(
     lengths = np.ones(len(body), np.int64)
     for _, rows, _ in loads:
         lengths[rows] += 1
+    lengths[picking] += _ROW_SETUP
     switching = _width_changes(abstract, chip)
     lengths[switching] += 1
     lengths[0] += 1 + len(_ZERO_PAIR)
@@ -47,10 +54,22 @@ def assign_registers(
     for register, rows, values in loads:
         position[rows] -= 1
         code["rd"][position[rows]], code["r2"][position[rows]] = register, values
+    position[picking] -= _ROW_SETUP
+    code[position[picking, None] + np.arange(_ROW_SETUP)] = _row_setups(abstract[picking])
     setters = position[switching] - 1
     code["opcode"][setters] = Opcode.SETBW
     code["g1"][setters], code["g2"][setters] = (abstract[name][switching] for name in _WIDTHS)
     return code, np.repeat(abstract["layer"], lengths)
+
+
+def _row_setups(loads: NDArray[np.void]) -> NDArray[np.void]:
+    """For each: `sldi r8, 0`, `sld r9, index` and `smuli r9, r9, bytes of a row`."""
+    high, low = _ROW_PAIR
+    setups = np.zeros((len(loads), _ROW_SETUP), INSTRUCTION)
+    setups["opcode"], setups["rd"] = (Opcode.SLDI, Opcode.SLD, Opcode.SMULI), (high, low, low)
+    setups["g2"][:, 1] = loads["r2"]
+    setups["rs1"][:, 2], setups["r2"][:, 2] = low, loads["g3"]
+    return setups
 
 
 def _width_changes(abstract: NDArray[np.void], chip: Chip) -> NDArray[np.intp]:

@@ -22,11 +22,17 @@ from pimdsl.target.isa import OFFSET_RD, OFFSET_RS1, OFFSET_RS2, VECTOR, Opcode
 
 _FIELDS = ("opcode", "rd", "rs1", "rs2", "r2", "g1", "g2", "g3", "layer", "size")
 ABSTRACT = np.dtype(
-    [*((name, np.int32) for name in _FIELDS), ("bits", "u1"), ("output_bits", "u1")]
+    [
+        *((name, np.int32) for name in _FIELDS),
+        ("bits", "u1"),
+        ("output_bits", "u1"),
+        ("picks_row", "?"),
+    ]
 )
 """An instruction before registers: `rd`, `rs1` and `rs2` are the values that those must hold.
 
-The last two are the widths that `setbw` must have set, or 0 where they do not matter.
+The two widths are those that `setbw` must have set, or 0 where they do not matter. An `ld` that
+picks a row has the global address of its index in `r2`.
 """
 
 _REDUCTIONS = (Opcode.VVDMUL, Opcode.VAVG)
@@ -72,6 +78,10 @@ def select(op: Operation, frame: Frame, tables: Tables) -> Fields:
     elif isinstance(op, pim.XWrOp):
         rows: Fields = {"r2": frame(op.first), "g3": frame(op.count)}
         own = rows | {"rs1": sources[0].address, "g2": _rewritable(op, frame)}
+    elif isinstance(op, pim.LoadRowOp):
+        indices, table = sources
+        own = _transfer(op, opcode, frame, dest, [table]) | {"g3": size * dest.bytes}
+        own |= {"picks_row": True, "r2": indices.address + frame(op.indices[0]) * indices.bytes}
     elif opcode in VECTOR:
         assert isinstance(op, DestinationOp)
         own = _vector(op, opcode, dest, sources) | {"g3": size}

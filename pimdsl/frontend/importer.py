@@ -21,6 +21,7 @@ from pimdsl.frontend.exactness import Exactness
 from pimdsl.frontend.fixing import advice_to_fix
 from pimdsl.frontend.folding import can_fold, fold, fold_shape
 from pimdsl.frontend.graph import Cut, Graph, cut_graph, read_graph
+from pimdsl.frontend.index_ranges import set_index_ranges
 from pimdsl.frontend.node import Node, Reader, Tensor, rounded_by_float32
 from pimdsl.frontend.opsets import opset_of
 from pimdsl.frontend.ordering import SHAPE_OPS, layer_names, needed_in_order, reads
@@ -136,6 +137,7 @@ class _Importer:
         set_ports(function, *self._limited_ports(results))
         for caveat, layers in self.caveats.items():
             warnings.warn(f"{caveat} ({_listed(layers)})", PimNote, stacklevel=3)
+        set_index_ranges(function)
         for dtype in sorted(filter(is_float, self.dtypes - {"float32"})):
             warnings.warn(f"the model's {dtype} values are read as float32", PimNote, stacklevel=3)
         return function

@@ -14,6 +14,7 @@ from pimdsl.dialects.onnx.quantization import UINT8_STEPS
 from pimdsl.dialects.onnx.rearranging import BlockOp
 from pimdsl.dialects.onnx.reductions import ReductionOp
 from pimdsl.dialects.onnx.windows import geometry
+from pimdsl.interpreters.embeddings import picked_rows
 from pimdsl.interpreters.engine import impl_each
 from pimdsl.interpreters.windows import REDUCTIONS, Array, convolve, pool
 from pimdsl.ir.shapes import Shape, shape_of
@@ -225,6 +226,13 @@ def _slice(op: onnx.SliceOp, x: Array) -> Array:
 @_run.register
 def _gather(op: onnx.GatherOp, x: Array) -> Array:
     return x.take(ints_of(op.indices), op.axis.value.data)
+
+
+@_run.register
+def _embedding(op: onnx.EmbeddingOp, table: Array, indices: Array) -> Array:
+    axis = op.front_axis()
+    rows = picked_rows(np.moveaxis(table, axis, 0), indices.ravel(), least=-op.rows)
+    return np.moveaxis(rows, 0, axis)
 
 
 @_run.register

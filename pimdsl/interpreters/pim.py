@@ -23,6 +23,7 @@ from pimdsl.dialects.pim.constants import table_of
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.interpreters.control import Ending
 from pimdsl.interpreters.cores import Core, current_core, forked, look_ahead, peers_of, run_cores
+from pimdsl.interpreters.embeddings import picked_rows
 from pimdsl.interpreters.engine import impl_each, run_kernel
 from pimdsl.interpreters.kernels import dtype_of, uninitialized
 from pimdsl.interpreters.ownership import must_copy
@@ -137,6 +138,13 @@ class PimFunctions(InterpreterFunctions):
             else:
                 target[...] = part
         return (dest,) * len(op.results)
+
+    @impl(pim.LoadRowOp)
+    def run_load_row(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        indices, table, dest, position = args
+        index = indices.reshape(-1)[_range(op, indices, position, 1, 1)]
+        row = picked_rows(table.reshape(-1, dest.size), index)
+        return self._store(op, args[:-1], row.reshape(dest.shape))
 
     @impl(pim.SendOp)
     def run_send(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:

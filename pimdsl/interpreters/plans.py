@@ -8,6 +8,7 @@ from xdsl.ir import Operation
 
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
+from pimdsl.interpreters.embeddings import picked_rows
 from pimdsl.interpreters.engine import impl_each
 from pimdsl.interpreters.integers import computed
 from pimdsl.interpreters.windows import REDUCTIONS, Array, convolve, pool
@@ -82,6 +83,10 @@ class PlanFunctions(InterpreterFunctions):
     @impl(spat.GatherPlanOp)
     def run_gather(self, _: Interpreter, op: spat.GatherPlanOp, args: PythonValues) -> PythonValues:
         return (args[0].take(ints_of(op.indices), op.axis.value.data),)
+
+    @impl(spat.EmbeddingPlanOp)
+    def run_embedding(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        return (picked_rows(args[1], args[0].ravel(), least=-len(args[1])),)
 
     @impl(spat.PadPlanOp)
     def run_pad(self, _: Interpreter, op: spat.PadPlanOp, args: PythonValues) -> PythonValues:

@@ -20,6 +20,7 @@ from pimdsl.dialects.spatial.computes import ComputeOp, ScheduledOp
 from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.interpreters.control import Ending
 from pimdsl.interpreters.cores import Core, current_core, forked, look_ahead, peers_of, run_cores
+from pimdsl.interpreters.embeddings import picked_rows
 from pimdsl.interpreters.engine import impl_each, run_kernel
 from pimdsl.interpreters.kernels import dtype_of
 from pimdsl.interpreters.plans import PlanFunctions
@@ -134,7 +135,7 @@ class SpatialFunctions(PlanFunctions):
     def run_receive(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
         return (current_core(op).receive(op, filled(shape_of(op.results[0]), args[1:]), args[0]),)
 
-    @impl_each(*(op for op in _WORK if op is not spat.ExtractRowsOp))
+    @impl_each(*(op for op in _WORK if op not in (spat.ExtractRowsOp, spat.LoadRowsOp)))
     def run_work(self, _: Interpreter, op: WorkOp, args: PythonValues) -> PythonValues:
         return run_kernel(op, args)
 
@@ -151,6 +152,10 @@ class SpatialFunctions(PlanFunctions):
     @impl(spat.GroupVmmOp)
     def run_product(self, _: Interpreter, op: spat.GroupVmmOp, args: PythonValues) -> PythonValues:
         return (self._groups.product(op, args[0], args[1], op.result.type),)
+
+    @impl(spat.LoadRowsOp)
+    def run_load_rows(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        return (picked_rows(args[1], args[0]),)
 
     @impl(spat.ExtractRowsOp)
     def run_extract_rows(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:

@@ -72,7 +72,7 @@ class LookUps:
                 call,
                 sample,
                 f"{count} {image.cell_name} at byte {addresses[sample]} do not fit the {limit} "
-                "bytes of global memory",
+                "bytes of global memory: an index is outside its table",
             )
         self._machine.copy_by_sample(starts, result)
 

@@ -58,7 +58,7 @@ def test_an_sld_reads_what_its_core_has_just_stored(values):
 @pytest.mark.parametrize(
     ("body", "index", "message"),
     [
-        (ROW, -1, "do not fit the 4096 bytes of global memory, for sample 1"),
+        (ROW, -1, "do not fit the 4096 bytes of global memory: an index .*, for sample 1"),
         (ROW, 2**30, "does not fit a 32-bit register, for sample 1"),
         (ROW, 20, "'y' of sample 1 depends on memory that the program never wrote"),
         ("sld r3 r0 512", 0, "it reads an undefined value, for sample 0"),

@@ -13,6 +13,7 @@ from pimdsl.dialects.onnx.base import (
     require_choice,
     string_prop,
 )
+from pimdsl.dialects.pim.embeddings import MOST_ROWS
 from pimdsl.ir.shapes import Shape, broadcast, inverse, permuted, require, require_permutation
 from pimdsl.ir.syntax import INT_LIST, IntList, ints_of
 
@@ -157,6 +158,34 @@ class GatherOp(OnnxOp):
         inside = (-shape[axis] <= indices) & (indices < shape[axis])
         require(inside.all(), f"an index leaves an axis of {shape[axis]}")
         return (*shape[:axis], len(indices), *shape[axis + 1 :])
+
+
+@irdl_op_definition
+class EmbeddingOp(OnnxOp):
+    """ONNX's Gather, where the indices are known only at run time. They are its second operand.
+
+    ```mlir
+    %r = onnx.Embedding %x, %y : (tensor<50x8xf32>, tensor<1x3xf32>) -> tensor<1x3x8xf32>
+    ```
+    """
+
+    name = "onnx.Embedding"
+
+    ARITY: ClassVar = (2, 2)
+
+    axis = int_prop(0)
+
+    def front_axis(self) -> int:
+        return axis_in(self.axis, len(self.shapes[0]))
+
+    @property
+    def rows(self) -> int:
+        return self.shapes[0][self.front_axis()]
+
+    def infer_shape(self) -> Shape:
+        (table, indices), axis = self.shapes, self.front_axis()
+        require(self.rows <= MOST_ROWS, f"run-time indices can pick from {MOST_ROWS:,} at most")
+        return (*table[:axis], *indices, *table[axis + 1 :])
 
 
 @irdl_op_definition

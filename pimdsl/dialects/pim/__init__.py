@@ -24,6 +24,7 @@ from pimdsl.dialects.pim.constants import (
 )
 from pimdsl.dialects.pim.cores import CoreBatchOp, CoreOp, HaltOp, Space
 from pimdsl.dialects.pim.elementwise import FUNCTION_OPS
+from pimdsl.dialects.pim.embeddings import LoadRowOp
 from pimdsl.dialects.pim.module import PortAttr
 from pimdsl.dialects.pim.movement import (
     BroadcastOp,
@@ -65,6 +66,7 @@ PIM = Dialect(
         MemcpOp,
         MemcpHostToCoreOp,
         MemcpCoreToHostOp,
+        LoadRowOp,
         SpillAreaOp,
         VMvOp,
         ZeroOp,
@@ -79,6 +81,7 @@ PIM = Dialect(
 )
 
 __all__ = [
+    "PIM",
     "BroadcastOp",
     "Bufferizable",
     "ConcatOp",
@@ -89,11 +92,11 @@ __all__ = [
     "FillOp",
     "HaltOp",
     "IntegersAttr",
+    "LoadRowOp",
     "LookupOp",
     "MemcpCoreToHostOp",
     "MemcpHostToCoreOp",
     "MemcpOp",
-    "PIM",
     "PortAttr",
     "ReceiveOp",
     "SendOp",

@@ -34,6 +34,7 @@ from pimdsl.dialects.spatial.computes import (
     ScheduledComputeOp,
 )
 from pimdsl.dialects.spatial.elementwise import FUNCTION_OPS
+from pimdsl.dialects.spatial.embeddings import EmbeddingPlanOp, LoadRowsOp
 from pimdsl.dialects.spatial.integers import DropBytesOp, TableOp
 from pimdsl.dialects.spatial.layouts import Layout, LayoutAttr
 from pimdsl.dialects.spatial.mapping import Mapping, MappingAttr
@@ -118,6 +119,7 @@ Spatial = Dialect(
         ReshapePlanOp,
         ConcatPlanOp,
         GatherPlanOp,
+        EmbeddingPlanOp,
         PadPlanOp,
         VmmOp,
         MatmulOp,
@@ -131,6 +133,7 @@ Spatial = Dialect(
         VVDMulOp,
         VAvgOp,
         TableOp,
+        LoadRowsOp,
         DropBytesOp,
         BroadcastOp,
         TransposeOp,
@@ -166,8 +169,10 @@ __all__ = [
     "CoverageAttr",
     "DeferredCommunicationOp",
     "DeferredSourceOp",
+    "DefineGroupOp",
     "DropBytesOp",
     "ElementwisePlanOp",
+    "EmbeddingPlanOp",
     "ExtractRowsOp",
     "Fragments",
     "Function",
@@ -176,13 +181,16 @@ __all__ = [
     "GemmPlanOp",
     "GraphComputeBatchOp",
     "GraphComputeOp",
+    "GroupVmmOp",
     "InParallelOp",
     "Layout",
     "LayoutAttr",
+    "LoadRowsOp",
     "Mapping",
     "MappingAttr",
     "MatMulPlanOp",
     "MaterializeLayoutOp",
+    "MatmulOp",
     "Mode",
     "ModeAttr",
     "NeighborsOp",
@@ -210,13 +218,10 @@ __all__ = [
     "UpdateHaloOp",
     "VAvgOp",
     "VVDMulOp",
-    "WorkOp",
     "VmmOp",
-    "MatmulOp",
-    "DefineGroupOp",
-    "WriteRowsOp",
-    "GroupVmmOp",
     "Window",
+    "WorkOp",
+    "WriteRowsOp",
     "YieldOp",
 ]
 

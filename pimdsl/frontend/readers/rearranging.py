@@ -94,6 +94,9 @@ def _split(node: Node) -> list[SSAValue]:
 def _gather(node: Node) -> SSAValue:
     shape = node.shape(0)
     axis = axis_in(node.attributes.get("axis", 0), len(shape))
+    if not node.is_constant(1):
+        require(np.dtype(node.dtype(1)).kind in "iu", f"indices cannot be {node.dtype(1)}")
+        return node.emit(onnx.EmbeddingOp, *node.values(), axis=axis)
     taken = node.emit(onnx.GatherOp, node.value(0), axis=axis, indices=node.ints("indices", 1))
     if len(node.shape(1)) == 1:
         return taken
@@ -143,7 +146,7 @@ READERS = {
     "Concat": _moving(_concat),
     "Split": _moving(_split, constants=[1], outputs=None),
     "Slice": _moving(lambda node: _sliced(node, slice_ranges(node)), constants=[1, 2, 3, 4]),
-    "Gather": _moving(_gather, constants=[1]),
+    "Gather": _moving(_gather, note="also by [run-time indices](language-models.md#embeddings)"),
     "Pad": _moving(_pad, constants=[1, 2, 3], choices={"mode": PAD_MODES}),
     "Tile": _moving(partial(_with_list, onnx.TileOp, "repeats"), constants=[1]),
     "Expand": _moving(partial(_with_list, onnx.ExpandOp, "shape"), constants=[1]),

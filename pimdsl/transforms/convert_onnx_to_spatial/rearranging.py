@@ -1,5 +1,7 @@
 """Ops that move elements, and Resize, which weighs a few moved copies."""
 
+from math import prod
+
 import numpy as np
 from xdsl.ir import SSAValue
 
@@ -8,7 +10,7 @@ from pimdsl.dialects import onnx
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.base import axis_in
 from pimdsl.dialects.onnx.rearranging import BlockOp
-from pimdsl.ir.shapes import shape_of
+from pimdsl.ir.shapes import shape_of, size_of
 from pimdsl.ir.syntax import ints_of
 from pimdsl.target.functions import Kernel
 
@@ -27,6 +29,17 @@ def _slice(build: PlanBuilder, op: onnx.SliceOp, x: SSAValue) -> SSAValue:
 def _gather(build: PlanBuilder, op: onnx.GatherOp, x: SSAValue) -> SSAValue:
     axis = axis_in(op.axis, len(shape_of(x)))
     return build.gather(x, axis, ints_of(op.indices) % shape_of(x)[axis])
+
+
+def _embedding(
+    build: PlanBuilder, op: onnx.EmbeddingOp, table: SSAValue, indices: SSAValue
+) -> SSAValue:
+    """What an index picks becomes one row, so that a load can fetch it."""
+    shape, axis, count = shape_of(table), op.front_axis(), size_of(indices)
+    before, after = prod(shape[:axis]), prod(shape[axis + 1 :])
+    rows = build.shuffle(table, (before, op.rows, after), (1, 0, 2), (op.rows, before * after))
+    picked = build.plan(spat.EmbeddingPlanOp(build.reshape(indices, (count, 1)), rows))
+    return build.shuffle(picked, (count, before, after), (1, 0, 2), shape_of(op.result) or (1,))
 
 
 def _pad(build: PlanBuilder, op: onnx.PadOp, x: SSAValue) -> SSAValue:
@@ -62,6 +75,7 @@ LOWERINGS: dict[type[onnx.OnnxOp], Lowering] = {
     onnx.ConcatOp: _concat,
     onnx.SliceOp: _slice,
     onnx.GatherOp: _gather,
+    onnx.EmbeddingOp: _embedding,
     onnx.PadOp: _pad,
     onnx.TileOp: _repeat,
     onnx.ExpandOp: _repeat,

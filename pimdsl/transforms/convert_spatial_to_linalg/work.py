@@ -5,7 +5,7 @@ from math import inf
 from typing import Any
 
 from xdsl.dialects import arith, math, tensor
-from xdsl.dialects.builtin import f32, i64
+from xdsl.dialects.builtin import IndexType, f32, i64
 from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -205,6 +205,19 @@ class ConvertConcat(ToUpstream):
         ).result
 
 
+class ConvertLoadRows(ToUpstream):
+    OP = spat.LoadRowsOp
+
+    def convert(self, op: spat.LoadRowsOp) -> SSAValue:
+        def element(row: SSAValue, _: SSAValue) -> Operation:
+            whole = row if is_integer(op.indices) else arith.FPToSIOp(row, i64)
+            position = arith.IndexCastOp(whole, IndexType()).result, linalg.IndexOp(1).result
+            return tensor.ExtractOp(op.table, position, element_of(op.table))
+
+        column = reshaped(op.indices, [size_of(op.indices), 1])
+        return generic(element, [column], empty(shape_of(op.result), element_of(op.result)))
+
+
 class ConvertExtractRows(ToUpstream):
     OP = spat.ExtractRowsOp
 
@@ -226,5 +239,6 @@ PATTERNS = (
     ConvertBroadcast(),
     ConvertTranspose(),
     ConvertConcat(),
+    ConvertLoadRows(),
     ConvertExtractRows(),
 )

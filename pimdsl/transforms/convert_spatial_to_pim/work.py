@@ -15,10 +15,12 @@ from pimdsl.building.linear import Linear
 from pimdsl.building.rewriting import replace_keeping_origin, set_operand
 from pimdsl.dialects import pim, spatial
 from pimdsl.dialects.pim.constants import is_constant
+from pimdsl.dialects.spatial.embeddings import is_view_of_constant
 from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import element_of, is_data
 from pimdsl.ir.shapes import is_static, shape_of
+from pimdsl.transforms.convert_spatial_to_pim.embeddings import ConvertLoadRows
 from pimdsl.transforms.convert_spatial_to_pim.rewriting import ConvertGroupOp, ConvertMatmul
 
 _VIEWS = (tensor.ExtractSliceOp, *RESHAPES)
@@ -128,6 +130,8 @@ def _is_on_host(value: SSAValue) -> bool:
 
 
 def _needs_local_copy(use: Use) -> bool:
+    if isinstance(use.operation, spatial.LoadRowsOp | pim.LoadRowOp) and use.index == 1:
+        return not is_view_of_constant(use.operation.operands[1])
     is_matrix = isinstance(use.operation, spatial.VmmOp | pim.VmmOp) and use.index == 1
     return not is_matrix and not isinstance(use.operation, (*_VIEWS, pim.MemcpHostToCoreOp))
 
@@ -137,6 +141,7 @@ PATTERNS = (
     ConvertToCounterpart(),
     ConvertGroupOp(),
     ConvertMatmul(),
+    ConvertLoadRows(),
     ConvertSend(),
     ConvertReceive(),
     ConvertSplat(),

@@ -21,6 +21,7 @@ from pimdsl.dialects.spatial import BlueprintOp, Mode
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
 from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import tensor_of
+from pimdsl.transforms.lower_spatial_plans.embeddings import LowerEmbedding
 from pimdsl.transforms.lower_spatial_plans.integers import (
     LowerRequantize,
     LowerTable,
@@ -49,6 +50,7 @@ _LOWERINGS = (
     LowerSoftmax,
     LowerReduce,
     LowerMatMul,
+    LowerEmbedding,
     LowerRenaming,
     LowerConcat,
     LowerGather,

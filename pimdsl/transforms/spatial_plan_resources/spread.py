@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pimdsl.building.tiling import matmul_box
+from pimdsl.building.tiling import embedding_box, matmul_box
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.spatial.layouts import physical_shape
@@ -31,6 +31,8 @@ _LONGEST_TILE = 8192
 """Elements. The overheads of an instruction or a transfer are negligible by then."""
 _TILES_IN_MEMORY = 16
 """So many tiles must fit local memory: each operand takes slots, and layers share a core. Tuned."""
+_INDEX_INSTRUCTIONS = 11
+"""That turn an embedding's indices into the numbers of rows."""
 
 
 def default_tile(chip: Chip) -> int:
@@ -56,6 +58,8 @@ def spread_candidates(op: PlanOp, context: Context) -> Candidates:
         lanes = _integer_product_lanes(op, context, replicas)
     elif isinstance(op, spatial.MatMulPlanOp):
         lanes = _product_lanes(op, context, replicas)
+    elif isinstance(op, spatial.EmbeddingPlanOp):
+        lanes = _embedding_lanes(op, context, replicas)
     else:
         lanes = _vector_lanes(op, context, replicas, elements, operands)
     busy_ns = lanes.lane_ns * ceil_div(lanes.total, replicas)
@@ -92,6 +96,23 @@ def _vector_lanes(
     lane_ns = receive_ns + own_ns + send_ns + context.followers_ns(tile)
     gathered = elements / replicas * isinstance(op, spatial.MaterializeLayoutOp)
     return _Lanes(tile, ceil_div(elements, tile), lane_ns, gathered)
+
+
+def _embedding_lanes(op: spatial.EmbeddingPlanOp, context: Context, replicas: Ints) -> _Lanes:
+    """Global memory serves one core at a time, so replicas share only the work after the loads."""
+    shape, most = shape_of(op.result), default_tile(context.chip)
+    held_rows = 0 if is_constant(op.table) else shape_of(op.table)[0]
+    least = min(shape[1] * max(held_rows, 1), most)
+    tiles = np.clip(ceil_div(size_of(op.result), replicas), least, most)
+    rows, columns = np.array([embedding_box(shape, tile, held_rows) for tile in tiles.tolist()]).T
+    lanes, size = ceil_div(shape[0], rows) * ceil_div(shape[1], columns), rows * columns
+    table, held = context.products, held_rows * columns
+    others_ns = (np.minimum(replicas, lanes) - 1) * rows * table.global_read(columns)
+    lane_ns = _INDEX_INSTRUCTIONS * context.inputs.vector(rows, 2) + context.inputs.store(rows)
+    lane_ns += rows * (table.index_load() + table.load(columns)) + others_ns
+    lane_ns += bool(held_rows) * (context.receive(held) + table.store(held))
+    lane_ns += context.followers_ns(size) + context.send(size, pieces=2)
+    return _Lanes(tiles, lanes, lane_ns, gathered=held)
 
 
 def _product_lanes(op: spatial.MatMulPlanOp, context: Context, replicas: Ints) -> _Lanes:

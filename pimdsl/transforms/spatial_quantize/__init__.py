@@ -36,7 +36,7 @@ from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import is_integer
 from pimdsl.ir.shapes import shape_of, size_of
 from pimdsl.target.integers import LEAST_BITS
-from pimdsl.transforms.spatial_quantize import curves, layers, pointwise, rearranging
+from pimdsl.transforms.spatial_quantize import curves, embeddings, layers, pointwise, rearranging
 from pimdsl.transforms.spatial_quantize.biases import FoldAddendIntoBias
 from pimdsl.transforms.spatial_quantize.dataflow import Dataflow
 from pimdsl.transforms.spatial_quantize.forms import Quantized
@@ -56,6 +56,7 @@ _RULES: list[tuple[Any, Callable[[Quantizer, Any], Quantized]]] = [
     (spat.Conv2DPlanOp, layers.convolution),
     (spat.GemmPlanOp, layers.matrix_product),
     (spat.MatMulPlanOp, layers.run_time_product),
+    (spat.EmbeddingPlanOp, embeddings.embedding),
     (spat.PoolPlanOp, layers.pool),
     (spat.ReducePlanOp, layers.reduction),
     (spat.SoftmaxPlanOp, curves.softmax),

@@ -84,6 +84,10 @@ class Bounds:
                 return first.summed(size_of(op.input) // size_of(op.result))
             case spat.PadPlanOp():
                 return Interval.of(*first.ends, int(op.value.value.data))
+            case spat.EmbeddingPlanOp():
+                table = constant_array(op.table)
+                ends = self(op.table).ends if table is None else (table.min(), table.max())
+                return Interval.of(*map(int, ends))
             case spat.TablePlanOp():
                 return Interval.of(int(op.entries.min()), int(op.entries.max()))
             case spat.RequantizePlanOp():

@@ -36,7 +36,12 @@ def _scaling(form: Quantized, port: PortInfo) -> Scaling:
 def quantize_input(quantizer: Quantizer, value: SSAValue, port: PortInfo) -> PortInfo:
     """Adds an integer argument to the function, to stand in for a real one."""
     is_real = port.dtype == PortInfo.dtype
-    if not is_real:
+    if port.range is not None:
+        grid = Grid.signed(1.0, 0, *port.range)
+    elif port.dtype in ("int64", "uint64"):  # Any product would need more than 64 bits.
+        port = replace(port, limit=port.limit or int(np.iinfo(np.int32).max))
+        grid = _integers_of("int32")
+    elif not is_real:
         grid = _integers_of(port.dtype)
     elif (stated := quantizer.flow.stated_grid_of(value)) is not None:
         grid = stated

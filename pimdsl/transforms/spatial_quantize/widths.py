@@ -54,6 +54,8 @@ def _assign(op: PlanOp, bits: int) -> None:
         _retype(op, bits)
     elif _is_sum(op):
         _retype(op, max(bits, width_of(op.operands[0])))
+    elif isinstance(op, spat.EmbeddingPlanOp):
+        _retype(op, width_of(op.table))
     elif not isinstance(op, spat.TablePlanOp):
         _retype(op, _agree(op, bits))
 
