@@ -8,10 +8,11 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import accuracy, analog, baselines, pimsim, probes, tables
+from benchmarks import accuracy, analog, baselines, language, pimsim, probes, tables
 from benchmarks.networks import NETWORKS
 from benchmarks.processes import PIMDSL, in_fresh_process, on_one_thread, run_command
 from benchmarks.workspace import SHARED, Result, Workspace
@@ -213,6 +214,19 @@ def _on_imagenet(workspace: Workspace, _: str) -> Result:
     return in_fresh_process(accuracy.on_imagenet, workspace.imagenet)
 
 
+def _sentence_encoder(workspace: Workspace, _: str, values: str) -> Result:
+    with tempfile.TemporaryDirectory() as name:
+        folder, program = Path(name), Path(name, "program")
+        model, judged = in_fresh_process(language.prepare, folder), folder / language.JUDGED_FILE
+        flags = ["--input-shape", f"input_ids=1x{language.TOKENS}", "--cores", "auto"]
+        if values == "integer":
+            flags += ["--values", values, "--calibration", folder / language.CALIBRATION_FILE]
+        compiled = run_command(PIMDSL, "compile", model, "-o", program, *flags)
+        figures = on_one_thread(language.on_sentences, program, model, judged)
+        figures |= {"values": values, "compile_seconds": compiled.seconds}
+        return _refereed(figures, program, model, "--data", judged)
+
+
 def _analog_network(workspace: Workspace, case: str) -> Result:
     assert workspace.data
     models = workspace.data / _MODELS
@@ -291,6 +305,15 @@ SUITES = {
             _on_imagenet,
             tables.accuracy,
             lacks=lambda workspace: None if workspace.imagenet else "--imagenet",
+        ),
+        Suite(
+            "language",
+            "MiniLM's sentence embeddings, from token ids and a mask",
+            ["all-MiniLM-L6-v2"],
+            _sentence_encoder,
+            tables.language,
+            ("ideal", "integer"),
+            lacks=lambda _: None if find_spec("tokenizers") else "the extra `language`",
         ),
         Suite(
             "analog",

@@ -250,6 +250,22 @@ _SETTINGS: Column = (
 )
 
 
+def language(results: Results) -> list[Table]:
+    return [
+        _table(
+            results,
+            ("Values", lambda r: r["values"]),
+            ("Least cosine", lambda r: "WRONG" if r["faults"] else f"{r['least_cosine']:.4f}"),
+            ("Mean cosine", lambda r: f"{r['mean_cosine']:.4f}"),
+            ("dB", lambda r: f"{r['db']:.1f}"),
+            ("Cores", lambda r: str(r["cores"])),
+            ("Latency, ms", lambda r: _figure(r["latency_ns"] / NS_PER_MS)),
+            ("Energy, mJ", lambda r: _figure(r["energy_pj"] / 1e9)),
+            ("Compile, s", lambda r: f"{r['compile_seconds']:.0f}"),
+        )
+    ]
+
+
 def analog(results: Results) -> list[Table]:
     return [
         _table(
