@@ -12,7 +12,7 @@ from pimdsl.building.graph import Groups
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import chip_of, entry_function
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.spatial_fuse_computes.fusion import FuseWithProducer
+from pimdsl.transforms.spatial_fuse_computes.fusion import fuse_computes
 from pimdsl.transforms.spatial_fuse_computes.relays import RelayConstants
 from pimdsl.transforms.spatial_fuse_computes.relu import FoldReluIntoVmm
 from pimdsl.transforms.spatial_fuse_computes.reshapes import CancelReshapes
@@ -50,7 +50,9 @@ class SpatialFuseComputesPass(ModulePass):
         inline_control_flow(function)
         apply_patterns(function, [WrapLooseOp(), CaptureMatrixInputs()], repeat=False)
         erase_dead_ops(function)
-        apply_patterns(function, [FuseWithProducer(), PullInSplat()])
+        fuse_computes(function)
+        apply_patterns(function, [PullInSplat()], repeat=False)
+        fuse_computes(function)  # one whose inputs were all splats has looked like a relay so far
         relay = RelayConstants(Costs(chip_of(op)), Groups(function.body.block))
         for pattern in (relay, FoldReluIntoVmm(), CancelReshapes()):
             apply_patterns(function, [pattern], repeat=False)

@@ -61,12 +61,12 @@ def _ending(
 
 def join(ops: Sequence[GraphOp], rewriter: PatternRewriter) -> None:
     """The new compute stands where the last one did, and has no unused operands or results."""
-    last, block = ops[-1], Block()
+    last, block, members = ops[-1], Block(), set(ops)
     kept = [
         (op, result)
         for op in ops
         for result in op.results
-        if any(use.operation not in ops for use in result.uses)
+        if any(use.operation not in members for use in result.uses)
     ]
     lanes = [op.lane for op in ops if op.lane is not None]
     for lane in lanes:

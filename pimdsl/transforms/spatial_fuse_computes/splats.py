@@ -18,14 +18,15 @@ class PullInSplat(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: GraphOp, rewriter: PatternRewriter) -> None:
-        for value, argument in zip(op.inputs, op.input_args, strict=True):
-            fill = splat_value(value)
-            if fill is None or (fill != 0 and op.lane_count > 1):
-                continue
-            if argument.uses:
-                _replace_reads(argument, fill, rewriter)
-                join([op], rewriter)
-                return
+        splats = [
+            (argument, fill)
+            for fill, argument in zip(map(splat_value, op.inputs), op.input_args, strict=True)
+            if fill is not None and (fill == 0 or op.lane_count == 1) and argument.uses
+        ]
+        for argument, fill in splats:
+            _replace_reads(argument, fill, rewriter)
+        if splats:
+            join([op], rewriter)
 
 
 def _replace_reads(argument: BlockArgument, fill: float, rewriter: PatternRewriter) -> None:
