@@ -144,7 +144,8 @@ class BufferizeLoop(BufferizeOp):
     OP = scf.ForOp
 
     def lower(self, op: scf.ForOp, emit: BufferEmitter, decision: Decision) -> None:
-        for argument, home in zip(op.body.block.args[1:], decision.results, strict=True):
+        carried = list(zip(op.body.block.args[1:], decision.results, strict=True))
+        for argument, home in reversed(carried):  # erasing one renumbers all behind it
             emit.rewriter.replace_all_uses_with(argument, home.buffer)
             emit.rewriter.erase_block_argument(argument)
         first, end, step = map(emit.operand, (op.lb, op.ub, op.step))

@@ -26,6 +26,10 @@ from pimdsl.ir.syntax import Ints, int_list
 from pimdsl.transforms.pim_merge_compute_nodes.kinds import Action, Kinds, PoolValues
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
 
+_CASES_PER_SWITCH = 16
+"""Each case yields every pool that its switch may change, so one switch for all kinds would grow
+with their square. Several in a row do not."""
+
 
 @dataclass
 class _Class:
@@ -36,6 +40,13 @@ class _Class:
     """The elements of each stream's pool."""
     spilled: frozenset[int] = frozenset()
     """The streams whose pools lie in global memory."""
+
+
+class _Case(NamedTuple):
+    number: int
+    layer: str
+    block: Block
+    changed: PoolValues
 
 
 class _Output(NamedTuple):
@@ -150,23 +161,32 @@ class _ClassEmitter:
         rows[by_kind] = ranks_within(counts)
         kind, row = emit.lookup(step, self._kind, rows)
         pools = dict(zip(self._local, carried, strict=True))
-        cases = []
-        for each, steps in zip(
-            self._kinds, np.split(self._steps[by_kind], np.cumsum(counts)[:-1]), strict=True
-        ):
-            cases.append(Region(Block()))
-            inner = emit.inside(cases[-1].block)
-            changed = self._sorter.emit(inner, each, steps, row, pools | self._areas, self._outer)
-            inner.insert(scf.YieldOp(*(pools | changed).values()))
-        switch = scf.IndexSwitchOp(
-            emit.index(kind),
-            int_list(range(len(cases))),
-            Region(Block([scf.YieldOp(*carried)])),
-            cases,
-            [pool.type for pool in carried],
-            {CASE_LAYERS: ArrayAttr(StringAttr(self._sorter.layer(each)) for each in self._kinds)},
-        )
-        return list(emit.insert(switch).results)
+        steps = np.split(self._steps[by_kind], np.cumsum(counts)[:-1])
+        for first in range(0, len(self._kinds), _CASES_PER_SWITCH):
+            cases: list[_Case] = []
+            for number, each in enumerate(self._kinds[first : first + _CASES_PER_SWITCH], first):
+                inner, reachable = emit.inside(block := Block()), pools | self._areas
+                changed = self._sorter.emit(inner, each, steps[number], row, reachable, self._outer)
+                cases.append(_Case(number, self._sorter.layer(each), block, changed))
+            pools |= _switch(emit, kind, cases, pools)
+        return list(pools.values())
+
+
+def _switch(emit: Emitter, kind: Linear, cases: list[_Case], pools: PoolValues) -> PoolValues:
+    """Runs the case of that number, if there is one. Gives the pools that any of them changes."""
+    streams = sorted({stream for case in cases for stream in case.changed})
+    before = {stream: pools[stream] for stream in streams}
+    for case in cases:
+        case.block.add_op(scf.YieldOp.create(operands=list((before | case.changed).values())))
+    switch = scf.IndexSwitchOp(
+        emit.index(kind),
+        int_list([case.number for case in cases]),
+        Region(Block([scf.YieldOp(*before.values())])),
+        [Region(case.block) for case in cases],
+        [pool.type for pool in before.values()],
+        {CASE_LAYERS: ArrayAttr(StringAttr(case.layer) for case in cases)},
+    )
+    return dict(zip(streams, emit.insert(switch).results, strict=True))
 
 
 def _assemble(top: Emitter, graph: TaskGraph, whole: SSAValue, outputs: list[_Output]) -> SSAValue:
