@@ -12,6 +12,7 @@ from pimdsl.dialects.spatial import TablePlanOp
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.ir.diagnostics import layer_of
 from pimdsl.program import Program
+from pimdsl.reports.phases import layer_phases, phases_in_brief
 from pimdsl.reports.text import duration, energy, listed, printable
 from pimdsl.target.image import ProgramImage
 from pimdsl.tools.commands.time import wear
@@ -62,6 +63,7 @@ def _figures(program: Program, progress: Progress) -> str:
     timing = program.time(progress=progress.counter("timing"))
     cores = sum(len(core.code) > 0 for core in image.cores)
     crossbars = sum(timing.crossbars)
+    phases = layer_phases(image.metadata)
     peak = max(image.peak_local_bytes, default=0)
     size = f"{chip.crossbar_rows}x{chip.crossbar_columns}"
     widths = f"{chip.activation_bits}-bit activations and {chip.weight_bits}-bit weights"
@@ -72,6 +74,7 @@ def _figures(program: Program, progress: Progress) -> str:
             ("values", values),
             ("cores", f"{cores:,} of {chip.cores:,}"),
             ("crossbars", f"{crossbars:,} of {chip.cores * chip.crossbars_per_core:,} ({size})"),
+            *([("phases", phases_in_brief(phases))] if phases else []),
             *wear(timing),
             ("peak local memory", f"{peak:,} of {chip.local_memory_bytes:,} bytes"),
             ("instructions", f"{image.instruction_count:,}"),

@@ -57,7 +57,9 @@ def set_target(
         option_changes["rewrite_crossbars"] = bool(rewrites)
     options = old_options.overridden(auto_cores=auto_cores, **option_changes)
     if mapped and not any(isinstance(op, ScheduledOp | CoreBase) for op in module.walk()):
-        old_options = replace(old_options, placer=options.placer)  # no placer has run yet
+        # The scheduler has not run yet, and it can make phases of any weights.
+        rewrites = old_options.rewrite_crossbars or options.rewrite_crossbars
+        old_options = replace(old_options, placer=options.placer, rewrite_crossbars=rewrites)
     elif mapped and (old_options.placer, options.placer) == (Options.placer, "peft"):
         # Scripts for stored IR may name its placer `peft`, which was the default's first name.
         options = replace(options, placer=old_options.placer)

@@ -13,11 +13,12 @@ from tests.mapping.layers import compile_right, conv
 FLAGS = {
     "use --cores auto": {"cores": "auto"},
     "raise --crossbar-count": {"crossbar_count": 256},
+    "use --rewrite-crossbars": {"rewrite_crossbars": True},
     "raise --local-memory": {"local_memory": 1 << 20},
     "raise --conv-im2col-max-elements": {"conv_im2col_max_elements": 1000},
     "use --conv-lowering auto": {"conv_lowering": "auto"},
 }
-CORES, CROSSBARS, MEMORY, PATCH, AUTO = FLAGS
+CORES, CROSSBARS, REWRITE, MEMORY, PATCH, AUTO = FLAGS
 
 SMALL = {"cores": 2, "crossbar_size": 16, "crossbar_count": 2}
 PRODUCT = one_op("MatMul", [2, 64], np.ones((64, 32), np.float32))
@@ -36,11 +37,19 @@ def advice_of(model, **options):
 @pytest.mark.parametrize(
     ("model", "options", "expected"),
     [
-        (PRODUCT, SMALL, [[CORES], [CROSSBARS]]),
+        (PRODUCT, SMALL, [[CORES], [CROSSBARS], [REWRITE]]),
         (conv(2, 2, 2, kernel=1), {"cores": 1, "local_memory": 1}, [[MEMORY]]),
-        (PRODUCT, SMALL | {"local_memory": 8}, [[CORES, MEMORY], [CROSSBARS, MEMORY]]),
+        (
+            PRODUCT,
+            SMALL | {"local_memory": 8},
+            [[CORES, MEMORY], [CROSSBARS, MEMORY], [REWRITE, MEMORY]],
+        ),
         (conv(4, 4, 3), {"conv_lowering": "depthwise"}, [[AUTO]]),
-        (conv(8, 8, 3), SMALL | {"conv_lowering": "depthwise"}, [[CORES, AUTO], [CROSSBARS, AUTO]]),
+        (
+            conv(8, 8, 3),
+            SMALL | {"conv_lowering": "depthwise"},
+            [[CORES, AUTO], [CROSSBARS, AUTO], [REWRITE, AUTO]],
+        ),
         (
             conv(2, 16, 4, kernel=5),
             SMALL | {"conv_lowering": "input-stationary"},

@@ -40,15 +40,16 @@ def advice(model, **options):
     [
         ([0, 0, 1, 1], 2, 1, 999, ["crossbar_count"]),
         ([0, 1, 2, 3], 2, 4, 40, ["local_memory"]),
-        ([0, 1, 2, 3], 2, 1, 999, ["cores", "crossbar_count"]),
-        ([0, 1, 2, 3], 2, 1, 60, ["cores", "crossbar_count"]),
+        ([0, 1, 2, 3], 2, 1, 999, ["cores", "crossbar_count", "rewrite_crossbars"]),
+        ([0, 1, 2, 3], 2, 1, 60, ["cores", "crossbar_count", "rewrite_crossbars"]),
     ],
 )
 def test_exactly_the_flags_that_help_are_advised(groups, cores, crossbars, memory, advised, placer):
     chip = {"cores": cores, "crossbar_count": crossbars, "local_memory": memory}
     assert advice(products(groups), placer=placer, **chip) == advised
-    for flag, value in chip.items():
-        raised = chip | {flag: 4 * value, "placer": placer}
+    changes = {flag: 4 * value for flag, value in chip.items()} | {"rewrite_crossbars": True}
+    for flag, value in changes.items():
+        raised = chip | {flag: value, "placer": placer}
         if flag in advised:
             assert_multiplies(pimdsl.compile(products(groups), **raised))
         else:

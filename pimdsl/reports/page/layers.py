@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pimdsl.reports.page.critical_path import CriticalPath
 from pimdsl.reports.page.labels import last_word, short_labels
+from pimdsl.reports.phases import layer_phases
 from pimdsl.reports.placed import Replicas
 from pimdsl.simulator.timing import Timing
 from pimdsl.simulator.work import PS_PER_NS, Unit
@@ -27,6 +28,7 @@ _RECORDED = {
 def layer_rows(timing: Timing, manifest: Json, cores: list[Json], path: CriticalPath) -> list[Json]:
     """A row for each layer that has instructions, in the network's order."""
     records = _records(manifest)
+    phases = {each.name: each for each in layer_phases(manifest.get("metadata", {}))}
     held = manifest.get("groups", {})
     replicas = Replicas(timing.listing, [held.get(f"core{n}", []) for n in range(len(cores))])
     names, critical = ("", *timing.listing.layer_names), path.time_ns.sum(axis=1)
@@ -58,6 +60,13 @@ def layer_rows(timing: Timing, manifest: Json, cores: list[Json], path: Critical
             "start_ns": active[layer + 1][0],
             "end_ns": active[layer + 1][1],
         }
+        if name in phases:
+            rows[layer] |= {
+                "phases": phases[name].phases,
+                "first_phase": phases[name].first_phase,
+                "resident_crossbars": phases[name].resident_crossbars,
+                "written_crossbars": phases[name].written_crossbars,
+            }
     for share in shares:
         rows[share["layer"]]["cores"] += share["computes"]
         rows[share["layer"]]["crossbars"] += share["crossbars"]

@@ -13,6 +13,7 @@ from pimdsl.dialects.pim.module import entry_function, options_of
 from pimdsl.errors import PimError, PimNote
 from pimdsl.ir.elements import is_integer
 from pimdsl.program import Program
+from pimdsl.reports.phases import layer_phases, phases_text
 from pimdsl.reports.quantization import quantization_table
 from pimdsl.reports.stages.conv import ConvTable
 from pimdsl.reports.stages.dataflow import core_graph, task_graph
@@ -40,9 +41,9 @@ _READERS = {
     "memory": _Reader(Stage.BUFFERIZED, memory_table),
     "memory-full": _Reader(Stage.BUFFERIZED, buffer_table),
 }
-REPORTS = (*_READERS, "placement", "quantization")
+REPORTS = (*_READERS, "placement", "phases", "quantization")
 ALL = "all"
-"""Stands for every report that the program's kind of values has."""
+"""Stands for every report that has something to say about the program."""
 
 _ENDED_BY = {(REFINEMENTS.get(stage) or [CONVERSIONS[stage]])[-1]: stage for stage in Stage}
 
@@ -82,6 +83,9 @@ class Reporter:
             files |= core_graph(program)
         if "placement" in self._names:
             files |= placement_table(entry_function(self._module), program.image, self._slices)
+        phases = layer_phases(program.image.metadata)
+        if "phases" in (self._names if phases else self._named):
+            files["phases.txt"] = phases_text(phases)
         if "quantization" in self._names and program.image.values == "integer":
             files["quantization.txt"] = _quantization_text(program)
         return {f"reports/{name}": text.encode() for name, text in files.items()}

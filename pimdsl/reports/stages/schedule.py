@@ -18,8 +18,12 @@ from pimdsl.ir.diagnostics import CASE_LAYERS, layer_of
 from pimdsl.reports.text import counted, csv_text, table
 
 _ACTIONS = ("task", "receive", "send", "load", "store", "fill", "copy")
+_ON_CROSSBARS = ("write", "free")
+"""Actions that have a column only where they occur."""
 _TELLTALES = (
-    ("task", WorkOp),
+    ("task", WorkOp | spatial.GroupVmmOp),
+    ("write", spatial.WriteRowsOp),
+    ("free", spatial.DefineGroupOp),
     ("receive", spatial.DeferredCommunicationOp),
     ("send", spatial.DeferredSourceOp),
     ("store", spatial.ParallelInsertSliceOp),
@@ -89,8 +93,9 @@ def _action(case: Block, compute: ScheduledOp) -> str:
 
 def _by_layer(counts: Counter[tuple[str, str]]) -> str:
     layers = dict.fromkeys(layer for _, layer in counts)
-    rows = [[name or "(none)", *(f"{counts[a, name]:,}" for a in _ACTIONS)] for name in layers]
-    return table([["layer", *_ACTIONS], *rows])
+    actions = _ACTIONS + _ON_CROSSBARS * any(action in _ON_CROSSBARS for action, _ in counts)
+    rows = [[name or "(none)", *(f"{counts[a, name]:,}" for a in actions)] for name in layers]
+    return table([["layer", *actions], *rows])
 
 
 def _class_section(number: int, each: _Class) -> str:

@@ -3,10 +3,11 @@
 docs/scheduling.md follows a small network through its steps:
 
 1. `TaskGraph`: the tasks, and the data that passes between them.
+   `phases` gives each task a phase, if groups take turns on the crossbars.
 2. `order`, `buffers`, `resources`: a reference order, and the memory that it takes.
 3. `groups`, `placers`: the ideal schedule, and from that a core for each group.
    `spilling` then moves to global memory what a core cannot hold.
-4. `steps`, `list_scheduler`: the order of each core's tasks and moves.
+4. `steps`, `list_scheduler`: the order of each core's tasks and moves, and of its `writes`.
 5. `checking`, then `emission` and `kinds`: a check of the schedule, and its IR.
 """
 
@@ -29,6 +30,7 @@ from pimdsl.building.rewriting import erase_dead_ops
 from pimdsl.building.tiling import copy_through_cores
 from pimdsl.dialects.pim.module import Options, chip_of, entry_function, options_of
 from pimdsl.dialects.spatial.computes import ScheduledOp
+from pimdsl.errors import PimError
 from pimdsl.ir.elements import bytes_per_element
 from pimdsl.ir.syntax import Ints
 from pimdsl.target.chip import Chip
@@ -39,14 +41,18 @@ from pimdsl.transforms.pim_merge_compute_nodes.emission import emit_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.fit import buffers_alone
 from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule, best_schedule
+from pimdsl.transforms.pim_merge_compute_nodes.phases import Phases, phases_of
 from pimdsl.transforms.pim_merge_compute_nodes.placement import NoRoomError
 from pimdsl.transforms.pim_merge_compute_nodes.placers import (
     PlacementProblem,
+    no_room,
     place,
     place_with_spills,
 )
+from pimdsl.transforms.pim_merge_compute_nodes.records import record_phases
 from pimdsl.transforms.pim_merge_compute_nodes.resources import MemoryBudget, group_needs
 from pimdsl.transforms.pim_merge_compute_nodes.steps import Steps
+from pimdsl.transforms.pim_merge_compute_nodes.writes import Writes
 
 
 def _task_graph(function: FuncOp, chip: Chip) -> TaskGraph:
@@ -65,7 +71,12 @@ def _task_graph(function: FuncOp, chip: Chip) -> TaskGraph:
 
 
 def _place(
-    alone: Buffers, groups: GroupGraph, memory: MemoryBudget, costs: Costs, options: Options
+    alone: Buffers,
+    groups: GroupGraph,
+    phases: Phases | None,
+    memory: MemoryBudget,
+    costs: Costs,
+    options: Options,
 ) -> Buffers:
     """The buffers, once the placer has moved the groups from a core each to the chip's cores."""
 
@@ -76,25 +87,37 @@ def _place(
     def memory_suffices(cores: Ints) -> bool:
         return memory.least(buffers_on(*cores.tolist())).max() <= memory.per_core
 
-    needs = group_needs(alone, memory)
+    needs = group_needs(alone, memory, phases and phases.is_rewritten)
     capacity = costs.chip.crossbars_per_core, memory.per_core
-    problem = PlacementProblem(groups, needs, capacity, costs, options.objective, memory_suffices)
+    problem = PlacementProblem(
+        groups, needs, capacity, costs, options.objective, memory_suffices, phases and phases.turns
+    )
     if needs[:, 1].max() <= memory.per_core:
         with suppress(NoRoomError):
             return buffers_on(*place(options.placer, problem).tolist())
     memory.require_room_for(alone.order)
-    buffers = buffers_on(*place_with_spills(options.placer, problem).tolist())
+    try:
+        buffers = buffers_on(*place_with_spills(options.placer, problem).tolist())
+    except NoRoomError:
+        phases_help = not options.rewrite_crossbars and phases_of(alone.graph, may_rewrite=True)
+        advice = ", or use --rewrite-crossbars" if phases_help else ""
+        raise PimError(no_room(problem) + advice) from None
     memory.spill(buffers, costs)
     return buffers
 
 
 def schedule_of(graph: TaskGraph, memory: MemoryBudget, costs: Costs, options: Options) -> Schedule:
     task_time = np.concatenate([lane_times(compute.frame, costs) for compute in graph.computes])
-    alone = buffers_alone(graph, memory)
-    groups = GroupGraph.of(alone, task_time, costs)
+    task_phase, write_time = None, 0
+    if phases := phases_of(graph, options.rewrite_crossbars):
+        task_phase, write_time = phases.of_task, phases.write_times(costs)
+        memory.reserve(phases.staging_bytes(graph.chip))
+    alone = buffers_alone(graph, memory, task_phase)
+    groups = GroupGraph.of(alone, task_time + write_time, costs, task_phase)
 
-    buffers = _place(alone, groups, memory, costs, options)
-    steps = Steps(buffers, task_time, groups.task_bottom_level, costs)
+    buffers = _place(alone, groups, phases, memory, costs, options)
+    rewrites = phases and Writes(phases, buffers, costs)
+    steps = Steps(buffers, task_time, groups.task_bottom_level, costs, rewrites)
     slot_limits = memory.slot_limits(buffers)
     schedule = best_schedule(steps, slot_limits, options.objective)
     check_schedule(schedule, slot_limits)
@@ -108,7 +131,8 @@ class PimMergeComputeNodesPass(ModulePass):
     Cores that run the same computes become one `scheduled_compute_batch`: a loop over a table of
     steps, with a case for each kind of step. Strips and fragments live in pools of slots, which the
     loop carries. A pool for which its core has no room becomes a `pim.spill_area`. Lanes that no
-    result depends on are dropped.
+    result depends on are dropped. Computes with `phases` take turns on the crossbars: steps write
+    their weights, and free those crossbars again. A phase that exceeds the chip is split.
 
     - `objective`: `latency` or `throughput`; it overrides the module's `pim.options`
     - `placer`: `min-contention`, `peft`, or one from another package; it overrides them too
@@ -143,5 +167,7 @@ class PimMergeComputeNodesPass(ModulePass):
             return
         memory = MemoryBudget(graph)
         schedule = schedule_of(graph, memory, costs, options)
+        if schedule.rewrites:
+            record_phases(function, schedule.rewrites, schedule.buffers)
         last.operands = emit_schedule(schedule, memory.for_pools(schedule.buffers), last)
         erase_dead_ops(function)

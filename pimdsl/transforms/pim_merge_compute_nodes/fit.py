@@ -6,8 +6,9 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from pimdsl.analysis.task_graph import TaskGraph
+from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
-from pimdsl.transforms.pim_merge_compute_nodes.order import reference_order
+from pimdsl.transforms.pim_merge_compute_nodes.order import needed_groups, reference_order
 from pimdsl.transforms.pim_merge_compute_nodes.resources import MemoryBudget
 from pimdsl.transforms.pim_merge_compute_nodes.spilling import SCRATCH_FACTOR
 
@@ -20,15 +21,16 @@ class Fit(IntEnum):
     WITH_SPILLS = 2
 
 
-def buffers_alone(graph: TaskGraph, memory: MemoryBudget) -> Buffers:
+def buffers_alone(
+    graph: TaskGraph, memory: MemoryBudget, task_phase: Ints | None = None
+) -> Buffers:
     """With a core for each group, in the usual reference order unless that takes too much."""
-    order = reference_order(graph)
-    # Only groups with a task that is needed get a number.
-    task_group = np.zeros(graph.task_count, np.int64)
-    task_group[order] = np.unique(graph.task_group[order], return_inverse=True)[1]
+    order = reference_order(graph, task_phase=task_phase)
+    task_group = needed_groups(graph, order)
     alone = Buffers(graph, order, task_core=task_group)
     if memory.least(alone).max() > memory.per_core:
-        in_turn = Buffers(graph, reference_order(graph, lanes_in_turn=True), task_core=task_group)
+        order = reference_order(graph, lanes_in_turn=True, task_phase=task_phase)
+        in_turn = Buffers(graph, order, task_core=task_group)
         alone = min(alone, in_turn, key=lambda buffers: memory.least(buffers).max())
     return alone
 

@@ -46,6 +46,13 @@ def _needed(graph: TaskGraph) -> Ints:
     return needed
 
 
+def needed_groups(graph: TaskGraph, order: Ints) -> Ints:
+    """The group of each task. Only groups with a task in the order get a number."""
+    task_group = np.zeros(graph.task_count, np.int64)
+    task_group[order] = np.unique(graph.task_group[order], return_inverse=True)[1]
+    return task_group
+
+
 def reference_order(
     graph: TaskGraph, lanes_in_turn: bool = False, task_phase: Ints | None = None
 ) -> Ints:

@@ -17,11 +17,18 @@ from pimdsl.analysis.packing import first_fit
 from pimdsl.analysis.task_graph import TaskGraph
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.syntax import Ints
+from pimdsl.target.chip import Chip
+from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.banks import Banks
-from pimdsl.transforms.pim_merge_compute_nodes.order import grouped, strips_fed
+from pimdsl.transforms.pim_merge_compute_nodes.order import (
+    grouped,
+    needed_groups,
+    reference_order,
+    strips_fed,
+)
 from pimdsl.transforms.pim_merge_compute_nodes.placement import UNPLACED, Turns
 from pimdsl.transforms.pim_merge_compute_nodes.resources import crossbars_of
-from pimdsl.transforms.pim_merge_compute_nodes.spilling import Mask
+from pimdsl.transforms.pim_merge_compute_nodes.spilling import Mask, Times
 
 
 @dataclass(frozen=True)
@@ -34,15 +41,38 @@ class Phases:
     task_group: Ints
     turns: Turns
 
+    @property
+    def uses(self) -> tuple[Ints, Ints]:
+        """A task and a matrix for each use of one that is rewritten."""
+        rows = self.is_rewritten[self.banks.task]
+        return self.banks.task[rows], self.banks.matrix[rows]
 
-def phases_of(graph: TaskGraph, order: Ints, task_group: Ints, may_rewrite: bool) -> Phases | None:
-    """None if all weights are resident. `order` is a topological order of the needed tasks."""
+    def staging_bytes(self, chip: Chip) -> int:
+        """The most local memory that weights take on their way to crossbars."""
+        written = np.unique(self.banks.bank_of[self.uses[1]])
+        banks = (self.banks.banks[each] for each in written.tolist())
+        return max(bank.rows_in_load(chip) * bank.row_bytes(chip) for bank in banks)
+
+    def write_times(self, costs: Costs) -> Times:
+        """For each task, the ns to write the matrices that it is the first of its turn to need."""
+        task, matrix = self.uses
+        turn = self.task_group[task] * self.turns.phase_count + self.of_task[task]
+        firsts = np.unique(turn * self.banks.matrix_count + matrix, return_index=True)[1]
+        bank_ns = np.array([bank.write_ns(costs)[0] for bank in self.banks.banks])
+        times = bank_ns[self.banks.bank_of[matrix[firsts]]]
+        return np.bincount(task[firsts], times, len(self.of_task))
+
+
+def phases_of(graph: TaskGraph, may_rewrite: bool) -> Phases | None:
+    """None if all weights are resident."""
     planned = graph.per_task(
         [np.resize(each.op.lane_phases or 0, each.frame.count) for each in graph.computes]
     )
     if not may_rewrite:
         _refuse(graph, planned > 0, "has phases, which need --rewrite-crossbars")
         return None
+    order = reference_order(graph)
+    task_group = needed_groups(graph, order)
     if not planned.any():
         needs = crossbars_of(graph, order, task_group)[:, None]
         if first_fit(needs, [graph.chip.crossbars_per_core]).max() < graph.chip.cores:

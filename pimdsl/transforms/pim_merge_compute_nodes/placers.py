@@ -73,7 +73,7 @@ def place_with_spills(name: str, problem: PlacementProblem) -> Ints:
         if problem.packed.max() < cores or not share:
             with suppress(NoRoomError):
                 return place(name, problem)
-    raise PimError(_no_room(problem))
+    raise NoRoomError
 
 
 def _without_memory(problem: PlacementProblem, but: Ints | int = 0) -> PlacementProblem:
@@ -104,7 +104,7 @@ def _fault(problem: PlacementProblem, cores: Ints) -> str | None:
     return None
 
 
-def _no_room(problem: PlacementProblem) -> str:
+def no_room(problem: PlacementProblem) -> str:
     """Either flag is enough by itself, since each group fits a core and memory spills."""
     chip, crossbars = problem.costs.chip, int(problem.needs[:, 0].sum())
     return (

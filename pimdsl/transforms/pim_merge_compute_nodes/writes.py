@@ -18,9 +18,9 @@ import numpy as np
 from pimdsl.ir.syntax import Ints
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
-from pimdsl.transforms.pim_merge_compute_nodes.groups import Times
 from pimdsl.transforms.pim_merge_compute_nodes.order import grouped
 from pimdsl.transforms.pim_merge_compute_nodes.phases import Phases
+from pimdsl.transforms.pim_merge_compute_nodes.resources import crossbars_of
 
 
 def write_and_is_free(steps: Ints) -> tuple[Ints, Ints]:
@@ -33,12 +33,9 @@ class Writes:
     A *turn* is a group in one phase. Its tasks wait for all its writes.
     """
 
-    def __init__(self, phases: Phases, buffers: Buffers, resident: Ints, costs: Costs):
-        """`resident` has the crossbars of each core that the phases cannot use."""
+    def __init__(self, phases: Phases, buffers: Buffers, costs: Costs):
         self.phases, banks = phases, phases.banks
-        tasks, matrices = (
-            each[phases.is_rewritten[banks.task]] for each in (banks.task, banks.matrix)
-        )
+        tasks, matrices = phases.uses
         position = np.zeros(len(phases.of_task), np.int64)
         position[buffers.order] = np.arange(len(buffers.order))
         by_use = np.argsort(position[tasks], kind="stable")
@@ -52,7 +49,10 @@ class Writes:
         """By first use in the reference order."""
         self.crossbars = np.array([bank.crossbars(costs.chip) for bank in banks.banks])[self.bank]
         self.core_ns, self.host_ns = np.array([b.write_ns(costs) for b in banks.banks])[self.bank].T
-        self.room = costs.chip.crossbars_per_core - resident
+        resident = buffers.order[~phases.is_rewritten[buffers.order]]
+        taken = crossbars_of(buffers.graph, resident, buffers.task_core)
+        self.room = costs.chip.crossbars_per_core - taken
+        """The crossbars that each core has for the phases."""
 
         turn_keys = phases.task_group[tasks] * phases.turns.phase_count + phases.of_task[tasks]
         turn = np.unique(turn_keys, return_inverse=True)[1]
@@ -64,10 +64,6 @@ class Writes:
     def array_groups(self, tasks: Ints, matrices: Ints | int) -> Ints:
         """The numbers by which cores know these matrices, while these tasks need them."""
         return self.phases.of_task[tasks] * self.phases.banks.matrix_count + matrices
-
-    def task_times(self) -> Times:
-        """For each task, the ns of the writes that it is the first to need."""
-        return np.bincount(self.first_task, self.core_ns, len(self.phases.of_task))
 
 
 class Crossbars:

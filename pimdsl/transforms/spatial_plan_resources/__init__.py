@@ -4,12 +4,12 @@
 2. `network.py` groups the plans into actors: a layer with the elementwise plans fused to it.
 3. `mappings.py` shortlists each actor's mappings, as the strategies and `followers.py` price them.
 4. `table.py` lays those side by side, and `refusals.py` gives up if no choice of them can fit.
-5. `allocation.py` picks one for each actor.
+5. `allocation.py` picks one for each actor, or `phases.py` does if crossbars must be rewritten.
 6. `small_memory.py` does all that again if local memory falls short, after `pieces.py` has cut up
    what no core could hold.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from xdsl.context import Context as IRContext
@@ -29,6 +29,7 @@ from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.spatial_plan_resources.allocation import allocate
 from pimdsl.transforms.spatial_plan_resources.network import actors_of
+from pimdsl.transforms.spatial_plan_resources.phases import Choice, plan_phases
 from pimdsl.transforms.spatial_plan_resources.pools import PoolBeforeRequantizing
 from pimdsl.transforms.spatial_plan_resources.refusals import (
     table_with_spills,
@@ -47,8 +48,9 @@ class SpatialPlanResourcesPass(ModulePass):
     throughput, they even out the cores' busy times. Elementwise plans and reductions run on the
     lanes of their producer, but one that widens integers runs on those of its user. A max pool
     goes before a requantisation where that is quicker. Where local memory falls short, a long
-    softmax, product row, table or window is cut into pieces, and the rest is left to spill. A plan
-    that has a mapping keeps it. The options override the module's `pim.options`:
+    softmax, product row, table or window is cut into pieces, and the rest is left to spill. With
+    `rewrite-crossbars`, a network whose weights exceed the chip is cut into phases. A plan that has
+    a mapping keeps it. The options override the module's `pim.options`:
 
     - `objective`: `latency` or `throughput`
     - `conv-lowering`: `auto`, or the strategy for all convolutions
@@ -95,10 +97,16 @@ def _map(module: ModuleOp, options: Options, chip: Chip, spills: bool) -> Candid
     table = (table_with_spills if spills else table_without_spills)(actors, chip, options)
     if table.cores > chip.cores:
         set_chip(module, chip_of(module).with_cores(table.cores))
-    picks = allocate(table, options.objective).tolist()
-    for actor, found, pick in zip(actors, table.candidates, picks, strict=True):
+    if options.rewrite_crossbars and spills and table.lacks_crossbars:
+        choices = plan_phases(table)
+    else:
+        choices = list(map(Choice, allocate(table, options.objective).tolist()))
+    for actor, found, (pick, phase, resident) in zip(
+        actors, table.candidates, choices, strict=True
+    ):
         if plan := actor.unmapped_op:
-            plan.mapping = MappingAttr(found.mapping(pick % len(found)))
+            mapping = replace(found.mapping(pick % len(found)), phase=phase, resident=resident)
+            plan.mapping = MappingAttr(mapping)
             if isinstance(plan, Conv2DPlanOp):
                 forced = options.conv_lowering != "auto"
                 plan.why = StringAttr(_reason(found, pick % len(found), forced))

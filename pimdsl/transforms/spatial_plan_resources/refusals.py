@@ -22,6 +22,7 @@ _FILLED = 0.75
 _REMEDIES: dict[str, tuple[str, Any]] = {
     "use --cores auto": ("auto_cores", True),
     "raise --crossbar-count": ("crossbar_count", MAX_CROSSBARS_PER_CORE),
+    "use --rewrite-crossbars": ("rewrite_crossbars", True),
     "raise --local-memory": ("local_memory", MAX_LOCAL_MEMORY),
     "raise --conv-im2col-max-elements": ("conv_im2col_max_elements", MAX_LOCAL_MEMORY),
     "use --conv-lowering auto": ("conv_lowering", "auto"),
@@ -41,16 +42,18 @@ def table_with_spills(actors: Sequence[Actor], chip: Chip, options: Options) -> 
     """Groups are charged as much of their memory as the chip has room for, and spill the rest."""
 
     try:
-        table = _charged(1, actors, chip, options)
+        table = in_full = _charged(1, actors, chip, options)
     except IRError as error:
         raise IRError(error.op, error.cause + _advice(actors, chip, options)) from None
     if table.least_cores > _FILLED * table.cores and not options.auto_cores:
         table = _charged(_FILLED * table.cores / table.least_cores, actors, chip, options)
     if table.least_cores > table.cores:
         table = _charged(0, actors, chip, options)
-    if table.cores_taken(table.leanest, memory_scale=0) > table.cores:
+    if not table.lacks_crossbars:
+        return table
+    if not options.rewrite_crossbars:
         raise PimError(table.shortage() + _advice(actors, chip, options))
-    return table
+    return in_full  # Each phase has the whole chip.
 
 
 def _charged(share: float, actors: Sequence[Actor], chip: Chip, options: Options) -> CandidateTable:
@@ -69,7 +72,8 @@ def _advice(actors: Sequence[Actor], chip: Chip, options: Options) -> str:
             table = _charged(0, actors, chip.with_fields(fields), options.overridden(**changes))
         except IRError:
             return False
-        return table.least_cores <= table.cores and not table.has_oversize_groups
+        fits = table.least_cores <= table.cores or table.options.rewrite_crossbars
+        return fits and not table.has_oversize_groups
 
     untried = [text for text, (name, most) in _REMEDIES.items() if vars(options).get(name) != most]
     for count in range(1, len(untried) + 1):

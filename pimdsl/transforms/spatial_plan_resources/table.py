@@ -86,6 +86,10 @@ class CandidateTable:
         own = slice(actors.start, actors.stop)
         return CandidateTable(self.actors[own], self.chip, self.options, self.candidates[own])
 
+    @property
+    def lacks_crossbars(self) -> bool:
+        return self.cores_taken(self.leanest, memory_scale=0) > self.cores
+
     def fits(self, actors: range) -> bool:
         """Whether the crossbars suffice for these actors, whatever memory they take."""
         return self._cores_for_crossbars(self.fewest_crossbars, actors) <= self.cores

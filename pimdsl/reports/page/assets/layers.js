@@ -37,6 +37,9 @@ const LAYER_COLUMNS = [
   { title: "Replicas", key: "replicas" },
   { title: "Parts", key: "parts" },
   { title: "Cores", key: "cores" },
+  ...(layers.some((layer) => layer.phases)
+    ? [{ title: "Phase", key: "first_phase", cell: (layer) => layer.phases ?? "" }]
+    : []),
   amountColumn("Crossbars", "crossbars", count, "filled"),
   amountColumn("Critical path", "critical_ns", duration, "path"),
   amountColumn("Busy", "busy_ns", duration, "computing"),
@@ -78,6 +81,10 @@ function layerDetails(layer) {
     coresThat(false, "Its data is also moved by"),
     replicas && replicas < planned
       ? `${count(planned)} replicas were planned; those on one core share its crossbars.`
+      : "",
+    layer.written_crossbars
+      ? `Writes ${counted(layer.written_crossbars, "crossbar")} in each run, ` +
+        `and keeps ${count(layer.resident_crossbars)} resident.`
       : "",
     describeWhen(layer),
   ];
