@@ -2,14 +2,15 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from copy import copy
 from functools import partial
 
 import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, defs
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from pimdsl.constants import Constants
@@ -149,7 +150,7 @@ class _Importer:
         return notes
 
     def _ports(self, names: Sequence[str]) -> list[PortInfo]:
-        tensors = {name: self._tensor(name) for name in names}
+        tensors = {name: self.tensor(name) for name in names}
         return [port_info(name, each.shape, each.dtype) for name, each in tensors.items()]
 
     def _limited_ports(self, results: list[SSAValue]) -> tuple[list[PortInfo], list[PortInfo]]:
@@ -179,17 +180,18 @@ class _Importer:
     def _bind(self, name: str, tensor: Tensor) -> None:
         if isinstance(tensor.held, SSAValue):
             self.dtypes.add(tensor.dtype)
+            self.run_time.add(name)
         else:
             self.run_time.discard(name)
         self.tensors[name] = tensor
 
-    def _tensor(self, name: str) -> Tensor:
+    def tensor(self, name: str) -> Tensor:
         """An initializer is decoded anew for each use, so that no third copy of it stays around."""
         found = self.tensors[name]
         return found if isinstance(found, Tensor) else Tensor.constant(array_of(found))
 
     def _output(self, name: str) -> SSAValue:
-        tensor = self._tensor(name)
+        tensor = self.tensor(name)
         if 0 in tensor.shape:
             raise PimError(f"output {name!r} is empty, which is not supported: {[*tensor.shape]}")
         if isinstance(tensor.held, SSAValue):
@@ -203,8 +205,8 @@ class _Importer:
         return constant.result
 
     def _append(self, ops: Sequence[Operation], layer: str) -> None:
-        for op in ops:
-            op.attributes[LAYER] = StringAttr(layer)
+        for op in (inner for each in ops for inner in each.walk()):
+            op.attributes.setdefault(LAYER, StringAttr(layer))
         self.block.add_ops(ops)
 
     def _import(self, layer: str, proto: NodeProto) -> bool:
@@ -252,7 +254,8 @@ class _Importer:
         self, layer: str, proto: NodeProto, schema: defs.OpSchema | None, opset: int
     ) -> list[Tensor]:
         name = op_name(proto)
-        node = Node(proto, opset, [self._tensor(each) if each else None for each in proto.input])
+        node = Node(proto, opset, [self.tensor(each) if each else None for each in proto.input])
+        node.layer, node.scope = layer, self
         if name in SHAPE_OPS:
             return [Tensor.constant(fold_shape(proto, node.shape(0)))]
         if name == "If":
@@ -268,10 +271,12 @@ class _Importer:
     def _folds_itself(self, proto: NodeProto, schema: defs.OpSchema, node: Node) -> bool:
         """Our own ops know every opset's meaning, but only float32; onnx's evaluator, all types."""
         name = op_name(proto)
-        if (reader := self.readers.get(name)) is None or not node.has(0):
+        if (reader := self.readers.get(name)) is None:
             return False
         if not can_fold(proto):
             return True
+        if not node.has(0):
+            return False
         is_narrow = is_float(node.dtype(0)) and node.dtype(0) != "float64"
         takes_type = is_narrow or name in _NOT_FOR_THE_EVALUATOR
         faults = any(reader_faults(proto, schema, reader, (), self.used))
@@ -333,28 +338,52 @@ class _Importer:
         """No name in a branch is used outside it, which `flatten_scopes` has seen to."""
         names = [each.name for each in branch.output]
         require(len(names) == count, f"its branch has {len(names)} outputs, not {count}")
-        self.tensors.update({tensor.name: tensor for tensor in branch.initializer})
-        order = needed_in_order(branch.node, self.tensors, names)
-        self.used.update(names, *(reads(branch.node[place]) for place in order))
-        inner_layers = layer_names(branch.node)
-        for place in order:
-            self._import(f"{layer}/{inner_layers[place]}", branch.node[place])
+        for inner_layer, proto in self.nodes_of(layer, branch).items():
+            self._import(inner_layer, proto)
         require(all(name in self.tensors for name in names), "its branch cannot be imported")
-        return [self._tensor(name) for name in names]
+        return [self.tensor(name) for name in names]
+
+    def nodes_of(self, layer: str, graph: GraphProto) -> dict[str, NodeProto]:
+        self.tensors.update({tensor.name: tensor for tensor in graph.initializer})
+        given = {*self.tensors, *(each.name for each in graph.input)}
+        names, layers = [each.name for each in graph.output], layer_names(graph.node)
+        order = needed_in_order(graph.node, given, names)
+        self.used.update(names, *(reads(graph.node[place]) for place in order))
+        return {f"{layer}/{layers[place]}": graph.node[place] for place in order}
+
+    def inner(self, *, is_trial: bool = False) -> "_Importer":
+        scope = copy(self)
+        scope.tensors, scope.run_time = dict(self.tensors), set(self.run_time)
+        scope.block = Block()
+        if is_trial:
+            scope.faults, scope.not_constant = defaultdict(list), set()
+        return scope
+
+    def give(self, tensors: Mapping[str, Tensor]) -> None:
+        for name, tensor in tensors.items():
+            self._bind(name, tensor)
+            if isinstance(tensor.held, BlockArgument):
+                self.exactness.state(tensor.held, tensor.dtype)
+
+    def import_into(self, node: Node, layer: str, proto: NodeProto) -> bool:
+        succeeded = self._import(layer, proto)
+        node.ops += map(self.block.detach_op, list(self.block.ops))
+        return succeeded
 
 
 def _evaluate_constants(ops: Sequence[Operation]) -> dict[SSAValue, Array]:
     known: dict[SSAValue, Array] = {}
     for op in ops:
-        if not all(map(size_of, op.results)):
+        if op.dialect_name() != ONNX.name or not all(map(size_of, op.results)):
             continue
         require(all(map(size_of, op.operands)), "empty tensors are not supported")
-        if op.dialect_name() == ONNX.name and all(each in known for each in op.operands):
+        if all(each in known for each in op.operands):
             known[op.results[0]] = evaluate(op, [known[each] for each in op.operands])
     return known
 
 
 def _listed(layers: Sequence[str]) -> str:
+    layers = list(dict.fromkeys(layers))  # A loop's body is imported more than once.
     first = ", ".join(map(repr, layers[:_NODES_LISTED]))
     more = f" and {len(layers) - _NODES_LISTED} more" * (len(layers) > _NODES_LISTED)
     return f"node{'s' * (len(layers) > 1)} {first}{more}"

@@ -8,6 +8,7 @@ from math import inf, isnan, prod
 from typing import Any, NamedTuple
 
 import numpy as np
+from xdsl.dialects import tensor
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects import onnx
@@ -108,6 +109,7 @@ _BETWEEN_OPERANDS = (
 
 _FROM_OPERANDS: dict[type[Operation], Callable[..., Interval]] = {
     **dict.fromkeys(_BETWEEN_OPERANDS, _any_operand),
+    tensor.ExtractSliceOp: lambda _, x, *offsets: x,
     onnx.PadOp: lambda op, x: Interval.of(*x, op.constant_value.value.data),
     onnx.WhereOp: lambda op, _, x, y: _any_operand(op, x, y),
     onnx.AddOp: _at_corners(np.add),

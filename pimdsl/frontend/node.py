@@ -3,11 +3,11 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
-from onnx import AttributeProto, NodeProto, defs, helper
+from onnx import AttributeProto, GraphProto, NodeProto, defs, helper
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects.onnx import ConstantOp
@@ -54,6 +54,29 @@ def rounded_by_float32(array: Array) -> list[int]:
     return [each for each in np.unique(large).tolist() if each != float(np.float32(each))]
 
 
+class Scope(Protocol):
+    """The importer's table of tensors, for a reader that imports a subgraph."""
+
+    run_time: set[str]
+    """The names of the tensors that depend on the model's inputs."""
+
+    def inner(self, *, is_trial: bool = False) -> "Scope":
+        """One that starts with the same tensors. The faults of a trial are not reported."""
+        ...
+
+    def nodes_of(self, layer: str, graph: GraphProto) -> dict[str, NodeProto]:
+        """Adds a subgraph's initializers, and gives its nodes in order, by their layer names."""
+        ...
+
+    def give(self, tensors: Mapping[str, Tensor]) -> None: ...
+
+    def tensor(self, name: str) -> Tensor: ...
+
+    def import_into(self, node: "Node", layer: str, proto: NodeProto) -> bool:
+        """Adds the ops for `proto` to those of `node`. Tells whether it has no fault."""
+        ...
+
+
 class Node:
     """One ONNX node while it is read. Inputs go by their position."""
 
@@ -71,7 +94,15 @@ class Node:
         self.rounded: dict[SSAValue, int] = {}
         """For each constant of integers that float32 does not hold, the least such in size."""
         self.intervals = Intervals({})
+        self.layer = ""
+        self.scope: Scope | None = None
         self._inputs = list(inputs)
+
+    def with_own_ops(self) -> "Node":
+        """This node, for ops that go elsewhere, such as into the body of a loop."""
+        inner = copy(self)
+        inner.ops = []
+        return inner
 
     def on_floats(self, *operands: SSAValue | Array) -> "Node":
         """This node with other inputs, for the reader of a float op. Both add to the same ops."""
@@ -90,23 +121,23 @@ class Node:
     def has(self, position: int) -> bool:
         return position < len(self._inputs) and self._inputs[position] is not None
 
-    def _input(self, position: int) -> Tensor:
+    def tensor(self, position: int) -> Tensor:
         tensor = self._inputs[position] if self.has(position) else None
         require(tensor, f"input {position} is missing")
         assert tensor is not None
         return tensor
 
     def shape(self, position: int) -> Shape:
-        return self._input(position).shape
+        return self.tensor(position).shape
 
     def dtype(self, position: int) -> str:
-        return self._input(position).dtype
+        return self.tensor(position).dtype
 
     def is_constant(self, position: int) -> bool:
-        return not isinstance(self._input(position).held, SSAValue)
+        return not isinstance(self.tensor(position).held, SSAValue)
 
     def constant(self, position: int) -> Array:
-        held = self._input(position).held
+        held = self.tensor(position).held
         require(not isinstance(held, SSAValue), f"input {position} must be constant")
         return np.asarray(held)
 
@@ -119,7 +150,7 @@ class Node:
         return values.ravel().tolist()
 
     def value(self, position: int) -> SSAValue:
-        return self.as_value(self._input(position).held)
+        return self.as_value(self.tensor(position).held)
 
     def values(self) -> list[SSAValue]:
         """All inputs that are present."""

@@ -5,10 +5,12 @@ from pimdsl.frontend.readers import (
     arithmetic,
     integer_products,
     logic,
+    loops,
     microsoft,
     qonnx,
     quantization,
     rearranging,
+    recurrent,
     resize,
     whole_numbers,
     windows,
@@ -20,6 +22,7 @@ READERS: dict[str, Reader] = (
     windows.READERS | arithmetic.READERS | rearranging.READERS | resize.READERS | _QUANTIZED
 )
 READERS |= logic.READERS | whole_numbers.READERS
+READERS |= recurrent.READERS | loops.READERS
 
 QUANTIZED_OPS = _QUANTIZED.keys()
 """A model that has one of these is quantised."""

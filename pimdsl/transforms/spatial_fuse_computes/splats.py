@@ -5,6 +5,7 @@ from xdsl.ir import BlockArgument, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
+from pimdsl.analysis.loops import steps_of
 from pimdsl.building.emitter import Emitter
 from pimdsl.dialects.pim.constants import splat_value
 from pimdsl.dialects.spatial.computes import GraphOp
@@ -18,10 +19,11 @@ class PullInSplat(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: GraphOp, rewriter: PatternRewriter) -> None:
+        runs_once = op.lane_count * steps_of(op.parent) == 1
         splats = [
             (argument, fill)
             for fill, argument in zip(map(splat_value, op.inputs), op.input_args, strict=True)
-            if fill is not None and (fill == 0 or op.lane_count == 1) and argument.uses
+            if fill is not None and (fill == 0 or runs_once) and argument.uses
         ]
         for argument, fill in splats:
             _replace_reads(argument, fill, rewriter)
