@@ -7,7 +7,7 @@ from xdsl.irdl import IRDLOperation
 
 from pimdsl.analysis.stages import OUR_DIALECTS
 from pimdsl.dialects.pim import module
-from pimdsl.dialects.pim.layers import LAYERS, QUANTIZATION, layers_of
+from pimdsl.dialects.pim.layers import LAYERS, PRODUCTS, QUANTIZATION, layers_of
 from pimdsl.dialects.pim.target import TargetAttr
 from pimdsl.ir.diagnostics import LAYER, IRError
 from pimdsl.ir.syntax import text_of
@@ -21,6 +21,7 @@ _HOLDERS: dict[str, type[Operation]] = {
     module.INPUTS: FuncOp,
     module.OUTPUTS: FuncOp,
     LAYERS: FuncOp,
+    PRODUCTS: FuncOp,
     QUANTIZATION: FuncOp,
 }
 """Every attribute with the prefix `pim.`, and the op on which it is looked for."""
@@ -41,8 +42,8 @@ def _verify_prefixed(op: Operation, name: str) -> None:
         raise IRError(op, f"has an unknown attribute {name!r}{hint}")
     if not isinstance(op, _HOLDERS[name]):
         raise IRError(op, f"{name} has no effect here; put it on the {_HOLDERS[name].name}")
-    if name == LAYERS and isinstance(op, FuncOp):
-        layers_of(op)  # only reports read it, long after the mistake could be traced
+    if name in (LAYERS, PRODUCTS) and isinstance(op, FuncOp):
+        layers_of(op, name)  # only reports read it, long after the mistake could be traced
 
 
 def _verify_plain(op: Operation, name: str, value: Attribute) -> None:

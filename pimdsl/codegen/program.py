@@ -15,7 +15,7 @@ from pimdsl.codegen.registers import assign_registers
 from pimdsl.codegen.selection import ABSTRACT, select
 from pimdsl.codegen.tables import Tables
 from pimdsl.dialects.pim.cores import CoreBase
-from pimdsl.dialects.pim.layers import QUANTIZATION, layers_of
+from pimdsl.dialects.pim.layers import PRODUCTS, QUANTIZATION, layers_of
 from pimdsl.dialects.pim.module import PortInfo, chip_of, entry_function, options_of, ports_of
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import bits_per_element, is_integer
@@ -95,8 +95,9 @@ def generate_program(module: ModuleOp) -> ProgramImage:
         for port, argument in zip(inputs + outputs, function.body.block.args, strict=True)
     ]
     metadata = {"objective": options_of(module).objective, "layers": layers_of(function)}
-    if rounded := layers_of(function, QUANTIZATION):
-        metadata["quantization"] = rounded
+    for key, attribute in (("quantization", QUANTIZATION), ("products", PRODUCTS)):
+        if records := layers_of(function, attribute):
+            metadata[key] = records
     program = ProgramImage(
         chip=chip,
         cores=tuple(images.get(core, idle) for core in cores),

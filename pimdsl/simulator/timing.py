@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pimdsl.errors import PimError, PimNote
+from pimdsl.simulator.bound import Bound, lower_bound
 from pimdsl.simulator.efficiency import Efficiency, efficiency_of
 from pimdsl.simulator.engines import MAX_ROUNDS, Progress, engine_for
 from pimdsl.simulator.links import LINK_LOAD, link_loads
@@ -128,6 +129,11 @@ class Timing:
         return efficiency_of(self.listing, self.chip, work, self.latency_ns, self.static_energy_pj)
 
     @cached_property
+    def bound(self) -> Bound | None:
+        """What no mapping of this network could beat on this chip, if its sizes are recorded."""
+        return lower_bound(self.listing.products, self.chip)
+
+    @cached_property
     def total(self) -> Usage:
         return _usage(self._tables[0].sum(axis=0))
 
@@ -172,6 +178,7 @@ class Timing:
             **({"cell_writes": self.cell_writes} if self.listing.rewrites else {}),
             **{key: getattr(self, key) for key in keys.split()},
             **asdict(self.efficiency),
+            "bound": self.bound and self.bound._asdict(),
             "total": self.total.as_dict(),
             "by_core": [usage.as_dict() for usage in self.by_core],
             "by_layer": {name: usage.as_dict() for name, usage in self.by_layer.items()},

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from pimdsl.target.fields import INT_MAX
 from pimdsl.target.image import ProgramImage
 from pimdsl.target.isa import EVENTS, INSTRUCTION, OPERANDS, REGISTERS, UNSUPPORTED, Code, Opcode
 from pimdsl.target.json_file import read_json
+from pimdsl.target.product_sizes import ProductSize, recorded_products
 from pimdsl.target.rewriting import CrossbarUse, GroupError, crossbar_use, shapes_in_force
 
 CONFIG_FILE = "config.json"
@@ -63,6 +64,8 @@ class Listing:
     """How many of the cores a single-file program leaves out. They draw no power."""
     macs: int | None = None
     """The multiply-accumulates that the network asks for, if the compiler recorded them."""
+    products: tuple[ProductSize, ...] = ()
+    """Likewise, the sizes of its products."""
 
     @staticmethod
     def from_image(image: ProgramImage) -> "Listing":
@@ -75,7 +78,10 @@ class Listing:
             )
             for index, core in enumerate(image.cores)
         )
-        return Listing(cores, image.layer_names, macs=recorded_macs(image.metadata)).checked()
+        return Listing(cores, image.layer_names).with_records(image.metadata).checked()
+
+    def with_records(self, metadata: dict[str, Any]) -> "Listing":
+        return replace(self, macs=_recorded_macs(metadata), products=recorded_products(metadata))
 
     def checked(self) -> "Listing":
         for index, core in enumerate(self.cores):
@@ -125,7 +131,7 @@ class Listing:
         return {"core_cnt": len(self.cores), "array_group_map": groups}
 
 
-def recorded_macs(metadata: dict[str, Any]) -> int | None:
+def _recorded_macs(metadata: dict[str, Any]) -> int | None:
     """A program's metadata is free-form, so nothing in it is trusted."""
     layers = metadata.get("layers")
     records = layers if isinstance(layers, list) else []

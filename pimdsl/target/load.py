@@ -15,7 +15,7 @@ from pimdsl.target.chip_file import CHIP_FILE, NETWORK_FILE, open_chip_file, rea
 from pimdsl.target.data_rules import check_data
 from pimdsl.target.fit import Footprint
 from pimdsl.target.image import CoreImage, ProgramImage
-from pimdsl.target.listing import CONFIG_FILE, Listing, read_listing, recorded_macs
+from pimdsl.target.listing import CONFIG_FILE, Listing, read_listing
 from pimdsl.target.manifest import (
     DATA_FILE,
     LAYERS_FILE,
@@ -48,7 +48,7 @@ def load_listing(path: str | Path) -> Listing:
     if not (path / MANIFEST_FILE).exists():
         return read_listing(path)
     manifest = read_manifest(path)
-    listing = replace(_read_listing(path, manifest), macs=recorded_macs(manifest["metadata"]))
+    listing = _read_listing(path, manifest).with_records(manifest["metadata"])
     if not (path / DATA_FILE).exists():
         return listing
     shapes = _read_shapes(path, manifest, listing)

@@ -20,6 +20,8 @@ from pimdsl.ir.syntax import text_of
 LAYERS = "pim.layers"
 QUANTIZATION = "pim.quantization"
 """The same for what `spatial-quantize` did to each layer."""
+PRODUCTS = "pim.products"
+"""The same for the size of each product, from which `pimdsl time` gives its lower bound."""
 
 LayerRecord = dict[str, str | int | float]
 

@@ -82,6 +82,7 @@ def _headline(timing: Timing) -> str:
             ("instructions", f"{timing.instructions:,}"),
             ("latency", duration(timing.latency_ns)),
             ("period", duration(timing.period_ns)),
+            *_bound(timing),
             ("energy", f"{energy(timing.energy_pj)} ({dynamic} dynamic, {static} static)"),
             ("cores busy", f"{timing.busy_share:.1%}"),
             ("area", area(efficiency.area_mm2)),
@@ -91,6 +92,15 @@ def _headline(timing: Timing) -> str:
             *wear(timing),
         ]
     )
+
+
+def _bound(timing: Timing) -> list[tuple[str, str]]:
+    if not (bound := timing.bound):
+        return []
+    latency = f"latency {duration(bound.latency_ns)}"
+    latency += f" (this program takes {timing.latency_ns / bound.latency_ns:.1f}x)"
+    period = f"period {duration(bound.period_ns)} ({timing.period_ns / bound.period_ns:.1f}x)"
+    return [("lower bound", f"{latency}, {period}")]
 
 
 def _throughput(timing: Timing) -> list[tuple[str, str]]:

@@ -1,11 +1,14 @@
 """Noting how each layer was planned, before its plans are gone."""
 
 import math
+from dataclasses import asdict
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from pimdsl.dialects.pim.layers import LayerRecord, set_layers
+from pimdsl.analysis.product_sizes import product_sizes
+from pimdsl.dialects.pim.layers import PRODUCTS, LayerRecord, set_layers
+from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.spatial import (
     Conv2DPlanOp,
     GemmPlanOp,
@@ -40,6 +43,8 @@ def record_layers(function: FuncOp) -> None:
     ]
     if records:
         set_layers(function, records)
+    if sizes := product_sizes(function.body.block, chip_of(function)):
+        set_layers(function, list(map(asdict, sizes)), PRODUCTS)
 
 
 def _record(name: str, plans: list[PlanOp]) -> LayerRecord:

@@ -101,6 +101,17 @@ function showFigures() {
     ["area", "Area", given(totals.area_mm2, " mm²"), "of the whole chip"],
     ["power", "Mean power", given(totals.mean_power_w, " W"), "over one sample"],
   ];
+  if (totals.bound) {
+    const { latency_ns: latency, period_ns: period } = totals.bound;
+    const above = (own, least) => `${(own / least).toFixed(1)}×`;
+    const note = `latency is ${above(totals.latency_ns, latency)} that`;
+    figures.push([
+      "bound",
+      "Lower bound",
+      duration(latency),
+      `${note}, period ${above(totals.period_ns, period)}`,
+    ]);
+  }
   if (totals.operations) {
     figures.push(
       ["tops", "TOPS", given(totals.tops), `${count(totals.operations)} operations`],
