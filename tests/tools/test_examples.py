@@ -24,6 +24,7 @@ def folder(model, program, tmp_path, monkeypatch):
     shutil.copytree(program, tmp_path / "out")
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     shutil.copy(model, tmp_path / "net.onnx")
+    shutil.copy(ROOT / "examples" / "linalg_cnn.mlir", tmp_path / "net.mlir")  # IREE may be missing
     np.save(tmp_path / "image.npy", np.zeros((1, 3, 6, 6)))
     for name in ("samples.npz", "test.npz"):
         np.savez(tmp_path / name, images=np.random.default_rng(0).normal(size=(4, 3, 6, 6)))
@@ -38,8 +39,11 @@ def run_commands(folder, pimdsl_cli, pimdsl_opt):
         for line in "".join(blocks(page, "sh")).splitlines():
             tool, *words = shlex.split(line, comments=True)
             if ours := {"pimdsl": pimdsl_cli, "pimdsl-opt": pimdsl_opt}.get(tool):
-                outcome = ours(*words)
+                is_redirected = words[-2:-1] == [">"]
+                outcome = ours(*(words[:-2] if is_redirected else words))
                 assert outcome.status == 0, f"{line}\n{outcome.err}"
+                if is_redirected:
+                    Path(words[-1]).write_text(outcome.out)
             elif tool not in ("make", "pip") and (program := shutil.which(tool, path=TOOLS)):
                 subprocess.run([program, *words], check=True, stdout=subprocess.DEVNULL)
 
