@@ -14,6 +14,7 @@ from pimdsl.analysis.stage_guard import works_on
 from pimdsl.dialects.pim.cores import ADDRESS, CoreBase
 from pimdsl.dialects.pim.module import chip_of, entry_function
 from pimdsl.target.chip import Chip
+from pimdsl.transforms.pim_coalesce_memory.eviction import Evictor
 
 
 def _addresses(buffers: list[Lifetime], apart_below: float) -> list[int]:
@@ -41,7 +42,8 @@ def _lowest_free(own: Lifetime, placed: list[tuple[int, Lifetime]]) -> int:
     return address
 
 
-def _place_buffers(core: CoreBase, chip: Chip, *, reuse: bool) -> None:
+def _place_buffers(core: CoreBase, chip: Chip, *, reuse: bool) -> list[Lifetime]:
+    """Gives the buffers, of which some may lie beyond the end of local memory."""
     buffers = sorted(lifetimes(core), key=lambda each: (each.first - each.last, -each.size))
     capacity = chip.local_memory_bytes // chip.element_bytes
     limits = [0] if reuse else [inf]
@@ -53,6 +55,16 @@ def _place_buffers(core: CoreBase, chip: Chip, *, reuse: bool) -> None:
         for own, address in placed:
             own.buffer.attributes[ADDRESS] = IntegerAttr(address, i64)
         if all(address + own.size <= capacity for own, address in placed):
+            break
+    return buffers
+
+
+def _fit_buffers(core: CoreBase, chip: Chip) -> None:
+    evictor, word = Evictor(core, chip), chip.element_bytes
+    while used := [own for own in _place_buffers(core, chip, reuse=True) if own.first <= own.last]:
+        highest = max(used, key=lambda own: own.address + own.size)
+        excess = (highest.address + highest.size) * word - chip.local_memory_bytes
+        if excess <= 0 or not evictor.make_room(highest, used, excess):
             return
 
 
@@ -61,7 +73,8 @@ class PimCoalesceMemoryPass(ModulePass):
     """Places buffers in local memory, such that those which are never live together share it.
 
     The longest-lived go first. On a chip with a `rob_size` above 1, buffers share memory only once
-    it runs short, since instructions that use the same addresses cannot overlap.
+    it runs short, since instructions that use the same addresses cannot overlap. If the buffers do
+    not fit, some move to a `pim.spill_area`, and each instruction on those works on a copy.
 
     - `reuse`: `false` gives each buffer memory of its own
 
@@ -86,4 +99,7 @@ class PimCoalesceMemoryPass(ModulePass):
     @works_on("bufferized")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for core in cores_of(entry_function(op)):
-            _place_buffers(core, chip_of(op), reuse=self.reuse)
+            if self.reuse:
+                _fit_buffers(core, chip_of(op))
+            else:
+                _place_buffers(core, chip_of(op), reuse=False)
