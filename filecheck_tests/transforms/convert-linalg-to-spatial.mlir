@@ -38,7 +38,7 @@ func.func @rank_0(%x: tensor<f32>) -> tensor<f32> {
 // -----
 
 func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
-  %s = math.sin %x : tensor<4xf32>
+  %s = math.cos %x : tensor<4xf32>
   %r = linalg.mul ins(%s, %x : tensor<4xf32>, tensor<4xf32>) outs(%x : tensor<4xf32>) -> tensor<4xf32>
   func.return %r : tensor<4xf32>
 }
@@ -47,7 +47,7 @@ func.func @other(%x: tensor<4xf32>) -> tensor<4xf32> {
   func.return %r : tensor<4xf32>
 }
 // CHECK-LABEL: @main
-// CHECK-NEXT: %s = math.sin %x
+// CHECK-NEXT: %s = math.cos %x
 // CHECK-NEXT: spat.elementwise_plan mul %s, %x
 // CHECK-LABEL: @other
 // CHECK-NEXT: linalg.mul

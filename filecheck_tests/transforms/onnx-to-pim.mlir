@@ -22,9 +22,9 @@ func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
 
 // -----
 
-// ERRORS: math.sin: pimdsl cannot compile math.sin
+// ERRORS: math.cos: pimdsl cannot compile math.cos
 func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
-  %y = math.sin %x : tensor<8xf32>
+  %y = math.cos %x : tensor<8xf32>
   func.return %y : tensor<8xf32>
 }
 

@@ -54,7 +54,6 @@ _KERNELS: dict[type[Operation], Kernel] = {
     math.PowFOp: np.power,
     math.RoundOp: lambda x: np.trunc(x) + np.trunc(2 * (x - np.trunc(x))),  # halves away from zero
     math.RsqrtOp: lambda x: 1 / np.sqrt(x),
-    math.SinOp: np.sin,
 }
 
 _UNSIGNED_CASTS = (arith.ExtUIOp, arith.UIToFPOp)

@@ -85,6 +85,7 @@ class Function(StrEnum):
     RECIP = "recip", Opcode.VRECIP, np.reciprocal, None, "reciprocal"
     SQRT = "sqrt", Opcode.VSQRT, np.sqrt, "math.sqrt", "square root"
     ERF = "erf", Opcode.VERF, _erf, "math.erf", "error function"
+    SIN = "sin", Opcode.VSIN, np.sin, "math.sin", "sine"
     ROUND = "round", Opcode.VROUND, np.rint, "math.roundeven", "nearest integer (halves to even)"
     SIGN = "sign", Opcode.VSIGN, np.sign, None, "sign (-1, 0 or 1)"
 

@@ -68,12 +68,13 @@ class Opcode(IntEnum):
     VERF = 37
     VROUND = 38
     VSIGN = 39
+    VSIN = 40
     VLUT = 41
     XDEF = 42
     XWR = 43
 
 
-UNSUPPORTED = {40: "vsin"}
+UNSUPPORTED: dict[int, str] = {}
 """The instructions of format 2 that are neither timed nor run."""
 
 

@@ -10,7 +10,7 @@ from pimdsl.errors import PimError
 from pimdsl.target.chip import Chip
 from pimdsl.target.fields import flatten
 from pimdsl.target.image import Port, ProgramImage
-from pimdsl.target.isa import UNSUPPORTED, Opcode
+from pimdsl.target.isa import UNSUPPORTED, opcodes
 from pimdsl.target.json_file import json_checksum, read_json
 from pimdsl.target.scaling import Scaling
 
@@ -19,7 +19,7 @@ DATA_FILE = "data.npz"
 LAYERS_FILE = "layers.npy"
 
 _VALUES_BY_FORMAT = {1: ("ideal",), 2: ("ideal", "integer")}
-_FORMAT_2_OPCODES = {Opcode.SLD, Opcode.VLUT, Opcode.XDEF, Opcode.XWR}
+_FORMAT_2_OPCODES = opcodes("sld vsign vsin vlut xdef xwr")
 
 _TARGET_SIZES = (
     "cores",

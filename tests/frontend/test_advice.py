@@ -73,9 +73,9 @@ def chain(*op_types, names="xabcdefg", shape=(1, 4)):
     ("model", "ports"),
     [
         (chain("Relu", "Neg", "Det"), [(["x"], ["b"])]),
-        (chain("Sin", "Cos", "Neg"), [(["b"], ["c"])]),
-        (chain("Neg", "Sin", "Neg"), [(["x"], ["a"]), (["b"], ["c"])]),
-        (chain("Sin", "Neg", "Abs", "Cos"), [(["a"], ["c"])]),
+        (chain("EyeLike", "EyeLike", "Neg"), [(["b"], ["c"])]),
+        (chain("Neg", "EyeLike", "Neg"), [(["x"], ["a"]), (["b"], ["c"])]),
+        (chain("EyeLike", "Neg", "Abs", "EyeLike"), [(["a"], ["c"])]),
     ],
     ids=["head", "start", "middle", "both-ends"],
 )
@@ -84,19 +84,19 @@ def test_unsupported_nodes(follow, model, ports):
 
 
 def test_a_fault_that_shows_only_after_the_first_cut(follow):
-    model = chain("Sin", "Neg")
+    model = chain("EyeLike", "Neg")
     model.graph.node.append(node("Cast", ["b"], ["tiny"], to=onnx.TensorProto.FLOAT8E4M3FN))
     model.graph.output.add(name="tiny")
     assert follow(model) == [(["a"], ["b"])]
 
 
 def test_advice_builds_on_the_users_own_cut(follow):
-    model = chain("Sin", "Neg", "Cos", "Abs")
+    model = chain("EyeLike", "Neg", "EyeLike", "Abs")
     assert follow(model, "--inputs", "a") == [(["a"], ["b"]), (["c"], ["d"])]
 
 
 def test_nothing_is_advised_where_no_cut_helps(pimdsl_cli, tmp_path):
-    onnx.save(chain("Sin"), tmp_path / "net.onnx")
+    onnx.save(chain("EyeLike"), tmp_path / "net.onnx")
     message = pimdsl_cli("check", tmp_path / "net.onnx").err
     assert "No cut" in message and "--" not in message
 
@@ -111,7 +111,7 @@ def test_a_cuts_shape_gives_that_of_the_token_ids(follow):
 
 
 def test_a_node_is_taken_for_a_tensor(follow):
-    assert follow(chain("Neg", "Abs", "Sin"), "--outputs", "a,node1") == [(["x"], ["a", "b"])]
+    assert follow(chain("Neg", "Abs", "EyeLike"), "--outputs", "a,node1") == [(["x"], ["a", "b"])]
 
 
 def test_a_cut_inside_a_function(follow):
@@ -119,14 +119,14 @@ def test_a_cut_inside_a_function(follow):
         <ir_version: 10, opset_import: ["": 17, "l": 1]>
         g (float[4] x) => (y) { y = l.F (x) }
         <domain: "l", opset_import: ["": 17]>
-        F <a: float = 0.5> (i) => (o) { t = LeakyRelu <alpha: float = @a> (i) o = Sin (t) }""")
+        F <a: float = 0.5> (i) => (o) { t = LeakyRelu <alpha: float = @a> (i) o = EyeLike (t) }""")
     assert follow(model) == [(["x"], ["t__1"])]
 
 
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_names(follow, name):
     x, a, b = name, name * 2, name * 3
-    model = chain("Neg", "Sin", "Neg", names=[x, a, b, "y"], shape=(1, "length"))
+    model = chain("Neg", "EyeLike", "Neg", names=[x, a, b, "y"], shape=(1, "length"))
     assert follow(model, rounds=2) == [([x], [a]), ([b], ["y"])]
 
 

@@ -137,8 +137,8 @@ def test_a_graph_is_no_model():
 
 def test_all_that_is_unsupported_comes_in_one_message():
     model = graph(
-        node("Sin", ["x"], ["a"], "first"),
-        node("Sin", ["a"], ["b"], "second"),
+        node("EyeLike", ["x"], ["a"], "first"),
+        node("EyeLike", ["a"], ["b"], "second"),
         node("Shape", ["b"], ["shape"]),
         node("Sign", ["shape"], ["folded"]),
         node("Pad", ["b", "folded"], ["c"], "padder", mode="mirror"),
@@ -147,7 +147,7 @@ def test_all_that_is_unsupported_comes_in_one_message():
         node("Magic", ["e"], ["y"], domain="com.example"),
     )
     assert refusal(model).splitlines()[1:-1] == [
-        "  Sin: this op is not supported (nodes 'first', 'second')",
+        "  EyeLike: this op is not supported (nodes 'first', 'second')",
         "  Pad: mode='mirror' is not supported (node 'padder')",
         "  Conv: the input W must be constant (node 'conv')",
         "  Relu: unknown attribute 'leak' (node 'relu')",

@@ -40,11 +40,11 @@ def op_names(model):
 
 def chain(shape=(1, 4)):
     nodes = [
-        node("Sin", ["x"], ["a"]),
+        node("EyeLike", ["x"], ["a"]),
         node("Mul", ["a", "w"], ["b"]),
         node("Split", ["b"], ["c", "d"], axis=1, num_outputs=2),
         node("Sub", ["c", "d"], ["e"]),
-        node("Cos", ["e"], ["y"]),
+        node("EyeLike", ["e"], ["y"]),
     ]
     return model_of(nodes, {"x": shape}, {"w": [1.0, 2, 3, 4]})
 
@@ -158,7 +158,9 @@ def test_a_constant_condition_chooses_its_branch():
         node("Neg", ["x"], ["a"]),
         node("Size", ["x"], ["size"]),
         node("Equal", ["size", "three"], ["is_three"]),
-        node("If", ["is_three"], ["y"], then_branch=branch("Relu"), else_branch=branch("Sin")),
+        node(
+            "If", ["is_three"], ["y"], then_branch=branch("Relu"), else_branch=branch("Bernoulli")
+        ),
     ]
     assert_matches(model_of(nodes, {"x": [3]}, {"three": 3}))
 
@@ -185,18 +187,18 @@ def test_external_data_and_the_opt_tool(tmp_path, pimdsl_opt):
     assert "#pim.values<[2.0, 3.0]>" in pimdsl_opt(path).out
 
 
-def _softsign(node):
-    x = node.value(0)
-    return node.emit(dialect.DivOp, x, node.emit(dialect.AddOp, node.emit(dialect.AbsOp, x), 1))
+def _binarizer(node):
+    return node.emit(dialect.LessOp, node.attributes.get("threshold", 0), node.value(0))
 
 
-SOFTSIGN = Reader(_softsign)
+BINARIZER = Reader(_binarizer)
 
 
 def test_another_package_can_add_an_op(monkeypatch):
-    model = one_op("Softsign", [5])
-    with pytest.raises(PimError, match="Softsign"):
+    model = one_op("Binarizer", [5], domain="ai.onnx.ml")
+    model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 1))
+    with pytest.raises(PimError, match="Binarizer"):
         import_onnx(model)
-    entry = EntryPoint("Softsign", f"{__name__}:SOFTSIGN", support.ENTRY_POINTS)
+    entry = EntryPoint("ai.onnx.ml.Binarizer", f"{__name__}:BINARIZER", support.ENTRY_POINTS)
     monkeypatch.setattr("pimdsl.plugins.entry_points", EntryPoints([entry]).select)
     assert_matches(model)

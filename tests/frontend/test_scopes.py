@@ -28,7 +28,8 @@ def text_model(body, *functions, opset=17):
 
 def taken(branch):
     return (
-        f"If (yes) <then_branch = {branch}, else_branch = e () => (float[4] e) {{ e = Sin (x) }}>"
+        f"If (yes) <then_branch = {branch}, "
+        "else_branch = e () => (float[4] e) { e = Bernoulli (x) }>"
     )
 
 
@@ -72,7 +73,9 @@ def test_random_nests_with_clashing_names(hides):
         ),
         (text_model(f"y = {taken('t () => (float[4] x) {}')}"), [-2, -1, 1, 2]),
         (
-            text_model(f"y = {taken('t () => (y) { y = Neg (u) u = Relu (x) dead = Cos (x) }')}"),
+            text_model(
+                f"y = {taken('t () => (y) { y = Neg (u) u = Relu (x) dead = Bernoulli (x) }')}"
+            ),
             [0, 0, -1, -2],
         ),
         (text_model("y = l.F (x)", LEAKY), [-1, -0.5, 1, 2]),

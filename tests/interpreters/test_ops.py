@@ -39,6 +39,7 @@ VECTOR_WORK = {
     ("recip", "vrecip"): lambda a: 1 / a,
     ("sqrt", "vsqrt"): lambda a: a**0.5,
     ("erf", "verf"): lambda a: [math.erf(x) for x in a],
+    ("sin", "vsin"): lambda a: [math.sin(x) for x in a],
     ("round", "vround"): lambda a: [round(x) for x in a],
     ("sign", "vsign"): lambda a: [int(x > 0) - int(x < 0) for x in a],
     ("softmax", "vsoftmax"): softmax,

@@ -47,6 +47,7 @@ with np.errstate(all="ignore"):
         "vrecip r4 r0 0 0 4": 1 / X,
         "vsqrt r4 r0 0 0 4": np.sqrt(X),
         "verf r4 r0 0 0 4": [math.erf(x) for x in X],
+        "vsin r4 r0 0 0 4": [math.sin(x) for x in X],
         "vround r4 r0 0 0 4": [-2, 0, 2, 4],
         "smuli r6 r5 3; ssub r6 r6 r5; smul r6 r6 r6; saddi r6 r6 -15; sadd r6 r6 r5; "
         "lmv r4 r6 0 0 1": [4, 0, 0, 0],

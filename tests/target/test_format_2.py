@@ -122,17 +122,6 @@ def test_data_that_does_not_suit_the_values_is_not_saved(tmp_path, change, messa
         save_program(replace(IMAGE, **change), tmp_path)
 
 
-@pytest.mark.parametrize(("opcode", "name"), [(40, "vsin")])
-def test_an_instruction_that_is_not_supported_is_named(saved, opcode, name):
-    edit(saved / "core_0.pim", b"\x29\3\2\0", bytes([opcode, 3, 2, 0]))
-    edit(saved / "core_0.json", b"vlut", name.encode())
-    delete_checksums(saved, "core_0.pim")
-    for _ in ("core_0.pim", "core_0.json"):
-        with pytest.raises(PimError, match=f"instruction 11: this pimdsl does not support {name}"):
-            load_listing(saved)
-        (saved / "core_0.pim").unlink(missing_ok=True)
-
-
 def test_the_json_form_and_the_disassembly_hold_a_look_up(saved, capsys):
     assert not main(["disassemble", str(saved)])
     assert "vlut r3, r2, r0, offset_select=0, offset_value=0, len=2" in capsys.readouterr().out

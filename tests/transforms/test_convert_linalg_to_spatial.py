@@ -90,7 +90,7 @@ def test_constants_pads_and_biases_become_part_of_the_layer(name, plans):
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
-        (unary("%z = math.sin %a"), "its body holds math.sin"),
+        (unary("%z = math.cos %a"), "its body holds math.cos"),
         (unary("%t = arith.cmpf uno, %a, %a; %z = arith.select %t, %one, %a"), "compares by uno"),
         (reduce("mulf", "%x2x3", "%w2", [1]), "no sum, maximum or minimum"),
         (generic("ij->i", "%x2x3", "%w2", "%z = arith.addf %b, %b"), "no sum, maximum"),

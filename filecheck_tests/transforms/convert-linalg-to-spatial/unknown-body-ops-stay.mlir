@@ -4,12 +4,12 @@ func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   %r = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
       ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>) {
   ^bb0(%a: f32, %b: f32):
-    %z = math.sin %a : f32
+    %z = math.cos %a : f32
     linalg.yield %z : f32
   } -> tensor<4xf32>
   func.return %r : tensor<4xf32>
 }
-// CHECK: is not converted: its body holds math.sin
+// CHECK: is not converted: its body holds math.cos
 
 // -----
 

@@ -223,6 +223,20 @@ class ErfOp(OnnxOp):
 
 
 @irdl_op_definition
+class SinOp(OnnxOp):
+    """The sine.
+
+    ```mlir
+    %r = onnx.Sin %x : (tensor<2x8xf32>) -> tensor<2x8xf32>
+    ```
+    """
+
+    name = "onnx.Sin"
+
+    FUNCTION: ClassVar = Function.SIN
+
+
+@irdl_op_definition
 class ReciprocalOp(OnnxOp):
     """`1 / x`.
 
