@@ -1,8 +1,6 @@
 """The driver: from a model to the IR of any stage, or to a program."""
 
-import gc
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict, Unpack
@@ -13,6 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from pimdsl.analysis.stages import Stage
 from pimdsl.analysis.verification import verify_module
 from pimdsl.arguments import require_list, require_type
+from pimdsl.collector import collector_paused
 from pimdsl.constants import Constants
 from pimdsl.datasets import SOURCE_TYPES, Source
 from pimdsl.dialects.pim.module import options_of
@@ -193,15 +192,3 @@ def _verify_after(pass_name: str, module: ModuleOp) -> None:
         verify_module(module)
     except PimError as error:
         raise PimError(f"the IR is invalid after {pass_name}:\n{error}") from None
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Python's cycle collector doubles the cost of building IR, and finds little to free."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

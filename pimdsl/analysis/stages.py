@@ -4,7 +4,7 @@ from enum import StrEnum
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from xdsl.dialects import arith, func, tensor
+from xdsl.dialects import affine, arith, func, scf, tensor
 from xdsl.dialects.builtin import (
     IndexType,
     IntegerType,
@@ -28,6 +28,7 @@ from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError, place_of
 from pimdsl.ir.elements import is_data, is_element
 from pimdsl.ir.shapes import is_static
+from pimdsl.ir.walking import ops_inside
 
 
 class Stage(StrEnum):
@@ -89,7 +90,13 @@ _BY_DIALECT = {
 }
 
 
+_SAME_ANYWHERE = {arith.ConstantOp, affine.ApplyOp, scf.YieldOp, scf.ForOp, pim.LookupOp}
+"""The commonest ops, which every stage holds wherever they stand."""
+
+
 def _stages_holding(op: Operation) -> tuple[Stage, ...]:
+    if type(op) in _SAME_ANYWHERE:
+        return _ANY
     if isinstance(op, WorkOp) and not _is_in_compute(op):
         return _UNPLANNED
     if isinstance(op, _REACH_THE_HOST) and _is_in_compute(op):
@@ -129,7 +136,7 @@ def _is_in_compute(op: Operation | None) -> bool:
 
 def holds_linalg(function: func.FuncOp) -> bool:
     """Whether it runs linalg ops on tensors, which stand in for those of the `onnx` stage."""
-    ops = (op for each in (function, *reachable_functions(function)) for op in each.body.walk())
+    ops = (op for each in (function, *reachable_functions(function)) for op in ops_inside(each))
     return any(op.dialect_name() == "linalg" and op.results for op in ops)
 
 
@@ -142,7 +149,7 @@ class Bound(NamedTuple):
 def stage_range(function: func.FuncOp) -> tuple[Bound, Bound]:
     """The earliest and the latest stage that pimdsl's own ops allow. It refuses ops that clash."""
     earliest, latest = Bound(Stage.ONNX, function), Bound(Stage.BUFFERIZED, function)
-    for op in function.body.walk():
+    for op in ops_inside(function):
         if not (stages := _telling_stages(op)):
             continue
         if stages[0].rank > earliest.stage.rank:
@@ -159,8 +166,9 @@ def _telling_stages(op: Operation) -> tuple[Stage, ...]:
     dialect = op.name.partition(".")[0]
     if dialect == "linalg" and op.results:
         return (Stage.ONNX,)
-    is_loose_collective = isinstance(op, GridUser) and not _is_in_compute(op)
-    return _stages_holding(op) if dialect in OUR_DIALECTS and not is_loose_collective else ()
+    if dialect not in OUR_DIALECTS or (isinstance(op, GridUser) and not _is_in_compute(op)):
+        return ()
+    return _stages_holding(op)
 
 
 def _left_behind(behind: Bound, ahead: Bound) -> IRError:
@@ -179,7 +187,7 @@ def stage_of(module: ModuleOp) -> Stage:
     function = entry_function(module)
     if holds_linalg(function):
         return Stage.ONNX
-    ranges = {stages for op in function.body.walk() if (stages := _stages_holding(op))}
+    ranges = {stages for op in ops_inside(function) if (stages := _stages_holding(op))}
     earliest = max((stages[0] for stages in ranges), key=_ANY.index, default=Stage.ONNX)
     latest = min((stages[-1] for stages in ranges), key=_ANY.index, default=Stage.BUFFERIZED)
     if latest.rank <= Stage.GRAPH.rank:
@@ -207,7 +215,7 @@ def require_ports(function: func.FuncOp) -> None:
 
 def require_stage(function: func.FuncOp, stage: Stage) -> None:
     """Names the first op that may not be in the function at this stage."""
-    for op in function.body.walk():
+    for op in ops_inside(function):
         stages = _stages_holding(op)
         if not stages:
             name = op.op_name.data if isinstance(op, UnregisteredOp) else op.name

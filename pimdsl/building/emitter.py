@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Callable, Hashable, Sequence
 from copy import copy
+from functools import lru_cache
 from math import prod
 from typing import Self, TypeVar
 
@@ -28,7 +29,8 @@ from pimdsl.building.linear import Expression, Linear
 from pimdsl.dialects.pim.constants import LookupOp
 from pimdsl.ir.elements import element_of, scalar_attr
 from pimdsl.ir.executions import Index, sizes_of
-from pimdsl.ir.shapes import shape_of, size_of, tensor_of
+from pimdsl.ir.shapes import Shape, shape_of, size_of, tensor_of
+from pimdsl.ir.syntax import int_list, segment_sizes
 
 _Op = TypeVar("_Op", bound=Operation)
 
@@ -82,10 +84,11 @@ class Emitter:
 
     def _constant(self, number: int) -> SSAValue:
         if number not in self._constants:
-            op = arith.ConstantOp(IntegerAttr(number, INDEX))
+            op = arith.ConstantOp.create(result_types=[INDEX], properties=_index_value(number))
             self._insert_at(op, InsertPoint.at_start(self._outermost))
-            op.result.name_hint = f"c{number}".replace("-", "m")
-            self._constants[number] = op.result
+            (result,) = op.results
+            result.name_hint = f"c{number}".replace("-", "m")
+            self._constants[number] = result
         return self._constants[number]
 
     def _applied(
@@ -95,7 +98,12 @@ class Emitter:
             parts = [AffineExpr.dimension(i) * factor for i, (_, factor) in enumerate(linear.terms)]
             total = sum(parts[1:], parts[0]) + linear.constant
             function = AffineMapAttr(AffineMap(len(parts), 0, (finish(total),)))
-            self._indices[key] = self(affine.ApplyOp([term[0] for term in linear.terms], function))
+            operands = [value for value, _ in linear.terms]
+            self._indices[key] = self(
+                affine.ApplyOp.create(
+                    operands=operands, result_types=[INDEX], properties={"map": function}
+                )
+            )
         return self._indices[key]
 
     def coordinates(self, position: Expression, grid: Sequence[int]) -> list[Linear]:
@@ -140,7 +148,7 @@ class Emitter:
             step = column[1] - column[0] if len(column) > 1 else 0
             if not row.terms:
                 found.append(Linear.of(column[row.constant]))
-            elif (np.diff(column) == step).all():
+            elif len(column) <= 2 or (column[1:] - column[:-1] == step).all():
                 found.append(row * step + column[0])
             else:
                 found.append(irregular.setdefault(column.tobytes(), len(irregular)))
@@ -183,8 +191,7 @@ class Emitter:
     ) -> tuple[TensorType, list[SSAValue]]:
         """The type of a tensor of these sizes, and those of them that are dynamic."""
         mixed = self.mixed(sizes)
-        shape = [size if isinstance(size, int) else DYNAMIC_INDEX for size in mixed]
-        return tensor_of(shape, element), [size for size in mixed if not isinstance(size, int)]
+        return tensor_of(_static(mixed), element), _dynamic(mixed)
 
     def empty(self, *sizes: Expression, element: Attribute = f32) -> SSAValue:
         result_type, dynamic = self.type_and_sizes(sizes, element)
@@ -204,11 +211,11 @@ class Emitter:
     ) -> SSAValue:
         """A box of `source`, less the leading axes of size 1 beyond `rank`."""
         at, extent = self.mixed(offsets), self.mixed(sizes)
-        shape = list(shape_of(self.type_and_sizes(sizes)[0]))[-(rank or len(sizes)) :]
+        shape = list(_static(extent)[-(rank or len(sizes)) :])
         if extent == shape == list(shape_of(source)):
             return source
         result_type = tensor_of(shape, element_of(source))
-        return self(tensor.ExtractSliceOp(source, at, extent, [1] * len(at), result_type))
+        return self(_slice_op(tensor.ExtractSliceOp, [source], at, extent, result_type))
 
     def slice(self, vector: SSAValue, offset: Expression, size: Expression) -> SSAValue:
         return self.box(vector, [offset], [size])
@@ -218,14 +225,8 @@ class Emitter:
         sizes = sizes_of(part)
         if sizes == list(shape_of(vector)) and isinstance(vector.owner, tensor.EmptyOp):
             return part
-        (at,), (size,) = self.mixed([offset]), sizes
-        op = tensor.InsertSliceOp.get(
-            part,
-            vector,
-            static_offsets=[at if isinstance(at, int) else DYNAMIC_INDEX],
-            offsets=[] if isinstance(at, int) else [at],
-            static_sizes=shape_of(part),
-            sizes=[] if isinstance(size, int) else [size],
+        op = _slice_op(
+            tensor.InsertSliceOp, [part, vector], self.mixed([offset]), sizes, vector.type
         )
         return self(op, vector.name_hint)
 
@@ -273,5 +274,43 @@ class Emitter:
 RESHAPES = (tensor.CollapseShapeOp, tensor.ExpandShapeOp)
 
 
+def _static(indices: Sequence[Index]) -> Shape:
+    return tuple(index if isinstance(index, int) else DYNAMIC_INDEX for index in indices)
+
+
+def _dynamic(indices: Sequence[Index]) -> list[SSAValue]:
+    return [index for index in indices if not isinstance(index, int)]
+
+
+def _slice_op(
+    kind: type[Operation],
+    tensors: list[SSAValue],
+    offsets: Sequence[Index],
+    sizes: Sequence[Index],
+    result_type: Attribute,
+) -> Operation:
+    """Slices are common and come in few shapes, so their properties are built once."""
+    return kind.create(
+        operands=[*tensors, *_dynamic(offsets), *_dynamic(sizes)],
+        result_types=[result_type],
+        properties=_slice_properties(len(tensors), _static(offsets), _static(sizes)),
+    )
+
+
+@lru_cache(1024)
+def _slice_properties(tensors: int, offsets: Shape, sizes: Shape) -> dict[str, Attribute]:
+    return {
+        "static_offsets": int_list(offsets),
+        "static_sizes": int_list(sizes),
+        "static_strides": int_list([1] * len(offsets)),
+    } | segment_sizes(*[1] * tensors, offsets.count(DYNAMIC_INDEX), sizes.count(DYNAMIC_INDEX), 0)
+
+
+@lru_cache(1024)
+def _index_value(number: int) -> dict[str, Attribute]:
+    return {"value": IntegerAttr(number, INDEX)}
+
+
+@lru_cache
 def _one_group(rank: int) -> ArrayAttr[ArrayAttr[IntegerAttr]]:
     return ArrayAttr([ArrayAttr([IntegerAttr(axis, i64) for axis in range(rank)])])

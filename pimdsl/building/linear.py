@@ -62,6 +62,8 @@ class Linear:
 
     def __add__(self, other: "Expression") -> "Linear":
         other = Linear.of(other)
+        if not self.terms or not other.terms:
+            return Linear(self.constant + other.constant, self.terms or other.terms)
         factors = dict(self.terms)
         for value, factor in other.terms:
             factors[value] = factors.get(value, 0) + factor

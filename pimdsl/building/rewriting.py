@@ -6,7 +6,7 @@ of it. The rewriter's own `inline_block` tells them nothing, so patterns use the
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from xdsl.dialects import memref
+from xdsl.dialects import affine, arith, memref
 from xdsl.dialects.builtin import UnknownLoc
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import (
@@ -23,8 +23,9 @@ from pimdsl.analysis.accesses import VIEWS
 from pimdsl.dialects.pim.constants import LookupOp, is_constant, table_of
 from pimdsl.dialects.spatial.computes import ComputeOp
 from pimdsl.ir.syntax import segment_sizes
+from pimdsl.ir.walking import ops_inside
 
-_BUFFERS_AND_VIEWS = VIEWS | {memref.AllocOp}
+_WITHOUT_EFFECT = VIEWS | {memref.AllocOp, arith.ConstantOp, affine.ApplyOp, LookupOp}
 
 
 class _Escape(BaseException):
@@ -37,7 +38,10 @@ class _Escape(BaseException):
 class _Applier(GreedyRewritePatternApplier):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         try:
-            super().match_and_rewrite(op, rewriter)
+            for pattern in self.rewrite_patterns:  # xDSL's method runs an import for each op
+                pattern.match_and_rewrite(op, rewriter)
+                if rewriter.has_done_action:
+                    return
         except Exception as error:
             raise _Escape(error) from None
 
@@ -118,11 +122,11 @@ def _is_dead(op: Operation) -> bool:
             return False
     if not op.results and not op.regions:
         return False
-    return type(op) in _BUFFERS_AND_VIEWS or is_trivially_dead(op)
+    return type(op) in _WITHOUT_EFFECT or is_trivially_dead(op)
 
 
 def _drop_unused_inputs(op: ComputeOp) -> None:
-    if unused := [argument for argument in op.input_args if not argument.uses]:
+    if unused := {argument for argument in op.input_args if not argument.uses}:
         counts = [len(op.weights), len(op.inputs) - len(unused), len(op.shared_outs)]
         bindings = zip(op.operands, op.arguments, strict=True)
         op.operands = [value for value, argument in bindings if argument not in unused]
@@ -132,8 +136,8 @@ def _drop_unused_inputs(op: ComputeOp) -> None:
 
 
 def _drop_unused_columns(op: LookupOp) -> None:
-    used = [column for column in op.columns if column.uses]
-    if len(used) < len(op.columns):
+    used = [column for column in op.results if column.first_use is not None]
+    if len(used) < len(op.results):
         narrow = LookupOp(op.row, table_of(op.table)[:, [column.index for column in used]])
         narrow.location, kept = op.location, dict(zip(used, narrow.columns, strict=True))
         Rewriter.replace_op(op, narrow, [kept.get(column) for column in op.columns])
@@ -141,7 +145,7 @@ def _drop_unused_columns(op: LookupOp) -> None:
 
 def sink_into(op: Operation, rewriter: PatternRewriter) -> None:
     """Gives an op's body its own copy of what it captures, but for constants and buffers."""
-    captured = [use for use in _uses_in(op.regions[0].block.walk()) if _is_sinkable(use[2], op)]
+    captured = [use for use in _uses_in(ops_inside(op)) if _is_sinkable(use[2], op)]
     needed, pending = set[Operation | Block](), [value for _, _, value in captured]
     while pending:
         if isinstance(owner := pending.pop().owner, Operation) and owner not in needed:

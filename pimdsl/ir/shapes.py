@@ -1,11 +1,12 @@
 """Shorthands for the static tensors that all three dialects work on."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 from typing import Any, overload
 
 import numpy as np
-from xdsl.dialects.builtin import ShapedType, TensorType, f32
+from xdsl.dialects.builtin import TensorType, f32
 from xdsl.ir import Attribute, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
@@ -13,8 +14,7 @@ Shape = tuple[int, ...]
 
 
 def shape_of(value: SSAValue | Attribute) -> Shape:
-    shaped = value.type if isinstance(value, SSAValue) else value
-    assert isinstance(shaped, ShapedType)
+    shaped: Any = getattr(value, "type", value)  # `isinstance` is slow on xDSL's abstract classes
     return shaped.get_shape()
 
 
@@ -27,7 +27,13 @@ def is_static(value: SSAValue | Attribute) -> bool:
 
 
 def tensor_of(shape: Sequence[int], element: Attribute = f32) -> TensorType:
-    return TensorType(element, [int(size) for size in shape])
+    return _tensor_type(tuple(map(int, shape)), element)
+
+
+@lru_cache(4096)
+def _tensor_type(shape: Shape, element: Attribute) -> TensorType:
+    """A network has few types, and xDSL verifies each attribute that it builds."""
+    return TensorType(element, shape)
 
 
 def dense_strides(shape: Sequence[int]) -> Shape:

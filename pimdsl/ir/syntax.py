@@ -7,6 +7,7 @@ Types repeat in the same way: `tensor<4xf32> x 100`.
 """
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import TypeVar
 
@@ -39,9 +40,12 @@ def ints_of(attribute: IntList) -> Ints:
 
 def segment_sizes(*counts: int) -> dict[str, Attribute]:
     """The property that says how many operands each of an op's groups has."""
-    return {
-        "operandSegmentSizes": DenseArrayBase(i32, BytesAttr(np.array(counts, "<i4").tobytes()))
-    }
+    return {"operandSegmentSizes": _segment_sizes(counts)}
+
+
+@lru_cache(1024)
+def _segment_sizes(counts: tuple[int, ...]) -> Attribute:
+    return DenseArrayBase(i32, BytesAttr(np.array(counts, "<i4").tobytes()))
 
 
 def _period(values: Ints) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
+from pimdsl.collector import collector_paused
 from pimdsl.tools.console import run_tool
 
 COMMANDS = {
@@ -49,7 +50,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
 
     def work() -> int | None:
-        args = _parser(next((word for word in words if word in COMMANDS), None)).parse_args(words)
+        command = next((word for word in words if word in COMMANDS), None)
+        with collector_paused(for_good=arguments is None):
+            args = _parser(command).parse_args(words)
+            if command == "compile":  # the others may run for long, and need the collector
+                return args.run(args)
         return args.run(args)
 
     return run_tool(work)

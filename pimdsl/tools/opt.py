@@ -24,7 +24,7 @@ from xdsl.utils.exceptions import (
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from pimdsl.analysis.verification import verify_module
-from pimdsl.compiler import collector_paused
+from pimdsl.collector import collector_paused
 from pimdsl.errors import PimError, first_line
 from pimdsl.files import read_file, write_file
 from pimdsl.ir_files.reading import UnreadableIRError, parse_ir
@@ -159,9 +159,9 @@ class PimdslOpt(xDSLOptMain):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     def work() -> int:
-        tool = PimdslOpt(arguments)
         try:
-            with collector_paused():
+            with collector_paused(for_good=arguments is None):
+                tool = PimdslOpt(arguments)
                 tool.run()
         except ShrinkException:
             print("Success, can shrink")

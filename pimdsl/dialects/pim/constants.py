@@ -14,7 +14,6 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     StringAttr,
-    TensorType,
     i32,
 )
 from xdsl.ir import Attribute, Data, ParametrizedAttribute, SSAValue
@@ -276,7 +275,7 @@ def table_attr(rows: ArrayLike) -> DenseIntOrFPElementsAttr[Any]:
     table = np.asarray(rows)
     assert not table.size or np.abs(table).max() < 1 << 31
     return DenseIntOrFPElementsAttr(
-        TensorType(i32, table.shape), BytesAttr(table.astype("<i4").tobytes())
+        tensor_of(table.shape, i32), BytesAttr(table.astype("<i4").tobytes())
     )
 
 

@@ -21,7 +21,7 @@ from xdsl.traits import EffectInstance, MemoryEffect
 from pimdsl.dialects.pim.bufferizable import VECTOR, Bufferizable, Usage
 from pimdsl.ir.elements import MEMREF, TENSOR, require_same_elements
 from pimdsl.ir.shapes import require
-from pimdsl.ir.syntax import parse_settings
+from pimdsl.ir.syntax import parse_settings, segment_sizes
 from pimdsl.target.isa import Opcode
 
 DATA = TENSOR | MEMREF
@@ -75,10 +75,11 @@ class DestinationOp(IRDLOperation, Bufferizable):
         indices: Sequence[SSAValue] = (),
         properties: Mapping[str, Attribute] | None = None,
     ):
-        super().__init__(
-            operands=[inputs, dest, indices],
-            result_types=[[dest.type] if isinstance(dest.type, TensorType) else []],
-            properties=properties,
+        Operation.__init__(  # half the cost of IRDL's general constructor
+            self,
+            operands=[*inputs, dest, *indices],
+            result_types=[dest.type] if type(dest.type) is TensorType else [],
+            properties={**(properties or {}), **segment_sizes(len(inputs), 1, len(indices))},
         )
 
     @property
@@ -111,7 +112,7 @@ class DestinationOp(IRDLOperation, Bufferizable):
         self.verify_elements()
 
     def usage(self, operand: int) -> Usage:
-        if operand < len(self.inputs):
+        if operand < (len(self.inputs) if self.INPUTS is None else self.INPUTS):
             return _ELEMENTWISE if self.ELEMENTWISE else self.INPUT
         writes_a_range = self.indices and not self.COMMUNICATES
         return _UPDATED if writes_a_range else _OVERWRITTEN

@@ -15,6 +15,7 @@ from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.dialects.spatial.computes import ScheduledOp
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.walking import ops_inside
 from pimdsl.transforms.convert_spatial_to_pim.work import PATTERNS
 from pimdsl.transforms.lower_spatial_blueprints import lower_blueprints
 
@@ -28,13 +29,13 @@ class ConvertCompute(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ScheduledOp, rewriter: PatternRewriter) -> None:
         block, cores = op.body.block, op.places or []
-        inside = list(block.walk())
+        inside = ops_inside(op)
         for exchange in (each for each in inside if type(each) in _EXCHANGES):
             raise IRError(exchange, "names no core yet; run spatial-realize-communication first")
         for handover in (each for each in reversed(inside) if type(each) in _HANDOVERS):
             rewriter.erase(handover)
         rewriter.insert(pim.HaltOp(), InsertPoint.at_end(block))
-        for operand, argument in zip(op.operands, op.arguments, strict=True):
+        for operand, argument in reversed(list(zip(op.operands, op.arguments, strict=True))):
             rewriter.replace_all_uses_with(argument, operand)
             rewriter.erase_block_argument(argument)
         body = rewriter.move_region_contents_to_new_regions(op.body)

@@ -17,6 +17,7 @@ from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.dialects.spatial.canonicalization import DropUnusedResults
 from pimdsl.dialects.spatial.computes import GraphOp, ScheduledOp
+from pimdsl.ir.walking import ops_inside
 from pimdsl.transforms.lower_spatial_blueprints.in_cores import AssembleInCore, SinkBlueprints
 from pimdsl.transforms.lower_spatial_blueprints.results import StoreResults
 
@@ -68,7 +69,7 @@ def lower_blueprints(function: FuncOp) -> None:
     if not any(isinstance(op, ScheduledOp) for op in function.body.ops):
         idle = spatial.ScheduledComputeOp([], [], Region(Block([spatial.YieldOp()])), placement=[0])
         Rewriter.insert_op(idle, InsertPoint.at_start(function.body.block))
-    if any(map(_is_left_to_lower, function.walk())):
+    if any(map(_is_left_to_lower, ops_inside(function))):
         for patterns in (
             [SinkBlueprints(), StoreResults()],
             [DropUnusedResults(), AssembleInCore()],
