@@ -11,7 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from pimdsl.building.layers import reciprocal
 from pimdsl.building.plans import Operand, PlanBuilder
 from pimdsl.dialects import spatial as spat
-from pimdsl.dialects.pim.constants import Floats, constant_array
+from pimdsl.dialects.pim.constants import Floats, constant_array, is_constant
 from pimdsl.dialects.pim.module import PortInfo, ports_of
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
@@ -80,7 +80,9 @@ def _finite(build: PlanBuilder, x: SSAValue) -> SSAValue:
 
 def order(build: PlanBuilder, x: SSAValue, y: SSAValue) -> SSAValue:
     """-1, 0 or 1, where `x` is less than `y`, equal to it or greater."""
-    if not (_may_be_infinite(build, x) and _may_be_infinite(build, y)):
+    # With integer values, the infinity of a mask is gone by the time that two tensors meet.
+    is_plain = build.is_for_integers and not (is_constant(x) or is_constant(y))
+    if is_plain or not (_may_be_infinite(build, x) and _may_be_infinite(build, y)):
         return build.apply(Function.SIGN, build.sub(x, y))
     # Equal infinities give 1 and -1, which cancel. For any other pair the two signs agree, or one
     # of them is 0.

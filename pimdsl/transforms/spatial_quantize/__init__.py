@@ -40,9 +40,15 @@ from pimdsl.transforms.spatial_quantize import curves, embeddings, layers, point
 from pimdsl.transforms.spatial_quantize.biases import FoldAddendIntoBias
 from pimdsl.transforms.spatial_quantize.dataflow import Dataflow
 from pimdsl.transforms.spatial_quantize.forms import Quantized
-from pimdsl.transforms.spatial_quantize.ports import quantize_input, quantize_output
+from pimdsl.transforms.spatial_quantize.mask_constants import shrink_masks
+from pimdsl.transforms.spatial_quantize.ports import (
+    QUANTIZED_DTYPES,
+    quantize_input,
+    quantize_output,
+)
 from pimdsl.transforms.spatial_quantize.quantizer import NeedsSamplesError, Quantizer
 from pimdsl.transforms.spatial_quantize.samples import Samples
+from pimdsl.transforms.spatial_quantize.wholeness import MOST_WHOLE_BITS, gives_whole_numbers
 from pimdsl.transforms.spatial_quantize.widths import assign_widths
 
 MOST_CHIP_BITS = 16
@@ -113,9 +119,11 @@ def _quantize(function: FuncOp, calibration: Source | None) -> None:
     real_arguments, ops = block.args, [op for op in block.ops if isinstance(op, PlanOp)]
     assert isinstance(end := block.last_op, ReturnOp)
     is_stated = any(isinstance(op, spat.QuantizePlanOp) for op in ops)
-    is_stated |= any(port.dtype != PortInfo.dtype for port in outputs)
+    is_stated |= any(port.dtype in QUANTIZED_DTYPES for port in outputs)
     samples = None if calibration is None else _samples(function, inputs, calibration)
+    masked = shrink_masks(function, None if samples is None else samples.afresh)
     quantizer = Quantizer(chip_of(function), Dataflow(function), samples, end, is_stated)
+    quantizer.masked = masked
 
     for index, (value, port) in enumerate(zip(real_arguments, inputs, strict=True)):
         try:
@@ -157,9 +165,15 @@ def _quantize_plan(quantizer: Quantizer, op: PlanOp) -> None:
         return  # it is part of a curve
     rule = next(rule for kind, rule in _RULES if isinstance(op, kind))
     quantizer.forms[op.result] = form = rule(quantizer, op)
+    if gives_whole_numbers(op, quantizer.whole):
+        reach = np.abs(quantizer.build.real_range(form)).max()
+        if reach < 2.0**MOST_WHOLE_BITS:
+            quantizer.whole.add(op.result)
     # Several users should share one rounding, and one narrow transfer.
     is_wide = quantizer.build.bounds(form.stored).bits > quantizer.wide_bits
-    if len(set(users)) > 1 and is_wide and quantizer.can_choose_grid(op.result):
+    # A maximum that is looked for must stay equal to the element that it is.
+    is_sought = isinstance(op, spat.ReducePlanOp) and any(map(quantizer.flow.is_comparison, users))
+    if len(set(users)) > 1 and is_wide and not is_sought and quantizer.can_choose_grid(op.result):
         quantizer.forms[op.result] = quantizer.for_users(op.result, op.result)
 
 

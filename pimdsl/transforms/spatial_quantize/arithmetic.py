@@ -221,5 +221,16 @@ class Arithmetic:
         stored = self.binary(Function.ADD, form.stored, -np.rint(form.zero))
         return Quantized.of(stored, form.scale, is_loose=form.is_loose)
 
+    def multiplied_out(self, form: Quantized, grid: Grid) -> SSAValue:
+        """The whole numbers that a form stands for, at any width. `grid` holds them all."""
+        stored = self.binary(Function.MUL, form.stored, np.rint(form.scale))
+        stored = self.binary(Function.ADD, stored, np.rint(form.offset))
+        least, greatest = self.bounds(stored).ends
+        if least < form.floor:
+            stored = self.binary(Function.MAX, stored, np.clip(form.floor, grid.low, grid.high))
+        if greatest > form.ceiling:
+            stored = self.binary(Function.MIN, stored, np.clip(form.ceiling, grid.low, grid.high))
+        return stored
+
     def table(self, index: SSAValue, entries: ArrayLike, bits: int | None = None) -> SSAValue:
         return self.plan(spat.TablePlanOp(index, entries, integer(bits or bits_for(entries))))

@@ -14,6 +14,7 @@ from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.ir.shapes import shape_of
 from pimdsl.target.integers import integer_range
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, Reals
+from pimdsl.transforms.spatial_quantize.mask_constants import LEAST_MASK
 from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
 from pimdsl.transforms.spatial_quantize.ranges import extremes
 
@@ -191,6 +192,8 @@ def _without_masked(quantizer: Quantizer, op: spat.SoftmaxPlanOp) -> Quantized:
         peaks = quantizer.samples[op.input].max(axis=1 + op.axis.value.data)
         # A row that is masked whole lies below all that the integers can be.
         is_told = peaks >= quantizer.build.real_range(x)[0] - depth
+        if op.input in quantizer.masked:
+            is_told &= peaks > -LEAST_MASK / 2
         low, high = extremes(peaks[is_told] if is_told.any() else peaks)
         margin = high - low + max(abs(low), abs(high))
         ends, bits = (low - margin - depth, high + margin + depth), quantizer.wide_bits

@@ -13,18 +13,10 @@ from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
 from pimdsl.ir.shapes import shape_of
 from pimdsl.transforms.spatial_quantize.forms import Grid, Reals, compressed
+from pimdsl.transforms.spatial_quantize.wholeness import ALWAYS_WHOLE, PICKING
 
 OVER_MANY_DECADES = (Function.RECIP, Function.SQRT, Function.LOG)
 """Their inputs span too many orders of magnitude for the even steps of one table."""
-
-_PICKING = (
-    spat.ReshapePlanOp,
-    spat.TransposePlanOp,
-    spat.MaterializeLayoutOp,
-    spat.GatherPlanOp,
-    spat.ConcatPlanOp,
-    spat.PadPlanOp,
-)
 
 _UNBOUNDED = np.array([-np.inf, np.inf])
 
@@ -44,7 +36,7 @@ def stated_grid(op: spat.QuantizePlanOp) -> Grid:
 def _only_picks(op: Operation) -> bool:
     """Whether each element of its result is one of its input's, so that rounding may come first."""
     is_maximum = isinstance(op, spat.PoolPlanOp) and op.kind.data == Reduction.MAX
-    return is_maximum or isinstance(op, _PICKING)
+    return is_maximum or isinstance(op, PICKING)
 
 
 class Dataflow:
@@ -72,7 +64,7 @@ class Dataflow:
             self._look_ahead(value)
 
     def _find_root(self, op: PlanOp) -> None:
-        if not isinstance(op, PointwisePlanOp) or op.function is None:
+        if not isinstance(op, PointwisePlanOp) or op.function in (None, *ALWAYS_WHOLE):
             return
         variables = [value for value in op.inputs if single_number(value) is None]
         roots = {self._roots.get(value, value) for value in variables}
@@ -80,8 +72,8 @@ class Dataflow:
             return
         if shape_of(root) == shape_of(op.result):
             self._roots[op.result] = root
-            has_own_rule = op.function in (*OVER_MANY_DECADES, Function.ROUND)
-            needs_table = not (op.function.takes_integers or has_own_rule)
+            assert op.function is not None
+            needs_table = not (op.function.takes_integers or op.function in OVER_MANY_DECADES)
             if needs_table or self._curves.intersection(variables):
                 self._curves.add(op.result)
 
@@ -100,6 +92,11 @@ class Dataflow:
     def is_inverse_root(op: Operation) -> bool:
         """Whether it is 1 / sqrt(x), which is one step."""
         return _is(op, Function.RECIP) and _is(op.operands[0].owner, Function.SQRT)
+
+    def is_comparison(self, op: Operation) -> bool:
+        """Whether it is a difference whose sign is taken."""
+        users = self.users[op.results[0]] if _is(op, Function.SUB) else []
+        return any(_is(user, Function.SIGN) for user in users)
 
     def curve_at(self, value: SSAValue, points: Reals) -> Reals:
         """A curve's values, where its root has these."""

@@ -151,11 +151,17 @@ def pool(quantizer: Quantizer, op: spat.PoolPlanOp) -> Quantized:
     return _summed(x, quantizer.build.plan(new), op.kind.data, int(np.prod(op.window.kernel)))
 
 
-def reduction(quantizer: Quantizer, op: spat.ReducePlanOp) -> Quantized:
+def reduced_form(quantizer: Quantizer, op: spat.ReducePlanOp) -> Quantized:
+    """Of its input, with one scale and offset along the axes that it reduces."""
     kind, axes, x = op.kind.data, op.axes.get_values(), quantizer.unclamped(op.input)
     varies = any(each.shape[axis] > 1 for each in (x.scale, x.offset) for axis in axes)
     if varies or (kind == Reduction.MAX and (x.scale <= 0).any()):
-        x = quantizer.wide(op.input)
+        return (quantizer.exact if op.input in quantizer.whole else quantizer.wide)(op.input)
+    return x
+
+
+def reduction(quantizer: Quantizer, op: spat.ReducePlanOp) -> Quantized:
+    kind, axes, x = op.kind.data, op.axes.get_values(), reduced_form(quantizer, op)
     if kind == Reduction.MAX:
         return x.with_stored(quantizer.build.plan(spat.ReducePlanOp(kind, x.stored, axes)))
     sums = quantizer.build.plan(spat.ReducePlanOp(Reduction.SUM, x.stored, axes, i64))

@@ -13,10 +13,11 @@ from pimdsl.errors import PimError
 from pimdsl.ir.shapes import shape_of
 from pimdsl.target.integers import integer_range
 from pimdsl.target.isa import REGISTER_BITS
-from pimdsl.transforms.spatial_quantize import curves, masks
+from pimdsl.transforms.spatial_quantize import curves, logic, masks
 from pimdsl.transforms.spatial_quantize.dataflow import OVER_MANY_DECADES, stated_grid
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, Reals, compressed
 from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
+from pimdsl.transforms.spatial_quantize.wholeness import gives_whole_numbers
 
 _BEYOND_BITS = 40
 """An infinite constant in a maximum or a minimum becomes an integer of this width."""
@@ -34,6 +35,8 @@ def function(quantizer: Quantizer, op: PointwisePlanOp) -> Quantized:
     first = op.inputs[0]
     if quantizer.flow.is_curve(op.result):
         return curves.curve(quantizer, op)
+    if (exact := logic.exact_form(quantizer, op)) is not None:
+        return exact
     if op.function in OVER_MANY_DECADES:
         return curves.power_or_logarithm(quantizer, op)
     if op.function == Function.RELU:
@@ -83,7 +86,10 @@ def _extreme_with_constant(
     quantizer: Quantizer, op: PointwisePlanOp, value: SSAValue, constant: Reals
 ) -> Quantized:
     assert op.function is not None
-    x = quantizer.build.refined(quantizer.wide(value), quantizer.wide_bits)
+    if gives_whole_numbers(op, quantizer.whole):
+        x = quantizer.exact(value)
+    else:
+        x = quantizer.build.refined(quantizer.wide(value), quantizer.wide_bits)
     steps = np.rint((constant - x.offset) / x.scale)
     # On the side where the constant never wins, its value does not matter, so it need not be wide.
     least, greatest = quantizer.build.bounds(x.stored).ends

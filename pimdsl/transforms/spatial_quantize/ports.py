@@ -1,16 +1,21 @@
 """The integer forms of the network's inputs and outputs, which the host converts."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 from xdsl.ir import Block, SSAValue
 
+from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.module import PortInfo
+from pimdsl.errors import PimNote
 from pimdsl.ir.elements import integer
 from pimdsl.ir.shapes import shape_of, tensor_of
+from pimdsl.target.integers import bytes_for
 from pimdsl.target.scaling import Scaling
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, is_whole
 from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
+from pimdsl.transforms.spatial_quantize.wholeness import is_whole_constant
 
 _MOST_SCALES = 4096
 """That an output lists in the manifest. One with more is put on a single grid."""
@@ -22,9 +27,36 @@ _FINE_INPUT_BITS = 24
 model's own rounding counts."""
 
 
+_NARROWED = {"int64": "int32", "uint64": "uint32"}
+"""An input has no more than 32 bits, and the host refuses a value beyond them."""
+
+QUANTIZED_DTYPES = ("int8", "uint8", "int32")
+"""An output of such a type is taken for that of a quantised model."""
+
+
 def _integers_of(dtype: str) -> Grid:
     limits = np.iinfo(dtype)
     return Grid.signed(1.0, 0, int(limits.min), int(limits.max))
+
+
+def _with_range(quantizer: Quantizer, value: SSAValue, port: PortInfo) -> PortInfo:
+    """A wide input whose samples are all 0 or 1 is a mask, and the host holds it to that."""
+    is_open = port.range is None and np.dtype(port.dtype).itemsize > 2
+    samples = quantizer.samples
+    if not is_open or samples is None or not np.isin(samples[value], (0, 1)).all():
+        return port
+    note = f"the samples of {port.name!r} hold only 0 and 1, so the program takes nothing else"
+    warnings.warn(note, PimNote, stacklevel=1)
+    return replace(port, range=(0, 1))
+
+
+def _admitted(port: PortInfo) -> tuple[int, int]:
+    """The least and the greatest value of an input of whole numbers."""
+    if port.dtype == "bool":
+        return 0, 1
+    held = np.iinfo(_NARROWED.get(port.dtype, port.dtype))
+    low, high = port.range or (int(held.min), int(held.max))
+    return (max(low, -port.limit), min(high, port.limit)) if port.limit else (low, high)
 
 
 def _scaling(form: Quantized, port: PortInfo) -> Scaling:
@@ -36,13 +68,13 @@ def _scaling(form: Quantized, port: PortInfo) -> Scaling:
 def quantize_input(quantizer: Quantizer, value: SSAValue, port: PortInfo) -> PortInfo:
     """Adds an integer argument to the function, to stand in for a real one."""
     is_real = port.dtype == PortInfo.dtype
-    if port.range is not None:
-        grid = Grid.signed(1.0, 0, *port.range)
-    elif port.dtype in ("int64", "uint64"):  # Any product would need more than 64 bits.
-        port = replace(port, limit=port.limit or int(np.iinfo(np.int32).max))
-        grid = _integers_of("int32")
-    elif not is_real:
-        grid = _integers_of(port.dtype)
+    if not is_real:
+        port = _with_range(quantizer, value, port)
+        low, high = _admitted(port)
+        # A zero point costs an instruction, and is worth that only if it saves a byte.
+        plain, shifted = Grid(1.0, 0, low, high), Grid.signed(1.0, 0, low, high)
+        grid = shifted if bytes_for(shifted.bits) < bytes_for(plain.bits) else plain
+        quantizer.whole.add(value)
     elif (stated := quantizer.flow.stated_grid_of(value)) is not None:
         grid = stated
     elif (limits := quantizer.flow.stated_range_of(value)) is not None:
@@ -58,6 +90,8 @@ def quantize_input(quantizer: Quantizer, value: SSAValue, port: PortInfo) -> Por
     form = replace(
         Quantized.on(grid, argument), is_loose=not is_real and grid.bits > quantizer.wide_bits
     )
+    if not is_real and _admitted(port) == (0, 1):
+        form = form.clamped(0, 1)  # The narrowest type has four values.
     quantizer.forms[value] = form
     if quantizer.samples is not None:
         quantizer.samples[argument] = grid.nearest(quantizer.samples[value])
@@ -71,9 +105,14 @@ def quantize_output(
     quantizer: Quantizer, value: SSAValue, port: PortInfo
 ) -> tuple[SSAValue, PortInfo]:
     """The host scales each channel anyway, so the sums of a last layer leave the chip unrounded."""
-    form = quantizer.form(value)
-    if port.dtype != PortInfo.dtype:
+    form, is_exact = quantizer.form(value), value in quantizer.whole or is_whole_constant(value)
+    if port.dtype not in (PortInfo.dtype, *QUANTIZED_DTYPES) and not is_exact:
+        cause = f"output {port.name!r} comes from products that are rounded to the chip's widths"
+        warnings.warn(f"{cause}, so its integers may be off", PimNote, stacklevel=1)
+    if port.dtype in QUANTIZED_DTYPES and not is_constant(value):
         form = quantizer.build.requantized(form, _integers_of(port.dtype), STATED.steps)
+    elif port.dtype != PortInfo.dtype:
+        form = quantizer.exact(value)
     elif (
         form.is_clamped
         or not form.scale.all()

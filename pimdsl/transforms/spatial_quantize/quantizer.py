@@ -8,6 +8,7 @@ from pimdsl.errors import PimError
 from pimdsl.ir.elements import integer
 from pimdsl.target.chip import Chip
 from pimdsl.target.integers import integer_range
+from pimdsl.target.isa import REGISTER_BITS
 from pimdsl.transforms.spatial_quantize.arithmetic import MOST_TERM_BITS, Arithmetic, Tolerance
 from pimdsl.transforms.spatial_quantize.bounds import Bounds
 from pimdsl.transforms.spatial_quantize.dataflow import Dataflow
@@ -16,6 +17,7 @@ from pimdsl.transforms.spatial_quantize.outliers import Equalizer, equalizer_for
 from pimdsl.transforms.spatial_quantize.ranges import extremes, least_error_range
 from pimdsl.transforms.spatial_quantize.records import Records
 from pimdsl.transforms.spatial_quantize.samples import Samples
+from pimdsl.transforms.spatial_quantize.wholeness import MOST_WHOLE_BITS
 
 STATED = Tolerance(steps=2.0**-12, ratio=2.0**-20)
 """For a model with scales of its own: about one value in 10,000 then rounds the other way."""
@@ -25,6 +27,9 @@ _CALIBRATED_STEPS = 1 / 16
 
 _HEADROOM = 4
 """A wide grid has bits to spare, so it reaches this many times as far as the samples."""
+
+_MOST_FACTOR_BITS = MOST_WHOLE_BITS // 2
+"""Whole numbers stay exact on the vector unit up to this width, at which their products do."""
 
 
 class NeedsSamplesError(PimError):
@@ -36,6 +41,7 @@ class Quantizer:
 
     - `form`: as its producer left it, with any scale, offset and clamp still to be applied
     - `unclamped`: the same, but fit for a sum
+    - `exact`: for whole numbers, with a scale of 1 and no offset
     - `wide`: on a grid of about 16 bits, for the vector unit
     - `activation`: on a grid of the chip's width, for crossbars
     - `by_channel`: the same, but with a scale for each channel where some dwarf the others
@@ -50,6 +56,11 @@ class Quantizer:
         calibrated = Tolerance(_CALIBRATED_STEPS, 2.0 ** -max(chip.activation_bits, 8))
         self.tolerance = STATED if is_stated else calibrated
         self.forms: dict[SSAValue, Quantized] = {}
+        self.whole: set[SSAValue] = set()
+        """The tensors of whole numbers. Only crossbars and very wide products round those."""
+        self.masked: set[SSAValue] = set()
+        """The tensors that hold a mask beside their values, and need the bits for both."""
+        self._exact: dict[SSAValue, Quantized] = {}
         self._rounded: dict[tuple[SSAValue, int], Quantized] = {}
         self._equalizers: dict[SSAValue, Equalizer | None] = {}
         self._equalized: dict[SSAValue, Quantized] = {}
@@ -65,9 +76,36 @@ class Quantizer:
     def unclamped(self, value: SSAValue) -> Quantized:
         form = self.form(value)
         is_too_wide = self.build.bounds(form.stored).bits > MOST_TERM_BITS
-        return self.wide(value) if form.is_clamped or is_too_wide else form
+        if not form.is_clamped and not is_too_wide:
+            return form
+        return self.exact(value) if self._is_wide_and_whole(value) else self.wide(value)
+
+    def whole_grid(self, value: SSAValue) -> Grid:
+        """For a tensor of whole numbers: all that it can hold, and 0."""
+        known = constant_array(value)
+        low, high = self.build.real_range(self.form(value)) if known is None else extremes(known)
+        return Grid(1.0, 0, min(round(low), 0), max(round(high), 0))
+
+    def exact(self, value: SSAValue) -> Quantized:
+        if (known := constant_array(value)) is not None:
+            return Quantized.of(self.build.constant(known), 1)
+        form = self.form(value)
+        if value not in self._exact:
+            grid = self.whole_grid(value)
+            needs_rounding = not (is_whole(form.scale) and value in self.whole)
+            if needs_rounding or form.is_clamped and grid.bits <= REGISTER_BITS:
+                stored = self.build.requantized(form, grid, STATED.steps).stored
+            else:
+                stored = self.build.multiplied_out(form, grid)
+            self._exact[value] = Quantized.of(stored, 1, is_loose=form.is_unbounded)
+        return self._exact[value]
+
+    def _is_wide_and_whole(self, value: SSAValue) -> bool:
+        return value in self.whole and self.whole_grid(value).bits > self.wide_bits
 
     def wide(self, value: SSAValue) -> Quantized:
+        if value in self.masked:
+            return self._within(value, REGISTER_BITS)
         # With no samples, only more bits can make up for bounds that are far too wide.
         is_blind = self.samples is None and self.form(value).is_loose
         return self._within(value, self.wide_bits + 8 * is_blind)
@@ -95,6 +133,8 @@ class Quantizer:
         return self._equalizers[value]
 
     def bits_for_users(self, value: SSAValue) -> int:
+        if value in self.masked:
+            return REGISTER_BITS
         is_narrow = self.flow.feeds_crossbars(value) and self.equalizer_of(value) is None
         return self.chip.activation_bits if is_narrow else self.wide_bits
 
@@ -105,18 +145,28 @@ class Quantizer:
     def for_users(self, result: SSAValue, value: SSAValue) -> Quantized:
         """`value`, as narrow as the users of `result` will need it."""
         is_narrow = self.bits_for_users(result) < self.wide_bits
+        if value in self.whole and self._lossless_grid(value, self.bits_for_users(result)) is None:
+            return self.exact(value)
         return (self.activation if is_narrow else self.wide)(value)
 
     def _within(self, value: SSAValue, bits: int) -> Quantized:
         """On one grid for all its elements, of at most that width and with zero on it."""
         if (value, bits) not in self._rounded:
             form = self.form(value)
-            if (grid := self.own_grid(form, bits)) is not None:
+            if (grid := self._lossless_grid(value, bits)) is not None:
                 self._rounded[value, bits] = self.build.requantized(form, grid, STATED.steps)
             else:
                 grid = self.grid_for(value, bits, self.build.real_range(form), form.is_unbounded)
                 self._rounded[value, bits] = self.rounded(value, form, grid)
         return self._rounded[value, bits]
+
+    def _lossless_grid(self, value: SSAValue, bits: int) -> Grid | None:
+        if (grid := self.own_grid(self.form(value), bits)) is not None or value not in self.whole:
+            return grid
+        grid = self.whole_grid(value)
+        grid = Grid.signed(1.0, 0, grid.low, grid.high)
+        most_bits = bits if bits < self.wide_bits else max(bits, _MOST_FACTOR_BITS)
+        return Grid(1.0, grid.zero, *integer_range(grid.bits)) if grid.bits <= most_bits else None
 
     def own_grid(self, form: Quantized, bits: int) -> Grid | None:
         """A grid of that width on which the tensor lies already, so that nothing is lost."""
@@ -164,6 +214,7 @@ class Quantizer:
     def keep_only(self, live: set[SSAValue]) -> None:
         """Forgets the real tensors that nothing will ask for again, and their samples."""
         self.forms = {value: form for value, form in self.forms.items() if value in live}
+        self._exact = {value: form for value, form in self._exact.items() if value in live}
         self._rounded = {key: form for key, form in self._rounded.items() if key[0] in live}
         self._equalized = {value: form for value, form in self._equalized.items() if value in live}
         if self.samples is not None:

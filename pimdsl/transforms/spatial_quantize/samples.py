@@ -1,6 +1,7 @@
 """The calibration samples, on their way through the real network and the integer one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import takewhile
 from math import prod
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.interpreter import Interpreter
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from pimdsl.dialects.pim.constants import constant_array, is_constant
 from pimdsl.dialects.spatial import Conv2DPlanOp
@@ -51,6 +52,16 @@ class Samples:
         batches = (part.reshape(-1, *images.shape[2:]) for part in np.array_split(images, parts))
         results = [self._interpreter.run_op(op, (batch, *constants))[0] for batch in batches]
         return np.concatenate(results).reshape(self.count, *shape_of(op.result))
+
+    def afresh(self, values: Sequence[SSAValue]) -> list[Stack]:
+        """For plans that may still change: nothing that is computed on the way is kept."""
+        held, block = dict(self._stacks), values[0].owner.parent
+        assert isinstance(block, Block)
+        for op in takewhile(lambda _: not all(each in self._stacks for each in values), block.ops):
+            self[op.results[0]]  # In order, so that a deep network does not exhaust the stack.
+        stacks = [self[each] for each in values]
+        self._stacks = held
+        return stacks
 
     def keep_only(self, values: Collection[SSAValue]) -> None:
         """Frees all others. So memory follows the widest layer, and not the whole network."""

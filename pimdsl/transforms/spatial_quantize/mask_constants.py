@@ -1,0 +1,164 @@
+"""Brings the huge constants of masks within reach of integers, before anything is quantised.
+
+Models mask with -1e9, -3.4e38 or -infinity, and pass those through choices, sums and comparisons.
+Where all that ends in a softmax or a maximum, -16,384 does the same job, and fits one tensor with
+the values beside it.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+
+from pimdsl.dialects import pim
+from pimdsl.dialects import spatial as spat
+from pimdsl.dialects.pim.constants import constant_array, is_constant
+from pimdsl.dialects.spatial import Function, Reduction
+from pimdsl.ir.diagnostics import IRError
+from pimdsl.transforms.spatial_quantize.samples import Stack
+from pimdsl.transforms.spatial_quantize.wholeness import (
+    LINEAR_IN_PIECES,
+    PICKING,
+    function_of,
+    whole_values,
+)
+
+LEAST_MASK = 1e4
+"""BERT's own. A softmax's inputs that lie half as far apart have long stopped mattering."""
+
+_DEPTHS = (2.0**14, 2.0**18, 2.0**22)
+"""What a mask becomes. Before a maximum, it is the first that changes no result on the samples."""
+_LARGEST_COUNT = 2.0**24
+_BEYOND_ALL_WIDTHS = 1e30
+_LEAST_FACTOR = 1 / 64
+"""A mask that is scaled by less may no longer be deep enough."""
+
+Evaluate = Callable[[Sequence[SSAValue]], list[Stack]]
+
+
+@dataclass(eq=False)
+class _Mask:
+    """A huge constant operand, and where it goes."""
+
+    op: Operation
+    place: int
+    constant: SSAValue
+    holders: set[SSAValue] = field(default_factory=set[SSAValue])
+    """The tensors that it gets into."""
+    ends: set[Operation] = field(default_factory=set[Operation])
+    """The other ops that read those."""
+
+    @property
+    def size(self) -> float:
+        return float(np.abs(np.asarray(constant_array(self.constant))).max())
+
+    @property
+    def maxima(self) -> list[SSAValue]:
+        return [op.results[0] for op in self.ends if _is_maximum(op)]
+
+    @property
+    def is_only_compared(self) -> bool:
+        return all(function_of(op) == Function.SIGN for op in self.ends)
+
+    def set_depth(self, depth: float | None) -> None:
+        """An infinity becomes twice the largest float, which is how a choice makes one."""
+        self.op.operands[self.place] = self.constant
+        if depth is not None:
+            known = np.asarray(constant_array(self.constant))
+            near = pim.ConstantOp(known.clip(-depth, depth) * np.where(np.isinf(known), 2, 1))
+            assert self.op.parent is not None
+            self.op.parent.insert_op_before(near, self.op)
+            self.op.operands[self.place] = near.result
+
+
+def shrink_masks(function: FuncOp, evaluate: Evaluate | None) -> set[SSAValue]:
+    """Returns the tensors that hold a mask. `evaluate` runs the plans on the samples, if any."""
+    whole = whole_values(function)
+    found = [mask for op in function.body.ops for mask in _masks_of(op, whole)]
+    harmless = [mask for mask in found if all(map(_ignores_depth, mask.ends))]
+    masks = [mask for mask in harmless if not mask.is_only_compared and not mask.maxima]
+    if not any(_meets(mask, whole) for mask in masks):
+        masks = []  # A constant mask is just an offset, which the softmax sees to.
+    _set_depth(masks, harmless, _DEPTHS[0])
+    if evaluate is not None:
+        before_maxima = [mask for mask in harmless if mask.maxima and mask.size > _LARGEST_COUNT]
+        masks += before_maxima if _find_depth(before_maxima, harmless, evaluate) else []
+    for mask in found:
+        if mask not in masks and _swamps_values(mask):
+            raise IRError(
+                mask.op,
+                f"no integer holds both {mask.size:.1e} and the values beside it; such a mask "
+                "must end in a softmax, or with --calibration in a maximum",
+            )
+    return {value for mask in masks for value in mask.holders}
+
+
+def _masks_of(op: Operation, whole: Collection[SSAValue]) -> list[_Mask]:
+    is_scaling = function_of(op) == Function.MUL and not any(x in whole for x in op.operands)
+    if is_scaling or not (function_of(op) in LINEAR_IN_PIECES or isinstance(op, PICKING)):
+        return []
+    constants = [_Mask(op, place, x) for place, x in enumerate(op.operands) if is_constant(x)]
+    masks = [mask for mask in constants if mask.size >= LEAST_MASK]
+    for mask in masks:
+        waiting = [op.results[0]]
+        while waiting:
+            mask.holders.add(value := waiting.pop())
+            for user in (use.operation for use in value.uses):
+                if not _passes_on(user):
+                    mask.ends.add(user)
+                elif user.results[0] not in mask.holders:
+                    waiting.append(user.results[0])
+    return masks
+
+
+def _passes_on(op: Operation) -> bool:
+    if function_of(op) == Function.MUL:
+        factors = [np.abs(k) for x in op.operands if (k := constant_array(x)) is not None]
+        return not any(((k > 0) & (k < _LEAST_FACTOR)).any() for k in factors)
+    return function_of(op) in LINEAR_IN_PIECES or isinstance(op, PICKING)
+
+
+def _is_maximum(op: Operation) -> bool:
+    return isinstance(op, spat.ReducePlanOp | spat.PoolPlanOp) and op.kind.data == Reduction.MAX
+
+
+def _ignores_depth(op: Operation) -> bool:
+    return isinstance(op, spat.SoftmaxPlanOp) or _is_maximum(op) or function_of(op) == Function.SIGN
+
+
+def _meets(mask: _Mask, whole: Collection[SSAValue]) -> bool:
+    ops = [value.owner for value in mask.holders]
+    return any(x in whole for op in ops if isinstance(op, Operation) for x in op.operands)
+
+
+def _set_depth(masks: list[_Mask], others: list[_Mask], depth: float | None) -> None:
+    """A constant that a masked tensor is compared with must follow."""
+    holders = {value for mask in masks for value in mask.holders}
+    followers = [each for each in others if each.is_only_compared and each.holders <= holders]
+    for mask in (*masks, *followers):
+        mask.set_depth(depth)
+
+
+def _find_depth(masks: list[_Mask], others: list[_Mask], evaluate: Evaluate) -> bool:
+    if not masks:
+        return False
+    maxima = [value for mask in masks for value in mask.maxima]
+    expected = evaluate(maxima)
+    for depth in _DEPTHS:
+        _set_depth(masks, others, depth)
+        pairs = zip(evaluate(maxima), expected, strict=True)
+        # New inputs may go further than the samples, so those must stay well clear.
+        if all(np.array_equal(a, b) and np.abs(a).max() < depth / 16 for a, b in pairs):
+            return True
+    _set_depth(masks, others, None)
+    return False
+
+
+def _swamps_values(mask: _Mask) -> bool:
+    """Whether it is chosen at run time, and then joins another tensor."""
+    is_chosen = function_of(mask.op) == Function.MUL and mask.size > _BEYOND_ALL_WIDTHS
+    sums = [value.owner for value in mask.holders if function_of(value.owner) == Function.ADD]
+    operands = [op.operands for op in sums if isinstance(op, Operation)]
+    return is_chosen and any(not any(map(is_constant, each)) for each in operands)

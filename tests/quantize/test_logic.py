@@ -1,0 +1,124 @@
+"""Whole numbers, comparisons and masks with integer values."""
+
+import numpy as np
+import pytest
+
+from pimdsl.compiler import lower
+from pimdsl.errors import PimError
+from pimdsl.interpreters import interpret
+from tests.frontend.models import by_onnxruntime
+from tests.frontend.test_logic import assert_equal, compiled, model_from
+
+
+def on_integers(model, inputs, calibrate=False):
+    samples = {name: each[None] for name, each in inputs.items()} if calibrate else None
+    return interpret(lower(model, "plans", values="integer", calibration=samples), inputs)
+
+
+def assert_exact(body, inputs, constants="", calibrate=False):
+    model = model_from(body, inputs, constants)
+    assert_equal(on_integers(model, inputs, calibrate), by_onnxruntime(model, inputs))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int64"])
+def test_integer_arithmetic_is_exact_with_no_samples(dtype):
+    a, b = np.random.default_rng(0).integers(0 if dtype[0] == "u" else -2000, 2000, (2, 200))
+    body = " ".join(f"y{n} = {n} (a, b)" for n in ("Add", "Sub", "Mul", "Less", "Equal"))
+    body += """ y1 = Div (a, k) y2 = Mod (yMul, k) y3 = Cast <to = 3> (a) y4 = ArgMax (yMul)
+        y5 = Concat <axis = 0> (yMul, k, a) y6 = Cast <to = 9> (a)"""
+    if dtype != "int64":  # onnxruntime has few ops for these types
+        body = body.replace("y4 = ArgMax (yMul)", "")
+    inputs = {"a": a.astype(dtype), "b": b.astype(dtype)}
+    assert_exact(body, inputs, f"{dtype}[1] k = {{101}}")
+
+
+def test_division_by_a_run_time_integer():
+    random = np.random.default_rng(0)
+    b = random.integers(1, 2 ** random.integers(1, 24, 300)) * random.choice([-1, 1], 300)
+    assert_exact("y = Mod (a, b)", {"a": random.integers(-(2**23), 2**23, 300), "b": b})
+
+
+def test_wide_integers_are_moved_and_chosen_exactly_or_refused():
+    inputs = {"n": np.int64([[2**31 - 1, 2**31 - 2, -(2**31)]]), "c": np.bool_([1, 0, 1])}
+    body = """t = Transpose (n) y1 = Concat <axis = 0> (t, t) y2 = ArgMin <axis = 0> (t)
+        y3 = ReduceMax (n) d = Not (c) y4 = Xor (c, d) y5 = Where (d, n, k) y6 = Min (n, k)"""
+    model = model_from(body, inputs, "int64[3] k = {7, 70001, -9}")
+    program = compiled(model, values="integer")
+    assert_equal(program.run(inputs), by_onnxruntime(model, inputs))
+    with pytest.raises(PimError, match="which the 32 bits of its port cannot hold"):
+        program.run(inputs | {"n": inputs["n"] + 1})
+
+
+def test_rounding_and_comparing_on_a_grid():
+    body = "x = DequantizeLinear (q, step) "
+    body += " ".join(f"y{n} = {n} (x)" for n in ("Floor", "Ceil", "Round", "Sign", "IsInf"))
+    body += """ y1 = Cast <to = 6> (x) y2 = GreaterOrEqual (x, k) r = Relu (x) y3 = Equal (r, k)
+        y4 = ThresholdedRelu (x) y5 = Less (r, x) y6 = Hardmax (r)"""
+    inputs = {"q": np.arange(-128, 128).astype(np.int8)}
+    assert_exact(body, inputs, "float step = {0.125}, float[3,1] k = {0, 0.3, -2.5}")
+
+
+def test_the_greatest_sum_of_a_layer_is_found():
+    random = np.random.default_rng(0)
+    weights = random.integers(-127, 128, (4, 300)) * random.uniform(0.5, 1, 300)
+    constants = f"float[4,300] w = {{{','.join(map(str, weights.ravel()))}}}"
+    inputs = {"x": random.normal(size=(40, 4)).astype(np.float32)}
+    model = model_from("y1 = MatMul (x, w) y2 = ArgMax <axis = 1> (y1)", inputs, constants)
+    found = on_integers(model, inputs, calibrate=True)
+    np.testing.assert_array_equal(found["y2"][:, 0], found["y1"].argmax(1))
+
+
+_INVERTED = "f = Cast <to = 1> (m) i = Sub (one, f)"
+MASKS = {
+    "added": f"{_INVERTED} b = Mul (i, low) t = Add (s, b)",
+    "chosen": "c = Cast <to = 9> (m) t = Where (c, s, low)",
+    "chosen, then added": "c = Cast <to = 9> (m) b = Where (c, zero, low) t = Add (s, b)",
+    "filled": f"{_INVERTED} c = Cast <to = 9> (i) b = Where (c, low, i) t = Add (s, b)",
+    "constant": "t = Where (causal, s, low)",
+    "constant, then added": f"""{_INVERTED} b = Mul (i, low) u = Where (causal, s, low)
+        t = Add (u, b)""",
+    "twice": """c = Cast <to = 9> (m) b = Where (causal, zero, low) u = Add (s, b)
+        t = Where (c, u, low)""",
+    "joined": """c = Cast <to = 9> (m) a = Where (causal, zero, low) b = Where (c, a, low)
+        e = Equal (b, low) d = Where (e, low, b) u = Add (s, d) t = Max (u, low)""",
+}
+
+
+@pytest.mark.filterwarnings("ignore:the samples of 'm' hold only 0 and 1")
+@pytest.mark.parametrize(
+    ("name", "low"),
+    [(name, "-3.4028235e38") for name in MASKS]
+    + [("chosen", "-inf")]
+    + [("constant, then added", "-1e9"), ("twice", "-1e4"), ("joined", "-inf")],
+)
+def test_a_mask_before_a_softmax_costs_no_precision(name, low):
+    x = np.random.default_rng(0).integers(-127, 128, (2, 3, 4)).astype(np.int8)
+    inputs = {"q": x, "m": np.int64([[[1, 1, 0]], [[1, 0, 1]]])}
+    if "(m)" not in MASKS[name]:
+        del inputs["m"]
+    body = f"""x = DequantizeLinear (q, step) k = Transpose <perm = [0, 2, 1]> (x)
+        s = MatMul (x, k) {MASKS[name]} y = Softmax (t)"""
+    constants = f"""float step = {{0.01}}, float one = {{1}}, float zero = {{0}},
+        float low = {{{low}}}, bool[3,3] causal = {{1, 0, 0, 1, 1, 0, 1, 1, 1}}"""
+    model = model_from(body, inputs, constants)
+    expected = by_onnxruntime(model, inputs)["y"]
+    np.testing.assert_allclose(on_integers(model, inputs, calibrate=True)["y"], expected, atol=5e-3)
+
+
+@pytest.mark.parametrize("low", ["-inf", "-1e9"])
+@pytest.mark.parametrize("size", [1, 1e4])
+def test_a_mask_before_a_maximum(low, size):
+    inputs = {"x": np.float32([[5, -3, -2], [1, 2, 9]]) * np.float32(size)}
+    inputs["c"] = np.bool_([[0, 1, 1], [1, 1, 0]])
+    body = "t = Where (c, x, low) y1 = ArgMax <axis = 1> (t) y2 = ReduceMax (t, last)"
+    model = model_from(body, inputs, f"float low = {{{low}}}, int64[1] last = {{1}}")
+    found = on_integers(model, inputs, calibrate=True)
+    assert found["y1"].tolist() == [[2], [1]]
+    np.testing.assert_allclose(found["y2"] / size, [[-2], [2]], atol=0.1)
+
+
+def test_a_mask_that_would_swamp_an_output_is_refused():
+    inputs = {"x": np.float32([5, -3]), "c": np.bool_([0, 1])}
+    model = model_from("y = Where (c, x, low)", inputs, "float low = {-inf}")
+    with pytest.raises(PimError, match="must end in a softmax"):
+        on_integers(model, inputs, calibrate=True)
