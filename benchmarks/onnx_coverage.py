@@ -4,6 +4,7 @@
     python -m benchmarks.onnx_coverage light    the nine in the onnx package, with random weights
     python -m benchmarks.onnx_coverage minilm   a BERT encoder, downloaded from Hugging Face
     python -m benchmarks.onnx_coverage nodes    ONNX's node tests
+    python -m benchmarks.onnx_coverage integers the ops that are read as others, on integer values
     python -m benchmarks.onnx_coverage opsets   the same in each version of their op, only imported
     python -m benchmarks.onnx_coverage random   2,000 random graphs on random chips
 
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from math import prod
@@ -30,6 +32,7 @@ import pimdsl
 from benchmarks.workspace import SHARED
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend import load_model
+from tests.frontend.decomposed_cases import MODELS, decibels_on_integers
 from tests.frontend.models import (
     as_instructions,
     assert_close,
@@ -44,6 +47,7 @@ from tests.frontend.random_models import random_chip, random_model
 Cases = Iterator[tuple[str, Callable[[], str]]]
 """Each case returns what it measured, or raises."""
 
+LEAST_DECIBELS = 20
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 
 
@@ -136,12 +140,25 @@ def minilm() -> Cases:
 
 
 def _node(case: NodeCase) -> str:
-    return "refused by name" if case.outcome(as_instructions) else "passed"
+    refusal = case.outcome(as_instructions)
+    return f"refused: {' '.join(refusal.split())[:200]}" if refusal else "passed"
 
 
 def nodes() -> Cases:
     for case in node_cases():
-        yield case.name, partial(_node, case)
+        if case.has_port_types:
+            yield case.name, partial(_node, case)
+
+
+def _on_integers(model: onnx.ModelProto) -> str:
+    figure = decibels_on_integers(model)
+    assert figure >= LEAST_DECIBELS, f"{figure:.1f} dB"
+    return f"{figure:.1f} dB"
+
+
+def integers() -> Cases:
+    for name, model in MODELS.items():
+        yield name, partial(_on_integers, model)
 
 
 def opsets() -> Cases:
@@ -155,7 +172,7 @@ def random() -> Cases:
 
 
 def main() -> int:
-    suites = {each.__name__: each for each in (light, minilm, nodes, opsets, random)}
+    suites = {each.__name__: each for each in (light, minilm, nodes, integers, opsets, random)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -173,7 +190,7 @@ def main() -> int:
         parser.error("give --data, a folder that has ONNX files in models/")
     cases = shared(args.data) if args.suite == "shared" else suites[args.suite]()
     warnings.simplefilter("ignore", PimNote)
-    failures = 0
+    verdicts = Counter[str]()
     for name, case in cases:
         if args.wanted and not any(part in name for part in args.wanted):
             continue
@@ -181,11 +198,13 @@ def main() -> int:
         try:
             outcome = case()
         except Exception as error:
-            failures += 1
             outcome = f"FAILED: {type(error).__name__}: {' '.join(str(error).split())[:300]}"
+        verdicts[next((n for n in ("refused", "FAILED") if outcome.startswith(n)), "passed")] += 1
         print(f"{name}: {outcome} ({time.perf_counter() - start:.1f} s)", flush=True)
-    print(f"{failures} failed")
-    return int(failures > 0)
+    print(
+        f"{verdicts['passed']} passed, {verdicts['refused']} refused, {verdicts['FAILED']} failed"
+    )
+    return int(verdicts["FAILED"] > 0)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import prod
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
@@ -140,11 +141,19 @@ def cut_graph(model: ModelProto, cut: Cut) -> Graph:
 def _stand_ins(
     ports: Sequence[Input], nodes: Iterable[NodeProto], outputs: Sequence[str]
 ) -> dict[str, TensorProto]:
-    """Zeros for integer inputs of which only the shape is read, such as token ids after a cut."""
+    """Constants for the inputs whose values do not matter.
+
+    Those are empty ones, such as a decoder's past at its first step, and integers of which only the
+    shape is read, such as token ids after a cut.
+    """
     values_read = {name for node in nodes if node.op_type not in SHAPE_OPS for name in reads(node)}
     zeros: dict[str, TensorProto] = {}
     for port in ports:
-        if not (port.holds_floats or port.name in values_read or port.name in outputs):
+        if 0 in port.shape and port.can_be_port and any(prod(each.shape) for each in ports):
+            note = f"input {port.name!r} is empty, so it is no input of the program"
+            warnings.warn(note, PimNote, stacklevel=2)
+            zeros[port.name] = helper.make_tensor(port.name, port.element_type, port.shape, [])
+        elif not (port.holds_floats or port.name in values_read or port.name in outputs):
             note = f"only the shape of {port.name!r} is read, so it is no input of the program"
             warnings.warn(note, PimNote, stacklevel=2)
             zeros[port.name] = numpy_helper.from_array(np.zeros(port.shape, np.uint8), port.name)

@@ -22,6 +22,7 @@ from pimdsl.frontend.exactness import Exactness
 from pimdsl.frontend.fixing import advice_to_fix
 from pimdsl.frontend.folding import can_fold, fold, fold_shape
 from pimdsl.frontend.graph import Cut, Graph, cut_graph, read_graph
+from pimdsl.frontend.host_ops import host_fault
 from pimdsl.frontend.index_ranges import set_index_ranges
 from pimdsl.frontend.node import Node, Reader, Tensor, rounded_by_float32
 from pimdsl.frontend.opsets import opset_of
@@ -245,7 +246,7 @@ class _Importer:
         if schema and (name in SHAPE_OPS or self._is_constant(proto) and can_fold(proto)):
             return []
         if name not in self.readers:
-            return ["this op is not supported"]
+            return [host_fault(proto) or "this op is not supported"]
         if not opset_of(proto, self.graph.model) and not self.readers[name].schema:
             return ["the model names no opset for this op's domain"]
         return list(reader_faults(proto, schema, self.readers[name], self.run_time, self.used))
@@ -357,6 +358,12 @@ class _Importer:
         scope.block = Block()
         if is_trial:
             scope.faults, scope.not_constant = defaultdict(list), set()
+        return scope
+
+    def apart(self) -> "_Importer":
+        scope = copy(self)
+        scope.tensors, scope.run_time, scope.used, scope.block = {}, set(), set(), Block()
+        scope.faults, scope.not_constant = defaultdict(list), set()
         return scope
 
     def give(self, tensors: Mapping[str, Tensor]) -> None:

@@ -59,9 +59,15 @@ class Scope(Protocol):
 
     run_time: set[str]
     """The names of the tensors that depend on the model's inputs."""
+    faults: dict[str, list[str]]
+    """The layers that have each fault."""
 
     def inner(self, *, is_trial: bool = False) -> "Scope":
         """One that starts with the same tensors. The faults of a trial are not reported."""
+        ...
+
+    def apart(self) -> "Scope":
+        """One with no tensors yet, whose faults are not reported."""
         ...
 
     def nodes_of(self, layer: str, graph: GraphProto) -> dict[str, NodeProto]:

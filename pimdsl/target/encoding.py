@@ -11,7 +11,7 @@ import numpy as np
 from pimdsl.errors import PimError
 from pimdsl.target.fields import INT_MAX, suggestion
 from pimdsl.target.image import ProgramImage
-from pimdsl.target.isa import INSTRUCTION, MAX_INSTRUCTIONS, OPERANDS, UNSUPPORTED, Code, Opcode
+from pimdsl.target.isa import INSTRUCTION, MAX_INSTRUCTIONS, OPERANDS, Code, Opcode
 
 _HEADER = struct.Struct("<4sII")
 _MAGIC, _VERSION = b"PIMB", 1
@@ -124,8 +124,6 @@ def _record(instruction: Any) -> tuple[int, ...]:
     name = instruction.get("op") if isinstance(instruction, dict) else None
     if not isinstance(name, str):
         raise PimError("it must be an object with an 'op'")
-    if name in UNSUPPORTED.values():
-        raise PimError(f"this pimdsl does not support {name}")
     if name not in _OPCODES:
         raise PimError(f"unknown op {name!r:.40}{suggestion(name, _OPCODES)}")
     offset = instruction.get("offset", {})

@@ -74,10 +74,6 @@ class Opcode(IntEnum):
     XWR = 43
 
 
-UNSUPPORTED: dict[int, str] = {}
-"""The instructions of format 2 that are neither timed nor run."""
-
-
 def opcodes(names: str) -> frozenset[Opcode]:
     return frozenset(Opcode[name] for name in names.upper().split())
 

@@ -14,7 +14,7 @@ from pimdsl.target import encoding
 from pimdsl.target.chip import MAX_BITS, MAX_CORES, Chip
 from pimdsl.target.fields import INT_MAX
 from pimdsl.target.image import ProgramImage
-from pimdsl.target.isa import EVENTS, INSTRUCTION, OPERANDS, REGISTERS, UNSUPPORTED, Code, Opcode
+from pimdsl.target.isa import EVENTS, INSTRUCTION, OPERANDS, REGISTERS, Code, Opcode
 from pimdsl.target.json_file import read_json
 from pimdsl.target.product_sizes import ProductSize, recorded_products
 from pimdsl.target.rewriting import CrossbarUse, GroupError, crossbar_use, shapes_in_force
@@ -241,8 +241,6 @@ def _check_code(core: int, code: Code, ranges: dict[str, tuple[int, int]]) -> No
         positions = np.flatnonzero(opcodes == opcode)
         if opcode not in OPERANDS:
             problem = f"{opcode} is no valid opcode"
-            if opcode in UNSUPPORTED:
-                problem = f"this pimdsl does not support {UNSUPPORTED[opcode]}"
             raise PimError(f"core {core}, instruction {positions[0]}: {problem}")
         for key, field in OPERANDS[Opcode(opcode)].items():
             if key not in ranges:

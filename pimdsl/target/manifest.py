@@ -10,7 +10,7 @@ from pimdsl.errors import PimError
 from pimdsl.target.chip import Chip
 from pimdsl.target.fields import flatten
 from pimdsl.target.image import Port, ProgramImage
-from pimdsl.target.isa import UNSUPPORTED, opcodes
+from pimdsl.target.isa import opcodes
 from pimdsl.target.json_file import json_checksum, read_json
 from pimdsl.target.scaling import Scaling
 
@@ -138,9 +138,6 @@ def _check_supported(document: dict[str, Any]) -> None:
     if document.get("values") not in (allowed := _VALUES_BY_FORMAT[version]):
         choices = " or ".join(f'"{each}"' for each in allowed)
         raise PimError(f"in format {version}, 'values' must be {choices}; {way_out}")
-    extensions = _conformed(document, {"extensions": [str]}, "")["extensions"]
-    if lacking := [name for name in UNSUPPORTED.values() if name in extensions]:
-        raise PimError(f"this pimdsl does not support {' or '.join(lacking)}; {way_out}")
 
 
 def manifest_checksum(document: dict[str, Any]) -> int:

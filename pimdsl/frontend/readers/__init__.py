@@ -3,6 +3,12 @@
 from pimdsl.frontend.node import Reader
 from pimdsl.frontend.readers import (
     arithmetic,
+    attention,
+    curves,
+    defined,
+    einsum,
+    fused,
+    indexing,
     integer_products,
     logic,
     loops,
@@ -11,6 +17,7 @@ from pimdsl.frontend.readers import (
     quantization,
     rearranging,
     recurrent,
+    reductions,
     resize,
     whole_numbers,
     windows,
@@ -18,11 +25,14 @@ from pimdsl.frontend.readers import (
 
 _QUANTIZED = quantization.READERS | integer_products.READERS | microsoft.READERS | qonnx.READERS
 
-READERS: dict[str, Reader] = (
-    windows.READERS | arithmetic.READERS | rearranging.READERS | resize.READERS | _QUANTIZED
+_MODULES = (
+    *(windows, arithmetic, rearranging, resize, logic, whole_numbers, recurrent, loops),
+    *(attention, curves, defined, einsum, fused, indexing, reductions),
 )
-READERS |= logic.READERS | whole_numbers.READERS
-READERS |= recurrent.READERS | loops.READERS
+
+READERS: dict[str, Reader] = {
+    name: reader for module in _MODULES for name, reader in module.READERS.items()
+} | _QUANTIZED
 
 QUANTIZED_OPS = _QUANTIZED.keys()
 """A model that has one of these is quantised."""

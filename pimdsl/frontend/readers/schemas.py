@@ -20,15 +20,15 @@ def _parameter(word: str) -> OpSchema.FormalParameter:
 
 
 def schema(
-    inputs: str, required: Collection[str] = (), **attributes: OpSchema.AttrType
+    inputs: str, required: Collection[str] = (), outputs: str = "y", **attributes: OpSchema.AttrType
 ) -> OpSchema:
-    """For an op of one output. In `"x scale zero_point? rest*"`, ? is optional and * repeats."""
+    """In `"x scale zero_point? rest*"`, ? is optional and * repeats."""
     return OpSchema(
         "",
         "",
         1,
         inputs=[_parameter(word) for word in inputs.split()],
-        outputs=[_parameter("y")],
+        outputs=[_parameter(word) for word in outputs.split()],
         attributes=[
             OpSchema.Attribute(name, kind, required=name in required)
             for name, kind in attributes.items()

@@ -12,7 +12,7 @@ from pimdsl.frontend.readers.plain import as_is, settings
 from pimdsl.ir.shapes import ceil_div, require
 from pimdsl.ir.windows import Slide
 
-_AUTO_PAD = {"auto_pad": ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", "")}
+AUTO_PAD = {"auto_pad": ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER", "")}
 _AMBIGUOUS_POOL = "cannot combine dilations, count_include_pad and a partial window of ceil_mode"
 
 
@@ -38,7 +38,7 @@ def _shared_out(totals: Sequence[int], auto_pad: str) -> list[int]:
     return small + large if auto_pad == "SAME_UPPER" else large + small
 
 
-def _window(op_type: type[WindowOp], node: Node) -> SSAValue:
+def window(op_type: type[WindowOp], node: Node) -> SSAValue:
     given, auto_pad = settings(node, op_type), node.attributes.get("auto_pad", "")
     if auto_pad.startswith("SAME"):
         totals = [
@@ -52,7 +52,7 @@ def _window(op_type: type[WindowOp], node: Node) -> SSAValue:
 
 
 def _average_pool(node: Node) -> SSAValue:
-    result = _window(onnx.AveragePoolOp, node)
+    result = window(onnx.AveragePoolOp, node)
     pool = result.owner
     assert isinstance(pool, onnx.AveragePoolOp)
     # ONNX's tests count the taps that hang over the end of such a window; onnxruntime does not.
@@ -86,10 +86,10 @@ def _conv_transpose(node: Node) -> SSAValue:
 
 
 READERS = {
-    "Conv": Reader(partial(_window, onnx.ConvOp), constants=[1], choices=_AUTO_PAD),
-    "ConvTranspose": Reader(_conv_transpose, constants=[1], choices=_AUTO_PAD),
-    "MaxPool": Reader(partial(_window, onnx.MaxPoolSingleOutOp), choices=_AUTO_PAD, integers=True),
-    "AveragePool": Reader(_average_pool, choices=_AUTO_PAD, note=_AMBIGUOUS_POOL),
+    "Conv": Reader(partial(window, onnx.ConvOp), constants=[1], choices=AUTO_PAD),
+    "ConvTranspose": Reader(_conv_transpose, constants=[1], choices=AUTO_PAD),
+    "MaxPool": Reader(partial(window, onnx.MaxPoolSingleOutOp), choices=AUTO_PAD, integers=True),
+    "AveragePool": Reader(_average_pool, choices=AUTO_PAD, note=_AMBIGUOUS_POOL),
     "GlobalAveragePool": Reader(as_is(onnx.GlobalAveragePoolOp)),
     "GlobalMaxPool": Reader(as_is(onnx.GlobalMaxPoolOp)),
 }
