@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from pimdsl.target.chip import Chip
 from pimdsl.transforms.spatial_quantize.forms import Grid, Reals
-from pimdsl.transforms.spatial_quantize.ranges import least_error_range
+from pimdsl.transforms.spatial_quantize.ranges import extremes
 
-_EXPONENTS = (0.25, 0.5, 0.75)
-"""At 1 each channel would fill the grid, with no room for a value beyond its samples."""
+_EXPONENTS = (0.25, 0.5)
+"""Beyond these the small channels come to fill the grid, and new inputs are clipped."""
 
 _LEAST_VECTORS = 256
 """Fewer say too little about the reach of a single channel."""
@@ -34,8 +34,8 @@ class Equalizer(NamedTuple):
     factors: Reals
 
     def grid(self, samples: NDArray[np.float32], bits: int) -> Grid:
-        evened = ((samples - self.means) / self.factors).astype(np.float32)
-        grid = Grid.covering(*least_error_range(evened, bits, (-np.inf, np.inf)), bits)
+        """It clips nothing: the outliers are few, but the layers after them rely on them."""
+        grid = Grid.covering(*extremes((samples - self.means) / self.factors), bits)
         scale = grid.scale * self.factors
         return Grid(scale, grid.zero - np.rint(self.means / scale), grid.low, grid.high)
 
