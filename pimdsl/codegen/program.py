@@ -10,7 +10,6 @@ from xdsl.ir import SSAValue
 from pimdsl.analysis.accesses import cores_of, frame_of, is_instruction
 from pimdsl.analysis.liveness import peak_words
 from pimdsl.analysis.program_order import program_order
-from pimdsl.codegen.ordering import overlapping_order
 from pimdsl.codegen.registers import assign_registers
 from pimdsl.codegen.selection import ABSTRACT, select
 from pimdsl.codegen.tables import Tables
@@ -21,7 +20,7 @@ from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import bits_per_element, is_integer
 from pimdsl.target.image import CoreImage, Port, ProgramImage
 from pimdsl.target.isa import USES_A_GROUP, opcode_mask
-from pimdsl.target.listing import Listing, check_instruction_memory
+from pimdsl.target.listing import check_instruction_memory
 from pimdsl.target.scaling import Scaling
 
 
@@ -43,18 +42,6 @@ def _image(abstract: np.ndarray, tables: Tables) -> CoreImage:
     code, layers = assign_registers(abstract, tables.chip)
     matrices = (tables.groups[group] if group >= 0 else None for group in groups.tolist())
     return CoreImage(code, tuple(matrices), layers)
-
-
-def _reordered(program: ProgramImage, abstracts: dict[int, np.ndarray]) -> ProgramImage:
-    """Registers and widths depend on the order, so they are assigned again."""
-    cores, orders = (
-        list(program.cores),
-        overlapping_order(Listing.from_image(program), program.chip),
-    )
-    for index, abstract in abstracts.items():
-        code, layers = assign_registers(abstract[orders[index]], program.chip)
-        cores[index] = replace(cores[index], code=code, layers=layers)
-    return replace(program, cores=tuple(cores))
 
 
 def _port(port: PortInfo, buffer: SSAValue, tables: Tables) -> Port:
@@ -79,13 +66,10 @@ def generate_program(module: ModuleOp) -> ProgramImage:
         raise IRError(function, "is not at the bufferized stage; lower it first")
     tables, width = Tables(function, chip), chip.element_bytes
     images: dict[int, CoreImage] = {}
-    to_reorder: dict[int, np.ndarray] = {}
     peaks: dict[int, int] = {}
     for core in cores_of(function):
         for index, abstract in zip(core.core_ids, _expand(core, tables), strict=True):
             images[index] = _image(abstract, tables)
-            if chip.core_config.rob_size > 1:
-                to_reorder[index] = abstract
         peaks.update(dict.fromkeys(core.core_ids, peak_words(core) * width))
     cores, idle = range(max(images, default=0) + 1), _image(np.zeros(0, ABSTRACT), tables)
     check_instruction_memory(chip, [len(images.get(core, idle).code) for core in cores])
@@ -98,7 +82,7 @@ def generate_program(module: ModuleOp) -> ProgramImage:
     for key, attribute in (("quantization", QUANTIZATION), ("products", PRODUCTS)):
         if records := layers_of(function, attribute):
             metadata[key] = records
-    program = ProgramImage(
+    return ProgramImage(
         chip=chip,
         cores=tuple(images.get(core, idle) for core in cores),
         matrices=tuple(tables.matrices),
@@ -111,4 +95,3 @@ def generate_program(module: ModuleOp) -> ProgramImage:
         metadata=metadata,
         values="integer" if tables.holds_integers else "ideal",
     )
-    return _reordered(program, to_reorder) if to_reorder else program

@@ -76,17 +76,6 @@ def test_copies_take_only_the_crossbars_that_there_are():
     assert sum(program.image.group_crossbars(0)) <= 2
 
 
-def test_reordering_is_faster_and_changes_no_bit(monkeypatch):
-    module = pimdsl.lower(TWO_LAYERS, "bufferized", **OVERLAP)
-    reordered = pimdsl.compile(module)
-    monkeypatch.setattr("pimdsl.codegen.ordering._WINDOW", 1)
-    as_emitted = pimdsl.compile(module)
-    assert reordered.time().latency_ns < as_emitted.time().latency_ns
-    [port] = reordered.image.inputs
-    inputs = {port.name: np.random.default_rng(0).standard_normal(port.shape)}
-    np.testing.assert_equal(reordered.run(inputs), as_emitted.run(inputs))
-
-
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("layer", [random_conv, random_pool, random_product])
 def test_random_layers_on_random_chips(layer, seed):
