@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 
 import pimdsl
+from benchmarks import graphs
 from benchmarks.networks import multiply_accumulates
 from benchmarks.processes import RSS_UNIT_BYTES
 from pimdsl.simulator.engines import engine_for
@@ -151,3 +152,15 @@ def compile_in_memory(model: Path, cores: int) -> dict[str, float]:
         "compile_bytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_UNIT_BYTES,
         "instructions": program.image.instruction_count,
     }
+
+
+def graph_seconds(name: str, nodes: int, values: str) -> float:
+    """CPU seconds to compile one of `graphs`, after a tiny one has paid for the imports."""
+
+    def seconds(nodes: int) -> float:
+        (model, samples), start = graphs.build(name, nodes), time.process_time()
+        pimdsl.compile(model, values=values, calibration=samples if values == "integer" else None)
+        return time.process_time() - start
+
+    seconds(2)
+    return seconds(nodes)

@@ -5,7 +5,7 @@ import math
 import sys
 import tarfile
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import accuracy, analog, baselines, language, pimsim, probes, tables
+from benchmarks.graphs import GRAPHS
 from benchmarks.networks import NETWORKS
 from benchmarks.processes import PIMDSL, in_fresh_process, on_one_thread, run_command
 from benchmarks.workspace import SHARED, Result, Workspace
@@ -29,6 +30,7 @@ _RECORDED, _PROGRAMS = _TIMING / "expected.json", _TIMING / "programs.tar.xz"
 _LOCAL_MEMORIES = (2**20, 2**17, 2**16)
 _ROB_SIZES = (1, 2, 8)
 _GROWTH = 10
+_FEW_NODES = 200
 _SMALL_NETWORKS = ("lenet", "resnet8", "vgg8", "squeezenet")
 # pimsim-nn executes about 100,000 instructions in a second.
 _LOOPED_INSTRUCTIONS, _FEWEST_ROUNDS = 200_000, 3
@@ -54,12 +56,15 @@ class Suite(NamedTuple):
     variants: Sequence[object] = ()
     lacks: Callable[[Workspace], str | None] = lambda _: None
     """What the suite needs and does not have."""
+    own_variants: Mapping[str, Sequence[object]] = {}
+    """For the subjects to which `variants` do not apply."""
 
     def cases(self, networks: Sequence[str] = ()) -> Iterator[Case]:
         """`networks` replaces the suite's own, where the subjects are networks."""
         subjects = networks if networks and self.subjects[0] in NETWORKS else self.subjects
         for subject in subjects:
-            for variant in [(each,) for each in self.variants] or [()]:
+            variants = self.own_variants.get(subject, self.variants)
+            for variant in [(each,) for each in variants] or [()]:
                 key = "-".join(map(str, (self.name, subject, *variant)))
                 yield Case(key, partial(self._measure, (subject, *variant)))
 
@@ -169,7 +174,15 @@ def _large(workspace: Workspace, network: str) -> Result:
     return _checked(workspace, network, "auto", "--cores", "auto")
 
 
-def _scaled(workspace: Workspace, network: str, grown: str) -> Result:
+def _scaled(workspace: Workspace, subject: str, variant: str) -> Result:
+    if subject not in GRAPHS:
+        return _scaled_network(workspace, subject, variant)
+    sizes = _FEW_NODES, _FEW_NODES * _GROWTH
+    seconds = [in_fresh_process(probes.graph_seconds, subject, nodes, variant) for nodes in sizes]
+    return {"values": variant, "nodes": sizes, "seconds": seconds}
+
+
+def _scaled_network(workspace: Workspace, network: str, grown: str) -> Result:
     side, cores = NETWORKS[network].side, resolve_target().cores
     side = round(side * math.sqrt(_GROWTH)) if grown == "pixels" else side
     cores = cores * _GROWTH if grown == "cores" else cores
@@ -365,11 +378,12 @@ SUITES = {
         Suite("large", "ResNet-50 and VGG-16", ["resnet50", "vgg16"], _large, tables.large),
         Suite(
             "scaling",
-            "ResNet-18 with ten times the pixels, or the cores",
-            ["resnet18"],
+            "ResNet-18 with ten times the pixels or the cores, and graphs with ten times the nodes",
+            ["resnet18", *GRAPHS],
             _scaled,
             tables.scaling,
             ("nothing", "pixels", "cores"),
+            own_variants=dict.fromkeys(GRAPHS, ("ideal", "integer")),
         ),
         Suite(
             "timing",

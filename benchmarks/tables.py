@@ -216,6 +216,25 @@ def large(results: Results) -> list[Table]:
 
 
 def scaling(results: Results) -> list[Table]:
+    networks = [result for result in results if "nodes" not in result]
+    graphs = [result for result in results if "nodes" in result]
+    parts = (_scaled_networks, networks), (_scaled_graphs, graphs)
+    return [table(own) for table, own in parts if own]
+
+
+def _scaled_graphs(results: Results) -> Table:
+    few, many = results[0]["nodes"]
+    columns: list[Column] = [
+        ("Graph", lambda r: r["subject"]),
+        ("Values", lambda r: r["values"]),
+        (f"{few:,} nodes, s", lambda r: _figure(r["seconds"][0])),
+        (f"{many:,} nodes, s", lambda r: _figure(r["seconds"][1])),
+        ("Growth", lambda r: times(r["seconds"][1] / r["seconds"][0])),
+    ]
+    return _table(results, *columns)
+
+
+def _scaled_networks(results: Results) -> Table:
     plain = {result["subject"]: result for result in results if result["grown"] == "nothing"}
 
     def growth(key: str) -> Column:
@@ -228,7 +247,7 @@ def scaling(results: Results) -> list[Table]:
     size: Column = ("Input", lambda r: f"{r['side']}x{r['side']}")
     seconds, peak = _COMPILING
     costs = seconds, growth("compile_seconds"), peak, growth("compile_bytes")
-    return [_table(results, _NETWORK, size, _CORES, _INSTRUCTIONS, *costs)]
+    return _table(results, _NETWORK, size, _CORES, _INSTRUCTIONS, *costs)
 
 
 def timing_accuracy(results: Results) -> list[Table]:
