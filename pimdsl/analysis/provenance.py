@@ -1,5 +1,6 @@
 """Where each element of a tensor comes from, looking through all views between computes."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -197,11 +198,10 @@ class Provenance:
     def add_writes(self, compute: ComputeOp, frame: Frame) -> list[Write]:
         """Numbers the fragments that a compute writes, in all its steps."""
         known = len(self.writes)
+        results = dict[SSAValue, OpResult](zip(compute.shared_args, compute.outputs, strict=False))
         for op, inner in frame.walk():
             if isinstance(op, ParallelInsertSliceOp):
-                self._add_write(
-                    op, op.source, compute.outputs[compute.shared_args.index(op.dest)], inner
-                )
+                self._add_write(op, op.source, results[op.dest], inner)
             elif isinstance(op, YieldOp):
                 for value, result in zip(op.values, compute.outputs, strict=True):
                     self._add_write(op, value, result, inner)
@@ -211,13 +211,16 @@ class Provenance:
         self, compute: ComputeOp, writes: list[Write], step: int = 0, steps: int = 1
     ) -> None:
         """Notes that a compute's results are made of the fragments of one of its steps."""
+        starts, writes_to = compute.shared_outs, defaultdict[OpResult, list[Write]](list)
+        for write in writes:
+            writes_to[write.result].append(write)
         for result in compute.outputs:
             segments = (
-                self.of(compute.shared_outs[result.index])
+                self.of(starts[result.index])
                 if compute.BATCH
                 else self._outside(size_of(result), 0.0)
             )
-            for write in (each for each in writes if each.result is result):
+            for write in writes_to[result]:
                 box, start, within, length = write.runs if steps == 1 else write.runs_of_a_step
                 fragment = write.first + step * (write.frame.count // steps) + box
                 segments = segments.overlaid(Pieces(box, start, fragment, within, length))
@@ -285,13 +288,12 @@ class Provenance:
 
     def _concatenated(self, op: tensor.ConcatOp) -> Segments:
         shape = shape_of(op.result)
-        segments, corner = Segments.whole(size_of(op.result), 0), [0] * len(shape)
+        corner, parts = [0] * len(shape), list[Pieces]()
         for part in op.inputs:
-            segments = segments.overlaid(
-                self.of(part).placed(_all_of(shape, corner, shape_of(part)))
-            )
+            parts.append(self.of(part).placed(_all_of(shape, corner, shape_of(part))))
             corner[op.dim.value.data] += shape_of(part)[op.dim.value.data]
-        return segments
+        pieces = Pieces(*map(np.concatenate, zip(*parts, strict=True)))
+        return Segments.whole(size_of(op.result), 0).overlaid(pieces)
 
     def _assembled(self, op: BlueprintOp) -> Segments:
         chunks, parts = self._blueprint_pieces(op), []

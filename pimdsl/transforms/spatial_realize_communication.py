@@ -37,7 +37,9 @@ class Exchanges:
 
     def __init__(self, transfers: Transfers):
         self.transfers = transfers
-        self._numbers = {op: number for number, op in enumerate(transfers.ops)}
+        by_op = transfers.partner[np.argsort(transfers.op, kind="stable")]
+        ends = np.cumsum(np.bincount(transfers.op, minlength=len(transfers.ops)))
+        self._ids_of = dict(zip(transfers.ops, np.split(by_op, ends), strict=False))
         self._ids, which = np.unique(transfers.partner, return_inverse=True)
         self._cores = np.full((2, len(self._ids)), -1)
         self._cores[transfers.sends, which] = transfers.core
@@ -64,10 +66,9 @@ class Exchanges:
             found = np.minimum(np.searchsorted(self._ids, ids), len(self._ids) - 1)
             return self._cores[int(isinstance(op, DeferredCommunicationOp))][found]
 
-        ids = self.transfers.partner[self.transfers.op == self._numbers.get(op, -1)]
-        if not len(ids):
+        if (ids := self._ids_of.get(op)) is None or not len(ids):
             return Linear()
-        if len(cores := np.unique(peers(ids))) == 1:
+        if (cores := peers(ids)).min() == cores.max():
             return Linear.of(cores[0])
         if isinstance(op.exchange, OpResult) and isinstance(lookup := op.exchange.op, LookupOp):
             column = table_of(lookup.table)[:, op.exchange.index].astype(int)

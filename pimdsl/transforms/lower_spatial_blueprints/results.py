@@ -1,5 +1,6 @@
 """The function's results: each part goes from the core that has it straight to host memory."""
 
+from bisect import bisect_right
 from functools import reduce
 
 import numpy as np
@@ -177,11 +178,12 @@ def _store_result(
     """The `first` compute also stores the parts that none makes."""
     pieces, ending = provenance.of(value).pieces(), first.body.block.last_op
     assert ending is not None
-    for write in provenance.writes:
+    writes, made = provenance.writes, np.unique(pieces.source[pieces.source >= 0]).tolist()
+    numbers = {bisect_right(writes, fragment, key=lambda each: each.first) - 1 for fragment in made}
+    for write in (writes[number] for number in sorted(numbers)):
         own = pieces._replace(source=pieces.source - write.first)
         own = own.where((own.source >= 0) & (own.source < write.frame.count))
-        if len(own.to):
-            _store_write(_emitter_at(write.op, rewriter), write, moves_of(own), result)
+        _store_write(_emitter_at(write.op, rewriter), write, moves_of(own), result)
     for source in np.unique(pieces.source[pieces.source < 0]).tolist():
         emit, own = _emitter_at(ending, rewriter), pieces.where(pieces.source == source)
         _store_outside(emit, first.lane or 0, provenance.outside[~source], own, result)

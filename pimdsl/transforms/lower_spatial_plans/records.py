@@ -36,8 +36,9 @@ def record_layers(function: FuncOp) -> None:
                 layers[name] = layers.pop(name)
     # A count that left out unnamed layers would pass for the whole network's.
     is_countable = all(layer_of(op) for op in function.body.ops if _macs(op))
+    leaders: dict[PlanOp, str] = {}
     records = [
-        _record(name, plans) | (_work(plans) if is_countable else {})
+        _record(name, plans, leaders) | (_work(plans) if is_countable else {})
         for name, plans in layers.items()
         if any(op.mapping is not None for op in plans)
     ]
@@ -47,7 +48,7 @@ def record_layers(function: FuncOp) -> None:
         set_layers(function, list(map(asdict, sizes)), PRODUCTS)
 
 
-def _record(name: str, plans: list[PlanOp]) -> LayerRecord:
+def _record(name: str, plans: list[PlanOp], leaders: dict[PlanOp, str]) -> LayerRecord:
     """The last plan gives the layer's result, and the one that does most gives its mapping."""
     mapped = [(op, op.mapping.data) for op in plans if op.mapping is not None]
     main, mapping = max(mapped, key=_importance)
@@ -58,7 +59,7 @@ def _record(name: str, plans: list[PlanOp]) -> LayerRecord:
         "shape": "x".join(map(str, shape_of(plans[-1].result))),
     }
     if mapping.strategy in _FOLLOWERS:
-        return record | {"follows": _leader(main)}
+        return record | {"follows": _leader(main, leaders)}
     return record | {
         "strategy": mapping.strategy,
         "replicas": mapping.replicas * mapping.row_replicas,
@@ -89,11 +90,16 @@ def _importance(plan: tuple[PlanOp, Mapping]) -> tuple[bool, bool, bool, int]:
     return has_weights, has_own_lanes, not isinstance(op, MaterializeLayoutOp), mapping.groups
 
 
-def _leader(op: PlanOp) -> str:
-    """The layer on whose lanes a plan runs."""
-    while op.mapping is None or op.mapping.data.strategy in _FOLLOWERS:
-        maker = (followed_value(op) or op.operands[0]).owner
-        if not isinstance(maker, PlanOp):
-            return ""
-        op = maker
-    return layer_of(op) or ""
+def _leader(op: PlanOp, known: dict[PlanOp, str]) -> str:
+    """The layer on whose lanes a plan runs. With `known`, a long chain is followed only once."""
+    followers: list[PlanOp] = []
+    while op not in known:
+        if op.mapping is not None and op.mapping.data.strategy not in _FOLLOWERS:
+            known[op] = layer_of(op) or ""
+        elif isinstance(maker := (followed_value(op) or op.operands[0]).owner, PlanOp):
+            followers.append(op)
+            op = maker
+        else:
+            known[op] = ""
+    known.update(dict.fromkeys(followers, known[op]))
+    return known[op]

@@ -1,9 +1,9 @@
 """The pass that gives each buffer its address."""
 
-from bisect import insort
 from dataclasses import dataclass
 from math import inf
 
+import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, i64
 from xdsl.passes import ModulePass
@@ -13,6 +13,7 @@ from pimdsl.analysis.liveness import Lifetime, lifetimes
 from pimdsl.analysis.stage_guard import works_on
 from pimdsl.dialects.pim.cores import ADDRESS, CoreBase
 from pimdsl.dialects.pim.module import chip_of, entry_function
+from pimdsl.ir.syntax import Ints
 from pimdsl.target.chip import Chip
 from pimdsl.transforms.pim_coalesce_memory.eviction import Evictor
 
@@ -22,24 +23,25 @@ def _addresses(buffers: list[Lifetime], apart_below: float) -> list[int]:
 
     It shares memory with no other buffer at all, if it can then still end below `apart_below`.
     """
-    placed: list[tuple[int, Lifetime]] = []
-    addresses, top = [], 0
-    for own in buffers:
-        address = top if top + own.size <= apart_below else _lowest_free(own, placed)
-        insort(placed, (address, own), key=lambda entry: entry[0])
-        addresses.append(address)
-        top = max(top, address + own.size)
-    return addresses
+    rows = [(own.first, own.last, own.size) for own in buffers]
+    first, last, size = np.array(rows, np.int64).reshape(-1, 3).T
+    addresses, top = np.zeros_like(size), 0
+    for n, own in enumerate(buffers):
+        if top + own.size <= apart_below:
+            addresses[n] = top
+        else:
+            live = np.flatnonzero((first[:n] <= own.last) & (last[:n] >= own.first))
+            addresses[n] = _lowest_free(own.size, addresses[live], size[live])
+        top = max(top, int(addresses[n]) + own.size)
+    return addresses.tolist()
 
 
-def _lowest_free(own: Lifetime, placed: list[tuple[int, Lifetime]]) -> int:
-    address = 0
-    for start, other in placed:
-        if start >= address + own.size:
-            break
-        if own.overlaps(other):
-            address = max(address, start + other.size)
-    return address
+def _lowest_free(size: int, starts: Ints, sizes: Ints) -> int:
+    """The start of the first gap between these ranges that is large enough, or else their end."""
+    order = np.argsort(starts, kind="stable")
+    free_from = np.maximum.accumulate(np.append(0, (starts + sizes)[order]))
+    fits = np.append(free_from[:-1] + size <= starts[order], True)
+    return int(free_from[fits.argmax()])
 
 
 def _place_buffers(core: CoreBase, chip: Chip, *, reuse: bool) -> list[Lifetime]:

@@ -16,7 +16,8 @@ from pimdsl.ir.syntax import Ints
 def grouped(keys: Ints, values: Ints, count: int) -> list[list[int]]:
     """For each key below `count`, its distinct values in ascending order."""
     width = int(values.max(initial=0)) + 1
-    pairs = np.unique(keys * width + values)
+    pairs = np.sort(keys * width + values)
+    pairs = pairs[np.diff(pairs, prepend=pairs[:1] - 1) > 0]  # `np.unique` hashes, which is slower
     bounds = np.searchsorted(pairs // width, np.arange(count + 1)).tolist()
     flat = (pairs % width).tolist()
     return [flat[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
