@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from xdsl.dialects.builtin import ModuleOp
 
+from pimdsl.analysis.loops import layer_ops
 from pimdsl.analysis.stages import Stage
 from pimdsl.compiler import is_ir
 from pimdsl.dialects.pim.module import entry_function, options_of
@@ -51,7 +52,7 @@ class Summary:
 
 
 def _plans(module: ModuleOp) -> list[PlanOp]:
-    return [op for op in entry_function(module).body.ops if isinstance(op, PlanOp)]
+    return [op for op in layer_ops(entry_function(module).body.block) if isinstance(op, PlanOp)]
 
 
 def _layers(plans: Iterable[PlanOp]) -> list[str]:

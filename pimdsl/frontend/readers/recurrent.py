@@ -27,6 +27,10 @@ from pimdsl.ir.syntax import Ints
 _X, _W, _R, _B, _LENGTHS, _INITIAL_H, _INITIAL_C, _PEEPHOLES = range(8)
 """The positions of the inputs."""
 
+_WIDEST_JOINED_GATE = 128
+"""Narrow gates share a matrix, which saves crossbars and calls. A wider one has its own, so that
+its activation runs on all the cores that hold its columns. Tuned."""
+
 _IS_REVERSED = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}
 
 
@@ -55,12 +59,17 @@ class _Cell:
 
     def sums(self, x: SSAValue, h: SSAValue, gates: slice) -> list[SSAValue]:
         """Both products added up, for each of these gates."""
-        biases = (self.input_biases + self.state_biases)[gates]
-        from_input = self._product(x, self.input_weights[gates], biases)
-        from_state = self._product(h, self.state_weights[gates], 0 * biases)
-        total, size = self.add(from_state, from_input), self.state_weights.shape[1]
+        count, size, _ = self.state_weights.shape
+        if size > _WIDEST_JOINED_GATE:
+            return [self._sum(x, h, slice(gate, gate + 1)) for gate in range(count)[gates]]
+        total = self._sum(x, h, gates)
         starts = range(0, shape_of(total)[1], size)
         return [picked(self.node, total, 1, range(start, start + size)) for start in starts]
+
+    def _sum(self, x: SSAValue, h: SSAValue, gates: slice) -> SSAValue:
+        biases = (self.input_biases + self.state_biases)[gates]
+        from_input = self._product(x, self.input_weights[gates], biases)
+        return self.add(self._product(h, self.state_weights[gates], 0 * biases), from_input)
 
     def add(self, x: SSAValue, y: SSAValue) -> SSAValue:
         return self.node.emit(onnx.AddOp, x, y)

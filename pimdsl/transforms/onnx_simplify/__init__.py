@@ -12,6 +12,7 @@ from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import entry_function
 from pimdsl.transforms.onnx_simplify.affine import ExpandBatchNorm, FoldScaleAndShift
 from pimdsl.transforms.onnx_simplify.constants import FoldConstants
+from pimdsl.transforms.onnx_simplify.loops import DropUnusedCollector
 from pimdsl.transforms.onnx_simplify.rearranging import (
     DropIdentity,
     FoldPadIntoConv,
@@ -27,7 +28,7 @@ class OnnxSimplifyPass(ModulePass):
     A batch norm, or an Add, Sub, Mul or Div by a constant for each channel, becomes part of the
     convolution or matrix product before it. Any other batch norm becomes a Mul and an Add. Padding
     with zeros joins the convolution after it, chains of reshapes or transposes merge, and ops that
-    change nothing go.
+    change nothing go. So does a sequence that a loop collects, if nothing uses it.
 
     ```mlir
     func.func @main(%x: tensor<1x2xf32>) -> tensor<1x2xf32> {
@@ -54,6 +55,7 @@ class OnnxSimplifyPass(ModulePass):
             MergeTransposes(),
             FoldPadIntoConv(),
             FoldScaleAndShift(),
+            DropUnusedCollector(),
         ]
         apply_patterns(function, patterns)
         apply_patterns(function, [ExpandBatchNorm()], repeat=False)
