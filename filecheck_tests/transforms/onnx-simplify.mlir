@@ -62,3 +62,23 @@ func.func @there_and_back(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {
   %y = onnx.Transpose %c {perm = array<i64: 1, 0>} : (tensor<3x2xf32>) -> tensor<2x3xf32>
   func.return %y : tensor<2x3xf32>
 }
+
+// -----
+
+// A loop stops collecting a sequence that nothing uses.
+// CHECK-LABEL: @unused_sequence
+// CHECK:       scf.for {{.*}} iter_args(%h = %x) -> (tensor<1x2xf32>) {
+// CHECK-NEXT:    %next = onnx.Tanh %h
+// CHECK-NEXT:    scf.yield %next : tensor<1x2xf32>
+func.func @unused_sequence(%x: tensor<1x2xf32>) -> tensor<1x2xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c3 = arith.constant 3 : index
+  %zeros = onnx.Constant #pim.values<[0.0]> : tensor<3x2xf32>
+  %all, %last = scf.for %t = %c0 to %c3 step %c1 iter_args(%ys = %zeros, %h = %x) -> (tensor<3x2xf32>, tensor<1x2xf32>) {
+    %next = onnx.Tanh %h : (tensor<1x2xf32>) -> tensor<1x2xf32>
+    %more = tensor.insert_slice %next into %ys[%t, 0] [1, 2] [1, 1] : tensor<1x2xf32> into tensor<3x2xf32>
+    scf.yield %more, %next : tensor<3x2xf32>, tensor<1x2xf32>
+  }
+  func.return %last : tensor<1x2xf32>
+}

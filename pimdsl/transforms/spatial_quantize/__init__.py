@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from xdsl.passes import ModulePass
 
 from pimdsl import datasets
 from pimdsl.analysis.calls import is_called
+from pimdsl.analysis.loops import layer_ops, steps_of
 from pimdsl.analysis.stage_guard import works_on
 from pimdsl.building.control_flow import inline_control_flow
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
@@ -36,7 +39,14 @@ from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import is_integer
 from pimdsl.ir.shapes import shape_of, size_of
 from pimdsl.target.integers import LEAST_BITS
-from pimdsl.transforms.spatial_quantize import curves, embeddings, layers, pointwise, rearranging
+from pimdsl.transforms.spatial_quantize import (
+    curves,
+    embeddings,
+    layers,
+    loops,
+    pointwise,
+    rearranging,
+)
 from pimdsl.transforms.spatial_quantize.biases import FoldAddendIntoBias
 from pimdsl.transforms.spatial_quantize.dataflow import Dataflow
 from pimdsl.transforms.spatial_quantize.forms import Quantized
@@ -112,11 +122,12 @@ class SpatialQuantizePass(ModulePass):
 
 
 def _quantize(function: FuncOp, calibration: Source | None) -> None:
-    inline_control_flow(function, stays=lambda _: False)
+    inline_control_flow(function, partial(loops.stays_rolled, has_samples=calibration is not None))
     erase_dead_ops(function)
     _require_quantizable(function)
     block, (inputs, outputs) = function.body.block, ports_of(function)
-    real_arguments, ops = block.args, [op for op in block.ops if isinstance(op, PlanOp)]
+    real_arguments = block.args
+    ops = [op for op in layer_ops(block) if isinstance(op, PlanOp) or loops.is_part_of_loop(op)]
     assert isinstance(end := block.last_op, ReturnOp)
     is_stated = any(isinstance(op, spat.QuantizePlanOp) for op in ops)
     is_stated |= any(port.dtype in QUANTIZED_DTYPES for port in outputs)
@@ -131,13 +142,17 @@ def _quantize(function: FuncOp, calibration: Source | None) -> None:
         except NeedsSamplesError:
             raise PimError(_ask_for_samples(f"input {port.name!r}", inputs)) from None
     last_uses = _last_uses(quantizer.flow, [*ops, end])
-    live = set[SSAValue](real_arguments)
+    live, loop_quantizer = set[SSAValue](real_arguments), loops.LoopQuantizer(quantizer)
     for op in [*ops, end]:
         quantizer.build.origin = op
         try:
-            if isinstance(op, PlanOp):
-                _quantize_plan(quantizer, op)
-                live = {value for value in (*live, op.result) if last_uses.get(value, op) is not op}
+            if op is not end:
+                if isinstance(op, PlanOp):
+                    _quantize_plan(quantizer, op)
+                else:
+                    loop_quantizer.add(op)
+                live.update(loops.tensors_made_by(op))
+                live = {value for value in live if last_uses.get(value, op) is not op}
                 quantizer.keep_only(live)
             else:
                 pairs = zip(op.operands, outputs, strict=True)
@@ -178,7 +193,8 @@ def _quantize_plan(quantizer: Quantizer, op: PlanOp) -> None:
 
 
 def _last_uses(flow: Dataflow, ops: list[Operation]) -> dict[SSAValue, Operation]:
-    return {value: op for op in ops for value in (*op.operands, *flow.sources(op))}
+    reads = {op: (*op.operands, *flow.sources(op), *loops.tensors_read_at(op)) for op in ops}
+    return {value: op for op in ops for value in reads[op]}
 
 
 def _require_quantizable(function: FuncOp) -> None:
@@ -192,7 +208,7 @@ def _require_quantizable(function: FuncOp) -> None:
             raise PimError(f"integer values need --{flag} {limits}, and the chip has {bits}")
     if is_called(function):
         raise IRError(function, "is called in its own module, so its ports cannot become integers")
-    for op in function.body.ops:
+    for op in filterfalse(loops.is_part_of_loop, layer_ops(function.body.block)):
         if not isinstance(op, PlanOp | ReturnOp) and not all(map(is_constant, op.results or [])):
             raise IRError(op, "only plans can be quantised; write this on integers yourself")
         if isinstance(op, PlanOp | ReturnOp) and any(map(is_integer, op.operands)):
@@ -202,8 +218,9 @@ def _require_quantizable(function: FuncOp) -> None:
 def _samples(function: FuncOp, ports: list[PortInfo], calibration: Source) -> Samples:
     data = datasets.Samples(calibration, ports)
     count = data.runs
-    computed = (op.result for op in function.body.ops if isinstance(op, PlanOp))
-    largest = max(map(size_of, (*function.args, *computed)), default=1)
+    plans = (op for op in layer_ops(function.body.block) if isinstance(op, PlanOp))
+    computed = (size_of(op.result) * steps_of(op.parent) for op in plans)
+    largest = max((*map(size_of, function.args), *computed), default=1)
     kept = min(count, max(_MOST_SAMPLED_ELEMENTS // largest, _LEAST_SAMPLES))
     if kept < count:
         note = f"calibrating on {kept} of the {count} samples, evenly spaced, to bound the memory"

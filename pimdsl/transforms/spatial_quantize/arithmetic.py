@@ -4,16 +4,18 @@ Results are i64 for the time being. `widths.py` narrows each to its bounds after
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import i64
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from pimdsl.analysis.loops import block_of, yield_of
 from pimdsl.dialects import pim
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.spatial import Function
@@ -51,16 +53,39 @@ class _FixedPoint(NamedTuple):
 
 @dataclass
 class Arithmetic:
-    """Inserts plans before `origin`, as part of its layer."""
+    """Inserts plans before `origin`, as part of its layer, or else into the loops being built."""
 
     origin: Operation
     bounds: Bounds
+    loops: list[scf.ForOp] = field(default_factory=list[scf.ForOp])
+    """From the outermost in."""
 
-    def plan(self, op: Operation) -> SSAValue:
+    def insert(self, op: Operation) -> None:
+        """An op goes into no more loops than its operands need."""
+        blocks = set(map(block_of, op.operands))
+        depths = (depth for depth, loop in enumerate(self.loops, 1) if loop.body.block in blocks)
+        self._insert_at(op, max(depths, default=0))
+
+    def _insert_at(self, op: Operation, depth: int) -> None:
+        ends = [*self.loops, yield_of(self.loops[-1]) if self.loops else self.origin]
+        Rewriter.insert_op(op, InsertPoint.before(ends[depth]))
+
+    def _inherit(self, op: Operation) -> None:
         if LAYER in self.origin.attributes:
             op.attributes[LAYER] = self.origin.attributes[LAYER]
         op.location = self.origin.location
-        Rewriter.insert_op(op, InsertPoint.before(self.origin))
+
+    def open_loop(self, loop: scf.ForOp) -> None:
+        self._inherit(loop)
+        self._insert_at(loop, len(self.loops))
+        self.loops.append(loop)
+
+    def close_loop(self, handed_on: Sequence[SSAValue]) -> None:
+        yield_of(self.loops.pop()).operands = handed_on
+
+    def plan(self, op: Operation) -> SSAValue:
+        self._inherit(op)
+        self.insert(op)
         return op.results[0]
 
     def constant(self, values: ArrayLike, element: Attribute | None = None) -> SSAValue:
@@ -71,7 +96,7 @@ class Arithmetic:
                 raise PimError(f"it needs a constant of more than {MOST_BITS} bits")
             array = array.astype(np.int64)
         op = pim.ConstantOp(array, tensor_of(array.shape, element or integer(bits_for(array))))
-        Rewriter.insert_op(op, InsertPoint.before(self.origin))
+        self.insert(op)
         return op.result
 
     def binary(self, function: Function, x: SSAValue, y: SSAValue | ArrayLike) -> SSAValue:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from xdsl.dialects import scf, tensor
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects import spatial as spat
@@ -59,9 +60,11 @@ class Bounds:
         if value not in self._known:
             if (constant := constant_array(value)) is not None:
                 self._known[value] = Interval.of(constant)
-            elif isinstance(value.owner, Operation):
+            elif isinstance(value.owner, tensor.ExtractSliceOp):
+                self._known[value] = Interval.of(*self(value.owner.source).ends)
+            elif isinstance(value.owner, Operation) and not isinstance(value.owner, scf.ForOp):
                 self._known[value] = self._of_result(value.owner)
-            else:
+            else:  # An input, or what a loop carries, can be anything that its type holds.
                 self._known[value] = Interval.of(*range_of(value))
         return self._known[value]
 

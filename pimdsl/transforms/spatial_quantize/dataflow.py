@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from xdsl.dialects import scf
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from pimdsl.analysis.loops import carried_by, layer_ops
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import Values, constant_array, is_constant
 from pimdsl.dialects.spatial import Function, Reduction
@@ -47,20 +49,24 @@ class Dataflow:
     """
 
     def __init__(self, function: FuncOp):
-        self._ops = [op for op in function.body.ops if isinstance(op, PlanOp)]
+        ops = list(layer_ops(function.body.block))
+        self._ops = [op for op in ops if isinstance(op, PlanOp)]
         self._roots: dict[SSAValue, SSAValue] = {}
         self._curves: set[SSAValue] = set()
         for op in self._ops:
             self._find_root(op)
         self.users: defaultdict[SSAValue, list[Operation]] = defaultdict(list)
-        for op in reversed(list(function.body.ops)):
-            if not op.results or self.users.get(op.results[0]):
+        for op in reversed(ops):
+            if not op.results or any(map(self.users.get, op.results)):
                 for value in self.sources(op):
                     self.users[value].append(op)
         self._feeding: set[SSAValue] = set()
         self._grids: dict[SSAValue, Grid] = {}
         self._ranges: dict[SSAValue, tuple[float, float]] = {}
-        for value in reversed([*function.args, *(op.result for op in self._ops)]):
+        for op in reversed(ops):
+            for value in (*op.results, *(carried_by(op) if isinstance(op, scf.ForOp) else ())):
+                self._look_ahead(value)
+        for value in function.args:
             self._look_ahead(value)
 
     def _find_root(self, op: PlanOp) -> None:
@@ -111,6 +117,9 @@ class Dataflow:
     def feeds_crossbars(self, value: SSAValue) -> bool:
         """Whether a layer that takes only activations reads it, perhaps after a rearrangement."""
         return value in self._feeding
+
+    def only_feeds_crossbars(self, value: SSAValue) -> bool:
+        return all(map(self._leads_to_crossbars, self.users[value]))
 
     def matrices_after(self, value: SSAValue) -> list[Values]:
         """The weights that multiply its last axis; none if it reaches crossbars in another way."""

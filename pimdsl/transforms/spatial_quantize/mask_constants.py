@@ -12,11 +12,13 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from pimdsl.analysis.loops import layer_ops
 from pimdsl.dialects import pim
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import constant_array, is_constant
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.elements import is_data
 from pimdsl.transforms.spatial_quantize.samples import Stack
 from pimdsl.transforms.spatial_quantize.wholeness import (
     LINEAR_IN_PIECES,
@@ -76,7 +78,7 @@ class _Mask:
 def shrink_masks(function: FuncOp, evaluate: Evaluate | None) -> set[SSAValue]:
     """Returns the tensors that hold a mask. `evaluate` runs the plans on the samples, if any."""
     whole = whole_values(function)
-    found = [mask for op in function.body.ops for mask in _masks_of(op, whole)]
+    found = [mask for op in layer_ops(function.body.block) for mask in _masks_of(op, whole)]
     harmless = [mask for mask in found if all(map(_ignores_depth, mask.ends))]
     masks = [mask for mask in harmless if not mask.is_only_compared and not mask.maxima]
     if not any(_meets(mask, whole) for mask in masks):
@@ -99,7 +101,8 @@ def _masks_of(op: Operation, whole: Collection[SSAValue]) -> list[_Mask]:
     is_scaling = function_of(op) == Function.MUL and not any(x in whole for x in op.operands)
     if is_scaling or not (function_of(op) in LINEAR_IN_PIECES or isinstance(op, PICKING)):
         return []
-    constants = [_Mask(op, place, x) for place, x in enumerate(op.operands) if is_constant(x)]
+    operands = enumerate(filter(is_data, op.operands))
+    constants = [_Mask(op, place, x) for place, x in operands if is_constant(x)]
     masks = [mask for mask in constants if mask.size >= LEAST_MASK]
     for mask in masks:
         waiting = [op.results[0]]

@@ -25,7 +25,7 @@ STATED = Tolerance(steps=2.0**-12, ratio=2.0**-20)
 _CALIBRATED_STEPS = 1 / 16
 """Rounding itself is off by up to 1/2, so this adds under 1% to the noise."""
 
-_HEADROOM = 4
+HEADROOM = 4
 """A wide grid has bits to spare, so it reaches this many times as far as the samples."""
 
 _MOST_FACTOR_BITS = MOST_WHOLE_BITS // 2
@@ -56,6 +56,8 @@ class Quantizer:
         calibrated = Tolerance(_CALIBRATED_STEPS, 2.0 ** -max(chip.activation_bits, 8))
         self.tolerance = STATED if is_stated else calibrated
         self.forms: dict[SSAValue, Quantized] = {}
+        self.carried_grids: dict[tuple[SSAValue, int], Grid] = {}
+        """By tensor and width: where a loop will put it, so that one rounding serves all users."""
         self.whole: set[SSAValue] = set()
         """The tensors of whole numbers. Only crossbars and very wide products round those."""
         self.masked: set[SSAValue] = set()
@@ -189,6 +191,8 @@ class Quantizer:
         stated = self.flow.stated_grid_of(value)
         if stated is not None and stated.is_uniform and stated.bits <= bits:
             return stated
+        if (value, bits) in self.carried_grids:
+            return self.carried_grids[value, bits]
         if self.samples is None:
             if is_loose and bits < self.wide_bits:
                 raise NeedsSamplesError
@@ -196,7 +200,7 @@ class Quantizer:
         if bits < self.wide_bits:
             return Grid.covering(*least_error_range(self.samples[value], bits, limits), bits)
         low, high = np.clip(extremes(self.samples[value]), *limits)
-        reach = _HEADROOM * max(-low, high)
+        reach = HEADROOM * max(-low, high)
         least, greatest = np.clip([-reach, reach], *limits) if reach else limits
         return Grid.covering(least, greatest, bits)
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from pimdsl.analysis.loops import layer_ops
 from pimdsl.decibels import Powers, bounded
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.layers import LayerRecord
@@ -74,7 +75,7 @@ class Records:
 
     def finish(self, function: FuncOp) -> list[LayerRecord]:
         """Adds the widths that the integer plans ended up with."""
-        for op in function.body.ops:
+        for op in layer_ops(function.body.block):
             if isinstance(op, spat.Conv2DPlanOp | spat.GemmPlanOp) and layer_of(op) in self._layers:
                 self._of(op.result).update(
                     input_bits=width_of(op.input),

@@ -3,14 +3,17 @@
 from collections.abc import Container
 
 import numpy as np
+from xdsl.dialects import scf, tensor
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
+from pimdsl.analysis.loops import carried_by, yield_of
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.dialects.pim.module import PortInfo, ports_of
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
+from pimdsl.ir.elements import is_data
 
 MOST_WHOLE_BITS = 52
 """Scales, offsets and ranges are float64, which holds no more exactly."""
@@ -22,6 +25,7 @@ PICKING = (
     spat.GatherPlanOp,
     spat.ConcatPlanOp,
     spat.PadPlanOp,
+    tensor.ExtractSliceOp,
 )
 
 ALWAYS_WHOLE = (Function.SIGN, Function.ROUND)
@@ -45,6 +49,8 @@ def gives_whole_numbers(op: Operation, whole: Container[SSAValue]) -> bool:
         return True
     if isinstance(op, spat.EmbeddingPlanOp):
         return op.table in whole or is_whole_constant(op.table)
+    if isinstance(op, tensor.ExtractSliceOp | tensor.InsertSliceOp):
+        return all(x in whole or is_whole_constant(x) for x in filter(is_data, op.operands))
     if isinstance(op, spat.PadPlanOp) and not float(op.value.value.data).is_integer():
         return False
     keeps = function_of(op) in LINEAR_IN_PIECES or isinstance(op, (*PICKING, spat.MatMulPlanOp))
@@ -58,7 +64,26 @@ def gives_whole_numbers(op: Operation, whole: Container[SSAValue]) -> bool:
 def whole_values(function: FuncOp) -> set[SSAValue]:
     inputs = zip(function.args, ports_of(function)[0], strict=True)
     whole: set[SSAValue] = {value for value, port in inputs if port.dtype != PortInfo.dtype}
-    for op in function.body.ops:
-        if gives_whole_numbers(op, whole):
-            whole.add(op.results[0])
+    _add_whole(function.body.block, whole)
     return whole
+
+
+def _add_whole(block: Block, whole: set[SSAValue]) -> None:
+    for op in block.ops:
+        if isinstance(op, scf.ForOp):
+            whole |= whole_in_loop(op, whole)
+        elif gives_whole_numbers(op, whole):
+            whole.add(op.results[0])
+
+
+def whole_in_loop(loop: scf.ForOp, before: set[SSAValue]) -> set[SSAValue]:
+    """A carried tensor is whole if it starts so, and a step that finds it so leaves it so."""
+    carried, ending = carried_by(loop), yield_of(loop).operands
+    places = [n for n, x in enumerate(loop.iter_args) if x in before or is_whole_constant(x)]
+    while True:
+        whole = before | {carried[place] for place in places}
+        _add_whole(loop.body.block, whole)
+        kept = [n for n in places if ending[n] in whole or is_whole_constant(ending[n])]
+        if kept == places:
+            return whole | {loop.results[place] for place in places}
+        places = kept

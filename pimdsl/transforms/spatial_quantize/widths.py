@@ -7,10 +7,12 @@ cost if its producer can just write it so, and else by a conversion.
 from collections.abc import Sequence
 
 import numpy as np
+from xdsl.dialects import tensor
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
 
+from pimdsl.analysis.loops import layer_ops
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.dialects.spatial import Function, Reduction
@@ -28,7 +30,8 @@ _MOST_GROWN_ENTRIES = 512
 
 def assign_widths(function: FuncOp) -> None:
     bounds = Bounds()
-    plans = [op for op in function.body.ops if isinstance(op, PlanOp)]
+    ops = layer_ops(function.body.block)
+    plans = [op for op in ops if isinstance(op, PlanOp | tensor.ExtractSliceOp)]
     needs = [bounds(op.result).bits for op in plans]
     for op, bits in zip(plans, needs, strict=True):
         if bits > MOST_BITS:
@@ -36,8 +39,11 @@ def assign_widths(function: FuncOp) -> None:
         _assign(op, bits)
 
 
-def _assign(op: PlanOp, bits: int) -> None:
+def _assign(op: PlanOp | tensor.ExtractSliceOp, bits: int) -> None:
     first = op.operands[0]
+    if isinstance(op, tensor.ExtractSliceOp):
+        _retype(op, width_of(first))
+        return
     if isinstance(op, WindowPlanOp) and op.pad_value is not None:
         _widen(op, 0, bits_for(op.pad_value.value.data))
     if isinstance(op, spat.RequantizePlanOp):
