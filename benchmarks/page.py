@@ -1,4 +1,4 @@
-"""Writes the stored results into docs/performance.md and its chart: python -m benchmarks.page"""
+"""Writes the stored results into the manual and its chart: python -m benchmarks.page"""
 
 import re
 import sys
@@ -10,6 +10,7 @@ from benchmarks.tables import Results, Table
 from benchmarks.workspace import ROOT, Workspace
 
 _SECTION = re.compile(r"(?s)(<!-- suite: (\S+) -->\n).*?(<!-- end -->)")
+_PAGES = ("performance.md", "language-models.md")
 _CHART = "images/speedups.svg"
 
 
@@ -55,5 +56,6 @@ def _provenance(suite: Suite, results: Results) -> str:
 
 
 if __name__ == "__main__":
-    for note in rewrite(ROOT / "docs" / "performance.md", Workspace()):
-        print(f"note: {note}", file=sys.stderr)
+    for name in _PAGES:
+        for note in rewrite(ROOT / "docs" / name, Workspace()):
+            print(f"note: {note}", file=sys.stderr)

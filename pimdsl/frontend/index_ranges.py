@@ -1,7 +1,7 @@
 """The range of an input whose elements index a table, so that the host can refuse any other.
 
-An input gets one only if it holds for all its elements. Any other index is held to its table on
-the chip, where an error cannot name the input.
+An input gets one only if it holds for all its elements that are used. Any other index is held to
+its table on the chip, where an error cannot name the input.
 """
 
 from dataclasses import replace
@@ -32,8 +32,8 @@ def set_index_ranges(function: FuncOp) -> None:
     for index, (port, argument) in enumerate(zip(inputs, function.args, strict=True)):
         if is_float(port.dtype) or size_of(argument) > MOST_ROWS:
             continue
-        rows = _fewest_rows(function, argument)
-        if np.isfinite(rows).all() and rows.min() == rows.max():
+        rows = np.unique(_fewest_rows(function, argument))
+        if len(rows) == 1 and np.isfinite(rows[0]):
             held, count = np.iinfo(port.dtype), int(rows[0])
             limits = max(-count, int(held.min)), min(count - 1, int(held.max))
             inputs[index] = replace(port, range=limits)
@@ -41,14 +41,18 @@ def set_index_ranges(function: FuncOp) -> None:
 
 
 def _fewest_rows(function: FuncOp, argument: SSAValue) -> Array:
-    """For each element of an input, the rows of the shortest table that it indexes."""
+    """For each element of an input that is used, the rows of the shortest table that it indexes."""
     rows = np.full(size_of(argument), np.inf)
+    is_used = np.zeros(len(rows), bool)
     numbers = {argument: np.arange(len(rows), dtype=np.float32).reshape(shape_of(argument))}
     for op in function.body.ops:
-        if isinstance(op, onnx.EmbeddingOp) and op.inputs[1] in numbers:
-            used = numbers[op.inputs[1]]
-            np.minimum.at(rows, used[used != _ELSEWHERE].astype(np.intp), op.rows)
-        elif isinstance(op, _MOVING) and any(each in numbers for each in op.inputs):
+        if isinstance(op, _MOVING) and any(each in numbers for each in op.inputs):
             operands = [numbers.get(x, np.broadcast_to(_ELSEWHERE, shape_of(x))) for x in op.inputs]
             numbers[op.result] = evaluate(op, operands)
-    return rows
+            continue
+        for operand in filter(numbers.__contains__, op.operands):
+            elements = numbers[operand][numbers[operand] != _ELSEWHERE].astype(np.intp)
+            is_used[elements] = True
+            if isinstance(op, onnx.EmbeddingOp) and operand is op.inputs[1]:
+                np.minimum.at(rows, elements, op.rows)
+    return rows[is_used]

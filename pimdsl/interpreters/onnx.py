@@ -231,7 +231,7 @@ def _gather(op: onnx.GatherOp, x: Array) -> Array:
 @_run.register
 def _embedding(op: onnx.EmbeddingOp, table: Array, indices: Array) -> Array:
     axis = op.front_axis()
-    rows = picked_rows(np.moveaxis(table, axis, 0), indices.ravel(), least=-op.rows)
+    rows = picked_rows(op, np.moveaxis(table, axis, 0), indices.ravel(), least=-op.rows)
     return np.moveaxis(rows, 0, axis)
 
 

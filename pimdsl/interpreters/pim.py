@@ -143,7 +143,7 @@ class PimFunctions(InterpreterFunctions):
     def run_load_row(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
         indices, table, dest, position = args
         index = indices.reshape(-1)[_range(op, indices, position, 1, 1)]
-        row = picked_rows(table.reshape(-1, dest.size), index)
+        row = picked_rows(op, table.reshape(-1, dest.size), index)
         return self._store(op, args[:-1], row.reshape(dest.shape))
 
     @impl(pim.SendOp)

@@ -86,7 +86,7 @@ class PlanFunctions(InterpreterFunctions):
 
     @impl(spat.EmbeddingPlanOp)
     def run_embedding(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
-        return (picked_rows(args[1], args[0].ravel(), least=-len(args[1])),)
+        return (picked_rows(op, args[1], args[0].ravel(), least=-len(args[1])),)
 
     @impl(spat.PadPlanOp)
     def run_pad(self, _: Interpreter, op: spat.PadPlanOp, args: PythonValues) -> PythonValues:

@@ -155,7 +155,7 @@ class SpatialFunctions(PlanFunctions):
 
     @impl(spat.LoadRowsOp)
     def run_load_rows(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
-        return (picked_rows(args[1], args[0]),)
+        return (picked_rows(op, args[1], args[0]),)
 
     @impl(spat.ExtractRowsOp)
     def run_extract_rows(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:

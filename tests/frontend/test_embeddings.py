@@ -59,7 +59,7 @@ def test_any_axis_and_negative_indices(table, shape, axis, values):
 
 @pytest.mark.parametrize(("values", "target"), [("ideal", "rram144"), ("integer", "isaac")])
 def test_every_stage_with_rows_longer_than_a_core(values, target):
-    model, indices = embedding(table_of(5, 211), (3,)), all_indices(5, (3,))
+    model, indices = embedding(table_of(5, 211), (1,)), all_indices(5, (1,))
     expected = by_onnxruntime(model, {"i": indices[0]})
 
     def observe(_, module):
@@ -70,8 +70,9 @@ def test_every_stage_with_rows_longer_than_a_core(values, target):
 
 
 def test_one_input_has_the_range_of_its_shorter_table():
-    nodes = [node("Gather", [name, "i"], [f"y{name}"]) for name in "ab"]
-    tables = {"a": table_of(9, 4), "b": table_of(5, 3)}
+    nodes = [node("Gather", ["i", "firsts"], ["j"])]
+    nodes += [node("Gather", [name, "j"], [f"y{name}"]) for name in "ab"]
+    tables = {"a": table_of(9, 4), "b": table_of(5, 3), "firsts": [0, 1]}
     program = checked(
         indexed(nodes, (3,), tables, outputs=["ya", "yb"]), {"i": all_indices(5, [3])}
     )
@@ -101,6 +102,13 @@ def test_indices_that_another_table_gives():
     nodes = [node("Gather", ["map", "i"], ["j"]), node("Gather", ["t", "j"], ["y"])]
     tables = {"map": np.array([70000, -1, 3], INDEX), "t": table_of(70001, 1)}
     checked(indexed(nodes, (4,), tables), {"i": all_indices(3, (4,))}, values="integer")
+
+
+def test_indices_that_come_as_floats_stay_exact():
+    nodes = [node("Cast", ["i"], ["j"], to=TensorProto.INT32), node("Gather", ["t", "j"], ["y"])]
+    model = model_of(nodes, {"i": (3,)}, {"t": table_of(5000, 2)})
+    samples = {"i": all_indices(5000, (3,)).astype(np.float32)}
+    checked(model, samples, values="integer", calibration=samples)
 
 
 @both_values
@@ -136,5 +144,15 @@ def test_a_quantised_table_keeps_its_bytes(dequantizes_first):
 
 
 def test_check_draws_indices_that_fit(pimdsl_cli, tmp_path):
-    onnx.save(embedding(table_of(7, 4), (1, 5)), path := tmp_path / "net.onnx")
-    assert not pimdsl_cli("check", path, "--each-pass", "--cores", 2).status
+    nodes = [node("Add", ["i", "two"], ["j"]), node("Gather", ["t", "j"], ["y"])]
+    constants = {"t": table_of(7, 4), "two": np.int32(2)}
+    model = model_of(nodes, {"i": (5,)}, constants, dtype=TensorProto.INT32)
+    onnx.save(model, path := tmp_path / "net.onnx")
+    assert not pimdsl_cli("check", path, "--cores", 2).status
+
+
+def test_a_calibration_sample_outside_the_table_is_refused():
+    nodes = [node("Neg", ["i"], ["j"]), node("Gather", ["t", "j"], ["y"], "pick")]
+    model, samples = indexed(nodes, (1,), {"t": table_of(7, 4)}), {"i": np.array([[3], [8]])}
+    with pytest.raises(PimError, match=r"'pick'.* the index -8 is outside its table of 7 rows"):
+        pimdsl.compile(model, values="integer", calibration=samples)

@@ -27,6 +27,7 @@ def test_outlier_channels_cost_the_others_and_the_residual_little(monkeypatch):
     assert apart > decibels(model, quantized(model, samples[:16]), samples[16:]) + 6
 
 
+@pytest.mark.filterwarnings("ignore:the samples of .mask. hold only")
 @pytest.mark.parametrize("fill", [-1e4, float(np.finfo(np.float32).min)])
 @pytest.mark.parametrize("dtype", ["int64", "float32"])
 def test_a_run_time_mask_leaves_the_scores_their_bits(dtype, fill):

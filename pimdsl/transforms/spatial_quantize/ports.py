@@ -7,12 +7,14 @@ import numpy as np
 from xdsl.ir import Block, SSAValue
 
 from pimdsl.dialects.pim.constants import is_constant
+from pimdsl.dialects.pim.embeddings import MOST_ROWS
 from pimdsl.dialects.pim.module import PortInfo
 from pimdsl.errors import PimNote
 from pimdsl.ir.elements import integer
 from pimdsl.ir.shapes import shape_of, tensor_of
 from pimdsl.target.integers import bytes_for
 from pimdsl.target.scaling import Scaling
+from pimdsl.transforms.spatial_quantize.embeddings import holds_indices
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, is_whole
 from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
 from pimdsl.transforms.spatial_quantize.wholeness import is_whole_constant
@@ -74,6 +76,9 @@ def quantize_input(quantizer: Quantizer, value: SSAValue, port: PortInfo) -> Por
         # A zero point costs an instruction, and is worth that only if it saves a byte.
         plain, shifted = Grid(1.0, 0, low, high), Grid.signed(1.0, 0, low, high)
         grid = shifted if bytes_for(shifted.bits) < bytes_for(plain.bits) else plain
+        quantizer.whole.add(value)
+    elif holds_indices(quantizer, value):
+        grid = Grid(1.0, 0, -MOST_ROWS - 1, MOST_ROWS)
         quantizer.whole.add(value)
     elif (stated := quantizer.flow.stated_grid_of(value)) is not None:
         grid = stated

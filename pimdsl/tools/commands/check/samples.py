@@ -24,6 +24,8 @@ _SAMPLES = 2  # the second shows whether the first left anything behind in memor
 _MOST_DRAWN_BITS = 12
 """Of whole numbers. Float32 holds the product of two such exactly, and an int32 many of those."""
 
+_PICKING_ROWS = ("onnx.Embedding", "spat.embedding_plan", "spat.load_rows", "pim.load_row")
+
 
 def choose_samples(args: argparse.Namespace, function: FuncOp) -> list[Arrays]:
     """Each input takes its `--input`, else its first calibration samples, else random values."""
@@ -35,9 +37,12 @@ def choose_samples(args: argparse.Namespace, function: FuncOp) -> list[Arrays]:
     calibration = calibration_of(args)
     typical = Samples(calibration, ports).read(range(_SAMPLES)) if calibration else {}
     random = np.random.default_rng(0)
+    has_tables = any(op.name in _PICKING_ROWS for op in function.walk())
 
     def values(port: PortInfo, own_type: Attribute, number: int) -> NDArray[Any]:
         chosen = _random(random, port, own_type)
+        if has_tables and port.range is None and _whole_range(port, own_type):
+            chosen = chosen % 2  # It may lead to an index, and most tables have these two rows.
         if (stack := typical.get(port.name)) is not None:
             chosen = stack[number]
         chosen = np.asarray(given.get(port.name, chosen))
