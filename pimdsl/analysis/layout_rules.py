@@ -5,6 +5,7 @@
 | `conv2d_plan`, `pool_plan` | input and result channels last |
 | `gemm_plan`, `softmax_plan` | its axis innermost, and the input in the result's order |
 | `matmul_plan`, `embedding_plan` | everything dense |
+| `matmul_plan`, where crossbars may be rewritten | as `gemm_plan`, with `rhs` in any order |
 | `transpose_plan`, `reshape_plan` | the elements stay in their physical order |
 | `materialize_layout` | nothing: it is the only op that moves data |
 | all others | every input in the result's order |
@@ -20,6 +21,7 @@ from xdsl.ir import SSAValue
 
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
+from pimdsl.dialects.pim.module import options_of
 from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, LayoutAttr, lies_as, order_of
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.ir.elements import is_element
@@ -53,11 +55,15 @@ def suits(op: PlanOp) -> bool:
 
 def laid_out_operands(op: PlanOp) -> list[int]:
     """The positions of the operands whose layout matters."""
-    has_parameters = isinstance(
+    has_parameters = _may_be_written(op) or isinstance(
         op, spatial.Conv2DPlanOp | spatial.GemmPlanOp | spatial.BiasAddPlanOp
     )
     inputs = op.operands[:1] if has_parameters else op.operands
     return [index for index, value in enumerate(inputs) if not is_constant(value)]
+
+
+def _may_be_written(op: PlanOp) -> bool:
+    return isinstance(op, spatial.MatMulPlanOp) and options_of(op).rewrite_crossbars
 
 
 def orders_for_input(op: PlanOp, order: Shape) -> Orders:
@@ -80,6 +86,8 @@ def orders_for_result(op: PlanOp, order: Shape) -> Orders:
         case spatial.ReshapePlanOp():
             inputs = _reshaped_order(shape_of(op.result), order, shape_of(op.input))
             return _dense_orders(op) if inputs is None else Orders(inputs, order)
+        case spatial.MatMulPlanOp() if _may_be_written(op):
+            order = with_axis_at(order, len(order) - 1, len(order) - 1)
         case spatial.MatMulPlanOp() | spatial.EmbeddingPlanOp():
             return _dense_orders(op)
         case spatial.Conv2DPlanOp() | spatial.PoolPlanOp():

@@ -104,6 +104,8 @@ class _Reader(NamedTuple):
 class TaskGraph:
     def __init__(self, function: FuncOp):
         self.chip, self.provenance = chip_of(function), Provenance()
+        self.lent_crossbars = 0
+        """Those of each core that are set aside for `spat.matmul`, and that `chip` leaves out."""
         self.computes: list[Compute] = []
         self.streams: list[Stream] = []
         self.task_count = self.strip_count = self._read_count = 0

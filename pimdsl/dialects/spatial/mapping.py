@@ -14,6 +14,10 @@ from pimdsl.ir.shapes import require
 SPREAD = "spread"
 """The strategy of a plan without a window: `replicas` groups take boxes of `tile` elements."""
 
+WRITTEN = "written"
+"""A product of two run-time tensors on crossbars: a lane writes `tile` columns of a matrix, and
+multiplies `row_block` vectors by them. `replicas` groups share the lanes."""
+
 FOLLOW = ("follow-first", "follow-second")
 """The plan works on the lanes that made its first or second input, or else is spread."""
 

@@ -24,7 +24,7 @@ from xdsl.irdl import (
 from xdsl.traits import Pure
 from xdsl.utils.str_enum import StrEnum
 
-from pimdsl.dialects.pim.module import chip_of
+from pimdsl.dialects.pim.module import chip_of, options_of
 from pimdsl.dialects.spatial.clauses import Clauses, ClauseSyntaxOp
 from pimdsl.dialects.spatial.layouts import require_known_layout
 from pimdsl.dialects.spatial.mapping import MappingAttr
@@ -37,6 +37,7 @@ from pimdsl.ir.elements import (
     require_fits,
     require_same_elements,
     require_same_kind,
+    width_of,
 )
 from pimdsl.ir.shapes import (
     Shape,
@@ -304,7 +305,8 @@ def _broadcast(shapes: Sequence[Shape]) -> Shape:
 class MatMulPlanOp(PlanOp):
     """The dot product of each row of `lhs` with each row of `rhs`, both known only at run time.
 
-    Leading axes are batches, and broadcast where their size is 1.
+    Leading axes are batches, and broadcast where their size is 1. Where crossbars may be rewritten,
+    the integers of `rhs` may be narrower than those of `lhs`, so that they fit the chip's weights.
 
     ```mlir
     %r = spat.matmul_plan %x, %y : (tensor<2x3x8xf32>, tensor<2x5x8xf32>) -> tensor<2x3x5xf32>
@@ -321,7 +323,12 @@ class MatMulPlanOp(PlanOp):
         super().__init__(operands=[lhs, rhs], result_types=[result_type])
 
     def verify_elements(self) -> None:
-        require_vector_elements(Opcode.VVDMUL, self.operands, self.result)
+        operands = self.operands
+        if self.lhs.type != self.rhs.type and options_of(self).rewrite_crossbars:
+            require_same_kind("its inputs", *operands)
+            if is_integer(self.rhs) and width_of(self.rhs) < width_of(self.lhs):
+                operands = operands[:1]
+        require_vector_elements(Opcode.VVDMUL, operands, self.result)
 
     @staticmethod
     def _shape(lhs: SSAValue, rhs: SSAValue) -> Shape:

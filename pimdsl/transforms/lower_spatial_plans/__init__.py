@@ -29,6 +29,7 @@ from pimdsl.transforms.lower_spatial_plans.integers import (
 )
 from pimdsl.transforms.lower_spatial_plans.lowering import as_logical, physical
 from pimdsl.transforms.lower_spatial_plans.pointwise import LowerPointwise, LowerSoftmax
+from pimdsl.transforms.lower_spatial_plans.products import LowerMatMul
 from pimdsl.transforms.lower_spatial_plans.rearranging import (
     LowerConcat,
     LowerGather,
@@ -37,7 +38,7 @@ from pimdsl.transforms.lower_spatial_plans.rearranging import (
     LowerRenaming,
 )
 from pimdsl.transforms.lower_spatial_plans.records import record_layers
-from pimdsl.transforms.lower_spatial_plans.reductions import LowerMatMul, LowerReduce
+from pimdsl.transforms.lower_spatial_plans.reductions import LowerReduce
 from pimdsl.transforms.lower_spatial_plans.windows import LowerPool, LowerProduct
 
 _LOWERINGS = (

@@ -10,7 +10,7 @@ from xdsl.ir import OpResult, SSAValue
 
 from pimdsl.building.emitter import RESHAPES
 from pimdsl.building.graph import Batch, GraphEmitter
-from pimdsl.building.tiling import Tiling, contiguous_box, producer_tiling, spread
+from pimdsl.building.tiling import Tiling, contiguous_box, grid_of, producer_tiling, spread
 from pimdsl.building.widths import converted
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import constant_array
@@ -197,23 +197,28 @@ def _minimum(lane: Batch, *pair: SSAValue) -> SSAValue:
 
 
 class LowerSoftmax(Lowering[SoftmaxPlanOp]):
-    """Emits tiles of whole vectors."""
+    """Emits tiles of whole vectors. It can follow a producer whose lanes make such tiles."""
 
     PLAN: ClassVar = SoftmaxPlanOp
 
     def lower(self, op: SoftmaxPlanOp, graph: GraphEmitter) -> SSAValue:
         mapping, length = mapping_of(op), shape_of(op.input)[op.axis.value.data]
-        shape = (size_of(op.input) // length, length)
-        source = graph.reshape(physical(graph, op.input, order_of(op.result)), shape)
-        box = contiguous_box(shape, max(mapping.tile, length))
+        source = physical(graph, op.input, order_of(op.result))
 
         def softmax(lane: Batch, part: SSAValue) -> SSAValue:
             return lane.assemble(
-                box[0],
+                size_of(part) // length,
                 length,
                 lambda e, row: e(spatial.SoftmaxOp(e.slice(part, row * length, length))),
             )
 
-        return _map_tiles(
-            graph, [source], shape, spread(graph, shape, box, mapping.replicas), softmax
-        )
+        made = _tiled(source) if mapping.strategy in FOLLOW else None
+        if made and made[1][-1] == made[2].box[-1] == length:
+            return _map_tiles(graph, [made[0]], *made[1:], softmax)
+        shape = (size_of(op.input) // length, length)
+        source, box = graph.reshape(source, shape), contiguous_box(shape, max(mapping.tile, length))
+        if made:  # It has no groups of its own, so those of the producer take the tiles in turn.
+            tiling = Tiling(box, np.resize(np.unique(made[2].groups), grid_of(shape, box)))
+        else:
+            tiling = spread(graph, shape, box, mapping.replicas)
+        return _map_tiles(graph, [source], shape, tiling, softmax)

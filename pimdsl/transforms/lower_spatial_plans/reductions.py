@@ -6,25 +6,24 @@ from typing import ClassVar
 import numpy as np
 from xdsl.ir import SSAValue
 
-from pimdsl.building.emitter import Emitter
+from pimdsl.building.emitter import RESHAPES, Emitter
 from pimdsl.building.graph import Batch, GraphEmitter
 from pimdsl.building.linear import Linear
 from pimdsl.building.tiling import (
     Tiling,
     contiguous_box,
     even_piece,
-    grid_of,
-    matmul_box,
     producer_tiling,
     spread,
 )
 from pimdsl.building.widths import converted
 from pimdsl.dialects import spatial
-from pimdsl.dialects.spatial import MatMulPlanOp, ReducePlanOp, Reduction
+from pimdsl.dialects.pim.module import options_of
+from pimdsl.dialects.spatial import ReducePlanOp, Reduction
 from pimdsl.dialects.spatial.layouts import order_of
 from pimdsl.dialects.spatial.mapping import FOLLOW
 from pimdsl.ir.elements import element_of, is_integer, range_of
-from pimdsl.ir.shapes import ceil_div, shape_of, size_of
+from pimdsl.ir.shapes import Shape, ceil_div, dense_strides, shape_of, size_of
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.lower_spatial_plans.folds import fold, reduce_integer_rows
 from pimdsl.transforms.lower_spatial_plans.lowering import Lowering, mapping_of, physical
@@ -39,6 +38,34 @@ def _innermost(box: list[int], axes: list[int]) -> int:
     return count if prod(box[len(box) - count :]) > 1 else 0
 
 
+def _before_reshapes(value: SSAValue, axes: list[int]) -> tuple[SSAValue, list[int]]:
+    """The same reduction on the tensor as its lanes made it, if each axis there is reduced or kept.
+
+    A layer norm after a matrix product reduces axis 2 of [2, 8, 64], which is axis 3 of the
+    product's [1, 1, 16, 64].
+    """
+    made = value
+    while isinstance(made.owner, RESHAPES):
+        made = made.owner.operands[0]
+    reduced = _stride_ranges(shape_of(value), axes)
+    own = [
+        axis
+        for axis, stride in enumerate(dense_strides(shape_of(made)))
+        if any(low <= stride < high for low, high in reduced)
+    ]
+    is_same = _stride_ranges(shape_of(made), own) == reduced
+    return (made, own) if is_same and producer_tiling(made) else (value, axes)
+
+
+def _stride_ranges(shape: Shape, axes: list[int]) -> list[tuple[int, int]]:
+    """The strides that these axes span, with neighbours joined, so that no reshape changes them."""
+    strides, ends = dense_strides(shape), set[int]()
+    for axis in axes:
+        ends ^= {strides[axis]}
+        ends ^= {strides[axis] * shape[axis]}
+    return list(zip(sorted(ends)[::2], sorted(ends)[1::2], strict=True))
+
+
 class LowerReduce(Lowering[ReducePlanOp]):
     """Reduces each box where it lies, and then the partial results, axis by axis, in a tree."""
 
@@ -48,6 +75,8 @@ class LowerReduce(Lowering[ReducePlanOp]):
         order, mapping, kind = order_of(op.result), mapping_of(op), op.kind.data
         value = physical(graph, op.input, order)
         axes = sorted({order.index(axis) for axis in op.axes.get_values()})
+        if mapping.strategy in FOLLOW and options_of(op).rewrite_crossbars:
+            value, axes = _before_reshapes(value, axes)
         if mapping.strategy in FOLLOW and (found := producer_tiling(value)):
             tiling = found[1]
         else:
@@ -108,37 +137,3 @@ class LowerReduce(Lowering[ReducePlanOp]):
         fan_in = even_piece(count, int(np.clip(elements // prod(box), 2, _FAN_IN)))
         lasts = np.minimum(np.arange(1, ceil_div(count, fan_in) + 1) * fan_in, count) - 1
         return Tiling((*box[:axis], fan_in, *box[axis + 1 :]), tiling.groups.take(lasts, axis))
-
-
-class LowerMatMul(Lowering[MatMulPlanOp]):
-    """Emits a dot product for each element, since a crossbar cannot take a run-time matrix."""
-
-    PLAN: ClassVar = MatMulPlanOp
-
-    def lower(self, op: MatMulPlanOp, graph: GraphEmitter) -> SSAValue:
-        mapping, shape, depth = mapping_of(op), shape_of(op.result), shape_of(op.lhs)[-1]
-        box = matmul_box(shape, depth, mapping.tile)
-        grid = grid_of(shape, box)
-        # Neighbouring lanes share their right-hand side, so each group takes a range of them.
-        replicas = min(mapping.replicas, prod(grid))
-        groups = np.repeat(graph.groups.fresh(replicas), ceil_div(prod(grid), replicas))
-        lane = graph.batch(groups[: prod(grid)].reshape(grid))
-
-        def read(operand: SSAValue, axis: int) -> SSAValue:
-            *batch, _, _ = shape_of(operand)
-            source = physical(graph, operand, range(len(shape)))
-            source = graph.resized(source, (*batch, grid[axis] * box[axis], depth))
-            corner = [at if size > 1 else 0 for at, size in zip(lane.at, batch, strict=False)]
-            return lane.read(
-                source, [*corner, lane.at[axis] * box[axis], 0], (*box[:-2], box[axis], depth)
-            )
-
-        lhs, rhs = read(op.lhs, -2), read(op.rhs, -1)
-
-        def dot(emit: Emitter, index: Linear) -> SSAValue:
-            row, column = emit.coordinates(index, box[-2:])
-            vectors = emit.slice(lhs, row * depth, depth), emit.slice(rhs, column * depth, depth)
-            return emit(spatial.VVDMulOp(*vectors, element=element_of(op.result)))
-
-        lane.write_tile(lane.assemble(prod(box), 1, dot), box)
-        return graph.resized(lane.finish()[0], shape)

@@ -41,7 +41,7 @@ from pimdsl.transforms.pim_merge_compute_nodes.emission import emit_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.fit import buffers_alone
 from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule, best_schedule
-from pimdsl.transforms.pim_merge_compute_nodes.phases import Phases, phases_of
+from pimdsl.transforms.pim_merge_compute_nodes.phases import Phases, lend_crossbars, phases_of
 from pimdsl.transforms.pim_merge_compute_nodes.placement import NoRoomError
 from pimdsl.transforms.pim_merge_compute_nodes.placers import (
     PlacementProblem,
@@ -161,12 +161,13 @@ class PimMergeComputeNodesPass(ModulePass):
             return
         erase_dead_ops(function)
         hoist_invariants(function)  # The cores' programs will name the weights.
-        graph, costs = _task_graph(function, chip), Costs(chip)
+        graph = _task_graph(function, chip)
         last = function.body.block.last_op
         if not len(graph.result_moves.to) or last is None:
             return
+        lend_crossbars(graph)
         memory = MemoryBudget(graph)
-        schedule = schedule_of(graph, memory, costs, options)
+        schedule = schedule_of(graph, memory, Costs(graph.chip), options)
         if schedule.rewrites:
             record_phases(function, schedule.rewrites, schedule.buffers)
         last.operands = emit_schedule(schedule, memory.for_pools(schedule.buffers), last)

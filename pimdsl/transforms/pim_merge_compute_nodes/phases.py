@@ -15,6 +15,7 @@ import numpy as np
 
 from pimdsl.analysis.packing import first_fit
 from pimdsl.analysis.task_graph import TaskGraph
+from pimdsl.dialects.spatial import MatmulOp
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.syntax import Ints
 from pimdsl.target.chip import Chip
@@ -61,6 +62,19 @@ class Phases:
         bank_ns = np.array([bank.write_ns(costs)[0] for bank in self.banks.banks])
         times = bank_ns[self.banks.bank_of[matrix[firsts]]]
         return np.bincount(task[firsts], times, len(self.of_task))
+
+
+def lend_crossbars(graph: TaskGraph) -> None:
+    """Where crossbars are scarce, the groups on a core share those that their products borrow."""
+    chip, ops = graph.chip, (op for compute in graph.computes for op in compute.op.walk())
+    loan = max((op.crossbars(chip) for op in ops if isinstance(op, MatmulOp)), default=0)
+    if not 0 < loan < chip.crossbars_per_core:
+        return
+    needs = crossbars_of(graph, np.arange(graph.task_count), graph.task_group)[:, None]
+    has_phases = any(np.any(compute.op.lane_phases) for compute in graph.computes)
+    if has_phases or first_fit(needs, [chip.crossbars_per_core]).max() >= chip.cores:
+        graph.lent_crossbars = loan
+        graph.chip = chip.with_fields({"crossbar_count": chip.crossbars_per_core - loan})
 
 
 def phases_of(graph: TaskGraph, may_rewrite: bool) -> Phases | None:

@@ -114,14 +114,17 @@ def group_needs(alone: Buffers, memory: MemoryBudget, is_rewritten: Mask | None 
 
 
 def crossbars_of(graph: TaskGraph, tasks: Ints, task_group: Ints) -> Ints:
-    """What each group needs for the matrices of these tasks."""
+    """What each group needs for the matrices of these tasks, and the most that one borrows."""
     # The other tasks count towards one more group, which is then left out.
     group = np.full(graph.task_count, count := int(task_group.max()) + 1)
     group[tasks] = task_group[tasks]
-    uses = [
-        (frame, op.matrix, group[compute.first_task + frame.lanes])
-        for compute in graph.computes
-        for op, frame in compute.frame.walk()
-        if isinstance(op, spatial.VmmOp)
-    ]
-    return np.array(crossbars_by_owner(uses, count + 1, graph.chip.crossbar_columns)[:-1])
+    uses, borrowed = [], np.zeros(count + 1, np.int64)
+    for compute in graph.computes:
+        for op, frame in compute.frame.walk():
+            if isinstance(op, spatial.VmmOp):
+                uses.append((frame, op.matrix, group[compute.first_task + frame.lanes]))
+            elif isinstance(op, spatial.MatmulOp):
+                owners = group[compute.first_task + frame.lanes]
+                beyond_lent = op.crossbars(graph.chip) - graph.lent_crossbars
+                borrowed[owners] = np.maximum(borrowed[owners], beyond_lent)
+    return (crossbars_by_owner(uses, count + 1, graph.chip.crossbar_columns) + borrowed)[:-1]

@@ -19,7 +19,7 @@ from pimdsl.ir.shapes import size_of
 from pimdsl.strategies import Context
 from pimdsl.target.costs import Amount, Costs
 from pimdsl.target.integers import bytes_for
-from pimdsl.target.isa import BINARY_VECTOR
+from pimdsl.target.isa import BINARY_VECTOR, Opcode
 
 LONG_VECTOR = 1024
 """Followers are priced per element on a vector this long, since the tile is not chosen yet."""
@@ -74,6 +74,8 @@ def with_followers(context: Context, op: PlanOp, followers: list[PlanOp]) -> Con
         first = follower.operands[0]
         costs = context.costs.at(bits_per_element(first, context.chip))
         vector_ns = costs.vector(LONG_VECTOR, len(follower.operands))
+        if isinstance(follower, spatial.SoftmaxPlanOp):
+            vector_ns = costs.vector_instruction(Opcode.VSOFTMAX, LONG_VECTOR)
         vector_ns += sent * _receive_ns(first, costs)
         element_ns += vector_ns / LONG_VECTOR * size_of(first) / size_of(op.result)
         vectors += len(follower.operands) - 1 + sent

@@ -24,6 +24,7 @@ from pimdsl.strategies.strategy import refusal_for
 from pimdsl.transforms.spatial_plan_resources.capacity import NEAR_MISS, core_share, usable_bytes
 from pimdsl.transforms.spatial_plan_resources.followers import with_followers
 from pimdsl.transforms.spatial_plan_resources.network import Actor
+from pimdsl.transforms.spatial_plan_resources.products import product_candidates
 from pimdsl.transforms.spatial_plan_resources.spread import spread_candidates
 
 _NEARLY_LEAST = 1.1
@@ -49,6 +50,8 @@ class Shortlister:
             found = self._window_candidates(geometry, context, offered)
             if not len(found):
                 raise IRError(op, _why_none(geometry, context, offered))
+        elif isinstance(op, spatial.MatMulPlanOp) and context.options.rewrite_crossbars:
+            found = product_candidates(op, context)
         else:
             found = spread_candidates(op, context)
 

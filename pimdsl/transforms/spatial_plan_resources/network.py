@@ -21,6 +21,7 @@ from xdsl.ir import Block, SSAValue
 from pimdsl.analysis.loops import block_of, carried_by, layer_ops
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import is_constant
+from pimdsl.dialects.pim.module import options_of
 from pimdsl.dialects.spatial.layouts import lies_as, order_of, physical_shape
 from pimdsl.dialects.spatial.mapping import FOLLOW, FOLLOW_USER
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
@@ -181,12 +182,20 @@ def _take_over(plans: list[PlanOp], maker: Actor, user: Actor) -> None:
         user.followers += [(plan, FOLLOW_USER) for plan in plans]
 
 
+def _ends_attention_scores(op: PlanOp, maker: dict[SSAValue, Actor]) -> bool:
+    """Whether it is a softmax of a product that may be on crossbars, and so makes whole rows."""
+    if not isinstance(op, spatial.SoftmaxPlanOp) or op.input not in maker:
+        return False
+    return isinstance(maker[op.input].op, spatial.MatMulPlanOp) and options_of(op).rewrite_crossbars
+
+
 def _leader(
     op: PlanOp, maker: dict[SSAValue, Actor], sources: dict[SSAValue, list[Actor]]
 ) -> int | None:
     """The input on whose lanes an op should run: the full-sized one that is made last."""
-    if isinstance(op, spatial.ReducePlanOp):
-        return 0 if op.input in maker and block_of(op.input) is op.parent else None
+    if isinstance(op, spatial.ReducePlanOp) or _ends_attention_scores(op, maker):
+        value = op.operands[0]
+        return 0 if value in maker and block_of(value) is op.parent else None
     if not isinstance(op, PointwisePlanOp):
         return None
     depths = {

@@ -25,6 +25,7 @@ from pimdsl.target.costs import Costs
 from pimdsl.transforms.spatial_plan_resources.allocation import allocate
 from pimdsl.transforms.spatial_plan_resources.cuts import loop_bodies, quickest_cuts
 from pimdsl.transforms.spatial_plan_resources.latency import aim_of
+from pimdsl.transforms.spatial_plan_resources.loans import tables_for_phases
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked
 from pimdsl.transforms.spatial_plan_resources.writes import WriteCost, with_writes, write_cost
 
@@ -41,6 +42,15 @@ class Choice(NamedTuple):
 
 
 def plan_phases(table: CandidateTable) -> list[Choice]:
+    rows, split = min(
+        ((rows, _best_split(own)) for rows, own in tables_for_phases(table)),
+        key=lambda each: each[1].aim,
+    )
+    choices = zip(rows, split.choices(), strict=True)
+    return [choice._replace(pick=int(own[choice.pick])) for own, choice in choices]
+
+
+def _best_split(table: CandidateTable) -> "_Split":
     costs = Costs(table.chip)
     writes = [
         write_cost(actor, found, costs)
@@ -53,7 +63,7 @@ def plan_phases(table: CandidateTable) -> list[Choice]:
     for crossbars in sorted({*np.minimum(shares, most).tolist()} - {0}):
         split = _Split(table, writes, crossbars, without_residents.savings(crossbars))
         best = min(best, split, key=lambda each: each.aim)
-    return best.choices()
+    return best
 
 
 class _ResidentPart:

@@ -16,9 +16,9 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from pimdsl.building.tiling import even_piece
 from pimdsl.dialects import spatial
-from pimdsl.dialects.pim.constants import ConstantOp, constant_array
+from pimdsl.dialects.pim.constants import ConstantOp, constant_array, is_constant
 from pimdsl.dialects.spatial import Function, Reduction
-from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, order_of, with_order
+from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, lies_as, order_of, with_order
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.ir.elements import (
     bytes_per_element,
@@ -60,6 +60,13 @@ class _Writer:
         return self._rewriter.insert(
             ConstantOp(values, tensor_of(np.shape(values), element))
         ).result
+
+    def in_order(self, value: SSAValue, order: Shape) -> SSAValue:
+        if is_constant(value) or lies_as(value, order):
+            return value
+        wanted = with_order(value, order)
+        copy = spatial.MaterializeLayoutOp.create(operands=[value], result_types=[wanted])
+        return self(copy, wanted)
 
     def scalar(self, value: float, element: Attribute) -> SSAValue:
         return self.constant(np.full([1] * len(self._order), value), element)
@@ -122,8 +129,13 @@ class CutProduct(_Cut):
         if depth <= self.most_elements(op.lhs):
             return
         write = _Writer(op, axes, rewriter)
-        lhs = write(spatial.ReshapePlanOp(op.lhs, (*left[:-1], 1, depth)))
-        rhs = write(spatial.ReshapePlanOp(op.rhs, (*right[:-2], 1, *right[-2:])))
+        # Where crossbars may be rewritten, a product takes other layouts and a narrower `rhs` too.
+        lhs, rhs = (write.in_order(each, axes[:-1]) for each in op.operands)
+        lhs = write(spatial.ReshapePlanOp(lhs, (*left[:-1], 1, depth)))
+        rhs = write(spatial.ReshapePlanOp(rhs, (*right[:-2], 1, *right[-2:])))
+        if element_of(rhs) != element_of(lhs):
+            low, high = (int(end) for end in range_of(rhs))
+            rhs = write(spatial.RequantizePlanOp([rhs], 0, low, high, element_of(lhs)))
         terms = sums = element_of(op.result)
         if is_integer(op.result):
             # The whole sum fits the result, but some of its terms together need not.
@@ -134,6 +146,10 @@ class CutProduct(_Cut):
         if sums != element_of(op.result):
             low, high = (int(end) for end in range_of(op.result))
             total = write(spatial.RequantizePlanOp([total], 0, low, high, element_of(op.result)))
+        if not lies_as(op.result, axes[:-1]):
+            dense = with_order(op.result, axes[:-1])
+            total = write(spatial.ReshapePlanOp(total, shape_of(op.result)), dense)
+            total = write.in_order(total, order_of(op.result))
         write.finish(total)
 
 
