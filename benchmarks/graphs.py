@@ -33,8 +33,9 @@ def _chain(x: Tensor, nodes: int, net: _Builder, link: Callable[[Tensor], Tensor
 
 
 def _elementwise(net: _Builder, nodes: int) -> list[Tensor]:
-    x = net.input()
-    return _chain(x, nodes, net, lambda y: net.apply("Tanh", net.apply("Add", y, x.name)))
+    """With two inputs, since on integers any function of one becomes a single table."""
+    x, term = net.input(), net.input().name
+    return _chain(x, nodes, net, lambda y: net.apply("Tanh", net.apply("Add", y, term)))
 
 
 def _gemms(net: _Builder, nodes: int) -> list[Tensor]:

@@ -1,6 +1,6 @@
 """Where each execution of an op falls in the unrolled program of its core."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,20 +20,23 @@ class Placed(NamedTuple):
 
 
 def program_order(
-    root: Frame, counts: Callable[[Operation], bool], only: Iterable[Operation] | None = None
+    root: Frame, counts: Callable[[Operation], bool], only: Sequence[Operation] | None = None
 ) -> tuple[Ints, list[Placed]]:
     """How many executions of the ops that count each lane has, and where those are.
 
-    With `only`, the other ops of the root's block are not entered.
+    With `only`, in the order of the root's block, the other ops of that block are left out.
     """
-    entered = set(root.block.ops if only is None else only)
     lengths: dict[Frame, Ints] = {}
     nested: dict[Operation, list[tuple[Frame, Ints]]] = {}
 
+    def ops_of(frame: Frame) -> Sequence[Operation]:
+        return only if frame is root and only is not None else list(frame.block.ops)
+
     def measure(frame: Frame) -> Ints:
-        total = np.full(frame.count, sum(map(counts, frame.block.ops)), np.int64)
-        for op in frame.block.ops:
-            for child in frame.children(op) if frame is not root or op in entered else ():
+        ops = ops_of(frame)
+        total = np.full(frame.count, sum(map(counts, ops)), np.int64)
+        for op in ops:
+            for child in frame.children(op):
                 own = np.bincount(child.parent_rows, measure(child), frame.count).astype(np.int64)
                 if own.any():
                     nested.setdefault(op, []).append((child, own))
@@ -44,7 +47,7 @@ def program_order(
     placed: list[Placed] = []
 
     def place(frame: Frame, position: Ints) -> None:
-        for op in frame.block.ops:
+        for op in ops_of(frame):
             if counts(op):
                 placed.append(Placed(op, frame, position))
                 position = position + 1

@@ -56,16 +56,28 @@ def apply_patterns(
     root: Operation, patterns: Sequence[RewritePattern], *, repeat: bool = True
 ) -> None:
     """Rewrites the ops inside `root`: until nothing matches, or else once each in program order."""
-    walker = PatternRewriteWalker(
-        _Applier(list(patterns), dce_enabled=False),
-        apply_recursively=repeat,
-        listener=PatternRewriterListener(operation_replacement_handler=[_keep_location]),
-    )
+    applier = _Applier(list(patterns), dce_enabled=False)
+    listener = PatternRewriterListener(operation_replacement_handler=[_keep_location])
     try:
-        for region in root.regions:
-            walker.rewrite_region(region)
+        if repeat:
+            for region in root.regions:
+                PatternRewriteWalker(applier, listener=listener).rewrite_region(region)
+        else:
+            _apply_once(root, applier, listener)
     except _Escape as escape:
         raise escape.error from None
+
+
+def _apply_once(
+    root: Operation, pattern: RewritePattern, listener: PatternRewriterListener
+) -> None:
+    """As xDSL's walker would, whose worklist costs more than most of these patterns."""
+    rewriter = PatternRewriter(InsertPoint.at_end(Block()))
+    rewriter.extend_from_listener(listener)
+    for op in ops_inside(root):
+        if (block := op.parent) is not None:  # else it has been erased meanwhile
+            rewriter.has_done_action, rewriter.insertion_point = False, InsertPoint(block, op)
+            pattern.match_and_rewrite(op, rewriter)
 
 
 def replace_keeping_origin(old: Operation, new: Operation, rewriter: PatternRewriter) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, Self
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, MemRefType, StringAttr, f32, i64
@@ -36,7 +37,12 @@ class Space(StrEnum):
     CROSSBAR = "crossbar"
 
     def memref(self, shape: Sequence[int], element: Attribute = f32) -> MemRefType:
-        return MemRefType(element, shape, memory_space=StringAttr(self.value))
+        return _memref_type(tuple(shape), element, self.value)
+
+
+@lru_cache(1024)
+def _memref_type(shape: tuple[int, ...], element: Attribute, space: str) -> MemRefType:
+    return MemRefType(element, shape, memory_space=StringAttr(space))
 
 
 def space_of(value: SSAValue | Attribute) -> str | None:

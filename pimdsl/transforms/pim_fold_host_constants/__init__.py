@@ -19,6 +19,7 @@ from pimdsl.dialects import pim
 from pimdsl.dialects.pim.cores import Space, space_of
 from pimdsl.dialects.pim.module import chip_of, entry_function
 from pimdsl.ir.elements import element_of
+from pimdsl.ir.walking import ops_inside
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_fold_host_constants.evaluation import contents_after, costs_for, time_of
 from pimdsl.transforms.pim_fold_host_constants.preparations import Preparation, preparations_in
@@ -78,7 +79,7 @@ class PimFoldHostConstantsPass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         function, costs = entry_function(op), Costs(chip_of(op))
         constants: list[Operation] = [
-            each for each in function.walk() if type(each) is pim.ConstantOp
+            each for each in ops_inside(function) if type(each) is pim.ConstantOp
         ]
         # Each block is looked at after those inside it have changed, and before it may be erased.
         for block in sorted(_blocks_that_load(constants), key=_depth, reverse=True):

@@ -65,7 +65,8 @@ def preparations_in(block: Block) -> list[Preparation]:
     for buffer in untouched:
         for user in users_of(buffer):
             touched_by.setdefault(_ancestor_in(block, user), set()).add(buffer)
-    found: list[Preparation] = []
+    found: dict[Preparation, None] = {}
+    holder: dict[SSAValue, Preparation] = {}
     prepared: set[SSAValue] = set()  # the buffers that only steps have touched so far
     for op in sorted(touched_by, key=order.__getitem__):
         buffers = touched_by[op]
@@ -75,13 +76,16 @@ def preparations_in(block: Block) -> list[Preparation]:
         if step is None:
             prepared -= buffers
             continue
-        earlier = [each for each in found if each.buffers & buffers]
+        earlier = {holder[buffer] for buffer in buffers if buffer in holder}
         steps = sorted((s for each in earlier for s in each.steps), key=lambda s: order[s.op])
         shared = buffers.union(*(each.buffers for each in earlier))
         joined = Preparation([*steps, step], shared, frame)
-        found = [*(each for each in found if each not in earlier), joined]
+        for each in earlier:
+            del found[each]
+        found[joined] = None
+        holder |= dict.fromkeys(shared, joined)
         prepared |= buffers
-    return found
+    return list(found)
 
 
 def _ancestor_in(block: Block, op: Operation) -> Operation:

@@ -48,7 +48,8 @@ def _clipping(values: NDArray[np.float32], limit: float) -> tuple[NDArray, NDArr
     ends = np.minimum(np.append(top * _CANDIDATES, top), limit)
     counts, edges = np.histogram(positive / top, _BINS, (0, 1))
     # Each value counts as the upper edge of its bin, so the greatest is clipped only below itself.
-    seen = np.maximum(top * edges[1:] - ends[:, None], 0) ** 2 @ counts
+    filled = np.flatnonzero(counts)
+    seen = np.maximum(top * edges[filled + 1] - ends[:, None], 0) ** 2 @ counts[filled]
     return ends, seen + _unseen(positive, top, ends) * (ends < limit)
 
 
