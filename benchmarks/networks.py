@@ -228,8 +228,11 @@ def build(name: str, side: int | None = None, weights: Weights | None = None) ->
     return net.model(name, [1, image.channels, image.side, image.side], classes)
 
 
-def write(name: str, path: Path, side: int | None = None) -> None:
-    onnx.save(build(name, side), path)
+def write(name: str, path: Path, side: int | None = None, batch: int = 1) -> None:
+    model = build(name, side)
+    for port in (*model.graph.input, *model.graph.output):
+        port.type.tensor_type.shape.dim[0].dim_value = batch
+    onnx.save(model, path)
 
 
 def write_calibration(name: str, path: Path) -> None:

@@ -14,6 +14,7 @@ import pimdsl
 from benchmarks import graphs
 from benchmarks.networks import multiply_accumulates
 from benchmarks.processes import RSS_UNIT_BYTES
+from pimdsl.reports.phases import layer_phases
 from pimdsl.simulator.engines import engine_for
 from pimdsl.simulator.timing import time_program
 from pimdsl.simulator.work import PS_PER_NS
@@ -94,6 +95,18 @@ def activated_cells(image: ProgramImage) -> int:
 def single_run(directory: Path, chip: Path | None = None) -> dict[str, float]:
     timing = time_program(directory, chip)
     return {"latency_ns": timing.latency_ns, "energy_pj": timing.energy_pj}
+
+
+def writes(directory: Path) -> dict[str, float]:
+    """Of a program that has phases."""
+    program = pimdsl.Program.load(directory)
+    layers = layer_phases(program.image.metadata)
+    return {
+        "phases": max((each.last_phase for each in layers), default=0),
+        "resident_crossbars": sum(each.resident_crossbars for each in layers),
+        "written_crossbars": sum(each.written_crossbars for each in layers),
+        "write_pj": program.time().as_dict()["energy_by_part_pj"].get("write") or 0,
+    }
 
 
 def period_ns(directory: Path) -> float:

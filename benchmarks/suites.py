@@ -30,6 +30,7 @@ _RECORDED, _PROGRAMS = _TIMING / "expected.json", _TIMING / "programs.tar.xz"
 _LOCAL_MEMORIES = (2**20, 2**17, 2**16)
 _ROB_SIZES = (1, 2, 8)
 _GROWTH = 10
+_FEW_CORES, _BATCHES = 4, (1, 8)
 _FEW_NODES = 200
 _SMALL_NETWORKS = ("lenet", "resnet8", "vgg8", "squeezenet")
 # pimsim-nn executes about 100,000 instructions in a second.
@@ -72,10 +73,12 @@ class Suite(NamedTuple):
         return {"subject": arguments[0], **self.measure(workspace, *arguments)}
 
 
-def _checked(workspace: Workspace, network: str, variant: str, *flags: str | Path) -> Result:
+def _checked(
+    workspace: Workspace, network: str, variant: str, *flags: str | Path, batch: int = 1
+) -> Result:
     """Compile, time, and hold the values to onnxruntime's."""
-    program, cost = workspace.program(network, variant, *flags)
-    model = workspace.model(network)
+    program, cost = workspace.program(network, variant, *flags, batch=batch)
+    model = workspace.model(network, batch=batch)
     figures = in_fresh_process(probes.run_and_time, program, model)
     faults = [] if figures["error"] <= TOLERANCE else [f"the error is {figures['error']:.1e}"]
     return _refereed(cost | figures | {"faults": faults}, program, model)
@@ -168,6 +171,13 @@ def _with_overlap(workspace: Workspace, network: str, entries: int) -> Result:
     figures = _checked(workspace, network, *variant)
     timing = run_command(PIMDSL, "time", workspace.program(network, *variant)[0])
     return figures | {"rob_size": entries, "timing_seconds": timing.seconds}
+
+
+def _in_phases(workspace: Workspace, network: str, batch: int) -> Result:
+    variant = f"phases-{batch}", "--cores", str(_FEW_CORES), "--rewrite-crossbars"
+    figures = _checked(workspace, network, *variant, batch=batch)
+    program, _ = workspace.program(network, *variant, batch=batch)
+    return figures | in_fresh_process(probes.writes, program) | {"batch": batch}
 
 
 def _large(workspace: Workspace, network: str) -> Result:
@@ -374,6 +384,14 @@ SUITES = {
             _with_overlap,
             tables.overlap,
             _ROB_SIZES,
+        ),
+        Suite(
+            "phases",
+            "ResNet-18 on four cores, which rewrite their crossbars",
+            ["resnet18"],
+            _in_phases,
+            tables.phases,
+            _BATCHES,
         ),
         Suite("large", "ResNet-50 and VGG-16", ["resnet50", "vgg16"], _large, tables.large),
         Suite(

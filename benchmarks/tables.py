@@ -180,6 +180,20 @@ def memory(results: Results) -> list[Table]:
     return [_table(results, _NETWORK, *columns, _ERROR)]
 
 
+def phases(results: Results) -> list[Table]:
+    columns: list[Column] = [
+        ("Batch", lambda r: str(r["batch"])),
+        ("Phases", lambda r: str(r["phases"])),
+        ("Resident crossbars", lambda r: f"{r['resident_crossbars']:,}"),
+        ("Written crossbars", lambda r: f"{r['written_crossbars']:,}"),
+        ("Latency, ms", lambda r: _figure(LATENCY.ours(r))),
+        ("Energy an image, mJ", lambda r: _figure(ENERGY.ours(r) / r["batch"])),
+        ("Of that in writes, µJ", lambda r: _figure(r["write_pj"] / 1e6 / r["batch"])),
+        *_COMPILING,
+    ]
+    return [_table(results, _NETWORK, *columns, _ERROR)]
+
+
 def overlap(results: Results) -> list[Table]:
     in_order = {r["subject"]: r["latency_ns"] for r in results if r["rob_size"] == 1}
     columns: list[Column] = [

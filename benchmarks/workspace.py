@@ -55,9 +55,9 @@ class Workspace:
             file.write(json.dumps(result, indent=1).encode())
         return result
 
-    def model(self, network: str, side: int | None = None) -> Path:
-        path = self._models / f"{network}-{side or networks.NETWORKS[network].side}.onnx"
-        return self._written(path, partial(networks.write, network, side=side))
+    def model(self, network: str, side: int | None = None, batch: int = 1) -> Path:
+        path = self._models / f"{network}-{batch}x{side or networks.NETWORKS[network].side}.onnx"
+        return self._written(path, partial(networks.write, network, side=side, batch=batch))
 
     def calibration(self, network: str) -> Path:
         path = self._models / f"{network}.npz"
@@ -72,12 +72,14 @@ class Workspace:
                 unfinished.rename(path)
         return path
 
-    def program(self, network: str, variant: str, *flags: str | Path) -> tuple[Path, Result]:
+    def program(
+        self, network: str, variant: str, *flags: str | Path, batch: int = 1
+    ) -> tuple[Path, Result]:
         """A program that `pimdsl compile` wrote, and what the command cost."""
         key = f"programs/{network}-{variant}"
 
         def measure() -> Result:
-            model = self.model(network)
+            model = self.model(network, batch=batch)
             finished = run_command(PIMDSL, "compile", model, "-o", self.folder / key, *flags)
             return {"compile_seconds": finished.seconds, "compile_bytes": finished.peak_bytes}
 

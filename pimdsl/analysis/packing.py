@@ -1,6 +1,7 @@
 """Packing placement groups into as few cores as possible."""
 
 from collections.abc import Sequence
+from heapq import heapreplace
 
 import numpy as np
 
@@ -26,3 +27,18 @@ def first_fit(needs: Ints, capacity: Sequence[int]) -> Ints:
         room -= taken[:, None] * need
         cores[kind_of.ravel() == kind] = np.repeat(np.arange(len(room)), taken)
     return cores
+
+
+def worst_fit(needs: Sequence[int], core_count: int) -> tuple[Ints, Ints]:
+    """Each need in turn goes to the emptiest core. Gives the core of each, and each core's total.
+
+    Needs of 1, 1 and 4 on two cores go to cores 0, 1 and 0. That is not the tightest packing, but
+    it parts neighbouring layers, which work at the same time.
+    """
+    heap, cores = [(0, core) for core in range(core_count)], []
+    for need in needs:
+        total, core = heap[0]
+        heapreplace(heap, (total + need, core))
+        cores.append(core)
+    totals = np.bincount(np.array(cores, np.int64), needs, core_count)
+    return np.array(cores, np.int64), totals.astype(np.int64)

@@ -89,7 +89,37 @@ func.func @main(%a: tensor<8xf32>, %e: tensor<2x8xf32>) {
 
 // -----
 
-// CHECK: only a scheduled compute has phases
+// CHECK: has 2 phases for 1 lanes
+func.func @main() {
+  spat.graph_compute phases [1, 2] {
+    spat.yield
+  }
+  func.return
+}
+
+// -----
+
+// CHECK: a phase must be at least 1, or 0 for resident weights
+func.func @main() {
+  spat.graph_compute phases [-1] {
+    spat.yield
+  }
+  func.return
+}
+
+// -----
+
+// CHECK: takes no list of phases
+func.func @main() {
+  spat.scheduled_compute cores [0] phases [1] {
+    spat.yield
+  }
+  func.return
+}
+
+// -----
+
+// CHECK: only a scheduled compute has several blocks
 func.func @main() {
   spat.graph_compute {
     spat.yield

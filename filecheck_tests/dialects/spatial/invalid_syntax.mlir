@@ -56,6 +56,16 @@ func.func @main(%a: tensor<4x4xf32>) {
 
 // -----
 
+// CHECK: without a phase, all groups are resident
+"test.op"() {a = #spat.mapping<"im2col", resident = 1>} : () -> ()
+
+// -----
+
+// CHECK: resident must be at most 2
+"test.op"() {a = #spat.mapping<"im2col", replicas = 2, phase = 1, resident = 3>} : () -> ()
+
+// -----
+
 // CHECK: replicas must be less than 2^31
 func.func @main(%x: tensor<2xf32>) {
   %r = spat.relu_plan %x {mapping = #spat.mapping<"spread", replicas = 2147483648>} : (tensor<2xf32>) -> tensor<2xf32>

@@ -57,3 +57,13 @@ func.func @parentheses(%a: tensor<2xf32>) {
   }
   func.return
 }
+
+func.func @phases(%x: tensor<8xf32>) {
+  // CHECK: #spat.mapping<"im2col", replicas = 2, phase = 1, resident = 1>
+  "test.op"() {a = #spat.mapping<"im2col", replicas = 2, phase = 1, resident = 1>} : () -> ()
+  // CHECK: spat.graph_compute groups [3] phases [2] (
+  spat.graph_compute groups [3] phases [2] (%v = %x : tensor<8xf32>) {
+    spat.yield
+  }
+  func.return
+}

@@ -76,7 +76,7 @@ def _verify_placement(op: ComputeOp) -> None:
 
 def _verify_terminators(op: ComputeOp) -> None:
     *earlier, last = (block.last_op for block in op.body.blocks)
-    require(op.SCHEDULED or not earlier, "only a scheduled compute has phases")
+    require(op.SCHEDULED or not earlier, "only a scheduled compute has several blocks")
     require(
         all(isinstance(each, BlockYieldOp) for each in earlier),
         "each phase before the last must end in spat.block_yield",

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pimdsl.analysis.packing import first_fit
+from pimdsl.analysis.packing import first_fit, worst_fit
 from pimdsl.analysis.task_graph import TaskGraph
 from pimdsl.dialects.spatial import MatmulOp
 from pimdsl.ir.diagnostics import IRError
@@ -166,18 +166,10 @@ class _Packer:
         self.crossbars, chip = crossbars, graph.chip
         self.cores = np.full(len(resident), UNPLACED)
         """A group that has several turns takes them all on one core."""
-        self.room = np.full(chip.cores, chip.crossbars_per_core)
+        self.cores[resident > 0], taken = worst_fit(resident[resident > 0].tolist(), chip.cores)
+        self.room = chip.crossbars_per_core - taken
         """What each core has for the phases."""
         self._phase = -1
-        # Residents go as evenly as first fit can put them, so that all cores take part in a phase.
-        needs = resident[resident > 0, None]
-        least = max(int(needs.max(initial=1)), -(-int(needs.sum()) // chip.cores))
-        for level in range(least, chip.crossbars_per_core + 1):
-            if (cores := first_fit(needs, [level])).max(initial=0) < chip.cores:
-                self.cores[resident > 0] = cores
-                np.subtract.at(self.room, cores, needs[:, 0])
-                return
-        self.room[:] = -1
 
     def add(self, groups: list[int]) -> list[int] | None:
         """A new phase for each of these turns: one for all if they fit, else several in order."""

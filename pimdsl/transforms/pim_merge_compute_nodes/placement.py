@@ -74,7 +74,8 @@ class PlacementProblem:
         """A placement on few cores, which ignores time. It may go past the chip's last core."""
         if self.turns is None:
             return first_fit(self.needs, self.capacity)
-        for pinned in (np.full(len(self.needs), UNPLACED), self.turns.cores):
+        residents = np.where(self.needs[:, 0] > 0, self.turns.cores, UNPLACED)
+        for pinned in (residents, self.turns.cores):
             if (cores := _emptiest_first(self, pinned)) is not None:
                 return cores
         return np.arange(len(self.needs)) + self.costs.chip.cores
@@ -126,9 +127,9 @@ class _PhaseRoom:
 
 
 def _emptiest_first(problem: PlacementProblem, pinned: Ints) -> Ints | None:
-    """Worst-fit decreasing, the resident groups first. Each phase then uses all cores."""
+    """Worst-fit decreasing, with which each phase uses all cores."""
     cores, room = pinned.copy(), Room(problem, pinned)
-    for group in np.lexsort((-problem.sizes, problem.needs[:, 0] == 0)).tolist():
+    for group in np.argsort(-problem.sizes, kind="stable").tolist():
         left = room.left_with(group)
         fits = (left >= 0).all(axis=1)
         if cores[group] == UNPLACED:

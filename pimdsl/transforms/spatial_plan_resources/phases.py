@@ -12,13 +12,14 @@ The best split wins, and each of its phases is then allocated as if it were a ne
 """
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
 
 from pimdsl.analysis.loops import steps_of
-from pimdsl.analysis.packing import first_fit
+from pimdsl.analysis.packing import worst_fit
+from pimdsl.ir.shapes import ceil_div
 from pimdsl.ir.syntax import Ints
 from pimdsl.strategies import Candidates
 from pimdsl.target.costs import Costs
@@ -67,25 +68,29 @@ def _best_split(table: CandidateTable) -> "_Split":
 
 
 class _ResidentPart:
-    """So many crossbars on each core, and the groups that are kept there."""
+    """So many crossbars on each core. Groups go there as the scheduler will put them."""
 
-    def __init__(self, cores: int, crossbars: int, taken: Sequence[int] = ()):
-        self._cores, self._crossbars, self.taken = cores, crossbars, list(taken)
+    def __init__(self, cores: int, crossbars: int):
+        self._cores, self._crossbars = cores, crossbars
+        self._groups: dict[int, list[int]] = {}
+        """For each actor, the crossbars of each group that it has here."""
 
-    def _holds(self, groups: int, crossbars: int) -> bool:
-        needs = np.array([*self.taken, *[crossbars] * groups])
-        if crossbars > self._crossbars or needs.sum() > self._cores * self._crossbars:
+    def _holds(self, actor: int, own: list[int]) -> bool:
+        needs = [need for _, each in sorted((self._groups | {actor: own}).items()) for need in each]
+        if sum(needs) > self._cores * self._crossbars:
             return False
-        return first_fit(needs[:, None], [self._crossbars]).max() < self._cores
+        return worst_fit(needs, self._cores)[1].max() <= self._crossbars
 
-    def take_all(self, groups: int, crossbars: int) -> bool:
-        if fits := self._holds(groups, crossbars):
-            self.taken += [crossbars] * groups
+    def take_all(self, actor: int, own: list[int]) -> bool:
+        if fits := self._holds(actor, own):
+            self._groups[actor] = own
         return fits
 
-    def take_some(self, groups: int, crossbars: int) -> int:
-        count = bisect_left(range(1, groups + 1), True, key=lambda n: not self._holds(n, crossbars))
-        self.taken += [crossbars] * count
+    def take_some(self, actor: int, own: list[int]) -> int:
+        """The first few of these groups. Gives their number."""
+        counts = range(1, len(own) + 1)
+        count = bisect_left(counts, True, key=lambda n: not self._holds(actor, own[:n]))
+        self._groups[actor] = own[:count]
         return count
 
 
@@ -102,12 +107,12 @@ class _Split:
     def __init__(
         self, table: CandidateTable, writes: list[WriteCost], resident: int, savings: list[_Saving]
     ):
-        self._whole, self._writes, self._resident = table, list(writes), resident
+        self._whole, self._writes = table, list(writes)
         self._part = _ResidentPart(table.cores, resident)
         self._kept: dict[int, int] = {}
         """The pick of each resident actor."""
         for _, actor, pick in sorted(savings, key=lambda each: -each.ns_per_crossbar):
-            if self._part.take_all(*self._size(actor, pick)):
+            if self._part.take_all(actor, self._groups(actor, pick)):
                 self._kept[actor] = pick
 
         left = table.chip.crossbars_per_core - resident
@@ -139,10 +144,10 @@ class _Split:
         chip = self._whole.chip.with_fields({"crossbar_count": crossbars})
         return CandidateTable(self._whole.actors, chip, self._whole.options, candidates)
 
-    def _size(self, actor: int, pick: int) -> tuple[int, int]:
-        """Its groups, and the crossbars of each."""
+    def _groups(self, actor: int, pick: int) -> list[int]:
+        """The crossbars of each."""
         found = self._whole.candidates[actor]
-        return int(found.groups[pick]), int(found["crossbars"][pick])
+        return [int(found["crossbars"][pick])] * int(found.groups[pick])
 
     def _priced(self, actor: int) -> Candidates:
         found = self._whole.candidates[actor]
@@ -164,7 +169,8 @@ class _Split:
     def savings(self, crossbars: int) -> list[_Saving]:
         """What each rewritten layer would save in a resident part of so many crossbars a core.
 
-        Its mapping there may be no slower than it is now with its writes.
+        Its mapping there may be no slower than it is now with its writes. A group may take half of
+        a core's part, since with larger ones the placer could not even out the cores' work.
         """
         picks, cores, savings = self._in_whole(self._cuts.picks), self._whole.cores, []
         for actor in self._rewritten(picks):
@@ -173,7 +179,7 @@ class _Split:
                 now["serial"] + (now.groups * now["busy"] - found.groups * found["busy"]) / cores
             )
             allowed = (found["busy"] <= now["busy"] + now["serial"]) & (saved_ns > 0)
-            allowed &= (found["crossbars"] > 0) & (found["crossbars"] <= crossbars)
+            allowed &= (found["crossbars"] > 0) & (found["crossbars"] <= ceil_div(crossbars, 2))
             if allowed.any():
                 rate = allowed * saved_ns / np.maximum(found.groups * found["crossbars"], 1)
                 savings.append(_Saving(rate.max(), actor, int(rate.argmax())))
@@ -181,15 +187,14 @@ class _Split:
 
     def _resident_groups(self, picks: list[int]) -> dict[int, int]:
         """How many groups of each rewritten layer fit what is left of the resident part."""
-        cores = self._whole.cores
-        part = _ResidentPart(cores, self._resident, self._part.taken)
+        cores, part = self._whole.cores, deepcopy(self._part)
 
         def ns_per_crossbar(actor: int) -> float:
             pick = picks[actor]
-            return self._writes[actor].chip_ns(cores)[pick] / self._size(actor, pick)[1]
+            return self._writes[actor].chip_ns(cores)[pick] / self._groups(actor, pick)[0]
 
         actors = sorted(self._rewritten(picks), key=ns_per_crossbar, reverse=True)
-        return {actor: part.take_some(*self._size(actor, picks[actor])) for actor in actors}
+        return {actor: part.take_some(actor, self._groups(actor, picks[actor])) for actor in actors}
 
     def choices(self) -> list[Choice]:
         columns = self._cuts.picks.copy()
@@ -204,7 +209,7 @@ class _Split:
             written = [
                 actor
                 for actor in actors
-                if actor in resident and resident[actor] < self._size(actor, picks[actor])[0]
+                if actor in resident and resident[actor] < len(self._groups(actor, picks[actor]))
             ]
             phase += bool(written)
             for actor in written:
