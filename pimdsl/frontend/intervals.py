@@ -110,6 +110,7 @@ _BETWEEN_OPERANDS = (
 _FROM_OPERANDS: dict[type[Operation], Callable[..., Interval]] = {
     **dict.fromkeys(_BETWEEN_OPERANDS, _any_operand),
     tensor.ExtractSliceOp: lambda _, x, *offsets: x,
+    onnx.EmbeddingOp: lambda _, table, indices: table,
     onnx.PadOp: lambda op, x: Interval.of(*x, op.constant_value.value.data),
     onnx.WhereOp: lambda op, _, x, y: _any_operand(op, x, y),
     onnx.AddOp: _at_corners(np.add),

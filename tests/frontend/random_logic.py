@@ -37,6 +37,7 @@ class _Graph:
         if dtype == "bool":
             return np.asarray(self.rng.random(shape) < 0.5)
         numbers = self.rng.integers(-(reach := self.pick(3, 12, 200)), reach, shape)
+        numbers = np.abs(numbers) if dtype == "uint16" else numbers
         return np.asarray(numbers / 8 if dtype == "float32" else numbers).astype(dtype)
 
     def feeds(self):

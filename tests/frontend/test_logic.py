@@ -1,6 +1,9 @@
 """Integers and booleans, comparisons and choices, against onnxruntime and with no tolerance."""
 
+import os
+
 import numpy as np
+import onnx
 import pytest
 from onnx.parser import parse_model
 
@@ -8,7 +11,9 @@ import pimdsl
 from pimdsl.errors import PimError, PimNote
 from pimdsl.frontend import import_onnx
 from pimdsl.program import Program
+from pimdsl.tools.reference import error_in
 from tests.frontend.models import as_imported, as_plans, assert_close, by_onnxruntime
+from tests.frontend.random_logic import random_logic
 
 LARGEST, TINY = np.finfo(np.float32).max, 1e-45
 AWKWARD = np.float32(
@@ -31,6 +36,10 @@ def model_from(body, inputs, constants=""):
 
 def compiled(model, **options):
     return pimdsl.compile(model, cores=2, **options)
+
+
+def stack_of(inputs):
+    return {name: each[None] for name, each in inputs.items()}
 
 
 def assert_equal(actual, expected):
@@ -166,3 +175,26 @@ def test_is_nan_is_false_with_a_note():
         assert [op.name for op in import_onnx(model).walk() if "onnx" in op.name].count(
             "onnx.Where"
         ) == 0
+
+
+@pytest.mark.parametrize("flags", [[], ["--values", "integer"]], ids=["ideal", "integer"])
+def test_check_draws_masks_and_divisors(pimdsl_cli, tmp_path, flags):
+    inputs = {"n": np.zeros(300, np.int8), "mask": np.zeros(2, np.int64)}
+    body = "y1 = Cast <to = 9> (mask) y2 = ArgMax (n)" + " y3 = Mod (n, n)" * (not flags)
+    onnx.save(model_from(body, inputs), tmp_path / "net.onnx")
+    outcome = pimdsl_cli("check", tmp_path / "net.onnx", "--cores", "2", "--each-pass", *flags)
+    assert outcome.status == 0 and "\nok: " in outcome.out, outcome.err
+
+
+def test_a_large_index_that_is_off_by_one_is_an_error():
+    assert error_in(np.int64([50001]), np.int64([50000]), floor=0.01) == 1
+
+
+@pytest.mark.filterwarnings("ignore::pimdsl.PimNote")
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PIMDSL_SEEDS", 6))))
+def test_random_graphs_are_exact_as_instructions(seed):
+    model, inputs = random_logic(seed, steps=4)
+    expected = by_onnxruntime(model, inputs)
+    assert_equal(compiled(model).run(inputs), expected)
+    actual = compiled(model, values="integer", calibration=stack_of(inputs)).run(inputs)
+    assert_equal(actual, {name: each for name, each in expected.items() if each.dtype.kind != "f"})

@@ -7,11 +7,11 @@ from pimdsl.compiler import lower
 from pimdsl.errors import PimError
 from pimdsl.interpreters import interpret
 from tests.frontend.models import by_onnxruntime
-from tests.frontend.test_logic import assert_equal, compiled, model_from
+from tests.frontend.test_logic import assert_equal, compiled, model_from, stack_of
 
 
 def on_integers(model, inputs, calibrate=False):
-    samples = {name: each[None] for name, each in inputs.items()} if calibrate else None
+    samples = stack_of(inputs) if calibrate else None
     return interpret(lower(model, "plans", values="integer", calibration=samples), inputs)
 
 

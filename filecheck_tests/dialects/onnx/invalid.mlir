@@ -229,3 +229,19 @@ func.func @main(%x: tensor<2xf32>) {
   %r = onnx.IntQuant %x, %x, %x {low = 1 : i64, high = 0 : i64} : (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
   func.return
 }
+
+// -----
+
+// CHECK: onnx.ArgMax: select_last_index must be 0 or 1
+func.func @main(%x: tensor<2xf32>) {
+  %r = onnx.ArgMax %x {select_last_index = 2 : i64} : (tensor<2xf32>) -> tensor<1xf32>
+  func.return
+}
+
+// -----
+
+// CHECK: onnx.Where: takes at least 3 operands, not 2
+func.func @main(%x: tensor<2xf32>) {
+  %r = onnx.Where %x, %x : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+  func.return
+}

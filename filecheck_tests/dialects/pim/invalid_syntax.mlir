@@ -56,3 +56,8 @@ func.func @main(%x: tensor<2xi8>) attributes {pim.inputs = [#pim.port<"x", [2], 
 func.func @main(%x: tensor<2xi8>) attributes {pim.inputs = [#pim.port<"x", [2], scale 0 zero_point 0>]} {
   func.return
 }
+
+// -----
+
+// CHECK: a port's limit must be positive
+"test.op"() {a = #pim.port<"x", [4], dtype int64, limit 0>} : () -> ()

@@ -123,7 +123,7 @@ READERS = {
     "Softmax": Reader(partial(_softmax, onnx.SoftmaxOp)),
     "LogSoftmax": Reader(partial(_softmax, onnx.LogSoftmaxOp)),
     "ReduceMean": Reader(partial(_reduce, onnx.ReduceMeanOp), constants=[1]),
-    "ReduceSum": Reader(partial(_reduce, onnx.ReduceSumOp), constants=[1]),
+    "ReduceSum": Reader(partial(_reduce, onnx.ReduceSumOp), constants=[1], integers=True),
     "ReduceMax": Reader(partial(_reduce, onnx.ReduceMaxOp), constants=[1], integers=True),
     "BatchNormalization": Reader(
         _batch_norm, constants=[1, 2, 3, 4], choices={"training_mode": [0]}

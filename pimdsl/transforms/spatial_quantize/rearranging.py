@@ -75,13 +75,6 @@ def _noted(quantizer: Quantizer, op: PlanOp, grid: Grid, stored: SSAValue) -> Qu
     return form
 
 
-def _whole_grid(least: float, greatest: float) -> Grid:
-    """A pad's value is an f32, which may not hold a zero point of many bits."""
-    low, high = min(round(least), 0), max(round(greatest), 0)
-    is_narrow = high - low < 1 << 16
-    return Grid.signed(1.0, 0, low, high) if is_narrow else Grid(1.0, 0, low, high)
-
-
 def _on_one_grid(quantizer: Quantizer, op: PlanOp, fill: float = 0) -> tuple[Grid, list[SSAValue]]:
     """Each operand is rounded once, where it is made, straight to the grid of the result."""
     build, bits = quantizer.build, quantizer.bits_for_users(op.result)
@@ -95,10 +88,12 @@ def _on_one_grid(quantizer: Quantizer, op: PlanOp, fill: float = 0) -> tuple[Gri
     if grid is None or not is_shared or constants or (np.isfinite(fill) and fill != 0):
         ranges = [*map(build.real_range, forms.values()), *map(extremes, constants.values())]
         limits = extremes(np.array([*np.ravel(ranges), fill]))
-        if gives_whole_numbers(op, quantizer.whole):
-            grid = _whole_grid(*limits)
-        else:
+        if not gives_whole_numbers(op, quantizer.whole):
             grid = quantizer.grid_for(op.result, min(bits, 24), limits, is_loose)
+        else:
+            low, high = min(round(limits[0]), 0), max(round(limits[1]), 0)
+            if (grid := Grid.signed(1.0, 0, low, high)).bits > quantizer.wide_bits:
+                return Grid(1.0, 0, low, high), [quantizer.exact(x).stored for x in op.operands]
     stored = {x: quantizer.rescaled(form, grid).stored for x, form in forms.items()}
     stored |= {x: build.constant(grid.nearest(a), integer(grid.bits)) for x, a in constants.items()}
     return grid, [stored[x] for x in op.operands]

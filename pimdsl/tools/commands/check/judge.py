@@ -67,7 +67,7 @@ class Judge:
             self._waiting.append((compiler.INPUT, module.clone()))
             return
         self._progress.show("running the reference")
-        self._samples = choose_samples(self._args, function)
+        self._samples = choose_samples(self._args, function, function)
         if is_on_integers:
             self._integers = StoredOutputs.of_module(module, self._samples)
         else:
@@ -89,9 +89,9 @@ class Judge:
     def _catch_up(self, quantized: ModuleOp) -> None:
         """Chooses the samples, and judges the passes that have waited for them."""
         self._progress.show("running the reference")
-        self._samples = choose_samples(self._args, entry_function(quantized))
         waiting, self._waiting = self._waiting, []
         _, as_read = waiting[0]
+        self._samples = choose_samples(self._args, *map(entry_function, (quantized, as_read)))
         self._reference = Reference.of_model(self._args, as_read, self._samples)
         for name, module in waiting if self._args.each_pass else ():
             self._check_pass(name, module)

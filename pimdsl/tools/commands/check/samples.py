@@ -11,6 +11,7 @@ from xdsl.ir import Attribute
 
 from pimdsl.analysis.sharding import program_ports
 from pimdsl.datasets import Samples
+from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.module import PortInfo
 from pimdsl.errors import PimError
 from pimdsl.ir.elements import is_integer, width_of
@@ -25,10 +26,14 @@ _MOST_DRAWN_BITS = 12
 """Of whole numbers. Float32 holds the product of two such exactly, and an int32 many of those."""
 
 _PICKING_ROWS = ("onnx.Embedding", "spat.embedding_plan", "spat.load_rows", "pim.load_row")
+_DIVIDING = ("onnx.FloorDiv", "onnx.Mod")
 
 
-def choose_samples(args: argparse.Namespace, function: FuncOp) -> list[Arrays]:
-    """Each input takes its `--input`, else its first calibration samples, else random values."""
+def choose_samples(args: argparse.Namespace, function: FuncOp, as_read: FuncOp) -> list[Arrays]:
+    """Each input takes its `--input`, else its first calibration samples, else random values.
+
+    `function` has the ports, and `as_read` the model's own ops.
+    """
     ports = program_ports(function)[0]
     given = read_inputs(args, [port.name for port in ports])
     for port in ports:
@@ -38,11 +43,20 @@ def choose_samples(args: argparse.Namespace, function: FuncOp) -> list[Arrays]:
     typical = Samples(calibration, ports).read(range(_SAMPLES)) if calibration else {}
     random = np.random.default_rng(0)
     has_tables = any(op.name in _PICKING_ROWS for op in function.walk())
+    has_softmax = any(op.name == "onnx.Softmax" for op in as_read.walk())
+    divides = any(op.name in _DIVIDING and not is_constant(op.operands[1]) for op in as_read.walk())
 
     def values(port: PortInfo, own_type: Attribute, number: int) -> NDArray[Any]:
         chosen = _random(random, port, own_type)
-        if has_tables and port.range is None and _whole_range(port, own_type):
+        is_open = port.range in (None, (0, 1)) and _whole_range(port, own_type)
+        if is_open and _is_mask(port, has_softmax):
+            chosen = np.array(chosen % 2, ndmin=1)
+            chosen[..., 0] = 1  # A softmax of nothing is NaN.
+            chosen = chosen.reshape(port.shape)
+        elif is_open and has_tables:
             chosen = chosen % 2  # It may lead to an index, and most tables have these two rows.
+        elif is_open and divides and port.dtype != "bool":
+            chosen = np.where(chosen, chosen, 1)
         if (stack := typical.get(port.name)) is not None:
             chosen = stack[number]
         chosen = np.asarray(given.get(port.name, chosen))
@@ -55,6 +69,12 @@ def choose_samples(args: argparse.Namespace, function: FuncOp) -> list[Arrays]:
         {port.name: values(port, own_type, number) for port, own_type in typed}
         for number in range(_SAMPLES)
     ]
+
+
+def _is_mask(port: PortInfo, has_softmax: bool) -> bool:
+    """Bytes before a softmax are more likely pixels."""
+    may_be_one = port.dtype in ("bool", "int32", "int64")
+    return may_be_one and (has_softmax or "mask" in port.name.lower())
 
 
 def _whole_range(port: PortInfo, own_type: Attribute) -> tuple[int, int] | None:
@@ -72,8 +92,6 @@ def _whole_range(port: PortInfo, own_type: Attribute) -> tuple[int, int] | None:
 def _random(random: np.random.Generator, port: PortInfo, own_type: Attribute) -> NDArray[Any]:
     if port.range is not None:
         return random.integers(*port.range, port.shape, endpoint=True)
-    if port.dtype == "int64":  # With no range it is no index, and so most likely a mask.
-        return random.integers(0, 1, port.shape, endpoint=True)
     if limits := _whole_range(port, own_type):
         low, high = integer_range(_MOST_DRAWN_BITS)
         return random.integers(max(limits[0], low), min(limits[1], high) + 1, port.shape)
