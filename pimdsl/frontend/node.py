@@ -112,8 +112,11 @@ class Node:
 
     def on_floats(self, *operands: SSAValue | Array) -> "Node":
         """This node with other inputs, for the reader of a float op. Both add to the same ops."""
+        return self.with_inputs([Tensor(operand, "float32") for operand in operands])
+
+    def with_inputs(self, tensors: Sequence[Tensor]) -> "Node":
         inner = copy(self)
-        inner._inputs = [Tensor(operand, "float32") for operand in operands]
+        inner._inputs = list(tensors)
         return inner
 
     def replace_input(self, position: int, tensor: Tensor) -> None:

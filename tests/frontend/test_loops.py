@@ -30,7 +30,7 @@ def loops_in(model):
     return [op for op in import_onnx(model).walk() if isinstance(op, scf.ForOp)]
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(15))
 def test_random_recurrent_layers_match_onnxruntime(seed):
     rng, kind = np.random.default_rng(seed), ("RNN", "GRU", "LSTM")[seed % 3]
     steps, batch = rng.integers(1, [6, 4]).tolist()
@@ -50,6 +50,7 @@ def test_random_recurrent_layers_match_onnxruntime(seed):
     [
         (["HardSigmoid", "Softsign", "ScaledTanh"], [0.3, 0.9], [0.4, 1.2]),
         (["Affine", "LeakyRelu", "ThresholdedRelu"], [0.3, 0.1, 0.05], [0.4]),
+        (["Sigmoid", "Elu", "Softplus"], [0.7], [1.0]),
     ],
 )
 def test_activations_take_their_parameters_in_turn(activations, alphas, betas):

@@ -7,7 +7,7 @@ from xdsl.ir import SSAValue
 
 from pimdsl.dialects import onnx
 from pimdsl.frontend.node import Node, Reader
-from pimdsl.frontend.readers import arithmetic, logic
+from pimdsl.frontend.readers import arithmetic, curves, logic
 from pimdsl.ir.shapes import require
 
 Activation = Callable[[Node, SSAValue], SSAValue]
@@ -43,7 +43,7 @@ def _softsign(node: Node) -> SSAValue:
     return node.emit(onnx.DivOp, x, node.emit(onnx.AddOp, node.emit(onnx.AbsOp, x), 1))
 
 
-_READERS = (arithmetic.READERS | logic.READERS) | {
+_READERS = (arithmetic.READERS | curves.READERS | logic.READERS) | {
     "Affine": Reader(_affine),
     "ScaledTanh": Reader(_scaled_tanh),
     "Softsign": Reader(_softsign),
@@ -61,7 +61,7 @@ def _apply(name: str, parameters: dict[str, float], node: Node, x: SSAValue) -> 
 def activations_of(node: Node, defaults: Sequence[str], directions: int) -> list[list[Activation]]:
     """For each direction. Each function that takes an alpha or a beta takes the next one listed."""
     listed = [each.decode(errors="replace") for each in node.attributes.get("activations", [])]
-    count, spellings = len(defaults), {name.lower(): name for name in _DEFAULTS if name in _READERS}
+    count, spellings = len(defaults), {name.lower(): name for name in _DEFAULTS}
     given = listed or [*defaults] * directions
     # The default in ONNX's schema of RNN has two, even for one direction.
     fits = len(given) == count * directions or (count, len(given)) == (1, 2)

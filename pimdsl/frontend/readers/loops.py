@@ -94,7 +94,29 @@ def _loop(node: Node) -> list[Tensor]:
 
 
 def _scan(node: Node) -> list[Tensor]:
-    require(node.opset >= 9, "is supported from opset 9 on; convert the model to a later one")
+    return _plain_scan(node) if node.opset >= 9 else _batched_scan(node)
+
+
+def _batched_scan(node: Node) -> list[Tensor]:
+    """In opset 8 the first input has the sequences' lengths, and all others a batch axis."""
+    tensors = [node.tensor(place) for place in range(1, node.input_count)]
+    is_plain = not node.has(0) and all(each.shape[:1] == (1,) for each in tensors)
+    require(is_plain, "in opset 8 it needs a batch of 1 and no sequence_lens; use a later opset")
+
+    def in_shape(tensor: Tensor, shape: Sequence[int]) -> Tensor:
+        if isinstance(tensor.held, SSAValue):
+            return Tensor(reshaped(node, tensor.held, shape), tensor.dtype)
+        return Tensor.constant(tensor.held.reshape(shape))
+
+    inner = node.with_inputs([in_shape(each, each.shape[1:]) for each in tensors])
+    if "directions" in node.attributes:
+        inner.attributes = node.attributes | {
+            "scan_input_directions": node.attributes["directions"]
+        }
+    return [in_shape(each, (1, *each.shape)) for each in _plain_scan(inner)]
+
+
+def _plain_scan(node: Node) -> list[Tensor]:
     body: GraphProto = node.attributes["body"]
     before, after = [each.name for each in body.input], [each.name for each in body.output]
     carried = node.input_count - node.attributes["num_scan_inputs"]
@@ -418,5 +440,5 @@ READERS = {
     "Loop": Reader(
         _loop, constants=[0, 1], outputs=None, integers=True, note="with a fixed number of steps"
     ),
-    "Scan": Reader(_scan, outputs=None, integers=True, note="from opset 9 on"),
+    "Scan": Reader(_scan, outputs=None, integers=True, note="in opset 8, with a batch of 1"),
 }

@@ -14,6 +14,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from pimdsl.analysis.loops import layer_ops
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects import onnx
 from pimdsl.dialects.pim.constants import is_constant
@@ -76,7 +77,7 @@ def _result_unit(op: Operation, units: list[_Unit]) -> _Unit | None:
 
 def _require_cancelling(function: FuncOp) -> None:
     units: dict[SSAValue, _Unit] = {}
-    for op in function.body.ops:
+    for op in layer_ops(function.body.block):
         operands = [units.get(operand, _REAL) for operand in op.operands]
         if (unit := _result_unit(op, operands)) is None:
             culprit = next(each for each in op.operands if units.get(each, _REAL) != _REAL).owner
@@ -106,7 +107,7 @@ class _MakeStatic(RewritePattern):
 
 
 def make_static(function: FuncOp) -> None:
-    if not any(isinstance(op, onnx.DynamicScaleOp) for op in function.body.ops):
+    if not any(isinstance(op, onnx.DynamicScaleOp) for op in function.walk()):
         return
     _require_cancelling(function)
     apply_patterns(function, [_MakeStatic()], repeat=False)

@@ -6,6 +6,7 @@ from dataclasses import asdict
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
+from pimdsl.analysis.loops import layer_ops, steps_of
 from pimdsl.analysis.product_sizes import product_sizes
 from pimdsl.dialects.pim.layers import PRODUCTS, LayerRecord, set_layers
 from pimdsl.dialects.pim.module import chip_of
@@ -28,14 +29,15 @@ _FOLLOWERS = (*FOLLOW, FOLLOW_USER)
 def record_layers(function: FuncOp) -> None:
     """Records each named layer that has a mapping. One of views alone has none."""
     layers: dict[str, list[PlanOp]] = {}
-    for op in function.body.ops:
+    ops = list(layer_ops(function.body.block))
+    for op in ops:
         if isinstance(op, PlanOp) and (name := layer_of(op)):
             layers.setdefault(name, []).append(op)
             if not isinstance(op, MaterializeLayoutOp):
                 # A layer stands where it ends, since its operands may be prepared long before.
                 layers[name] = layers.pop(name)
     # A count that left out unnamed layers would pass for the whole network's.
-    is_countable = all(layer_of(op) for op in function.body.ops if _macs(op))
+    is_countable = all(layer_of(op) for op in ops if _macs(op))
     leaders: dict[PlanOp, str] = {}
     records = [
         _record(name, plans, leaders) | (_work(plans) if is_countable else {})
@@ -68,7 +70,7 @@ def _record(name: str, plans: list[PlanOp], leaders: dict[PlanOp, str]) -> Layer
 
 
 def _work(plans: list[PlanOp]) -> LayerRecord:
-    macs = sum(map(_macs, plans))
+    macs = sum(_macs(op) * steps_of(op.parent) for op in plans)
     return {"macs": macs} if macs else {}
 
 

@@ -1,0 +1,70 @@
+"""Rolled loops on integers."""
+
+import numpy as np
+import pytest
+from onnx import TensorProto
+from xdsl.dialects import scf
+
+import pimdsl
+from pimdsl.interpreters import interpret
+from pimdsl.ir.elements import width_of
+from tests.frontend.loop_models import ROLLED, body, recurrent
+from tests.frontend.models import by_onnxruntime, model_of, node
+from tests.quantize.harness import decibels, extreme_samples, quantized, random_samples, stacked
+
+MODELS = {
+    "lstm": recurrent("LSTM", 6, given="BP"),
+    "gru": recurrent("GRU", 5, lengths=[5, 2], direction="reverse"),
+    "nested": ROLLED["nested"],
+    "number": ROLLED["number"],
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_loops_are_accurate_and_never_overflow(name):
+    model = MODELS[name]
+    samples = random_samples(model)
+    module = quantized(model, samples)
+    assert decibels(model, module, samples[:4]) > 24
+    for inputs in extreme_samples(model, 3):  # The interpreter refuses an overflow.
+        assert all(np.isfinite(each).all() for each in interpret(module, inputs).values())
+
+
+def test_only_a_state_that_feeds_nothing_but_crossbars_is_narrow():
+    for name, widths in {"lstm": [8, 16, 16], "gru": [16, 16]}.items():
+        module = quantized(MODELS[name], random_samples(MODELS[name], 2))
+        (loop,) = (op for op in module.walk() if isinstance(op, scf.ForOp))
+        assert list(map(width_of, loop.results)) == widths
+
+
+def scanning(nodes, initial, outputs=("next",)):
+    only = node("Scan", ["start", "x"], ["y"], body=body(nodes, "h a", outputs), num_scan_inputs=1)
+    return model_of([only], {"x": [40, 3]}, {"start": np.full(3, initial, np.float32), "zero": 0.0})
+
+
+def test_a_count_is_exact_beyond_its_samples():
+    nodes = [
+        node("Greater", ["a", "zero"], ["is_above"]),
+        node("Cast", ["is_above"], ["one"], to=TensorProto.FLOAT),
+        node("Add", ["h", "one"], ["next"]),
+    ]
+    model = scanning(nodes, 0)
+    module = quantized(model, [{"x": np.eye(40, 3, dtype=np.float32) * 2 - 1}])
+    np.testing.assert_array_equal(interpret(module, {"x": np.ones((40, 3))})["y"], [40] * 3)
+
+
+@pytest.mark.parametrize("initial", [-1e9, -np.inf])
+def test_a_running_maximum_may_start_far_below(initial):
+    model = scanning([node("Max", ["h", "a"], ["next"])], initial)
+    samples = random_samples(model)
+    assert decibels(model, quantized(model, samples), samples[:4]) > 35
+
+
+def test_the_instructions_equal_the_plans():
+    model = ROLLED["scan"]
+    samples = random_samples(model)
+    program = pimdsl.compile(model, values="integer", calibration=stacked(samples))
+    planned = interpret(quantized(model, samples), samples[0])
+    for name, values in program.run(samples[0]).items():
+        np.testing.assert_array_equal(values, planned[name])
+        np.testing.assert_allclose(values, by_onnxruntime(model, samples[0])[name], atol=0.1)
