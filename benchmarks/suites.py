@@ -244,10 +244,9 @@ def _sentence_encoder(workspace: Workspace, _: str, values: str) -> Result:
         flags = ["--input-shape", f"input_ids=1x{language.TOKENS}", "--cores", "auto"]
         if values == "integer":
             flags += ["--values", values, "--calibration", folder / language.CALIBRATION_FILE]
-        compiled = run_command(PIMDSL, "compile", model, "-o", program, *flags)
+        run_command(PIMDSL, "compile", model, "-o", program, *flags)
         figures = on_one_thread(language.on_sentences, program, model, judged)
-        figures |= {"values": values, "compile_seconds": compiled.seconds}
-        return _refereed(figures, program, model, "--data", judged)
+        return _refereed(figures | {"values": values}, program, model, "--data", judged)
 
 
 def _analog_network(workspace: Workspace, case: str) -> Result:
