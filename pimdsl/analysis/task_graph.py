@@ -107,6 +107,7 @@ class TaskGraph:
         self.lent_crossbars = 0
         """Those of each core that are set aside for `spat.matmul`, and that `chip` leaves out."""
         self.computes: list[Compute] = []
+        self._numbers: dict[GraphOp, int] = {}
         self.streams: list[Stream] = []
         self.task_count = self.strip_count = self._read_count = 0
         self._boxes: dict[tuple[SSAValue, Shape, Shape], list[_Reader]] = {}
@@ -164,25 +165,33 @@ class TaskGraph:
             compute.write_streams.append(len(self.streams))
             size, element = size_of(write.value), element_of(write.value)
             self.streams.append(Stream(size, element, len(self.computes), is_output=True))
+        positions = {inner: position for position, inner in enumerate(op.body.block.ops)}
         for value, argument, tensors in zip(op.inputs, op.input_args, inputs, strict=True):
-            self._add_reads(compute, value, argument, tensors)
+            users = {use.operation for use in argument.uses}
+            in_order = sorted(users, key=lambda user: positions.get(user, -1))
+            self._add_reads(compute, value, argument, in_order, tensors)
+        self._numbers[op] = len(self.computes)
         self.computes.append(compute)
         self.task_count += len(tasks)
         return compute
 
     def _add_reads(
-        self, compute: Compute, value: SSAValue, argument: BlockArgument, tensors: list[Segments]
+        self,
+        compute: Compute,
+        value: SSAValue,
+        argument: BlockArgument,
+        users: list[Operation],
+        tensors: list[Segments],
     ) -> None:
         """Notes the boxes that lanes read of an input: its slices, or else all of it."""
         frame, shape, lanes = compute.frame, shape_of(value), compute.op.lane_count
-        users = dict.fromkeys(use.operation for use in argument.uses)
         if not all(_is_plain_slice(user, frame) for user in users):
             corners = np.zeros((lanes, len(shape)), np.int64)
             key = (value, shape, (1,) * len(shape))
             self._boxes.setdefault(key, []).append(_Reader(compute, argument, corners, tensors))
             return
-        for op in frame.block.ops:
-            if op in users and isinstance(op, tensor.ExtractSliceOp):
+        for op in users:
+            if isinstance(op, tensor.ExtractSliceOp):
                 require_box_inside(op, frame, argument)
                 key = (value, op.static_sizes.get_values(), op.static_strides.get_values())
                 corners = frame.stacked(box_of(op).offsets)[:lanes]
@@ -205,7 +214,7 @@ class TaskGraph:
             compute.reads.append(Read(holder, len(self.streams), numbers, self._read_count))
             self._read_count += len(numbers)
             boxes = boxes[len(own) :]
-        owner = next(i for i, compute in enumerate(self.computes) if compute is readers[0].compute)
+        owner = self._numbers[readers[0].compute.op]
         self.streams.append(Stream(int(np.prod(sizes)), element_of(value), owner, is_output=False))
         runs = equal_box_runs(shape_of(value), corners[firsts], sizes, strides)
         require_few_runs(len(runs.box) * len(tensors))

@@ -106,4 +106,5 @@ class Samples:
 
     def keep_only(self, values: Collection[SSAValue]) -> None:
         """Frees all others. So memory follows the widest layer, and not the whole network."""
-        self._stacks = {value: self[value] for value in values}
+        held = self._stacks
+        self._stacks = {value: held[value] if value in held else self[value] for value in values}
