@@ -6,7 +6,7 @@ import pytest
 from pimdsl.compiler import lower
 from pimdsl.errors import PimError
 from pimdsl.interpreters import interpret
-from tests.frontend.models import by_onnxruntime
+from tests.frontend.models import as_plans, by_onnxruntime
 from tests.frontend.test_logic import assert_equal, compiled, model_from, stack_of
 
 
@@ -102,6 +102,22 @@ def test_a_mask_before_a_softmax_costs_no_precision(name, low):
         float low = {{{low}}}, bool[3,3] causal = {{1, 0, 0, 1, 1, 0, 1, 1, 1}}"""
     model = model_from(body, inputs, constants)
     expected = by_onnxruntime(model, inputs)["y"]
+    np.testing.assert_allclose(on_integers(model, inputs, calibrate=True)["y"], expected, atol=5e-3)
+
+
+@pytest.mark.filterwarnings("ignore:IsNaN is false")
+@pytest.mark.parametrize("low", ["-inf", "-3.4028235e38", "-1e4"])
+def test_a_row_that_is_masked_whole(low):
+    """It is 0, or uniform as the mask absorbs the scores, or as if there were no mask."""
+    q = np.random.default_rng(0).integers(-127, 128, (3, 4)).astype(np.int8)
+    inputs = {"q": q, "c": np.bool_([[0, 0, 0], [0, 1, 0], [0, 1, 1]])}
+    body = """x = DequantizeLinear (q, step) k = Transpose (q) d = DequantizeLinear (k, step)
+        s = MatMul (x, d) b = Where (c, zero, low) t = Add (s, b) p = Softmax (t)
+        n = IsNaN (p) y = Where (n, zero, p)"""
+    numbers = {"step": 0.01, "zero": 0, "low": low}
+    model = model_from(body, inputs, ", ".join(f"float {n} = {{{x}}}" for n, x in numbers.items()))
+    expected = by_onnxruntime(model, inputs)["y"]
+    np.testing.assert_allclose(as_plans(model, inputs)["y"], expected, atol=1e-6)
     np.testing.assert_allclose(on_integers(model, inputs, calibrate=True)["y"], expected, atol=5e-3)
 
 

@@ -30,6 +30,9 @@ def without_nan(
 
     def rebuilt(value: SSAValue, depth: int) -> SSAValue:
         op = value.owner
+        if value not in done and isinstance(op, onnx.SoftmaxOp) and hiding_choice(op):
+            finite = node.emit(onnx.MaxOp, op.inputs[0], np.finfo(np.float32).min)
+            done[value] = node.emit(onnx.SoftmaxOp, finite, **op.properties)
         if value not in done and depth and isinstance(op, _ELEMENTWISE):
             operands = [rebuilt(each, depth - 1) for each in op.inputs]
             if (place := _risky_operand(node, op)) is not None:
@@ -39,6 +42,22 @@ def without_nan(
         return done.get(value, value)
 
     return rebuilt(branch, _DEEPEST)
+
+
+def hiding_choice(softmax: onnx.SoftmaxOp) -> onnx.WhereOp | None:
+    """The run-time choice of -infinity that masks its input. A row of nothing else gives NaN."""
+    source = softmax.inputs[0].owner
+    terms = source.inputs if isinstance(source, onnx.AddOp) else softmax.inputs
+    for op in (term.owner for term in terms):
+        if not isinstance(op, onnx.WhereOp) or is_constant(op.inputs[0]):
+            continue
+        if any(map(is_minus_infinity, op.inputs[1:])):
+            return op
+    return None
+
+
+def is_minus_infinity(value: SSAValue) -> bool:
+    return (known := constant_array(value)) is not None and bool((known == -np.inf).all())
 
 
 def _risky_operand(node: Node, op: onnx.OnnxOp) -> int | None:

@@ -10,9 +10,9 @@ from xdsl.ir import BlockArgument, SSAValue
 from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.base import axis_in
 from pimdsl.frontend.node import Node, Reader
-from pimdsl.frontend.readers.branches import without_nan
+from pimdsl.frontend.readers.branches import hiding_choice, is_minus_infinity, without_nan
 from pimdsl.frontend.source import Array
-from pimdsl.ir.shapes import broadcast
+from pimdsl.ir.shapes import broadcast, shape_of
 
 _LARGEST = np.finfo(np.float32).max
 _NEVER_NAN = "IsNaN is false on the chip, which has no test for NaN: a NaN goes on to the outputs"
@@ -44,7 +44,19 @@ def _is_nan(node: Node) -> SSAValue | list[Array]:
     if isinstance(x := node.value(0), BlockArgument):
         # The user's own NaN stays one, and so is not taken for "false".
         return node.emit(onnx.MulOp, node.emit(onnx.SignOp, x), 0)
+    if isinstance(x.owner, onnx.SoftmaxOp) and (choice := hiding_choice(x.owner)):
+        return _is_hidden_row(node, x.owner, choice)
     return [np.zeros(node.shape(0), bool)]
+
+
+def _is_hidden_row(node: Node, softmax: onnx.SoftmaxOp, choice: onnx.WhereOp) -> SSAValue:
+    """PyTorch's attention looks for NaN in order to zero the rows that a mask hides whole."""
+    condition, shape = choice.inputs[0], node.shape(0)
+    shown = _not(node, condition) if is_minus_infinity(choice.inputs[1]) else condition
+    padded = (1,) * (len(shape) - len(shape_of(shown))) + shape_of(shown)
+    rows = node.emit(onnx.ReshapeOp, shown, shape=padded)
+    any_shown = node.emit(onnx.ReduceMaxOp, rows, axes=[softmax.front_axis()])
+    return node.emit(onnx.ExpandOp, _not(node, any_shown), shape=shape)
 
 
 def _boolean(build: Callable[..., SSAValue]) -> Reader:
@@ -61,6 +73,10 @@ def _where(node: Node) -> SSAValue:
     node.result_dtype = node.dtype(1)
     if not node.is_constant(0) or node.constant(0).any() != node.constant(0).all():
         condition, x, y = node.values()
+        if isinstance(condition.owner, onnx.ExpandOp) and shape_of(condition) in map(
+            shape_of, (x, y)
+        ):
+            condition = condition.owner.inputs[0]  # A branch broadcasts it for nothing.
         x = without_nan(node, x, lambda each: node.emit(onnx.WhereOp, condition, each, 1))
         y = without_nan(node, y, lambda each: node.emit(onnx.WhereOp, condition, 1, each))
         return node.emit(onnx.WhereOp, condition, x, y)

@@ -30,9 +30,11 @@ from pimdsl.transforms.spatial_quantize.wholeness import (
 LEAST_MASK = 1e4
 """BERT's own. A softmax's inputs that lie half as far apart have long stopped mattering."""
 
-_DEPTHS = (2.0**14, 2.0**18, 2.0**22)
-"""What a mask becomes. Before a maximum, it is the first that changes no result on the samples."""
-_LARGEST_COUNT = 2.0**24
+DEPTH = 2.0**14
+"""What a mask becomes that absorbs, in float32, whatever is added to it."""
+_DEPTHS = (DEPTH, 2.0**18, 2.0**22)
+"""Before a maximum, it becomes the first of these that changes no result on the samples."""
+_ABSORBING = 2.0**24
 _BEYOND_ALL_WIDTHS = 1e30
 _LEAST_FACTOR = 1 / 64
 """A mask that is scaled by less may no longer be deep enough."""
@@ -68,6 +70,7 @@ class _Mask:
         """An infinity becomes twice the largest float, which is how a choice makes one."""
         self.op.operands[self.place] = self.constant
         if depth is not None:
+            depth = depth if self.size > _ABSORBING else LEAST_MASK
             known = np.asarray(constant_array(self.constant))
             near = pim.ConstantOp(known.clip(-depth, depth) * np.where(np.isinf(known), 2, 1))
             assert self.op.parent is not None
@@ -83,9 +86,9 @@ def shrink_masks(function: FuncOp, evaluate: Evaluate | None) -> set[SSAValue]:
     masks = [mask for mask in harmless if not mask.is_only_compared and not mask.maxima]
     if not any(_meets(mask, whole) for mask in masks):
         masks = []  # A constant mask is just an offset, which the softmax sees to.
-    _set_depth(masks, harmless, _DEPTHS[0])
+    _set_depth(masks, harmless, DEPTH)
     if evaluate is not None:
-        before_maxima = [mask for mask in harmless if mask.maxima and mask.size > _LARGEST_COUNT]
+        before_maxima = [mask for mask in harmless if mask.maxima and mask.size > _ABSORBING]
         masks += before_maxima if _find_depth(before_maxima, harmless, evaluate) else []
     for mask in found:
         if mask not in masks and _swamps_values(mask):

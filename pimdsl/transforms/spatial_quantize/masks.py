@@ -8,12 +8,19 @@ from math import log
 
 import numpy as np
 
+from pimdsl.dialects.spatial import Function
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.ir.shapes import size_of
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized
+from pimdsl.transforms.spatial_quantize.mask_constants import DEPTH, LEAST_MASK
 from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
 
 _SIGNS = Grid(1.0, 0, -1, 1)
+
+
+def _depth(quantizer: Quantizer, op: PointwisePlanOp) -> float:
+    """However many terms lie this far below the greatest, they add nothing to the softmax's sum."""
+    return quantizer.wide_bits * log(2) + log(size_of(op.result))
 
 
 def addends(quantizer: Quantizer, op: PointwisePlanOp) -> list[Quantized]:
@@ -21,11 +28,27 @@ def addends(quantizer: Quantizer, op: PointwisePlanOp) -> list[Quantized]:
     forms = list(map(quantizer.unclamped, op.inputs))
     if not quantizer.flow.only_feeds_softmax(op.result):
         return forms
-    # However many terms lie this far below the greatest, they add nothing to the softmax's sum.
-    depth = quantizer.wide_bits * log(2) + log(size_of(op.result))
+    depth = _depth(quantizer, op)
     for place, mask in enumerate(forms):
         low, high = quantizer.build.real_range(forms[1 - place])
         if np.abs(mask.scale).min() > (step := high - low + depth):
             in_steps = mask.affine(1 / np.abs(mask.scale))
             forms[place] = quantizer.build.requantized(in_steps, _SIGNS, STATED.steps).affine(step)
     return forms
+
+
+def absorbed(quantizer: Quantizer, op: PointwisePlanOp, total: Quantized) -> Quantized:
+    """In float32 a score plus -3.4e38 is just that, so a row that is masked whole is uniform."""
+    flow, build = quantizer.flow, quantizer.build
+    if op.result not in quantizer.masked or not flow.only_feeds_softmax(op.result):
+        return total
+    mask, scores = sorted(build.real_range(quantizer.unclamped(x))[0] for x in op.inputs)
+    is_last = not isinstance(flow.users[op.result][0], PointwisePlanOp)
+    if not is_last or mask > -(DEPTH + LEAST_MASK) / 2:
+        return total
+    has_least_step = build.real_range(total)[0] > -DEPTH / 2
+    floor = scores - _depth(quantizer, op) if has_least_step else -DEPTH / 2
+    if not total.is_uniform:
+        return total.clamped(floor)
+    steps = np.ceil((floor - total.offset) / total.scale) + 1  # for the rounding of the mask's step
+    return total.with_stored(build.binary(Function.MAX, total.stored, steps))

@@ -119,7 +119,8 @@ def _of_two_tensors(quantizer: Quantizer, op: PointwisePlanOp) -> Quantized:
     is_loose = x.is_loose or y.is_loose
     if is_sum:
         stored = build.binary(op.function, x.stored, y.stored)
-        return Quantized.of(stored, x.scale, op.kernel(x.offset, y.offset), is_loose=is_loose)
+        total = Quantized.of(stored, x.scale, op.kernel(x.offset, y.offset), is_loose=is_loose)
+        return masks.absorbed(quantizer, op, total)
     # To be compared, they need one offset too, and a scale that is fine enough to round it to.
     x, y = build.on_one_scale([build.refined(x, quantizer.wide_bits), y], quantizer.tolerance.ratio)
     low, high = integer_range(_BEYOND_BITS)
