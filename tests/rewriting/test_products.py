@@ -1,13 +1,17 @@
 """Products of two run-time tensors on crossbars."""
 
+import csv
+import json
 import os
 
 import numpy as np
+import onnx
 import pytest
 
 import pimdsl
 from pimdsl.dialects import spatial
 from pimdsl.interpreters import interpret
+from pimdsl.ir.elements import width_of
 from tests.frontend.models import assert_close, by_onnxruntime, model_of, node, random_inputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::pimdsl.PimNote")
@@ -126,3 +130,36 @@ def test_products_keep_a_crossbar_while_weights_take_turns():
     assert any(getattr(op, "mapping", None) and op.mapping.data.phase for op in module.walk())
     assert {op.mapping.data.strategy for op in products_in(module)} == {"written"}
     assert_close(pimdsl.compile(module).run(inputs), by_onnxruntime(model, inputs))
+
+
+@pytest.mark.parametrize(
+    ("least", "weight_bits", "decibels"), [(-1, 8, 38), (0, 8, 45), (-1, 4, 15)]
+)
+def test_integers_fit_the_weights_and_no_strategy_changes_a_bit(least, weight_bits, decibels):
+    """A right side from 0 up keeps its zero point, which a second sum then takes out."""
+    model, rng = product([2, 5, 20], [2, 20, 6]), np.random.default_rng(0)
+    samples = {"x": rng.uniform(-1, 1, (8, 2, 5, 20)), "z": rng.uniform(least, 1, (8, 2, 20, 6))}
+    module = plans(model, values="integer", calibration=samples, weight_bits=weight_bits, **CHIP)
+    assert [width_of(op.rhs) for op in products_in(module)] == [weight_bits]
+    written, dots = (
+        pimdsl.compile(mapped(module, strategy, tile=40, row_block=3)).run(samples)["y"]
+        for strategy in ("written", "spread")
+    )
+    assert np.array_equal(written, dots)
+    real = samples["x"] @ samples["z"]
+    assert 10 * np.log10(np.square(real).sum() / np.square(written - real).sum()) > decibels
+
+
+def test_a_sweep_and_the_reports_show_the_writes(pimdsl_cli, tmp_path):
+    onnx.save(product([16, 8], [8, 128]), model := tmp_path / "product.onnx")
+    summary = pimdsl_cli(
+        "compile", model, "--cores", 1, "--rewrite-crossbars", "-o", tmp_path / "p"
+    )
+    assert "writes to a cell   at most 1 for each sample" in summary.out
+    timed = json.loads(pimdsl_cli("time", tmp_path / "p", "--json").out)
+    assert timed["energy_by_part_pj"]["write"] == pytest.approx(8 * 128 * 1.28)
+    flags = "--cores", 1, "--rewrite-crossbars", "false,true", "-o", tmp_path / "sweep.csv"
+    assert pimdsl_cli("sweep", model, *flags).status == 0
+    with (tmp_path / "sweep.csv").open() as table:
+        rows = {row["rewrite_crossbars"]: row["cell_writes"] for row in csv.DictReader(table)}
+    assert rows == {"False": "", "True": "1"}

@@ -11,6 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from pimdsl.analysis.loops import carried_by, layer_ops
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import Values, constant_array, is_constant
+from pimdsl.dialects.pim.module import options_of
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
 from pimdsl.ir.shapes import shape_of
@@ -19,6 +20,8 @@ from pimdsl.transforms.spatial_quantize.wholeness import ALWAYS_WHOLE, PICKING
 
 OVER_MANY_DECADES = (Function.RECIP, Function.SQRT, Function.LOG)
 """Their inputs span too many orders of magnitude for the even steps of one table."""
+
+_VIEWS = (spat.ReshapePlanOp, spat.TransposePlanOp, spat.MaterializeLayoutOp, spat.GatherPlanOp)
 
 _UNBOUNDED = np.array([-np.inf, np.inf])
 
@@ -61,6 +64,7 @@ class Dataflow:
                 for value in self.sources(op):
                     self.users[value].append(op)
         self._feeding: set[SSAValue] = set()
+        self._rewrites = options_of(function).rewrite_crossbars
         self._grids: dict[SSAValue, Grid] = {}
         self._ranges: dict[SSAValue, tuple[float, float]] = {}
         for op in reversed(ops):
@@ -143,6 +147,16 @@ class Dataflow:
                 return isinstance(users[0], spat.SoftmaxPlanOp)
             value = users[0].results[0]
         return False
+
+    def is_written(self, value: SSAValue) -> bool:
+        """Whether it, or views of it, serve only as matrices that may be written to crossbars."""
+        users = self.users[value]
+        return bool(self._rewrites and users) and all(
+            self.is_written(user.result)
+            if isinstance(user, _VIEWS)
+            else isinstance(user, spat.MatMulPlanOp) and user.lhs is not value
+            for user in users
+        )
 
     def stated_grid_of(self, value: SSAValue) -> Grid | None:
         """The grid on which the model itself puts a tensor, before all that computes on it."""

@@ -11,6 +11,7 @@ from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import constant_array
+from pimdsl.dialects.pim.module import options_of
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import WindowPlanOp
 from pimdsl.errors import PimError, PimNote
@@ -135,8 +136,26 @@ def _bias_correction(errors: Reals) -> Reals:
 
 def run_time_product(quantizer: Quantizer, op: spat.MatMulPlanOp) -> Quantized:
     """The vector unit does it, so the operands may be wider than activations."""
+    if options_of(op).rewrite_crossbars:
+        return _written_product(quantizer, op)
     lhs, rhs = (quantizer.build.centred(quantizer.wide(each)) for each in op.operands)
     sums = quantizer.build.plan(spat.MatMulPlanOp(lhs.stored, rhs.stored, i64))
+    return Quantized.of(sums, lhs.scale.item() * rhs.scale.item(), is_loose=True)
+
+
+def _written_product(quantizer: Quantizer, op: spat.MatMulPlanOp) -> Quantized:
+    """The right side fits the chip's weights, whichever unit the planner then gives it to.
+
+    Taking out its zero point z would need another bit. So the sum of x * (w - z) is that of x * w,
+    less z times that of x.
+    """
+    build = quantizer.build
+    lhs, rhs = build.centred(quantizer.wide(op.lhs)), quantizer.weights(op.rhs)
+    sums = build.plan(spat.MatMulPlanOp(lhs.stored, rhs.stored, i64))
+    if zero := round(rhs.zero.item()):
+        last = [len(shape_of(op.lhs)) - 1]
+        totals = build.plan(spat.ReducePlanOp(Reduction.SUM, lhs.stored, last, i64))
+        sums = build.binary(Function.ADD, sums, build.binary(Function.MUL, totals, -zero))
     return Quantized.of(sums, lhs.scale.item() * rhs.scale.item(), is_loose=True)
 
 

@@ -36,6 +36,14 @@ class NeedsSamplesError(PimError):
     """A tensor has to be rounded, and nothing tells its range."""
 
 
+def _nearly_centred(grid: Grid) -> Grid:
+    """With a zero point of 0 if it lies in the middle half, which makes steps up to half longer."""
+    zero = abs(float(np.ravel(grid.zero)[0]))
+    if not 0 < zero <= grid.high / 2:
+        return grid
+    return Grid(grid.scale * (1 + (zero + 1) / grid.high), 0, grid.low, grid.high)
+
+
 class Quantizer:
     """Hands each rule its operands in the form that it needs, from the widest to the narrowest:
 
@@ -44,6 +52,7 @@ class Quantizer:
     - `exact`: for whole numbers, with a scale of 1 and no offset
     - `wide`: on a grid of about 16 bits, for the vector unit
     - `activation`: on a grid of the chip's width, for crossbars
+    - `weights`: on a grid of the width of the chip's weights, to be written to crossbars
     - `by_channel`: the same, but with a scale for each channel where some dwarf the others
     """
 
@@ -134,6 +143,9 @@ class Quantizer:
                 self._equalizers[value] = equalizer_for(self.samples[value], matrices, self.chip)
         return self._equalizers[value]
 
+    def weights(self, value: SSAValue) -> Quantized:
+        return self._within(value, min(self.chip.weight_bits, self.wide_bits), centres=True)
+
     def bits_for_users(self, value: SSAValue) -> int:
         if value in self.masked:
             return REGISTER_BITS
@@ -146,19 +158,26 @@ class Quantizer:
 
     def for_users(self, result: SSAValue, value: SSAValue) -> Quantized:
         """`value`, as narrow as the users of `result` will need it."""
+        if self.flow.is_written(result):
+            return self.weights(value)
         is_narrow = self.bits_for_users(result) < self.wide_bits
         if value in self.whole and self._lossless_grid(value, self.bits_for_users(result)) is None:
             return self.exact(value)
         return (self.activation if is_narrow else self.wide)(value)
 
-    def _within(self, value: SSAValue, bits: int) -> Quantized:
-        """On one grid for all its elements, of at most that width and with zero on it."""
+    def _within(self, value: SSAValue, bits: int, *, centres: bool = False) -> Quantized:
+        """On one grid for all its elements, of at most that width and with zero on it.
+
+        If it `centres`, a new grid does without a zero point where that loses little.
+        """
         if (value, bits) not in self._rounded:
             form = self.form(value)
             if (grid := self._lossless_grid(value, bits)) is not None:
                 self._rounded[value, bits] = self.build.requantized(form, grid, STATED.steps)
             else:
                 grid = self.grid_for(value, bits, self.build.real_range(form), form.is_unbounded)
+                if centres and grid is not self.flow.stated_grid_of(value):
+                    grid = _nearly_centred(grid)
                 self._rounded[value, bits] = self.rounded(value, form, grid)
         return self._rounded[value, bits]
 

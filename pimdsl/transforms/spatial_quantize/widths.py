@@ -15,6 +15,7 @@ from xdsl.rewriter import Rewriter
 from pimdsl.analysis.loops import layer_ops
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import constant_array
+from pimdsl.dialects.pim.module import chip_of, options_of
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp, WindowPlanOp
 from pimdsl.ir.diagnostics import IRError
@@ -55,6 +56,10 @@ def _assign(op: PlanOp | tensor.ExtractSliceOp, bits: int) -> None:
                 _widen(op, 0, multiplier_bits)
         elif _is_idle(op):
             Rewriter.replace_op(op, [], [first])
+    elif isinstance(op, spat.MatMulPlanOp) and options_of(op).rewrite_crossbars:
+        _narrow_matrix(op)
+        _widen(op, 0, width_of(op.rhs))
+        _retype(op, bits)
     elif isinstance(op, spat.MatMulPlanOp) or _is_function(op, Function.MUL):
         _agree(op, 0)
         _retype(op, bits)
@@ -64,6 +69,13 @@ def _assign(op: PlanOp | tensor.ExtractSliceOp, bits: int) -> None:
         _retype(op, width_of(op.table))
     elif not isinstance(op, spat.TablePlanOp):
         _retype(op, _agree(op, bits))
+
+
+def _narrow_matrix(op: spat.MatMulPlanOp) -> None:
+    """Its values fit the chip's weights, but its producer may have had to write them wider."""
+    if width_of(op.rhs) > (bits := chip_of(op).weight_bits):
+        narrow = spat.RequantizePlanOp([op.rhs], 0, *integer_range(bits), integer(bits))
+        op.operands[1] = Arithmetic(op, Bounds()).plan(narrow)
 
 
 def _narrow_plain_shift(op: spat.RequantizePlanOp) -> None:

@@ -15,6 +15,7 @@ const PARTS = {
   array: ["Arrays", "matrix"],
   dac: ["DACs", "local_copy"],
   adc: ["ADCs", "path"],
+  write: ["Writing crossbars", "write"],
   vector: ["Vector unit", "vector"],
   memory: ["Memory", "global_memory"],
   network: ["Network", "network"],
@@ -97,6 +98,9 @@ function showFigures() {
       count(crossbars),
       `${percent(crossbars / allCrossbars)} of ${count(allCrossbars)}`,
     ],
+    ...(totals.cell_writes === undefined
+      ? []
+      : [["wear", "Writes to a cell", count(totals.cell_writes), "at most, for each sample"]]),
     ["busy", "Cores busy", `${(100 * totals.busy_share).toFixed(1)}%`, "of the whole chip's time"],
     ["area", "Area", given(totals.area_mm2, " mm²"), "of the whole chip"],
     ["power", "Mean power", given(totals.mean_power_w, " W"), "over one sample"],
