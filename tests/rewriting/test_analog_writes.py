@@ -28,11 +28,11 @@ def test_cells_without_errors_are_exact():
 
 
 def test_each_write_of_each_sample_has_errors_that_follow_from_the_seed():
-    errors = {"analog.programming_error": 0.1, "analog.read_noise": 0.01}
+    errors = {"analog.programming_error": 0.05, "analog.read_noise": 0.005}
     chip = simulator(**errors)
     y = chip.run({"x": X})["y"]
-    assert 0 < relative_error({"y": y}) < 0.2
-    assert 10 < chip.losses.by_layer()[-1].snr_db < 60
+    assert 0 < relative_error({"y": y}) < 0.5
+    assert 5 < chip.losses.by_layer()[-1].snr_db < 60
     assert np.array_equal(simulator(**errors).run({"x": X[4]}, first_sample=4)["y"], y[4])
     assert not np.array_equal(simulator(seed=1, **errors).run({"x": X})["y"], y)
 

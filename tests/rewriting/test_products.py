@@ -10,6 +10,7 @@ import pytest
 
 import pimdsl
 from pimdsl.dialects import spatial
+from pimdsl.dialects.spatial.layouts import order_of
 from pimdsl.interpreters import interpret
 from pimdsl.ir.elements import width_of
 from tests.frontend.models import assert_close, by_onnxruntime, model_of, node, random_inputs
@@ -100,6 +101,11 @@ def test_crossbars_are_chosen_only_where_they_pay():
     assert strategy(square) == "written"
     assert strategy(product([1, 64], [64, 2])) == "spread"
     assert strategy(square, chip_fields={"xbar_write_latency": 100_000}) == "spread"
+
+
+def test_a_matrix_never_arrives_element_by_element():
+    (op,) = products_in(plans(product([3, 4, 20], [3, 20, 24], [2, 0, 1]), cores=1))
+    assert order_of(op.rhs)[-1] != 0
 
 
 def test_the_strategy_needs_the_flag():

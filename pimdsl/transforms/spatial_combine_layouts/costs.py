@@ -24,7 +24,7 @@ _COPY_TRANSFERS = 2
 """Once to move a tensor, and about as much again because the layers on both sides overlap less."""
 _STALL_TRANSFERS = 12
 """Any copy is one more step in the pipeline, which counts as this many short transfers. Tuned."""
-_SHORT_RUN = 16
+SHORT_RUN = 16
 """Elements. A shorter transfer is nearly all overhead; longer ones count as free. Tuned."""
 _GUESSED_ITERATIONS = 8
 """For a loop with unknown bounds: a guess, which favours a copy outside over one inside."""
@@ -71,5 +71,5 @@ def work_cost(op: PlanOp, order: Shape, costs: Costs) -> int:
     # A concat or a gather is a view, but its reader gets each contiguous run by a transfer.
     sizes = [shape_of(op.result)[axis] for axis in order]
     place = order.index(op.axis.value.data)
-    short = np.count_nonzero(lengths * prod(sizes[place + 1 :]) < _SHORT_RUN)
-    return ceil(_transfer_ns(costs, op.result, _SHORT_RUN)) * int(short) * prod(sizes[:place])
+    short = np.count_nonzero(lengths * prod(sizes[place + 1 :]) < SHORT_RUN)
+    return ceil(_transfer_ns(costs, op.result, SHORT_RUN)) * int(short) * prod(sizes[:place])

@@ -22,12 +22,18 @@ from pimdsl.analysis.layout_rules import (
     with_axis_at,
 )
 from pimdsl.dialects import spatial
+from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.spatial.layouts import order_of
 from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.ir.shapes import Shape, shape_of
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.spatial_combine_layouts.costs import copy_cost, frequency, work_cost
+from pimdsl.transforms.spatial_combine_layouts.costs import (
+    SHORT_RUN,
+    copy_cost,
+    frequency,
+    work_cost,
+)
 from pimdsl.transforms.spatial_combine_layouts.weights import Flattening
 
 
@@ -103,6 +109,25 @@ class PlanNode(Node):
                 yield self.writing(with_axis_at(order, axis, position))
 
 
+class MatrixNode(Node):
+    """The right side of a product that can read it by rows or by columns, and in any batch order.
+
+    Each run along the innermost axis is a transfer, so that is an axis of the matrix, and no short
+    one if it can be helped.
+    """
+
+    def __init__(self, matrix: SSAValue):
+        self._shape = shape_of(matrix)
+        super().__init__(self.reading(order_of(matrix)))
+
+    def reading(self, order: Shape) -> Orders:
+        last, shape = len(order) - 1, self._shape
+        innermost = next((axis for axis in reversed(order) if shape[axis] > 1), last)
+        if innermost != last - 1 or shape[innermost] < min(SHORT_RUN, shape[last]):
+            order = order if innermost == last else with_axis_at(order, last, last)
+        return Orders(order, order)
+
+
 @dataclass(eq=False)
 class Edge:
     value: SSAValue
@@ -160,7 +185,9 @@ class LayoutGraph:
         if isinstance(op, PlanOp):
             node, laid_out = PlanNode(op, self._costs), set(laid_out_operands(op))
             for index in range(len(op.operands)):
-                self._add_read(op, index, node if index in laid_out else None)
+                self._add_read(
+                    op, index, node if index in laid_out else self._free_reader(op, index)
+                )
             self._add_outputs(node, [op.result])
         elif isinstance(op, scf.ForOp):
             for result, argument in zip(op.results, op.body.block.args[1:], strict=True):
@@ -176,6 +203,13 @@ class LayoutGraph:
                 self._add_read(op, index, None)
         else:
             self._add_fixed(op)
+
+    def _free_reader(self, op: PlanOp, index: int) -> Node | None:
+        """For an operand whose layout does not follow from the result's."""
+        if not isinstance(op, spatial.MatMulPlanOp) or is_constant(op.operands[index]):
+            return None
+        self.nodes.append(MatrixNode(op.rhs))
+        return self.nodes[-1]
 
     def _hand_on(self, op: Operation, results: Sequence[SSAValue]) -> None:
         """Adds the last operands of `op`, which become `results`."""

@@ -13,6 +13,7 @@ from pimdsl.transforms.spatial_combine_layouts.graph import (
     Edge,
     FixedNode,
     LayoutGraph,
+    MatrixNode,
     PlanNode,
     Read,
 )
@@ -47,7 +48,7 @@ class _Copies:
         value = read.edge.value
         if read.node is None:
             return value
-        if isinstance(read.node, PlanNode):
+        if isinstance(read.node, PlanNode | MatrixNode):
             return self._in_order(read, with_order(value, read.node.orders.inputs))
         # Other ops need the very type, even where it differs only in name or in axes of size 1.
         fixed = isinstance(read.node, FixedNode)

@@ -15,6 +15,7 @@ from pimdsl.analysis.loops import steps_of
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import splat_value
 from pimdsl.dialects.spatial import Function
+from pimdsl.dialects.spatial.mapping import WRITTEN
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import bits_per_element
@@ -69,7 +70,10 @@ class Shortlister:
             charged = np.minimum(memory, usable_bytes(context.chip)) * actor.memory_charge
             charged = np.where(NEAR_MISS * memory > usable_bytes(context.chip), memory, charged)
             found = Candidates(found.columns | {"memory_bytes": charged})
-        return found.where(fits if fits.any() else memory <= _NEARLY_LEAST * memory.min())
+        kept = fits if fits.any() else memory <= _NEARLY_LEAST * memory.min()
+        if (found["strategy"][kept] == WRITTEN).all():  # There may be no crossbar to spare.
+            kept[np.where(found["strategy"] == WRITTEN, np.inf, memory).argmin()] = True
+        return found.where(kept)
 
     def _context_of(self, op: PlanOp, actor: Actor) -> Context:
         """With the actor's widths, and what its followers cost."""

@@ -122,9 +122,10 @@ class _Product:
         busy_ns = turns * (work.ns + context.followers_ns(size) + moving_ns) + matrices * matrix_ns
 
         # A group collects its share of both operands, since it can finish little before all arrive.
-        gathered = np.minimum(turns * vectors * depth, size_of(op.lhs))
+        collects = not context.spills
+        gathered = collects * np.minimum(turns * vectors * depth, size_of(op.lhs))
         memory = (gathered + vectors * depth) * context.inputs.element_bytes
-        memory += (matrices + 2) * columns * depth * matrix_costs.element_bytes
+        memory += (collects * matrices + 2) * columns * depth * matrix_costs.element_bytes
         memory += work.sums * size * context.sums.element_bytes
         result_bytes = (2 + context.fused_vectors) * size * context.results.element_bytes
 
