@@ -10,7 +10,6 @@
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 from xdsl.context import Context as IRContext
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -81,7 +80,7 @@ class SpatialPlanResourcesPass(ModulePass):
             conv_strategy(options.conv_lowering)
         inline_control_flow(function)
         apply_patterns(function, [PoolBeforeRequantizing(Costs(chip))], repeat=False)
-        map_within_memory(ctx, op, options, partial(_map, op, options))
+        map_within_memory(ctx, op, options, _map)
 
 
 def _map(module: ModuleOp, options: Options, chip: Chip, spills: bool) -> CandidateTable | None:

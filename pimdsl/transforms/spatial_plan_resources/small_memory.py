@@ -9,10 +9,12 @@ and the scheduler's own figures decide.
 
 from collections.abc import Callable
 from contextlib import suppress
+from operator import itemgetter
 
 from xdsl.context import Context as IRContext
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
+from xdsl.rewriter import Rewriter
 
 from pimdsl.analysis.workload import require_little_work
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
@@ -36,43 +38,39 @@ from pimdsl.transforms.spatial_plan_resources.table import CandidateTable
 _SMALLER_SHARES = (0.5, 0.25)
 """Of local memory. If a task turns out too large, the network is mapped for the next."""
 
-Planner = Callable[[Chip, bool], CandidateTable | None]
-"""Maps the module for a chip, counting on spills or not."""
+Planner = Callable[[ModuleOp, Options, Chip, bool], CandidateTable | None]
+"""Maps a module for a chip, counting on spills or not."""
 
 
 def map_within_memory(ctx: IRContext, module: ModuleOp, options: Options, plan: Planner) -> None:
-    function, chip = entry_function(module), chip_of(module)
-    given = {op for op in function.walk() if isinstance(op, PlanOp) and op.mapping}
+    chip = chip_of(module)
+    unmapped = [op for op in module.walk() if isinstance(op, PlanOp) and op.mapping is None]
     with suppress(PimError):  # If memory is not the cause, the error comes again.
-        table = plan(chip, False)
+        table = plan(module, options, chip, False)
         if table is None or not table.has_oversize_groups or groups_fit(_lowered(ctx, module)):
             return
+    set_chip(module, chip)
+    for op in unmapped:
+        op.mapping = op.why = None
 
-    def plan_with_spills(share: float) -> None:
-        for op in function.walk():
-            if isinstance(op, PlanOp) and op not in given:
-                op.mapping = op.why = None
-        set_chip(module, chip)
-        memory = max(int(share * chip.local_memory_bytes), 1)
+    def attempt(share: float) -> tuple[Fit, ModuleOp]:
+        copy, memory = module.clone(), max(int(share * chip.local_memory_bytes), 1)
         smaller = chip.with_fields({"local_memory": memory})
         cuts = [cut(Context(Costs(smaller), options)) for cut in CUTS]
-        apply_patterns(function, cuts, repeat=False)
-        erase_dead_ops(function)
-        plan(smaller, True)
+        apply_patterns(entry_function(copy), cuts, repeat=False)
+        erase_dead_ops(entry_function(copy))
+        plan(copy, options, smaller, True)
+        return tasks_fit(_lowered(ctx, copy)), copy
 
-    plan_with_spills(1)
-    fits: dict[float, Fit] = {1: tasks_fit(_lowered(ctx, module))}
-    for share in _SMALLER_SHARES:
-        if Fit.WITH_SPILLS in fits.values():
-            return
-        try:
-            plan_with_spills(share)
-            fits[share] = tasks_fit(_lowered(ctx, module))
-        except PimError:  # Smaller pieces may take more crossbars than there are.
-            break
-    if Fit.WITH_SPILLS not in fits.values():
-        plan_with_spills(max(fits, key=fits.__getitem__))
-        require_tasks_fit(_lowered(ctx, module))
+    fit, best = attempt(1)
+    with suppress(PimError):  # Smaller pieces may take more crossbars than there are.
+        for share in _SMALLER_SHARES:
+            if fit < Fit.WITH_SPILLS:
+                fit, best = max((fit, best), attempt(share), key=itemgetter(0))
+    if fit == Fit.NONE:
+        require_tasks_fit(_lowered(ctx, best))
+    Rewriter.replace_op(entry_function(module), entry_function(best).clone())
+    set_chip(module, chip_of(best))
 
 
 def _lowered(ctx: IRContext, module: ModuleOp) -> FuncOp:
