@@ -10,6 +10,7 @@ from xdsl.ir import SSAValue
 from pimdsl.analysis.accesses import cores_of, frame_of, is_instruction
 from pimdsl.analysis.liveness import peak_words
 from pimdsl.analysis.program_order import program_order
+from pimdsl.analysis.spills import spill_records
 from pimdsl.codegen.registers import assign_registers
 from pimdsl.codegen.selection import ABSTRACT, select
 from pimdsl.codegen.tables import Tables
@@ -82,6 +83,8 @@ def generate_program(module: ModuleOp) -> ProgramImage:
     for key, attribute in (("quantization", QUANTIZATION), ("products", PRODUCTS)):
         if records := layers_of(function, attribute):
             metadata[key] = records
+    if spills := spill_records(function):
+        metadata["spills"] = spills
     return ProgramImage(
         chip=chip,
         cores=tuple(images.get(core, idle) for core in cores),

@@ -39,7 +39,6 @@ class Tables:
             self.host_bytes += bytes_of(buffer, chip)
         if self.host_bytes > _LARGEST_ADDRESS:
             raise PimError("inputs, outputs and constants exceed the 2 GiB of global memory")
-        self.first_spill_address = self.host_bytes
         for core in cores_of(function):
             for area in spill_areas(core):
                 self._host[area.result] = self.host_bytes

@@ -14,6 +14,7 @@ from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.ir.diagnostics import layer_of
 from pimdsl.program import Program
 from pimdsl.reports.phases import layer_phases, phases_in_brief
+from pimdsl.reports.spills import layer_spills, spills_in_brief
 from pimdsl.reports.text import duration, energy, listed, printable
 from pimdsl.target.image import ProgramImage
 from pimdsl.tools.commands.time import wear
@@ -65,6 +66,7 @@ def _figures(program: Program, progress: Progress) -> str:
     cores = sum(len(core.code) > 0 for core in image.cores)
     crossbars = sum(timing.crossbars)
     phases = layer_phases(image.metadata)
+    spills = layer_spills(image.metadata)
     peak = max(image.peak_local_bytes, default=0)
     size = f"{chip.crossbar_rows}x{chip.crossbar_columns}"
     widths = f"{chip.activation_bits}-bit activations and {chip.weight_bits}-bit weights"
@@ -78,6 +80,7 @@ def _figures(program: Program, progress: Progress) -> str:
             *([("phases", phases_in_brief(phases))] if phases else []),
             *wear(timing),
             ("peak local memory", f"{peak:,} of {chip.local_memory_bytes:,} bytes"),
+            *([("spilled", spills_in_brief(spills))] if spills else []),
             ("instructions", f"{image.instruction_count:,}"),
             ("longest program", _longest_program(image)),
             ("latency", duration(timing.latency_ns)),

@@ -11,6 +11,7 @@ from pimdsl.reports.page.layers import Json, layer_rows
 from pimdsl.reports.page.packing import packed_timeline
 from pimdsl.reports.placed import NO_LAYER, computed_layers
 from pimdsl.reports.quantization import LEGEND, quantization_table
+from pimdsl.reports.spills import layer_spills
 from pimdsl.simulator.timeline import GLOBAL_MEMORY, Activity, Timeline
 from pimdsl.simulator.timing import Timing
 from pimdsl.simulator.work import Unit
@@ -39,6 +40,7 @@ def figures(timing: Timing, manifest: Json) -> Json:
         "cores": cores,
         "layers": layer_rows(timing, manifest, cores, path),
         "quantization": rounding and rounding._asdict() | {"legend": LEGEND},
+        "spills": [each._asdict() for each in layer_spills(metadata)],
         "critical_ns": {unit.name.lower(): by_unit[unit] for unit in Unit},
         "critical_path": sorted(longest, key=lambda leg: leg[1]),
         "traffic": _traffic(timeline),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pimdsl.analysis.spills import SPILL_FIGURES
 from pimdsl.reports import text
 
 Page = dict[str, Any]
@@ -29,6 +30,7 @@ def findings(page: Page) -> Page:
             ("Latency", f"{_path(page)} {_layers(page)}".strip()),
             ("Throughput", _throughput(page)),
             ("Cores", _cores(page)),
+            *([("Spills", _spills(page))] if page["spills"] else []),
             ("Energy", _energy(page)),
         ],
     }
@@ -79,6 +81,17 @@ def _cores(page: Page) -> str:
     )
 
 
+def _spills(page: Page) -> str:
+    size, stored, loaded = (sum(each[key] for each in page["spills"]) for key in SPILL_FIGURES)
+    labels = {layer["name"]: layer["label"] for layer in page["layers"] if layer["id"] >= 0}
+    worst = [labels[each["name"]] for each in page["spills"] if each["name"] in labels]
+    most = f", most of all for {_joined([*map(_quoted, worst[:_LAYERS_NAMED])])}" if worst else ""
+    return (
+        f"Local memory falls short, so the cores keep {size:,} bytes in global memory. Each sample "
+        f"stores {stored:,} bytes there and loads {loaded:,}{most}."
+    )
+
+
 def _energy(page: Page) -> str:
     totals = page["totals"]
     if not totals["energy_pj"]:
@@ -96,7 +109,7 @@ def _quoted(label: str) -> str:
 
 
 def _joined(words: list[str]) -> str:
-    return f"{', '.join(words[:-1])} and {words[-1]}"
+    return f"{', '.join(words[:-1])} and {words[-1]}" if words[1:] else words[0]
 
 
 def _duration(nanoseconds: float) -> str:

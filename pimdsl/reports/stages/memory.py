@@ -8,9 +8,11 @@ from xdsl.ir import SSAValue
 
 from pimdsl.analysis.accesses import buffer_of, cores_of, is_instruction
 from pimdsl.analysis.liveness import Lifetime, lifetimes, peak_words
+from pimdsl.analysis.spills import spill_records
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.pim.module import chip_of
 from pimdsl.ir.diagnostics import layer_of
+from pimdsl.reports.spills import layer_spills, spill_table
 from pimdsl.reports.text import csv_text, table
 
 _SUM_COLUMNS = ("core", "peak bytes", "of memory", "buffers", "bytes without reuse", "layers")
@@ -27,6 +29,8 @@ def memory_table(function: FuncOp) -> dict[str, str]:
         row = [f"{peak:,}", f"{peak / chip.local_memory_bytes:.1%}", len(buffers), f"{total:,}"]
         rows |= {index: [index, *row, " ".join(layers)] for index in core.core_ids}
     text = table([_SUM_COLUMNS, *(rows[index] for index in sorted(rows))], left=[5])
+    if spills := layer_spills({"spills": spill_records(function)}):
+        text += f"\n\n{spill_table(spills)}"
     return {"memory.txt": f"Each core has {chip.local_memory_bytes:,} bytes.\n\n{text}\n"}
 
 

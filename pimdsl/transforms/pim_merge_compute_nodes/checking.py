@@ -85,3 +85,8 @@ def check_schedule(schedule: Schedule, slot_limits: Ints) -> None:
     same_slot = (np.diff(pool[used]) == 0) & (np.diff(slot[used]) == 0)
     _require(~same_slot | (birth[used[1:]] > death[used[:-1]]), "a slot is taken while in use")
     _require(schedule.slots <= slot_limits, "a pool has outgrown its memory")
+    local_bytes = schedule.slots * buffers.pools.slot_bytes * ~buffers.pools.is_spilled
+    _require(
+        np.bincount(buffers.pools.core, local_bytes) <= graph.chip.local_memory_bytes,
+        "a core keeps pools that it should have spilled",
+    )
