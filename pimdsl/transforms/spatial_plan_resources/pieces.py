@@ -4,6 +4,8 @@ A lane must hold a whole vector of a softmax, a row of a product, a table or a w
 plans and reductions take tiles of any size, so the pieces are joined by those.
 """
 
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from itertools import product
@@ -16,7 +18,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from pimdsl.building.tiling import even_piece
 from pimdsl.dialects import spatial
-from pimdsl.dialects.pim.constants import ConstantOp, constant_array, is_constant
+from pimdsl.dialects.pim.constants import ConstantOp, Values, constant_array, is_constant
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, lies_as, order_of, with_order
 from pimdsl.dialects.spatial.plans import PlanOp
@@ -74,7 +76,7 @@ class _Writer:
     def apply(self, function: Function, *inputs: SSAValue, **element: Attribute) -> SSAValue:
         return self(spatial.ElementwisePlanOp(function, *inputs, **element))
 
-    def combined(self, function: Function, parts: Any) -> SSAValue:
+    def combined(self, function: Function, parts: Iterable[SSAValue]) -> SSAValue:
         return reduce(lambda total, part: self.apply(function, total, part), parts)
 
     def finish(self, value: SSAValue) -> None:
@@ -95,8 +97,8 @@ class _Cut(RewritePattern):
         chip = self.context.chip
         return max(usable_bytes(chip) // _PIECES_IN_MEMORY // bytes_per_element(value, chip), 2)
 
-    def cut(self, op: Any, rewriter: PatternRewriter) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def cut(self, op: Any, rewriter: PatternRewriter) -> None: ...
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if isinstance(op, PlanOp) and isinstance(op, self.PLAN) and op.mapping is None:
@@ -180,7 +182,10 @@ class CutTable(_Cut):
             entries = np.pad(own, (1, inner + 1 - len(own)))
             return write(spatial.TablePlanOp(moved, entries, element_of(op.result)))
 
-        write.finish(write.combined(Function.ADD, map(piece, range(0, len(op.entries), inner))))
+        firsts = [
+            at for at in range(0, len(op.entries), inner) if op.entries[at : at + inner].any()
+        ]
+        write.finish(write.combined(Function.ADD, map(piece, firsts or [0])))
 
 
 class CutWindow(_Cut):
@@ -214,7 +219,9 @@ def _piece_of(window: Window, pixels: int) -> Shape:
     return even_piece(window.kernel[0], pixels // dilated_span(width, window.dilations[1])), width
 
 
-def _pieces(write: _Writer, image: SSAValue, window: Window, pixels: int) -> Any:
+def _pieces(
+    write: _Writer, image: SSAValue, window: Window, pixels: int
+) -> Iterator[tuple[tuple[slice, ...], Window, SSAValue]]:
     """For each box of taps: its ranges of the kernel, its window, and what that slides over."""
     sizes, positions = _piece_of(window, pixels), window.output(shape_of(image)[2:])
     ranges = [
@@ -233,12 +240,12 @@ def _pieces(write: _Writer, image: SSAValue, window: Window, pixels: int) -> Any
 
 
 def _convolved(
-    op: spatial.Conv2DPlanOp, write: _Writer, image: SSAValue, weight: Any, pixels: int
+    op: spatial.Conv2DPlanOp, write: _Writer, image: SSAValue, weight: Values, pixels: int
 ) -> SSAValue:
     window = Window(op.window.kernel, (0, 0, 0, 0), op.window.strides, op.window.dilations)
     group, sums = op.group.value.data, element_of(op.result)
 
-    def convolve(box: tuple[slice, slice], own: Window, part: SSAValue) -> SSAValue:
+    def convolve(box: tuple[slice, ...], own: Window, part: SSAValue) -> SSAValue:
         taps = write.constant(weight[:, :, *box], element_of(op.weight))
         bias = None if box[0].start or box[1].start else op.bias
         return write(spatial.Conv2DPlanOp(part, taps, bias, own, group, sums))
