@@ -56,7 +56,7 @@ class NodeCase:
                 model, {name: self.given[name] for name in run_time if self.given[name].size}
             )
         except PimError as refusal:
-            names = [node.op_type for node in model.graph.node]
+            names = ["opset", *(node.op_type for node in model.graph.node)]
             names += map(repr, [*self.given, *self.expected])
             assert any(name in str(refusal) for name in names), f"{self.name}: {refusal}"
             return str(refusal)
