@@ -276,7 +276,7 @@ class _Importer:
             return False
         if not can_fold(proto):
             return True
-        if not node.has(0):
+        if not (reader.folds and node.has(0)):
             return False
         is_narrow = is_float(node.dtype(0)) and node.dtype(0) != "float64"
         takes_type = is_narrow or name in _NOT_FOR_THE_EVALUATOR

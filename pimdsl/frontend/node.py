@@ -200,3 +200,5 @@ class Reader:
     """For the table of supported ops."""
     schema: defs.OpSchema | None = None
     """The inputs and attributes of an op that the onnx package does not define."""
+    folds: bool = True
+    """Whether it computes a node of float constants too, rather than onnx's evaluator."""

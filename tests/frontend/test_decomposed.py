@@ -177,6 +177,12 @@ def test_refusals(model, message):
         pimdsl.compile(model)
 
 
+def test_constants_are_computed_directly():
+    angles = np.arange(100, dtype=np.float32)
+    model = model_of([node("Cos", ["angles"], ["y"])], {}, {"angles": angles})
+    np.testing.assert_array_equal(as_imported(model, {})["y"], np.cos(angles))
+
+
 def test_an_empty_past_is_no_input():
     model = with_inputs("Attention", *ATTENTION, None, (2, 2, 0, 4), (2, 2, 0, 6))
     inputs = random_inputs(model)

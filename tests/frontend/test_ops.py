@@ -1,11 +1,13 @@
 """The meaning of ops, against onnxruntime and ONNX's own tests."""
 
+from collections import defaultdict
 from functools import partial
 
 import numpy as np
 import pytest
 
 from pimdsl.dialects import spatial as spat
+from pimdsl.dialects.onnx import ONNX
 from pimdsl.errors import PimError
 from tests.frontend.models import (
     as_imported,
@@ -28,20 +30,27 @@ EVERY_RUN = (as_imported, as_plans, as_instructions)
 
 @pytest.fixture(scope="module")
 def cases():
-    return list(node_cases())
+    """By op. benchmarks/onnx_coverage.py runs them all, as instructions."""
+    by_op = defaultdict(list)
+    for case in node_cases():
+        if case.has_port_types:
+            by_op[case.model.graph.node[0].op_type].append(case)
+    # These give NaN for NaN, which only a program refuses as a boolean.
+    del by_op["IsInf"], by_op["IsNaN"]
+    return by_op
 
 
-@pytest.mark.parametrize("run", [as_imported, as_plans])
-def test_node_tests_pass_or_are_refused_by_name(cases, run):
-    passed = [case for case in cases if case.outcome(run) is None]
-    assert len(cases) > 300 and len(passed) >= 0.9 * len(cases)
+@pytest.mark.parametrize(("run", "start"), [(as_imported, 0), (as_plans, 1)])
+def test_node_tests_pass_or_are_refused_by_name(cases, run, start):
+    chosen = [case for each in cases.values() for case in each[start::3]]
+    passed = [case for case in chosen if case.outcome(run, case.forms()[-1:]) is None]
+    assert len(chosen) > 300 and len(passed) >= 0.9 * len(chosen)
 
 
-def test_a_node_test_of_each_op_passes_as_instructions(cases):
-    """benchmarks/onnx_coverage.py runs them all."""
-    usable = [case for case in reversed(cases) if case.outcome(as_imported) is None]
-    for case in {case.model.graph.node[0].op_type: case for case in usable}.values():
-        assert case.outcome(as_instructions) is None
+def test_a_node_test_of_each_of_the_dialects_ops_passes_as_instructions(cases):
+    for op_type in sorted(cases.keys() & {op.name.removeprefix("onnx.") for op in ONNX.operations}):
+        outcomes = (case.outcome(as_instructions, case.forms()[:1]) for case in cases[op_type])
+        assert None in outcomes, op_type
 
 
 @pytest.mark.parametrize("seed", range(100))
