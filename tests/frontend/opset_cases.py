@@ -136,7 +136,7 @@ def _forms(name, node, opset, schema, arrays):
         return
     yield OpsetCase(f"{name}, folded", model(arrays, {}), {}, expected)
     first = node.input[0]
-    if node.op_type not in READERS or arrays[first].dtype != np.float32:
+    if node.op_type not in READERS or not first or arrays[first].dtype != np.float32:
         return
     others = {key: each for key, each in arrays.items() if key != first}
     inputs = {first: arrays[first]}
