@@ -14,12 +14,14 @@ import pimdsl
 from benchmarks import graphs
 from benchmarks.networks import multiply_accumulates
 from benchmarks.processes import RSS_UNIT_BYTES
+from pimdsl.ir.shapes import ceil_div
 from pimdsl.reports.phases import layer_phases
 from pimdsl.simulator.engines import engine_for
 from pimdsl.simulator.timing import time_program
 from pimdsl.simulator.work import PS_PER_NS
 from pimdsl.target.image import ProgramImage
 from pimdsl.target.isa import Opcode
+from pimdsl.target.rewriting import shapes_in_force
 from pimdsl.tools.partial_lowering import quantized_ir
 from pimdsl.tools.reference import Arrays, decibels, reference_outputs, relative_error
 from pimdsl.tools.stored_outputs import StoredOutputs
@@ -87,8 +89,10 @@ def activated_cells(image: ProgramImage) -> int:
     """Each `mvmul` activates every cell of its array group."""
     crossbars = 0
     for index, core in enumerate(image.cores):
-        groups = core.code["g2"][core.code["opcode"] == Opcode.MVMUL]
-        crossbars += int(np.array(image.group_crossbars(index), np.int64)[groups].sum())
+        calls = np.flatnonzero(core.code["opcode"] == Opcode.MVMUL)
+        fixed = np.array(image.group_crossbars(index), np.int64)[core.code["g2"][calls]]
+        _, columns = shapes_in_force(core.code, calls[fixed == 0])
+        crossbars += int(fixed.sum() + ceil_div(columns, image.chip.crossbar_columns).sum())
     return crossbars * image.chip.crossbar_rows * image.chip.crossbar_columns
 
 
