@@ -49,6 +49,14 @@ def test_wide_integers_are_moved_and_chosen_exactly_or_refused():
         program.run(inputs | {"n": inputs["n"] + 1})
 
 
+def test_a_wide_input_needs_samples_only_where_it_would_be_rounded():
+    inputs, constants = {"n": np.int64([-4, 1, 9])}, "float k = {0.25}, int64 one = {1}"
+    body = "c = Less (n, one) m = Where (c, one, n) f = Cast <to = 1> (m) y1 = Mul (f, k)"
+    assert_exact(body, inputs, constants)
+    with pytest.raises(PimError, match="the range of input 'n'"):
+        assert_exact(f"{body} y2 = Mul (y1, y1)", inputs, constants)
+
+
 def test_rounding_and_comparing_on_a_grid():
     body = "x = DequantizeLinear (q, step) "
     body += " ".join(f"y{n} = {n} (x)" for n in ("Floor", "Ceil", "Round", "Sign", "IsInf"))

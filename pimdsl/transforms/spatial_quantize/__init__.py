@@ -58,7 +58,11 @@ from pimdsl.transforms.spatial_quantize.ports import (
 )
 from pimdsl.transforms.spatial_quantize.quantizer import NeedsSamplesError, Quantizer
 from pimdsl.transforms.spatial_quantize.samples import Samples
-from pimdsl.transforms.spatial_quantize.wholeness import MOST_WHOLE_BITS, gives_whole_numbers
+from pimdsl.transforms.spatial_quantize.wholeness import (
+    MOST_WHOLE_BITS,
+    gives_whole_numbers,
+    whole_values,
+)
 from pimdsl.transforms.spatial_quantize.widths import assign_widths
 
 MOST_CHIP_BITS = 16
@@ -134,11 +138,11 @@ def _quantize(function: FuncOp, calibration: Source | None) -> None:
     samples = None if calibration is None else _samples(function, inputs, calibration)
     masked = shrink_masks(function, None if samples is None else samples.afresh)
     quantizer = Quantizer(chip_of(function), Dataflow(function), samples, end, is_stated)
-    quantizer.masked = masked
+    quantizer.masked, whole = masked, whole_values(function)
 
     for index, (value, port) in enumerate(zip(real_arguments, inputs, strict=True)):
         try:
-            inputs[index] = quantize_input(quantizer, value, port)
+            inputs[index] = quantize_input(quantizer, value, port, whole)
         except NeedsSamplesError:
             raise PimError(_ask_for_samples(f"input {port.name!r}", inputs)) from None
     last_uses = _last_uses(quantizer.flow, [*ops, end])

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 from xdsl.ir import Block, SSAValue
 
+from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.embeddings import MOST_ROWS
 from pimdsl.dialects.pim.module import PortInfo
+from pimdsl.dialects.spatial import Function
 from pimdsl.errors import PimNote
 from pimdsl.ir.elements import integer
 from pimdsl.ir.shapes import shape_of, tensor_of
@@ -16,8 +18,9 @@ from pimdsl.target.integers import bytes_for
 from pimdsl.target.scaling import Scaling
 from pimdsl.transforms.spatial_quantize.embeddings import holds_indices
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, is_whole
-from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
-from pimdsl.transforms.spatial_quantize.wholeness import is_whole_constant
+from pimdsl.transforms.spatial_quantize.quantizer import STATED, NeedsSamplesError, Quantizer
+from pimdsl.transforms.spatial_quantize.rearranging import View
+from pimdsl.transforms.spatial_quantize.wholeness import function_of, is_whole_constant
 
 _MOST_SCALES = 4096
 """That an output lists in the manifest. One with more is put on a single grid."""
@@ -36,20 +39,50 @@ QUANTIZED_DTYPES = ("int8", "uint8", "int32")
 """An output of such a type is taken for that of a quantised model."""
 
 
+_AFFINE = (Function.ADD, Function.SUB, Function.MUL)
+_WITH_OWN_RANGE = (spat.QuantizePlanOp, spat.EmbeddingPlanOp)
+
+
 def _integers_of(dtype: str) -> Grid:
     limits = np.iinfo(dtype)
     return Grid.signed(1.0, 0, int(limits.min), int(limits.max))
 
 
+def _is_open(port: PortInfo) -> bool:
+    """Whether its type is far wider than its values are likely to be."""
+    return port.range is None and np.dtype(port.dtype).itemsize > 2
+
+
 def _with_range(quantizer: Quantizer, value: SSAValue, port: PortInfo) -> PortInfo:
     """A wide input whose samples are all 0 or 1 is a mask, and the host holds it to that."""
-    is_open = port.range is None and np.dtype(port.dtype).itemsize > 2
     samples = quantizer.samples
-    if not is_open or samples is None or not np.isin(samples[value], (0, 1)).all():
+    if not _is_open(port) or samples is None or not np.isin(samples[value], (0, 1)).all():
         return port
     note = f"the samples of {port.name!r} hold only 0 and 1, so the program takes nothing else"
     warnings.warn(note, PimNote, stacklevel=1)
     return replace(port, range=(0, 1))
+
+
+def _is_rounded_later(quantizer: Quantizer, argument: SSAValue, whole: set[SSAValue]) -> bool:
+    """Whether its whole numbers become real ones that need a grid, which the model does not state.
+
+    With no samples that grid would span all that the type holds, and small values would become 0.
+    """
+    flow, waiting, seen = quantizer.flow, [argument], {argument}
+    while waiting:
+        for op in flow.users[waiting.pop()]:
+            if not op.results or (result := op.results[0]) in seen:
+                continue
+            seen.add(result)
+            has_own_range = function_of(op) == Function.SIGN or isinstance(op, _WITH_OWN_RANGE)
+            has_own_range |= flow.is_curve(result) or flow.stated_range_of(result) is not None
+            if has_own_range or flow.stated_grid_of(result) or result in quantizer.masked:
+                continue
+            is_affine = function_of(op) in _AFFINE and any(map(is_constant, op.operands))
+            if not (result in whole or is_affine or isinstance(op, View) or flow.is_comparison(op)):
+                return True
+            waiting.append(result)
+    return False
 
 
 def _admitted(port: PortInfo) -> tuple[int, int]:
@@ -67,11 +100,19 @@ def _scaling(form: Quantized, port: PortInfo) -> Scaling:
     return Scaling.of(*(each if port.shape else each.item() for each in (form.scale, zero)))
 
 
-def quantize_input(quantizer: Quantizer, value: SSAValue, port: PortInfo) -> PortInfo:
-    """Adds an integer argument to the function, to stand in for a real one."""
+def quantize_input(
+    quantizer: Quantizer, value: SSAValue, port: PortInfo, whole: set[SSAValue]
+) -> PortInfo:
+    """Adds an integer argument to the function, to stand in for a real one.
+
+    `whole` has all the function's tensors of whole numbers.
+    """
     is_real = port.dtype == PortInfo.dtype
     if not is_real:
         port = _with_range(quantizer, value, port)
+        is_unknown = _is_open(port) and quantizer.samples is None
+        if is_unknown and _is_rounded_later(quantizer, value, whole):
+            raise NeedsSamplesError
         low, high = _admitted(port)
         # A zero point costs an instruction, and is worth that only if it saves a byte.
         plain, shifted = Grid(1.0, 0, low, high), Grid.signed(1.0, 0, low, high)
@@ -114,15 +155,21 @@ def quantize_output(
     if port.dtype not in (PortInfo.dtype, *QUANTIZED_DTYPES) and not is_exact:
         cause = f"output {port.name!r} comes from products that are rounded to the chip's widths"
         warnings.warn(f"{cause}, so its integers may be off", PimNote, stacklevel=1)
+    # Without samples or a model's own scales, nothing tells a range to round a wide output to.
+    keeps_width = is_exact or (quantizer.samples is None and not quantizer.is_stated)
     if port.dtype in QUANTIZED_DTYPES and not is_constant(value):
         form = quantizer.build.requantized(form, _integers_of(port.dtype), STATED.steps)
-    elif port.dtype != PortInfo.dtype:
+    elif (
+        port.dtype != PortInfo.dtype
+        or value in quantizer.whole
+        and (form.is_clamped or not form.scale.all())
+    ):
         form = quantizer.exact(value)
     elif (
         form.is_clamped
         or not form.scale.all()
         or max(form.scale.size, form.offset.size) > _MOST_SCALES
-        or quantizer.build.bounds(form.stored).bits > _MOST_OUTPUT_BITS
+        or (quantizer.build.bounds(form.stored).bits > _MOST_OUTPUT_BITS and not keeps_width)
     ):
         form = quantizer.wide(value)
     quantizer.records.add_output(value, form, quantizer.samples)
