@@ -84,7 +84,8 @@ class OperandPlacer:
         return [
             index
             for index, part in self._parts.items()
-            if part.may_overlap(target)
+            if part.buffer is target.buffer  # quick, as a loop can carry thousands of tensors
+            and part.may_overlap(target)
             and not (self._usages[index].elementwise and part.is_same(target))
         ]
 

@@ -1,5 +1,6 @@
 """That buffers and matrices fit their core."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,12 +18,16 @@ from pimdsl.target.chip import Chip
 
 def check_memory(core: CoreBase, chip: Chip) -> None:
     buffers = sorted(((own.address, own) for own in lifetimes(core)), key=lambda pair: pair[0])
-    for index, (address, own) in enumerate(buffers):
-        for start, other in buffers[index + 1 :]:
-            if start >= address + own.size:
-                break
-            if other.size and own.overlaps(other):
-                raise IRError(other.buffer, f"shares memory with the live buffer at {address}")
+    spans = [(own.first, own.last, own.size) for _, own in buffers]
+    first, last, size = np.array(spans, np.int64).reshape(-1, 3).T
+    for index, (address, own) in enumerate(buffers, 1):
+        # Those that start within it: thousands, where short-lived buffers share an address.
+        end = bisect_left(buffers, address + own.size, index, key=lambda pair: pair[0])
+        near = slice(index, end)
+        is_live = (size[near] > 0) & (first[near] <= own.last) & (last[near] >= own.first)
+        if is_live.any():
+            _, other = buffers[index + is_live.argmax()]
+            raise IRError(other.buffer, f"shares memory with the live buffer at {address}")
     needed = max((address + own.size for address, own in buffers), default=0) * chip.element_bytes
     if needed > chip.local_memory_bytes:
         raise IRError(

@@ -53,10 +53,11 @@ class Dataflow:
 
     def __init__(self, function: FuncOp):
         ops = list(layer_ops(function.body.block))
-        self._ops = [op for op in ops if isinstance(op, PlanOp)]
+        plans = [op for op in ops if isinstance(op, PlanOp)]
         self._roots: dict[SSAValue, SSAValue] = {}
+        self._functions_of: defaultdict[SSAValue, list[PointwisePlanOp]] = defaultdict(list)
         self._curves: set[SSAValue] = set()
-        for op in self._ops:
+        for op in plans:
             self._find_root(op)
         self.users: defaultdict[SSAValue, list[Operation]] = defaultdict(list)
         for op in reversed(ops):
@@ -64,6 +65,7 @@ class Dataflow:
                 for value in self.sources(op):
                     self.users[value].append(op)
         self._feeding: set[SSAValue] = set()
+        self._before_softmax: set[SSAValue] = set()
         self._rewrites = options_of(function).rewrite_crossbars
         self._grids: dict[SSAValue, Grid] = {}
         self._ranges: dict[SSAValue, tuple[float, float]] = {}
@@ -82,6 +84,7 @@ class Dataflow:
             return
         if shape_of(root) == shape_of(op.result):
             self._roots[op.result] = root
+            self._functions_of[root].append(op)
             assert op.function is not None
             needs_table = not (op.function.takes_integers or op.function in OVER_MANY_DECADES)
             if needs_table or self._curves.intersection(variables):
@@ -112,9 +115,8 @@ class Dataflow:
         """A curve's values, where its root has these."""
         root = self._roots[value]
         known = {root: points}
-        for op in self._ops:
-            if self._roots.get(op.result) is root and value not in known:
-                assert isinstance(op, PointwisePlanOp)
+        for op in self._functions_of[root]:
+            if value not in known:
                 known[op.result] = op.kernel(*(known.get(x, single_number(x)) for x in op.inputs))
         return known[value]
 
@@ -142,11 +144,7 @@ class Dataflow:
 
     def only_feeds_softmax(self, value: SSAValue) -> bool:
         """Perhaps after it is reshaped, or after more is added to it."""
-        while len(users := self.users[value]) == 1:
-            if not (isinstance(users[0], spat.ReshapePlanOp) or _is(users[0], Function.ADD)):
-                return isinstance(users[0], spat.SoftmaxPlanOp)
-            value = users[0].results[0]
-        return False
+        return value in self._before_softmax
 
     def is_written(self, value: SSAValue) -> bool:
         """Whether it, or views of it, serve only as matrices that may be written to crossbars."""
@@ -167,11 +165,13 @@ class Dataflow:
         return self._ranges.get(value)
 
     def _look_ahead(self, value: SSAValue) -> None:
-        """Answers those three from a tensor's users, whose own results have been answered for."""
+        """Answers those questions from a tensor's users, whose own results have their answers."""
         if not (users := self.users[value]):
             return
         if any(map(self._leads_to_crossbars, users)):
             self._feeding.add(value)
+        if len(users) == 1 and self._leads_to_softmax(users[0]):
+            self._before_softmax.add(value)
         first, *others = map(self._grid_at, users)
         if first is not None and all(grid is not None and grid.is_same(first) for grid in others):
             self._grids[value] = first
@@ -183,6 +183,11 @@ class Dataflow:
         if _only_picks(user):
             return self.feeds_crossbars(user.results[0])
         return isinstance(user, spat.Conv2DPlanOp | spat.GemmPlanOp | spat.PoolPlanOp)
+
+    def _leads_to_softmax(self, user: Operation) -> bool:
+        if isinstance(user, spat.ReshapePlanOp) or _is(user, Function.ADD):
+            return self.only_feeds_softmax(user.results[0])
+        return isinstance(user, spat.SoftmaxPlanOp)
 
     def _grid_at(self, user: Operation) -> Grid | None:
         if isinstance(user, spat.QuantizePlanOp):
