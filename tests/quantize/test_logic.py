@@ -129,6 +129,20 @@ def test_a_row_that_is_masked_whole(low):
     np.testing.assert_allclose(on_integers(model, inputs, calibrate=True)["y"], expected, atol=5e-3)
 
 
+def test_rows_that_are_masked_whole_do_not_mislead_the_calibration():
+    random = np.random.default_rng(0)
+    inputs = {"x": random.normal(size=(8, 3)).astype(np.float32), "c": np.zeros((8, 3), bool)}
+    inputs["x"][:, 0] += 3
+    inputs["c"][0] = True
+    weights = ",".join(map(str, random.normal(size=6)))
+    body = "b = Where (c, zero, low) t = Add (x, b) p = Softmax (t) y = MatMul (p, w)"
+    constants = f"float zero = {{0}}, float low = {{-1e30}}, float[3,2] w = {{{weights}}}"
+    model = model_from(body, inputs, constants)
+    samples = {name: np.stack([each] * 4) for name, each in inputs.items()}
+    found = interpret(lower(model, "plans", values="integer", calibration=samples), inputs)
+    np.testing.assert_allclose(found["y"], by_onnxruntime(model, inputs)["y"], atol=0.03)
+
+
 @pytest.mark.parametrize("low", ["-inf", "-1e9"])
 @pytest.mark.parametrize("size", [1, 1e4])
 def test_a_mask_before_a_maximum(low, size):

@@ -46,6 +46,8 @@ def absorbed(quantizer: Quantizer, op: PointwisePlanOp, total: Quantized) -> Qua
     is_last = not isinstance(flow.users[op.result][0], PointwisePlanOp)
     if not is_last or mask > -(DEPTH + LEAST_MASK) / 2:
         return total
+    if quantizer.samples is not None:  # Later biases are corrected against these.
+        quantizer.samples[op.result] = np.maximum(quantizer.samples[op.result], -DEPTH / 2)
     has_least_step = build.real_range(total)[0] > -DEPTH / 2
     floor = scores - _depth(quantizer, op) if has_least_step else -DEPTH / 2
     if not total.is_uniform:

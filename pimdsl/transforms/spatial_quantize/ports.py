@@ -159,11 +159,7 @@ def quantize_output(
     keeps_width = is_exact or (quantizer.samples is None and not quantizer.is_stated)
     if port.dtype in QUANTIZED_DTYPES and not is_constant(value):
         form = quantizer.build.requantized(form, _integers_of(port.dtype), STATED.steps)
-    elif (
-        port.dtype != PortInfo.dtype
-        or value in quantizer.whole
-        and (form.is_clamped or not form.scale.all())
-    ):
+    elif port.dtype != PortInfo.dtype or (value in quantizer.whole and form.is_clamped):
         form = quantizer.exact(value)
     elif (
         form.is_clamped
