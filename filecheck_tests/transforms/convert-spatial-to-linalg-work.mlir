@@ -70,3 +70,13 @@ func.func @tables(%x: tensor<8xf32>) -> tensor<4xf32> {
       operand [0, 0] source [2, 0] offsets [0, 2] sizes [2, 2] : tensor<4xf32> -> tensor<4xf32>
   func.return %y : tensor<4xf32>
 }
+
+// -----
+
+// A product on rewritten crossbars is a plain one.
+// CHECK-LABEL: func.func @written
+// CHECK:       linalg.matmul ins(%a, %b : tensor<2x8xf32>, tensor<8x4xf32>)
+func.func @written(%a: tensor<2x8xf32>, %b: tensor<8x4xf32>) -> tensor<2x4xf32> {
+  %r = spat.matmul %a, %b : (tensor<2x8xf32>, tensor<8x4xf32>) -> tensor<2x4xf32>
+  func.return %r : tensor<2x4xf32>
+}

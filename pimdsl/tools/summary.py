@@ -17,6 +17,7 @@ from pimdsl.reports.phases import layer_phases, phases_in_brief
 from pimdsl.reports.spills import layer_spills, spills_in_brief
 from pimdsl.reports.text import duration, energy, listed, printable
 from pimdsl.target.image import ProgramImage
+from pimdsl.target.isa import Opcode
 from pimdsl.tools.commands.time import wear
 from pimdsl.tools.console import Progress
 from pimdsl.tools.extensions import layers_with_extensions
@@ -103,7 +104,8 @@ def _extension_advice(image: ProgramImage, layers: list[str], args: argparse.Nam
         "pimsim-nn cannot run this program: it uses extension instructions "
         f"({', '.join(image.extensions)}){named and ' in '}{named}."
     )
-    if is_ir(args.model):
+    # A cut would change what is written, and where.
+    if is_ir(args.model) or Opcode.XWR in image.opcodes:
         return advice
     from pimdsl.frontend.cuts import cut_before
     from pimdsl.frontend.graph import read_graph
