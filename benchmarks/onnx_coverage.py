@@ -4,6 +4,7 @@
     python -m benchmarks.onnx_coverage light    the nine in the onnx package, with random weights
     python -m benchmarks.onnx_coverage minilm   a BERT encoder, downloaded from Hugging Face
     python -m benchmarks.onnx_coverage nodes    ONNX's node tests
+    python -m benchmarks.onnx_coverage plans    the same, interpreted as plans, which is far quicker
     python -m benchmarks.onnx_coverage integers the ops that are read as others, on integer values
     python -m benchmarks.onnx_coverage opsets   the same in each version of their op, only imported
     python -m benchmarks.onnx_coverage random   2,000 random graphs on random chips
@@ -35,12 +36,13 @@ from pimdsl.frontend import load_model
 from tests.frontend.decomposed_cases import MODELS, decibels_on_integers
 from tests.frontend.models import (
     as_instructions,
+    as_plans,
     assert_close,
     by_onnxruntime,
     random_inputs,
     session_of,
 )
-from tests.frontend.node_cases import NodeCase, node_cases
+from tests.frontend.node_cases import ON_NAN, NodeCase, node_cases
 from tests.frontend.opset_cases import opset_cases, versions
 from tests.frontend.random_models import random_chip, random_model
 
@@ -139,15 +141,22 @@ def minilm() -> Cases:
     yield "all-MiniLM-L6-v2", partial(compare, encoder, inputs)
 
 
-def _node(case: NodeCase) -> str:
-    refusal = case.outcome(as_instructions)
+def _node(case: NodeCase, run: Callable[..., Any]) -> str:
+    refusal = case.outcome(run)
     return f"refused: {' '.join(refusal.split())[:200]}" if refusal else "passed"
 
 
 def nodes() -> Cases:
     for case in node_cases():
         if case.has_port_types:
-            yield case.name, partial(_node, case)
+            yield case.name, partial(_node, case, as_instructions)
+
+
+def plans() -> Cases:
+    for case in node_cases():
+        if case.has_port_types:
+            run = as_instructions if case.model.graph.node[0].op_type in ON_NAN else as_plans
+            yield case.name, partial(_node, case, run)
 
 
 def _on_integers(model: onnx.ModelProto) -> str:
@@ -172,7 +181,9 @@ def random() -> Cases:
 
 
 def main() -> int:
-    suites = {each.__name__: each for each in (light, minilm, nodes, integers, opsets, random)}
+    suites = {
+        each.__name__: each for each in (light, minilm, nodes, plans, integers, opsets, random)
+    }
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

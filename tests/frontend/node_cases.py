@@ -14,6 +14,8 @@ from pimdsl.frontend.source import all_nodes
 from pimdsl.frontend.support import needed_as_constants, op_name
 
 _OPS = {*READERS, "If", "Loop", "Scan", "Constant", "Shape", "Size"}
+ON_NAN = ("IsInf", "IsNaN")
+"""Their tests give NaN for NaN, which only a program refuses to hand over as a boolean."""
 _STEPS = {"float16": 2.0**-10, "bfloat16": 2.0**-7}
 """Such a test rounds every result on its way, which float32 does not."""
 

@@ -20,7 +20,7 @@ from tests.frontend.models import (
     one_op,
     plans_of,
 )
-from tests.frontend.node_cases import node_cases
+from tests.frontend.node_cases import ON_NAN, node_cases
 from tests.frontend.random_models import random_chip, random_model
 
 INF = np.inf
@@ -33,10 +33,9 @@ def cases():
     """By op. benchmarks/onnx_coverage.py runs them all, as instructions."""
     by_op = defaultdict(list)
     for case in node_cases():
-        if case.has_port_types:
-            by_op[case.model.graph.node[0].op_type].append(case)
-    # These give NaN for NaN, which only a program refuses as a boolean.
-    del by_op["IsInf"], by_op["IsNaN"]
+        op_type = case.model.graph.node[0].op_type
+        if case.has_port_types and op_type not in ON_NAN:
+            by_op[op_type].append(case)
     return by_op
 
 
