@@ -8,9 +8,11 @@ from unittest.mock import patch
 import numpy as np
 
 import pimdsl
+from pimdsl.analysis.spills import SPILL_FIGURES
 from pimdsl.analysis.task_costs import lane_times
 from pimdsl.analysis.task_graph import TaskGraph
 from pimdsl.dialects.pim.module import entry_function, options_of
+from pimdsl.reports.spills import layer_spills
 from pimdsl.target.costs import Costs
 from pimdsl.transforms import pim_merge_compute_nodes as scheduler
 from pimdsl.transforms.pim_merge_compute_nodes import peft, placers
@@ -19,6 +21,7 @@ from pimdsl.transforms.pim_merge_compute_nodes.placement import UNPLACED
 
 PAGE = Path(__file__).with_name("scheduling.md")
 _NETWORK = PAGE.parents[1] / "examples" / "two_convs.mlir"
+_SPILLING_NETWORK = _NETWORK.with_name("squeeze_excite.mlir")
 _SECTION = re.compile(r"(?s)(<!-- example: (\w+) -->\n).*?(<!-- end -->)")
 _COLUMNS = 80
 _LETTERS = "ABCDEFGHIJ"
@@ -146,6 +149,16 @@ class Example:
             f"{timing.latency_ns:,.0f} ns."
         )
         return f"{_picture('core', rows, axis)}\n\n{figures}"
+
+    def spills(self) -> str:
+        rows = []
+        for memory in (32768, 4096):
+            program = pimdsl.compile(_SPILLING_NETWORK, cores=1, local_memory=memory)
+            spills = layer_spills(program.image.metadata)
+            figures = (sum(getattr(each, key) for each in spills) for key in SPILL_FIGURES)
+            peak = max(program.image.peak_local_bytes)
+            rows.append((memory, peak, *figures, program.time().latency_ns))
+        return _table("Local memory | Its peak | Spill areas | Stored | Loaded | Latency, ns", rows)
 
 
 def page() -> str:
