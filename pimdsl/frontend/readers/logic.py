@@ -136,7 +136,7 @@ READERS = {
     "Xor": _boolean(_xor),
     "Not": _boolean(_not),
     "IsInf": _boolean(_is_inf),
-    "IsNaN": Reader(_is_nan, note="always false"),
+    "IsNaN": Reader(_is_nan, note="false, unless a softmax is masked whole"),
     "Where": Reader(_where, integers=True),
     "ArgMax": Reader(partial(_arg_extreme, is_least=False), integers=True),
     "ArgMin": Reader(partial(_arg_extreme, is_least=True), integers=True),
