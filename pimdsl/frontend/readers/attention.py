@@ -82,7 +82,7 @@ def _masks(node: Node, shape: Shape) -> tuple[Array, Term | None]:
 def _shares(scores: Term, node: Node) -> tuple[Term, Term, Term | Array]:
     """The masked scores, their softmax, and a factor that is 0 for a query that sees no key."""
     bias, mask = _masks(node, scores.shape)
-    sees_any = np.isfinite(bias).any(-1, keepdims=True)
+    sees_any = np.asarray(np.isfinite(bias).any(-1, keepdims=True))
     masked, safe = scores + bias, scores + np.where(sees_any, bias, 0)
     if mask is None:
         return masked, safe.apply(onnx.SoftmaxOp), sees_any

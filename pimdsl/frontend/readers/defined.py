@@ -5,6 +5,7 @@ An op is listed here only if its body is safe in float32, and no more work than 
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from onnx import FunctionProto, GraphProto, NodeProto, TypeProto, defs, helper
@@ -38,7 +39,8 @@ def _body(schema: defs.OpSchema, node: Node) -> GraphProto:
     call.output.extend(f"output {place}" for place in range(node.output_count))
     for name, formal in schema.attributes.items():
         if name in node.attributes:
-            given = helper.make_attribute(name, node.attributes[name], attr_type=int(formal.type))
+            kind: Any = formal.type  # an enum, though onnx's stubs do not say so
+            given = helper.make_attribute(name, node.attributes[name], attr_type=kind.value)
             call.attribute.append(given)
         elif formal.default_value.type:
             call.attribute.append(formal.default_value)
@@ -56,8 +58,11 @@ def _body(schema: defs.OpSchema, node: Node) -> GraphProto:
     return graph
 
 
-def _function(call: NodeProto, schema: defs.OpSchema, node: Node) -> FunctionProto:
-    """Some bodies are built anew for each node, from its attributes and its inputs' types."""
+def _function(call: NodeProto, schema: Any, node: Node) -> FunctionProto:
+    """Some bodies are built anew for each node, from its attributes and its inputs' types.
+
+    `schema` is an `OpSchema`, whose stubs lack these members.
+    """
     if opsets := schema.context_dependent_function_opset_versions:
         types = [_type(node, place).SerializeToString() for place in range(len(call.input))]
         build = schema.get_context_dependent_function_with_opset_version

@@ -51,7 +51,7 @@ def _places_by_element(node: Node) -> tuple[int, Array]:
     pairs = enumerate(zip(indices.shape, shape, strict=False))
     fits = indices.ndim == len(shape) and all(a <= b or at == axis for at, (a, b) in pairs)
     require(fits, f"indices of shape {list(indices.shape)} do not suit {list(shape)}")
-    coordinates = list(np.indices(indices.shape, sparse=True))
+    coordinates: list[Array] = list(np.indices(indices.shape, sparse=True))
     coordinates[axis] = _within(indices, shape[axis])
     return len(shape), _numbered(shape)[*coordinates]
 
@@ -138,7 +138,7 @@ def _trilu(node: Node) -> SSAValue:
     """The other triangle is taken from a row of zeros, so not even infinity or NaN stays in it."""
     x, diagonals = Term.input(node), node.ints("k", 1) or [0]
     require(len(x.shape) >= 2 and len(diagonals) == 1, "needs matrices, and one number as k")
-    *batch, height, width = x.shape
+    batch, height, width = x.shape[:-2], x.shape[-2], x.shape[-1]
     rows, columns = np.indices((height, width))
     distance = columns - rows
     kept = distance >= diagonals[0] if node.attributes.get("upper", 1) else distance <= diagonals[0]
