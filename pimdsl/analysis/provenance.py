@@ -87,6 +87,20 @@ class Segments(NamedTuple):
         starts = np.flatnonzero(np.append(True, ~continues))
         return Segments(self.size, joined.to[starts], joined.source[starts], joined.origin[starts])
 
+    def patched(self, pieces: Pieces) -> "Segments":
+        """As `overlaid`, but quick for a small part, such as a step's among those of a loop."""
+        if not len(pieces.to):
+            return self
+        # One more segment on each side, which the pieces may continue.
+        first = max(int(np.searchsorted(self.start, pieces.to.min(), "right")) - 2, 0)
+        end = int(np.searchsorted(self.start, (pieces.to + pieces.length).max())) + 1
+        base, limit = self.start[first], self.start[end] if end < len(self.start) else self.size
+        start, source, origin = (column[first:end] for column in self[1:])
+        near = Segments(limit - base, start - base, source, origin)
+        near = near.overlaid(pieces._replace(to=pieces.to - base))
+        columns = zip(self[1:], (near.start + base, near.source, near.origin), strict=True)
+        return Segments(self.size, *(np.r_[old[:first], new, old[end:]] for old, new in columns))
+
     def placed(self, runs: Runs) -> Pieces:
         """The pieces with which these segments, as the one box of `runs`, land in a tensor."""
         return self.cut(Runs(runs.box, runs.within, runs.start, runs.length))
@@ -267,7 +281,7 @@ class Provenance:
                 pieces = self.of(op.source).cut(self._runs(op, shape_of(op.source)))
                 return Segments.whole(size, 0).overlaid(pieces)
             case tensor.InsertSliceOp():
-                return self.of(op.dest).overlaid(self.of(op.source).placed(self._runs(op, shape)))
+                return self.of(op.dest).patched(self.of(op.source).placed(self._runs(op, shape)))
             case tensor.PadOp():
                 box = _all_of(shape, list(op.static_low.get_values()), shape_of(op.source))
                 return self._outside(size, pad_value(op)).overlaid(self.of(op.source).placed(box))

@@ -9,6 +9,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.traits import is_side_effect_free
 
 from pimdsl.analysis.loops import (
     block_of,
@@ -48,7 +49,8 @@ def hoist_invariants(function: FuncOp) -> None:
     loops = [op for op in layer_ops(function.body.block) if isinstance(op, scf.ForOp)]
     for loop in reversed(loops):
         for op in list(loop.body.block.ops)[:-1]:
-            if all(block_of(value) is not loop.body.block for value in captured_by(op)):
+            is_invariant = all(block_of(value) is not loop.body.block for value in captured_by(op))
+            if is_invariant and is_side_effect_free(op):
                 op.detach()
                 Rewriter.insert_op(op, InsertPoint.before(loop))
 

@@ -183,6 +183,19 @@ UNROLLED = {
         [node("Gather", ["ws", "i"], ["own"]), node("MatMul", ["h", "own"], ["next"])],
         constants={"ws": weights(4, 4, 4)},
     ),
+    "'loop/If_1' needs a constant": loop(
+        [
+            node("Less", ["i", "two"], ["is_early"]),
+            node(
+                "If",
+                ["is_early"],
+                ["next"],
+                then_branch=body([node("Neg", ["h"], ["a"])], "", ["a"]),
+                else_branch=body([node("Tanh", ["h"], ["b"])], "", ["b"]),
+            ),
+        ],
+        constants={"two": np.array(2)},
+    ),
     "unlike parts of 'xs'": loop(
         _adding(
             *_RANGE,

@@ -277,6 +277,8 @@ class _LoopImporter:
         names = {name for proto in self._nodes.values() for name in (*reads(proto), *proto.output)}
         names.update(each.name for each in (*loop.body.input, *loop.body.output))
         found = [{name: first.tensor(name) for name in names - self._run_time if name}]
+        if any(map(_is_run_time, found[0].values())):  # as a recurrent layer on constants gives
+            raise _StepsDifferError("its body has a loop on constants")
         for step in count(1):
             known = [each for each in loop.states if each.before not in self._run_time]
             given = {each.before: found[-1][each.after] for each in known}
@@ -309,9 +311,8 @@ class _LoopImporter:
         outputs = [each for each in loop.outputs if each.name in self._run_time]
         if len(constants) == 1 or any(0 in each.initial.shape for each in states):
             raise _StepsDifferError
-        results: dict[object, Tensor] = {}
-        if states or outputs:
-            results = self._run_time_results(constants, states, outputs)
+        # Even with no such result, only this shows that the shapes are the same in all steps.
+        results = self._run_time_results(constants, states, outputs)
         finals = [results.get(each.before) or constants[-1][each.after] for each in loop.states]
         stacks = [
             results.get(each) or self._stacked([step[each.name] for step in constants])
