@@ -8,6 +8,7 @@ docs/scheduling.md follows a small network through its steps:
 3. `groups`, `placers`: the ideal schedule, and from that a core for each group.
    `spilling` then moves to global memory what a core cannot hold.
 4. `steps`, `list_scheduler`: the order of each core's tasks and moves, and of its `writes`.
+   `tries` does that several times.
 5. `checking`, then `emission` and `kinds`: a check of the schedule, and its IR.
 """
 
@@ -40,7 +41,7 @@ from pimdsl.transforms.pim_merge_compute_nodes.checking import check_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.emission import emit_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.fit import buffers_alone
 from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph
-from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule, best_schedule
+from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
 from pimdsl.transforms.pim_merge_compute_nodes.phases import Phases, lend_crossbars, phases_of
 from pimdsl.transforms.pim_merge_compute_nodes.placement import NoRoomError
 from pimdsl.transforms.pim_merge_compute_nodes.placers import (
@@ -52,6 +53,7 @@ from pimdsl.transforms.pim_merge_compute_nodes.placers import (
 from pimdsl.transforms.pim_merge_compute_nodes.records import record_phases
 from pimdsl.transforms.pim_merge_compute_nodes.resources import MemoryBudget, group_needs
 from pimdsl.transforms.pim_merge_compute_nodes.steps import Steps
+from pimdsl.transforms.pim_merge_compute_nodes.tries import best_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.writes import Writes
 
 

@@ -1,8 +1,8 @@
 """Ordering each core's tasks and transfers, within its memory.
 
 Core 0 has finished row 3, and could begin row 4, which takes 100 ns. Core 1 needs row 3, but is
-busy for 10 ns more. A transfer blocks both ends, so core 0 idles for those 10 ns and sends first.
-Had core 1 been busy for 60 ns, core 0 would have begun row 4, and kept row 3 in its slot.
+busy for 10 ns more, and a transfer blocks both ends. So either row 4 waits 10 ns, or the reader of
+row 3 waits 100. Core 0 takes the choice that leaves the shorter path to the network's end.
 
 This is list scheduling in simulated time, with inserted idle time. Whenever a core is free, it
 makes every move whose partner is free too, and then starts its ready task with the highest bottom
@@ -15,20 +15,15 @@ slots, and with `least_slots` that order itself can always go on.
 from collections import deque
 from dataclasses import dataclass
 from heapq import heappop, heappush
-from operator import attrgetter
 
 import numpy as np
 
 from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST, Buffers
+from pimdsl.transforms.pim_merge_compute_nodes.groups import Times
 from pimdsl.transforms.pim_merge_compute_nodes.steps import Move, Steps
 from pimdsl.transforms.pim_merge_compute_nodes.writes import Crossbars, Writes
 
-_IDLE_LIMITS = (0.2, 0.1, 0.3, 0.05, 0.14)
-"""A core idles for a partner for at most such a share of the task that it could run instead.
-The values are tuned. None is always best, so several are tried."""
-_STEP_BUDGET = 80_000
-"""The tries end at so many steps in all, so that large networks compile quickly, with one try."""
 _RESTING_SLOTS = 2
 """Where instructions overlap, a slot's next writer would have to wait for its last reader. So a
 freed slot rests until this many more of its pool have been freed."""
@@ -45,10 +40,19 @@ class Schedule:
     """Of each buffer."""
     slots: Ints
     """How many each pool has."""
-    latency: float
-    longest_span: float
-    """From a core's first step to its last, which bounds the period when the programs loop."""
+    starts: Times
+    ends: Times
+    """Of each core's first step, and of its last."""
     rewrites: Writes | None = None
+
+    @property
+    def latency(self) -> float:
+        return float(self.ends.max())
+
+    @property
+    def longest_span(self) -> float:
+        """From a core's first step to its last, which bounds the period when the programs loop."""
+        return float((self.ends - self.starts).max())
 
 
 class _Pool:
@@ -81,27 +85,23 @@ class _Pool:
 
 
 class _Core:
-    def __init__(self, number: int):
+    def __init__(self, number: int, release: float):
         self.number = number
         self.sequence: list[int] = []
-        self.started_at = self.free_at = self.port_free_at = 0.0
+        self.started_at = self.free_at = self.port_free_at = release
         self.ready_tasks: list[tuple[float, int]] = []
         """A heap of the tasks that could run."""
         self.ready_moves: dict[_Core, list[tuple[float, int]]] = {}
         """For each partner, itself included, a heap of the moves that could be made with it."""
 
 
-def best_schedule(steps: Steps, slot_limits: Ints, objective: str) -> Schedule:
-    tries = max(_STEP_BUDGET // len(steps.reads), 1)
-    schedules = (ListScheduler(steps, slot_limits, each).run() for each in _IDLE_LIMITS[:tries])
-    return min(schedules, key=attrgetter("latency" if objective == "latency" else "longest_span"))
-
-
 class ListScheduler:
-    def __init__(self, steps: Steps, slot_limits: Ints, idle_limit: float):
+    def __init__(self, steps: Steps, slot_limits: Ints, idle_limit: float, releases: Times):
+        """A core idles for at most `idle_limit` times the task that it could run instead, and does
+        nothing before its release time."""
         buffers, self._steps, self._idle_limit = steps.buffers, steps, idle_limit
         self._tasks = buffers.graph.task_count
-        self._cores = [_Core(number) for number in range(buffers.core_count)]
+        self._cores = [_Core(*each) for each in enumerate(releases.tolist())]
         self._task_core = [self._cores[number] for number in buffers.task_core.tolist()]
         resting = _RESTING_SLOTS * (buffers.graph.chip.core_config.rob_size > 1)
         self._pools = [
@@ -121,7 +121,7 @@ class ListScheduler:
         self._slot, self._position = [-1] * len(buffers.core), [-1] * len(self._waits)
         self._placed = 0
         self._now = self._host_free_at = 0.0
-        self._events = [(0.0, core.number) for core in self._cores]
+        self._events = sorted((core.free_at, core.number) for core in self._cores)
 
     def run(self) -> Schedule:
         for pool in self._pools:
@@ -137,8 +137,8 @@ class ListScheduler:
             np.array(self._position),
             np.array(self._slot),
             np.array([pool.slots for pool in self._pools]),
-            latency=max(core.free_at for core in self._cores),
-            longest_span=max(core.free_at - core.started_at for core in self._cores),
+            starts=np.array([core.started_at for core in self._cores]),
+            ends=np.array([core.free_at for core in self._cores]),
             rewrites=self._steps.rewrites,
         )
 
@@ -171,22 +171,31 @@ class ListScheduler:
 
         A write to crossbars is as urgent as the first task that needs it.
         """
-        chosen, soonest = None, np.inf
-        for partner, queue in core.ready_moves.items():
-            if partner.free_at > self._now:
-                soonest = min(soonest, partner.free_at)
-            elif chosen is None or queue[0] < core.ready_moves[chosen][0]:
+        chosen, moves, now = None, core.ready_moves, self._now
+        for partner, queue in moves.items():
+            if partner.free_at <= now and (chosen is None or queue[0] < moves[chosen][0]):
                 chosen = partner
         if chosen is not None:
             self._make_move(core, chosen)
         elif self._crossbars and self._write_if_due(core, self._crossbars):
             return
         elif core.ready_tasks:
-            _, task = core.ready_tasks[0]
-            if soonest - self._now < self._idle_limit * self._steps.task_time[task]:
-                heappush(self._events, (soonest, core.number))
+            if (until := self._worth_waiting_until(core)) < np.inf:
+                heappush(self._events, (until, core.number))
             else:
                 self._run_task(core, heappop(core.ready_tasks)[1])
+
+    def _worth_waiting_until(self, core: _Core) -> float:
+        """When the first partner will be free whose move should go before the core's next task."""
+        priority, task = core.ready_tasks[0]
+        task_ns, soonest = self._steps.task_time[task], np.inf
+        for partner, queue in core.ready_moves.items():
+            wait_ns = partner.free_at - self._now
+            # A priority is minus the time from a step's start to the network's end.
+            task_after_wait, move_after_task = wait_ns - priority, task_ns - queue[0][0]
+            if task_after_wait < move_after_task and wait_ns < self._idle_limit * task_ns:
+                soonest = min(soonest, partner.free_at)
+        return soonest
 
     def _write_if_due(self, core: _Core, crossbars: Crossbars) -> bool:
         if (write := crossbars.next_write(core.number)) is None:

@@ -52,6 +52,17 @@ class Steps:
         self.fetches = grouped(moves.target[~from_core], move_steps[~from_core], buffer_count)
         """The loads and fills of each buffer. They are made just before its first reader runs."""
 
+    def busy_ns(self) -> Times:
+        """Of each core, with its tasks and its ends of moves."""
+        buffers, busy = self.buffers, [0.0] * (self.buffers.core_count + 1)  # The last is the host.
+        for move in self.moves:
+            is_message = move.sender != move.receiver and HOST not in (move.sender, move.receiver)
+            busy[move.sender] += move.sender_busy if is_message else move.duration
+            busy[move.receiver] += move.duration * (move.sender != move.receiver)
+        tasks = buffers.order
+        computing = np.bincount(buffers.task_core[tasks], np.take(self.task_time, tasks))
+        return computing + busy[:-1]
+
 
 class Move(NamedTuple):
     """Times are in ns, from when both sides are ready."""
