@@ -183,7 +183,7 @@ class ListScheduler:
             if (until := self._worth_waiting_until(core)) < np.inf:
                 heappush(self._events, (until, core.number))
             else:
-                self._run_task(core, heappop(core.ready_tasks)[1])
+                self._run_next_task(core)
 
     def _worth_waiting_until(self, core: _Core) -> float:
         """When the first partner will be free whose move should go before the core's next task."""
@@ -239,11 +239,16 @@ class ListScheduler:
         self._host_free_at = turn + busy_ns
         return turn
 
-    def _run_task(self, core: _Core, task: int) -> None:
-        start = self._now
+    def _run_next_task(self, core: _Core) -> None:
+        """Or loads one strip for it: cores take turns at global memory, a request each."""
+        (_, task), start = core.ready_tasks[0], self._now
         for buffer in self._steps.reads[task]:
             if buffer in self._unfetched:
+                host_was_free_at = self._host_free_at
                 start = self._fetch(core, buffer, start)
+                if self._host_free_at > host_was_free_at:
+                    return self._occupy(core, start)
+        heappop(core.ready_tasks)
         self._append(task, core)
         self._occupy(core, start + self._steps.task_time[task])
         self._finish(task)
