@@ -120,7 +120,7 @@ def _row_replicas(rows: int, context: Context, keeps_rows: bool) -> tuple[Ints, 
     takes one long block. The last block starts only when most of the input exists, which can
     shorten a period, but hardly a latency.
     """
-    in_vain = keeps_rows and context.options.objective == "latency"
+    in_vain = keeps_rows and context.options.objective != "throughput"
     most = 1 if in_vain else min(rows, _MOST_ROW_REPLICAS)
     counts = part_counts(rows, geometric_counts(most, 1.5))[:, None]
     return counts, np.where(keeps_rows & (counts > 1), ceil_div(rows, counts), 1)

@@ -38,7 +38,7 @@ KERNEL = "pim.kernel"
 INPUTS = "pim.inputs"
 OUTPUTS = "pim.outputs"
 
-OBJECTIVES = ("latency", "throughput")
+OBJECTIVES = ("latency", "throughput", "energy")
 VALUES = ("ideal", "integer")
 PORT_DTYPES = (
     *("float32", "bool"),
@@ -81,7 +81,9 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.objective not in OBJECTIVES:
-            raise PimError(f"unknown objective {self.objective!r}; use {' or '.join(OBJECTIVES)}")
+            raise PimError(
+                f"unknown objective {self.objective!r}; use one of {', '.join(OBJECTIVES)}"
+            )
         if self.values not in VALUES:
             raise PimError(f"unknown values {self.values!r}; use {' or '.join(VALUES)}")
         for name in ("conv_stream_chunk_positions", "conv_im2col_max_elements"):

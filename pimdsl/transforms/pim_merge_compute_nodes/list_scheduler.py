@@ -247,7 +247,8 @@ class ListScheduler:
                 host_was_free_at = self._host_free_at
                 start = self._fetch(core, buffer, start)
                 if self._host_free_at > host_was_free_at:
-                    return self._occupy(core, start)
+                    self._occupy(core, start)
+                    return
         heappop(core.ready_tasks)
         self._append(task, core)
         self._occupy(core, start + self._steps.task_time[task])

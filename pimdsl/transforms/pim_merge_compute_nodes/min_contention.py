@@ -50,10 +50,15 @@ def attempts(problem: PlacementProblem) -> Iterator[Ints | None]:
     by_urgency = np.argsort(-remaining.mean(axis=1), kind="stable")
     over_half_first = by_urgency[np.argsort(sizes[by_urgency] <= 0.5, kind="stable")]
     by_size = by_urgency[np.argsort(-sizes[by_urgency], kind="stable")]
-    for order in (by_urgency, over_half_first, by_size):
-        yield _least_delay(problem, order, remaining, np.full(len(order), UNPLACED))
-    for pinned in pinned_placements(problem):
-        yield _least_delay(problem, by_size, remaining, pinned)
+    yield _least_delay(problem, by_urgency, remaining, np.full(len(sizes), UNPLACED))
+    # Where space is tight, an order that finds room can still leave one core most of the work.
+    unpinned = [(order, np.full(len(sizes), UNPLACED)) for order in (over_half_first, by_size)]
+    starts = [*unpinned, *((by_size, pinned) for pinned in pinned_placements(problem))]
+    found = [_least_delay(problem, order, remaining, cores) for order, cores in starts]
+    yield from sorted(
+        (cores for cores in found if cores is not None),
+        key=lambda cores: np.bincount(cores, problem.groups.busy).max(),
+    )
     yield problem.packed
     yield np.arange(len(sizes))
 

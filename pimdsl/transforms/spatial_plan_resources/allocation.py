@@ -1,53 +1,55 @@
 """Sharing out the chip: one mapping for each actor, such that all of them fit together.
 
-That is a multiple-choice knapsack problem. `throughput.py` and `latency.py` solve it on shares of
-the chip, as if groups could be poured into cores. But three groups of 0.6 of a core take three
-cores and not 1.8, so each answer is checked here by packing its groups.
+That is a multiple-choice knapsack problem, and no one heuristic solves it well on every chip. So:
+
+1. `throughput.py` and `latency.py` each make proposals, on shares of the chip, for a few guesses at
+   how much work the cores can take.
+2. `forecast.py` puts each proposal's groups on cores. Three groups of 0.6 of a core take three
+   cores and not 1.8, so some do not fit. The others get a latency, a period and an energy.
+3. `search.py` improves the proposal that is best for the objective.
 """
 
-import numpy as np
+from collections.abc import Iterator
 
 from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.spatial_plan_resources.demand import Demand
+from pimdsl.transforms.spatial_plan_resources.forecast import Forecaster
 from pimdsl.transforms.spatial_plan_resources.latency import LatencyAllocator
-from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked
+from pimdsl.transforms.spatial_plan_resources.search import improved
+from pimdsl.transforms.spatial_plan_resources.table import CandidateTable
 from pimdsl.transforms.spatial_plan_resources.throughput import allocate_for_throughput
 
 _SPACE_MARGINS = (1.05, 1.15, 1.3, 1.6)
-"""Space counts this many times, for each in turn until the groups do pack. Tuned."""
-_LEAST_GAIN = 0.8
-"""On a full chip, a mapping is tried only if it changes an actor's time by this factor. Tuned."""
-_MOST_TRIES = 6
-"""For each gain. Every try packs all groups anew, so this bounds the compile time."""
+"""Space counts this many times, for each in turn until some proposal does pack. Tuned."""
+_TIME_BUDGETS = (1.0, 1.25, 1.55)
+"""How many chips' time the groups may be charged. `Demand` charges a busy group a whole core, but
+two that each work for half the time can share one. Tuned."""
 
 
 def allocate(table: CandidateTable, objective: str) -> Ints:
     """The candidate of each actor."""
+    return ranked_allocations(table, Forecaster(table), objective)[0]
+
+
+def ranked_allocations(table: CandidateTable, forecaster: Forecaster, objective: str) -> list[Ints]:
+    """Choices that fit the chip, from the best forecast on; or else the leanest one."""
     if table.least_cores > table.cores:
-        return table.leanest
+        return [table.leanest]
+    found: list[Ints] = []
     for margin in _SPACE_MARGINS:
-        demand = Demand(table, objective, margin)
-        picks = allocate_for_throughput(demand)
-        if objective == "latency":
-            picks = LatencyAllocator(demand).improve(picks)
-        if table.cores_taken(picks) <= table.cores:
-            return picks
-    return _allocate_greedily(table)
+        if found := [
+            each for each in _proposals(table, objective, margin) if forecaster.figures(each)
+        ]:
+            break
+    found = sorted([*found, table.leanest], key=lambda picks: forecaster.aim(picks, objective))
+    found.insert(0, improved(table, forecaster, found[0], objective))
+    return list({picks.tobytes(): picks for picks in found}.values())
 
 
-def _allocate_greedily(table: CandidateTable) -> Ints:
-    """For a chip that is all but full: from the leanest picks, speeds up the slowest that fit."""
-    picks, can_improve = table.leanest.copy(), np.ones(len(table.leanest), bool)
-    # An actor's own time, and what its work adds to the mean core's.
-    time_ns = table.busy_ns * (1 + table.groups / table.cores)
-    while can_improve.any():
-        actor = int(np.where(can_improve, picked(time_ns, picks), -1).argmax())
-        faster = np.flatnonzero(time_ns[actor] < _LEAST_GAIN * time_ns[actor, picks[actor]])
-        _, by_space = np.unique((table.groups * table.space)[actor, faster], return_index=True)
-        can_improve[actor] = False
-        for candidate in faster[by_space[:_MOST_TRIES]]:
-            trial = np.where(np.arange(len(picks)) == actor, candidate, picks)
-            if table.cores_taken(trial) <= table.cores:
-                picks, can_improve[actor] = trial, True
-                break
-    return picks
+def _proposals(table: CandidateTable, objective: str, space_margin: float) -> Iterator[Ints]:
+    for budget in _TIME_BUDGETS:
+        yield allocate_for_throughput(Demand(table, "throughput", space_margin, budget))
+        demand = Demand(table, "latency", space_margin, budget)
+        yield (picks := allocate_for_throughput(demand))
+        if objective != "throughput":
+            yield LatencyAllocator(demand, objective).improve(picks)

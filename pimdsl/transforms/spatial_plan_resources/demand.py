@@ -23,7 +23,9 @@ _HEADROOM = 1.5
 class Demand:
     """Tables with a row for each actor. Space counts `space_margin` times, for packing's waste."""
 
-    def __init__(self, table: CandidateTable, objective: str, space_margin: float):
+    def __init__(
+        self, table: CandidateTable, objective: str, space_margin: float, time_budget: float = 1
+    ):
         self.table, cores = table, table.cores
         self.work_ns = table.groups * table.busy_ns
         """Of all its groups together."""
@@ -40,4 +42,5 @@ class Demand:
         even_ns = self.work_ns.min(axis=1).sum() / cores
         charged_cores = table.groups * np.clip(table.busy_ns / (even_ns * _FULL_AT), least_time, 1)
         # With more layers than cores every core is shared whatever the choice, so the budget grows.
-        self.time_share = charged_cores / max(cores, _HEADROOM * charged_cores.min(axis=1).sum())
+        budget = time_budget * max(cores, _HEADROOM * charged_cores.min(axis=1).sum())
+        self.time_share = charged_cores / budget

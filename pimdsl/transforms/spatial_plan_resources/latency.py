@@ -25,14 +25,16 @@ import numpy as np
 
 from pimdsl.ir.syntax import Ints
 from pimdsl.target.chip import Chip
-from pimdsl.target.costs import Costs
 from pimdsl.transforms.spatial_plan_resources.demand import Demand
+from pimdsl.transforms.spatial_plan_resources.forecast import total_energy
 from pimdsl.transforms.spatial_plan_resources.pipeline_model import PipelineModel, Run
 from pimdsl.transforms.spatial_plan_resources.table import Table, picked
 
 _ENERGY_EXPONENT = 0.4
 """So 1% less latency is worth 2.5% more energy."""
-_ROUNDS = 80
+_FRUGAL_EXPONENT = 8
+"""The same for the objective `energy`, where latency matters mostly for its static power."""
+_ROUNDS = 40
 _FIRST_GUESS_ROUNDS = 8
 """Round k has the weight 1 / (k + this) in the running averages."""
 _PHASES = 8
@@ -84,24 +86,14 @@ class _Weights:
         self.constraints = self.constraints / self.constraints.sum() + _LEAST_CONSTRAINT_WEIGHT
 
 
-def _static_power(chip: Chip, cores: int) -> float:
-    """Under pimsim-nn's rules, nearly all of it is local memory's, on each core in use."""
-    if chip.is_physical:
-        return Costs(chip).static_power(cores)
-    return chip.core_config.local_memory_config.static_power * cores
-
-
-def _total_energy(chip: Chip, cores: int, latency_ns: float, dynamic_pj: float) -> float:
-    return max(dynamic_pj + _static_power(chip, cores) * latency_ns, 1e-9)  # mW x ns is pJ
-
-
 def aim_of(chip: Chip, cores: int, latency_ns: float, dynamic_pj: float) -> float:
     """What the search minimises, for a program on so many cores."""
-    return latency_ns * _total_energy(chip, cores, latency_ns, dynamic_pj) ** _ENERGY_EXPONENT
+    return latency_ns * total_energy(chip, cores, latency_ns, dynamic_pj) ** _ENERGY_EXPONENT
 
 
 class LatencyAllocator:
-    def __init__(self, demand: Demand):
+    def __init__(self, demand: Demand, objective: str):
+        self._exponent = _FRUGAL_EXPONENT if objective == "energy" else _ENERGY_EXPONENT
         self._demand, self._table = demand, demand.table
         self._model = PipelineModel(demand.table.actors)
         self._rows = np.array([actor.rows for actor in demand.table.actors])
@@ -114,7 +106,7 @@ class LatencyAllocator:
         best, least = picks, np.inf
         for done in range(_ROUNDS):
             outcome = self._evaluate(picks)
-            if (objective := outcome.latency_ns * outcome.energy_pj**_ENERGY_EXPONENT) < least:
+            if (objective := outcome.latency_ns * outcome.energy_pj**self._exponent) < least:
                 best, least = picks, objective
             weights.update(outcome, rate=1 / (done + _FIRST_GUESS_ROUNDS))
             picks = self._solve_relaxation(self._linear_objective(weights, outcome), weights)
@@ -131,7 +123,7 @@ class LatencyAllocator:
         latency_ns = max(path_ns, work_ns) + picked(table.serial_ns, picks).sum()
         cores = min(picked(table.groups, picks).sum(), table.cores)
         dynamic_pj = picked(table.energy_pj, picks).sum()
-        energy_pj = _total_energy(table.chip, cores, latency_ns, dynamic_pj)
+        energy_pj = total_energy(table.chip, cores, latency_ns, dynamic_pj)
         return _Outcome(run, activity, loads, work_ns > path_ns, latency_ns, energy_pj)
 
     def _loads(self, picks: Ints, activity: Table) -> Table:
@@ -149,7 +141,7 @@ class LatencyAllocator:
         intervals_ns = weights.intervals[:, None] * self._interval_ns
         time_ns = steps_ns + intervals_ns + weights.total_work * demand.work_ns / table.cores
         time_ns += table.serial_ns
-        return time_ns / near.latency_ns + _ENERGY_EXPONENT * table.energy_pj / near.energy_pj
+        return time_ns / near.latency_ns + self._exponent * table.energy_pj / near.energy_pj
 
     def _solve_relaxation(self, objective: Table, weights: _Weights) -> Ints:
         """Each actor's least objective + multiplier x usage, at the least multiplier that fits."""

@@ -66,15 +66,15 @@ class CandidateTable:
             )
             return np.array([np.resize(column, width) for column in columns], float)
 
-        self.groups, self._crossbars = table("groups"), table("crossbars")
+        self.groups, self.crossbars = table("groups"), table("crossbars")
         self.busy_ns, self.step_ns, self.energy_pj = table("busy"), table("step"), table("energy")
         self.serial_ns = table("serial")
         """What the actor adds to the latency however many cores there are, by loading weights."""
         self._estimated_bytes = table("memory_bytes")
-        self._bytes = np.minimum(self._estimated_bytes, usable_bytes(chip))
+        self.bytes = np.minimum(self._estimated_bytes, usable_bytes(chip))
         """A group that seems too large for any core counts as filling one."""
-        self.has_oversize_groups = bool((self._estimated_bytes > self._bytes).any())
-        self.space = core_share(chip, self._crossbars, self._bytes)
+        self.has_oversize_groups = bool((self._estimated_bytes > self.bytes).any())
+        self.space = core_share(chip, self.crossbars, self.bytes)
         self.leanest = self._find_leanest()
         """The picks that pack into the fewest cores, as far as is known."""
         self.least_cores, self.cores = self.cores_taken(self.leanest), chip.cores
@@ -97,26 +97,26 @@ class CandidateTable:
     @cached_property
     def fewest_crossbars(self) -> Ints:
         """As `leanest`, but only crossbars count."""
-        shares = self._crossbars / self.chip.crossbars_per_core
+        shares = self.crossbars / self.chip.crossbars_per_core
         guesses = self.leanest, *map(self._least, (shares, _with_waste(shares)))
         return min(guesses, key=lambda picks: self._cores_for_crossbars(picks, range(len(picks))))
 
     def _cores_for_crossbars(self, picks: Ints, actors: range) -> int:
-        groups, crossbars = (picked(each, picks)[actors] for each in (self.groups, self._crossbars))
+        groups, crossbars = (picked(each, picks)[actors] for each in (self.groups, self.crossbars))
         needs = np.repeat(crossbars.astype(np.int64), groups.astype(int))
         return int(first_fit(needs[:, None], [self.chip.crossbars_per_core]).max(initial=0)) + 1
 
     def cores_taken(self, picks: Ints, memory_scale: float = 1) -> int:
         """By first-fit-decreasing bin packing of all groups."""
         groups = picked(self.groups, picks)
-        sizes = picked(self._crossbars, picks), picked(self._bytes, picks) * memory_scale
+        sizes = picked(self.crossbars, picks), picked(self.bytes, picks) * memory_scale
         needs = np.repeat(np.ceil(sizes).T.astype(np.int64), groups.astype(int), axis=0)
         capacity = self.chip.crossbars_per_core, usable_bytes(self.chip)
         return int(first_fit(needs, capacity).max(initial=0)) + 1
 
     def _find_leanest(self) -> Ints:
         """The best of three guesses: the least space, space with its waste, or crossbars."""
-        sizes = self.space, _with_waste(self.space), self._crossbars
+        sizes = self.space, _with_waste(self.space), self.crossbars
         return min(map(self._least, sizes), key=self.cores_taken)
 
     def _least(self, group_size: Table) -> Ints:
@@ -125,7 +125,7 @@ class CandidateTable:
 
     def shortage(self) -> str:
         chip, groups = self.chip, picked(self.groups, self.leanest)
-        crossbars = picked(self._crossbars, self.leanest)
+        crossbars = picked(self.crossbars, self.leanest)
         memory = picked(self._estimated_bytes, self.leanest)
         text = (
             f"the network does not fit: it needs {int(groups @ crossbars):,} crossbars of "

@@ -1,0 +1,141 @@
+"""What a choice of mappings would take on the chip, once its groups have to share cores.
+
+Say that a group is busy for 40 us between 0 and 50, and shares its core with one that is busy for
+20 us between 25 and 75. Half of that falls into the first one's time, so it now takes 50 us, and
+each of its rows may find the core taken. So a forecast has three steps:
+
+1. Run the pipeline model as if each group had a core to itself. That says when each actor works.
+2. Put the groups on cores, each where the least other work falls into its time.
+3. Run the model again, with each actor slowed by the work on the fullest of its cores.
+
+All constants here were fitted to schedules of the benchmark networks.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pimdsl.ir.syntax import Ints
+from pimdsl.target.chip import Chip
+from pimdsl.target.costs import Costs
+from pimdsl.transforms.spatial_plan_resources.capacity import usable_bytes
+from pimdsl.transforms.spatial_plan_resources.pipeline_model import PipelineModel, Run
+from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, Table, picked
+
+_SPANS = 16
+"""The run is cut into so many equal spans, and a core's work is counted for each."""
+_SHARING_DELAY = 1.0
+"""On a core that others keep busy all the time, a row takes this many steps longer."""
+_STEPS_IN_A_PERIOD = 0.5
+"""A core's round lasts for its work, and so many steps of waiting for the first or the last row."""
+_SECOND_FIGURE = 0.1
+"""The exponent of the figure that the objective does not name. So of two choices that are all but
+equally quick, the one with less energy wins, and the reverse."""
+
+
+class Figures(NamedTuple):
+    latency_ns: float
+    period_ns: float
+    energy_pj: float
+
+    def aim(self, objective: str) -> float:
+        """What the search minimises."""
+        if objective == "energy":
+            return self.energy_pj * self.latency_ns**_SECOND_FIGURE
+        time_ns = self.period_ns if objective == "throughput" else self.latency_ns
+        return time_ns * self.energy_pj**_SECOND_FIGURE
+
+
+def total_energy(chip: Chip, cores: int, latency_ns: float, dynamic_pj: float) -> float:
+    """Under pimsim-nn's rules, nearly all static power is local memory's, on each core in use."""
+    if chip.is_physical:
+        static_mw = Costs(chip).static_power(cores)
+    else:
+        static_mw = chip.core_config.local_memory_config.static_power * cores
+    return max(dynamic_pj + static_mw * latency_ns, 1e-9)  # mW x ns is pJ
+
+
+class Forecaster:
+    def __init__(self, table: CandidateTable):
+        self._table, self._model = table, PipelineModel(table.actors)
+        self._rows = np.array([actor.rows for actor in table.actors])
+        self._known: dict[bytes, Figures | None] = {}
+
+    def figures(self, picks: Ints) -> Figures | None:
+        """There are none if the groups do not fit the chip."""
+        if (key := picks.tobytes()) not in self._known:
+            self._known[key] = self._figures(picks)
+        return self._known[key]
+
+    def aim(self, picks: Ints, objective: str) -> float:
+        return figures.aim(objective) if (figures := self.figures(picks)) else np.inf
+
+    def _figures(self, picks: Ints) -> Figures | None:
+        table = self._table
+        groups, busy_ns, step_ns = (
+            picked(each, picks) for each in (table.groups, table.busy_ns, table.step_ns)
+        )
+        if groups @ picked(table.crossbars, picks) > table.cores * table.chip.crossbars_per_core:
+            return None
+        alone = self._model.run(step_ns, busy_ns / self._rows)
+        covered, lasts = _covered_spans(alone)
+        work_ns = covered * (busy_ns / covered.sum(axis=1))[:, None]
+        if (placed := self._place(picks, covered, work_ns)) is None:
+            return None
+
+        # For each actor and core, all the work that the core does within that actor's time.
+        within_ns = covered @ work_ns.T @ placed
+        own_ns = (covered * work_ns).sum(axis=1)
+        others_ns = np.maximum((within_ns * (placed > 0)).max(axis=1) - own_ns, 0)
+        delay = 1 + _SHARING_DELAY * others_ns / np.maximum(lasts, busy_ns + others_ns + 1e-9)
+        shared = self._model.run(step_ns * delay, (busy_ns + others_ns) / self._rows)
+        core_ns = busy_ns @ placed
+
+        serial_ns = picked(table.serial_ns, picks).sum()
+        latency_ns = max(shared.ends.max(), core_ns.max()) + serial_ns
+        rounds_ns = (core_ns * (placed > 0)).max(axis=1) + _STEPS_IN_A_PERIOD * step_ns
+        cores, dynamic_pj = int(placed.any(axis=0).sum()), picked(table.energy_pj, picks).sum()
+        energy_pj = total_energy(table.chip, cores, latency_ns, dynamic_pj)
+        return Figures(latency_ns, rounds_ns.max() + serial_ns, energy_pj)
+
+    def _place(self, picks: Ints, covered: Table, work_ns: Table) -> Table | None:
+        """How many groups of each actor each core gets, in the first order that finds room."""
+        table = self._table
+        groups = picked(table.groups, picks).astype(int)
+        if groups.sum() <= table.cores:
+            return np.repeat(np.eye(len(groups)), groups, axis=1) if groups.any() else None
+        needs = np.column_stack([picked(each, picks) for each in (table.crossbars, table.bytes)])
+        for order in self._orders(picks):
+            room = np.tile(
+                [table.chip.crossbars_per_core, usable_bytes(table.chip)], (table.cores, 1)
+            )
+            room, placed = room.astype(float), np.zeros((len(groups), table.cores))
+            load_ns = np.zeros((_SPANS, table.cores))
+            for actor in order.tolist():
+                left = groups[actor]
+                while left and len(free := np.flatnonzero((room >= needs[actor]).all(axis=1))):
+                    chosen = free[
+                        np.argsort(covered[actor] @ load_ns[:, free], kind="stable")[:left]
+                    ]
+                    room[chosen] -= needs[actor]
+                    load_ns[:, chosen] += work_ns[actor][:, None]
+                    placed[actor, chosen] += 1
+                    left -= len(chosen)
+                if left:
+                    break
+            else:
+                return placed
+        return None
+
+    def _orders(self, picks: Ints) -> Iterator[Ints]:
+        """The busiest groups first; or, where space is tight, the largest."""
+        yield np.argsort(-picked(self._table.busy_ns, picks), kind="stable")
+        yield np.argsort(-picked(self._table.space, picks), kind="stable")
+
+
+def _covered_spans(run: Run) -> tuple[Table, Table]:
+    """For each actor: the share of each span for which it runs, and how long it runs in all."""
+    edges_ns = np.linspace(0, max(run.ends.max(), 1e-9), _SPANS + 1)
+    inside_ns = np.diff(np.clip(edges_ns, run.starts[:, None], run.ends[:, None]), axis=1)
+    return np.maximum(inside_ns / edges_ns[1], 1e-12), run.ends - run.starts
