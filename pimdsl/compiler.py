@@ -47,6 +47,7 @@ class CompileOptions(TypedDict, total=False):
     values: str | None
     calibration: Source | None
     objective: str | None
+    effort: int | None
     placer: str | None
     conv_lowering: str | None
     conv_stream_chunk_positions: int | None
@@ -77,6 +78,7 @@ _OPTION_TYPES = {
     "values": (str, "'ideal' or 'integer'"),
     "calibration": SOURCE_TYPES,
     "objective": (str, "a name, such as 'throughput'"),
+    "effort": _NUMBER,
     "placer": (str, "a name, such as 'peft'"),
     "conv_lowering": (str, "a name, such as 'im2col'"),
     "conv_stream_chunk_positions": _NUMBER,

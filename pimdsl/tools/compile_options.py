@@ -10,7 +10,14 @@ from pimdsl.names import parse_names
 from pimdsl.sizes import parse_crossbar_size, parse_input_shape
 from pimdsl.target.presets import PRESETS
 from pimdsl.tools.data_flags import add_calibration_flag, add_preparation_flags, calibration_of
-from pimdsl.tools.flags import Gather, add_constant_flag, add_set_flag, argument_type, positive
+from pimdsl.tools.flags import (
+    Gather,
+    add_constant_flag,
+    add_set_flag,
+    argument_type,
+    positive,
+    whole,
+)
 
 
 def core_count(text: str) -> int | Literal["auto"]:
@@ -75,6 +82,12 @@ def _add_model_options(add: Any) -> None:
 
 def _add_mapping_options(add: Any) -> None:
     add("--objective", choices=OBJECTIVES, help=f"what to optimise (default: {Options.objective})")
+    add(
+        "--effort",
+        type=whole,
+        metavar="N",
+        help="rounds of trying other mappings; each takes about two compiles (default: 0)",
+    )
     add(
         "--placer",
         metavar="NAME",

@@ -16,6 +16,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def whole(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,18}", text):
+        raise argparse.ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
+
+
 def argument_type(parse: Callable[[str], Any]) -> Callable[[str], Any]:
     """Makes the errors of `parse` errors of usage."""
 

@@ -115,7 +115,8 @@ class PimSetTargetPass(ModulePass):
     - `activation-bits`, `weight-bits`: the widths of the chip's numbers.
     - `values`: `ideal`, or `integer` for the program that such a chip would really run.
     - `set`: any other chip fields, as in `set="adc_count=8","pipeline_mode=false"`.
-    - `objective`: `latency` or `throughput`.
+    - `objective`: `latency`, `throughput` or `energy`.
+    - `effort`: the rounds in which the planner tries mappings on the scheduler.
     - `placer`: what places groups on cores: `min-contention`, `peft`, or another package's.
     - `conv-lowering`: the strategy of every convolution, or `auto`.
     - `conv-stream-chunk-positions`: the most positions in a chunk of patches.
@@ -145,6 +146,7 @@ class PimSetTargetPass(ModulePass):
     activation_bits: int | None = field(default=None, kw_only=True)
     weight_bits: int | None = field(default=None, kw_only=True)
     rewrite_crossbars: bool | None = field(default=None, kw_only=True)
+    effort: int | None = field(default=None, kw_only=True)
     set: tuple[str, ...] = field(default=(), kw_only=True)
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:

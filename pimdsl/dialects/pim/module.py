@@ -39,6 +39,8 @@ INPUTS = "pim.inputs"
 OUTPUTS = "pim.outputs"
 
 OBJECTIVES = ("latency", "throughput", "energy")
+MOST_EFFORT = 1000
+"""Rounds of trials. So many take hours on a real network."""
 VALUES = ("ideal", "integer")
 PORT_DTYPES = (
     *("float32", "bool"),
@@ -78,6 +80,7 @@ class Options:
     auto_cores: bool = False
     values: str = "ideal"
     rewrite_crossbars: bool = False
+    effort: int = 0
 
     def __post_init__(self) -> None:
         if self.objective not in OBJECTIVES:
@@ -86,6 +89,8 @@ class Options:
             )
         if self.values not in VALUES:
             raise PimError(f"unknown values {self.values!r}; use {' or '.join(VALUES)}")
+        if not isinstance(self.effort, Integral) or not 0 <= int(self.effort) <= MOST_EFFORT:
+            raise PimError(f"effort must be a whole number from 0 to {MOST_EFFORT}")
         for name in ("conv_stream_chunk_positions", "conv_im2col_max_elements"):
             flag, count = name.replace("_", "-"), getattr(self, name)
             if not isinstance(count, Integral) or not 1 <= int(count) < 2**63:

@@ -126,6 +126,18 @@ def schedule_of(graph: TaskGraph, memory: MemoryBudget, costs: Costs, options: O
     return schedule
 
 
+def schedule_function(function: FuncOp, options: Options) -> tuple[Schedule, MemoryBudget] | None:
+    """All but the IR of the result. There is none if no result has an element to compute."""
+    erase_dead_ops(function)
+    hoist_invariants(function)  # The cores' programs will name the weights.
+    graph = _task_graph(function, chip_of(function))
+    if not len(graph.result_moves.to):
+        return None
+    lend_crossbars(graph)
+    memory = MemoryBudget(graph)
+    return schedule_of(graph, memory, Costs(graph.chip), options), memory
+
+
 @dataclass(frozen=True)
 class PimMergeComputeNodesPass(ModulePass):
     """Places the graph's groups on cores, and orders each core's tasks and transfers.
@@ -136,7 +148,7 @@ class PimMergeComputeNodesPass(ModulePass):
     result depends on are dropped. Computes with `phases` take turns on the crossbars: steps write
     their weights, and free those crossbars again. A phase that exceeds the chip is split.
 
-    - `objective`: `latency` or `throughput`; it overrides the module's `pim.options`
+    - `objective`: `latency`, `throughput` or `energy`; it overrides the module's `pim.options`
     - `placer`: `min-contention`, `peft`, or one from another package; it overrides them too
 
     ```mlir
@@ -157,19 +169,14 @@ class PimMergeComputeNodesPass(ModulePass):
 
     @works_on("graph")
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function, chip = entry_function(op), chip_of(op)
+        function = entry_function(op)
         options = options_of(op).overridden(objective=self.objective, placer=self.placer)
         if any(isinstance(each, ScheduledOp) for each in function.body.ops):
             return
-        erase_dead_ops(function)
-        hoist_invariants(function)  # The cores' programs will name the weights.
-        graph = _task_graph(function, chip)
         last = function.body.block.last_op
-        if not len(graph.result_moves.to) or last is None:
+        if (found := schedule_function(function, options)) is None or last is None:
             return
-        lend_crossbars(graph)
-        memory = MemoryBudget(graph)
-        schedule = schedule_of(graph, memory, Costs(graph.chip), options)
+        schedule, memory = found
         if schedule.rewrites:
             record_phases(function, schedule.rewrites, schedule.buffers)
         last.operands = emit_schedule(schedule, memory.for_pools(schedule.buffers), last)

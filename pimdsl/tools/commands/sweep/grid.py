@@ -28,7 +28,7 @@ MOST_POINTS = 100_000
 _LISTED = (
     *("target", "cores", "crossbar_size", "crossbar_count", "local_memory", "objective"),
     *("placer", "conv_lowering", "conv_stream_chunk_positions", "conv_im2col_max_elements"),
-    *("values", "activation_bits", "weight_bits", "rewrite_crossbars"),
+    *("values", "activation_bits", "weight_bits", "rewrite_crossbars", "effort"),
 )
 _SWITCH_WORDS = {"false": False, "true": True}
 

@@ -1,0 +1,66 @@
+"""`--effort`: letting the scheduler judge choices that the forecast cannot tell apart.
+
+A forecast is off by up to a fifth, so its second best may really be the best. A trial lowers a copy
+of the module with some choice, and schedules that. The first round tries the best forecasts. Each
+later one tries changes to a single actor of the best choice so far.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from pimdsl.errors import PimError
+from pimdsl.ir.syntax import Ints
+from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
+from pimdsl.transforms.spatial_plan_resources.allocation import ranked_allocations
+from pimdsl.transforms.spatial_plan_resources.forecast import Figures, Forecaster, total_energy
+from pimdsl.transforms.spatial_plan_resources.search import moves_of
+from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked
+
+_TRIALS_IN_A_ROUND = 3
+_BUSIEST_ACTORS = 24
+"""Only their moves are forecast, which bounds the time that a round takes to choose its trials."""
+
+Trial = Callable[[Ints], Schedule | None]
+"""The schedule that some picks would get."""
+
+
+def allocate_on_trial(table: CandidateTable, trial: Trial) -> Ints:
+    objective, forecaster = table.options.objective, Forecaster(table)
+    waiting = ranked_allocations(table, forecaster, objective)
+    best, aims = waiting[0], dict[bytes, float]()
+
+    def aim(picks: Ints) -> float:
+        if picks.tobytes() not in aims:
+            aims[picks.tobytes()] = _aim_on_trial(table, picks, trial)
+        return aims[picks.tobytes()]
+
+    for done in range(table.options.effort):
+        if done:
+            waiting = _likeliest_moves(table, forecaster, best)
+        untried = [picks for picks in waiting if picks.tobytes() not in aims]
+        if not untried:
+            break
+        best = min([best, *untried[:_TRIALS_IN_A_ROUND]], key=aim)
+    return best
+
+
+def _likeliest_moves(table: CandidateTable, forecaster: Forecaster, picks: Ints) -> list[Ints]:
+    """One for each forecast: moves with equal ones mostly change an actor that does not matter."""
+    objective = table.options.objective
+    actors = np.argsort(-picked(table.busy_ns, picks), kind="stable")[:_BUSIEST_ACTORS].tolist()
+    moves = [moved for actor in actors for moved in moves_of(table, picks, actor)]
+    by_aim = {forecaster.aim(moved, objective): moved for moved in reversed(moves)}
+    return [by_aim[aim] for aim in sorted(by_aim) if aim < np.inf]
+
+
+def _aim_on_trial(table: CandidateTable, picks: Ints, trial: Trial) -> float:
+    """Infinite for a choice that the scheduler refuses."""
+    with suppress(PimError):
+        if (schedule := trial(picks)) is not None:
+            cores, dynamic_pj = len(schedule.ends), picked(table.energy_pj, picks).sum()
+            energy_pj = total_energy(table.chip, cores, schedule.latency, dynamic_pj)
+            figures = Figures(schedule.latency, schedule.longest_span, energy_pj)
+            return figures.aim(table.options.objective)
+    return np.inf
