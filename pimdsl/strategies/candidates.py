@@ -125,6 +125,7 @@ class Candidates:
 
     - `busy`: ns for which each group's core works on the layer
     - `step`: ns from the arrival of a row's last input to the end of that row
+    - `loads`: ns for which the whole layer occupies global memory
     - `crossbars`: how many each group takes
     - `weights`, `weight_rows`: the cells and the rows of each group's matrices, which matter where
       those are rewritten. If they are left out, its crossbars count as full
@@ -137,7 +138,7 @@ class Candidates:
     @staticmethod
     def of(**columns: Any) -> "Candidates":
         """Broadcasts the columns together. Fields of `Mapping` that are left out are 1."""
-        unknown = {"weights": np.inf, "weight_rows": np.inf}
+        unknown = {"loads": 0.0, "weights": np.inf, "weight_rows": np.inf}
         columns = dict.fromkeys(MAPPING_FIELDS, 1) | unknown | columns
         arrays = np.broadcast_arrays(*columns.values())
         return Candidates({name: a.ravel() for name, a in zip(columns, arrays, strict=True)})

@@ -25,10 +25,12 @@ from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, Table
 
 _SPANS = 16
 """The run is cut into so many equal spans, and a core's work is counted for each."""
-_SHARING_DELAY = 1.0
+_SHARING_DELAY = 2
 """On a core that others keep busy all the time, a row takes this many steps longer."""
 _STEPS_IN_A_PERIOD = 0.5
 """A core's round lasts for its work, and so many steps of waiting for the first or the last row."""
+_QUEUEING_NORM = 3
+"""So cores and a global memory that are equally busy take a quarter longer together."""
 _SECOND_FIGURE = 0.1
 """The exponent of the figure that the objective does not name. So of two choices that are all but
 equally quick, the one with less energy wins, and the reverse."""
@@ -93,11 +95,13 @@ class Forecaster:
         core_ns = busy_ns @ placed
 
         serial_ns = picked(table.serial_ns, picks).sum()
-        latency_ns = max(shared.ends.max(), core_ns.max()) + serial_ns
+        loads_ns = picked(table.loads_ns, picks).sum()
+        latency_ns = _slower(max(shared.ends.max(), core_ns.max()), loads_ns) + serial_ns
         rounds_ns = (core_ns * (placed > 0)).max(axis=1) + _STEPS_IN_A_PERIOD * step_ns
+        period_ns = _slower(rounds_ns.max(), loads_ns) + serial_ns
         cores, dynamic_pj = int(placed.any(axis=0).sum()), picked(table.energy_pj, picks).sum()
         energy_pj = total_energy(table.chip, cores, latency_ns, dynamic_pj)
-        return Figures(latency_ns, rounds_ns.max() + serial_ns, energy_pj)
+        return Figures(latency_ns, period_ns, energy_pj)
 
     def _place(self, picks: Ints, covered: Table, work_ns: Table) -> Table | None:
         """How many groups of each actor each core gets, in the first order that finds room."""
@@ -132,6 +136,11 @@ class Forecaster:
         """The busiest groups first; or, where space is tight, the largest."""
         yield np.argsort(-picked(self._table.busy_ns, picks), kind="stable")
         yield np.argsort(-picked(self._table.space, picks), kind="stable")
+
+
+def _slower(cores_ns: float, global_memory_ns: float) -> float:
+    """A soft maximum, since loads begin to queue well before global memory is busy all the time."""
+    return (cores_ns**_QUEUEING_NORM + global_memory_ns**_QUEUEING_NORM) ** (1 / _QUEUEING_NORM)
 
 
 def _covered_spans(run: Run) -> tuple[Table, Table]:

@@ -51,7 +51,8 @@ def moves_of(table: CandidateTable, picks: Ints, actor: int) -> Iterator[Ints]:
         (groups > groups[now]) & (groups <= _REACH * groups[now]),
     ]
     in_its_space = np.where(space <= space[now], busy_ns, np.inf)
-    measures = busy_ns, table.step_ns[actor], busy_ns * table.energy_pj[actor], in_its_space
+    with_loads, with_energy = busy_ns + table.loads_ns[actor], busy_ns * table.energy_pj[actor]
+    measures = busy_ns, table.step_ns[actor], with_loads, with_energy, in_its_space
     choices = [np.where(among, measure, np.inf) for among in counts for measure in measures]
     choices += [table.energy_pj[actor], in_its_space, np.where(space < space[now], busy_ns, np.inf)]
     for pick in dict.fromkeys(int(each.argmin()) for each in choices if each.min() < np.inf):

@@ -68,6 +68,7 @@ class CandidateTable:
 
         self.groups, self.crossbars = table("groups"), table("crossbars")
         self.busy_ns, self.step_ns, self.energy_pj = table("busy"), table("step"), table("energy")
+        self.loads_ns = table("loads")
         self.serial_ns = table("serial")
         """What the actor adds to the latency however many cores there are, by loading weights."""
         self._estimated_bytes = table("memory_bytes")
