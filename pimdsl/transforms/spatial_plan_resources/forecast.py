@@ -29,8 +29,10 @@ _SHARING_DELAY = 2
 """On a core that others keep busy all the time, a row takes this many steps longer."""
 _STEPS_IN_A_PERIOD = 0.5
 """A core's round lasts for its work, and so many steps of waiting for the first or the last row."""
-_QUEUEING_NORM = 3
-"""So cores and a global memory that are equally busy take a quarter longer together."""
+_WAITING = 0.3
+"""The period is this share longer if all actors are as busy as the busiest."""
+_QUEUEING_NORM = 4
+"""So cores and a global memory that are equally busy take a fifth longer together."""
 _SECOND_FIGURE = 0.1
 """The exponent of the figure that the objective does not name. So of two choices that are all but
 equally quick, the one with less energy wins, and the reverse."""
@@ -98,7 +100,7 @@ class Forecaster:
         loads_ns = picked(table.loads_ns, picks).sum()
         latency_ns = _slower(max(shared.ends.max(), core_ns.max()), loads_ns) + serial_ns
         rounds_ns = (core_ns * (placed > 0)).max(axis=1) + _STEPS_IN_A_PERIOD * step_ns
-        period_ns = _slower(rounds_ns.max(), loads_ns) + serial_ns
+        period_ns = _slower(_with_neighbours(rounds_ns), loads_ns) + serial_ns
         cores, dynamic_pj = int(placed.any(axis=0).sum()), picked(table.energy_pj, picks).sum()
         energy_pj = total_energy(table.chip, cores, latency_ns, dynamic_pj)
         return Figures(latency_ns, period_ns, energy_pj)
@@ -136,6 +138,12 @@ class Forecaster:
         """The busiest groups first; or, where space is tight, the largest."""
         yield np.argsort(-picked(self._table.busy_ns, picks), kind="stable")
         yield np.argsort(-picked(self._table.space, picks), kind="stable")
+
+
+def _with_neighbours(rounds_ns: Table) -> float:
+    """The longest round, and more if other actors have little time to spare for waiting."""
+    longest_ns = max(rounds_ns.max(), 1e-9)
+    return longest_ns * (1 + _WAITING * np.mean((rounds_ns[rounds_ns > 0] / longest_ns) ** 2))
 
 
 def _slower(cores_ns: float, global_memory_ns: float) -> float:
