@@ -31,7 +31,7 @@ from pimdsl.dialects.pim.module import chip_of
 from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.ir.boxes import equal_box_runs, ranks_within
 from pimdsl.ir.diagnostics import IRError, layer_of
-from pimdsl.ir.elements import bytes_per_element, element_of, is_integer
+from pimdsl.ir.elements import bytes_per_element, element_of
 from pimdsl.ir.executions import Frame, box_of, require_box_inside
 from pimdsl.ir.limits import require_few_runs, require_few_tasks
 from pimdsl.ir.shapes import Shape, dense_strides, is_static, shape_of, size_of
@@ -285,8 +285,8 @@ class TaskGraph:
 
 
 def is_relay(op: GraphOp) -> bool:
-    """Whether it makes its results of integer constants alone, and so waits for no layer."""
-    return bool(op.inputs) and all(is_constant(each) and is_integer(each) for each in op.inputs)
+    """Whether it makes its results of constants alone, and so waits for no layer."""
+    return bool(op.inputs) and all(is_constant(each) for each in op.inputs)
 
 
 def _is_plain_slice(op: Operation, frame: Frame) -> bool:

@@ -125,7 +125,7 @@ class Candidates:
 
     - `busy`: ns for which each group's core works on the layer
     - `step`: ns from the arrival of a row's last input to the end of that row
-    - `loads`: ns for which the whole layer occupies global memory
+    - `loads`: ns for which the whole layer's inputs occupy global memory
     - `crossbars`: how many each group takes
     - `weights`, `weight_rows`: the cells and the rows of each group's matrices, which matter where
       those are rewritten. If they are left out, its crossbars count as full

@@ -45,8 +45,6 @@ class LaneCost:
     """Whether a group keeps the products of input rows for later output rows, not their strips."""
     strip_pixels: Amount = None
     """The width of a strip, where that is not all that the tile's windows cover."""
-    has_bias_row: Amount = False
-    """Whether a spare row of the matrix holds the bias, so that no tile of it is loaded."""
     weights: Amount = np.inf
     weight_rows: Amount = np.inf
     """The cells and the rows of its group's matrices, if they do not fill its crossbars."""
@@ -77,11 +75,6 @@ def estimate_layer(
     strip_loads = all_lanes * inputs.strips * context.from_host
     loads_ns = strip_loads * context.inputs.global_read(inputs.strip_size)
     busy_ns = np.maximum(busy_ns, loads_ns)
-    if geometry.has_bias and context.options.values == "ideal":  # Integers come from relays.
-        groups = parts.replicas * row_replicas * parts.output_parts
-        loads_ns = loads_ns + groups * context.sums.global_read(
-            np.where(lane.has_bias_row, 1, parts.tile_outputs)
-        )
 
     # A row also waits while its producers serve all output parts, one after the other.
     tile_ns = lane.compute_ns + inputs.new_strips * inputs.strip_ns

@@ -108,11 +108,7 @@ class Patches(Strategy):
         crossbars = lanes.matrix.crossbars * copies
         energy = lanes.packs * lanes.matrix.calls_pj(context)
         rows = lanes.matrix.rows * copies
-        size = {
-            "weights": rows * lanes.columns,
-            "weight_rows": rows,
-            "has_bias_row": lanes.bias_row,
-        }
+        size = {"weights": rows * lanes.columns, "weight_rows": rows}
         cost = LaneCost(lanes.compute_ns(), lanes.scratch_bytes(), crossbars, energy, **size)
         mapping = {"strategy": self.name, "chunk": lanes.chunk, "patch_parts": lanes.patch_parts}
         found = estimate_layer(parts, context, cost, interleave=parts.interleave, **mapping)
@@ -148,8 +144,8 @@ class _Lanes:
         self._copies = height * np.where(pixels == geometry.reach(parts.pack), 1, pixels)
         gathers = (self._copies > 1) | (not strategy.streamed)
         row_pays = takes_bias_row(context, self.depth, self.columns, gathers)
-        self.bias_row = geometry.has_bias & row_pays
-        self.gathers = gathers | self.bias_row
+        self._bias_row = geometry.has_bias & row_pays
+        self.gathers = gathers | self._bias_row
 
         # Patches are cut only where a core could not hold the matrix otherwise, or on request.
         whole = TiledMatrix.of(chip, self.depth, self.columns)
@@ -186,10 +182,10 @@ class _Lanes:
         # The sums of the row tiles are added for a whole chunk at once.
         additions = self.packs // self.chunk * (matrix.tall - 1)
         add_ns = additions * sums.vector(self.chunk * self.columns, 2)
-        bias_ns = np.where(self.bias_row, self.packs * inputs.copy(1), sums.vector(size, 2))
+        bias_ns = np.where(self._bias_row, self.packs * inputs.copy(1), sums.vector(size, 2))
         # Where one call gives the final sums it applies the ReLU too, which followers then save.
         is_one_call = matrix.tall * self.patch_parts * self._parts.input_parts == 1
-        fuses_relu = context.begins_with_relu & is_one_call & (self.bias_row | (not has_bias))
+        fuses_relu = context.begins_with_relu & is_one_call & (self._bias_row | (not has_bias))
         saved_ns = fuses_relu * context.results.vector(size, 1)
         return multiply_ns + add_ns + has_bias * bias_ns - saved_ns
 

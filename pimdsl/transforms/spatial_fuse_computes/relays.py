@@ -1,4 +1,4 @@
-"""Getting integer constants to many cores with little use of global memory.
+"""Getting constants to many cores with little use of global memory.
 
 Say that 32 groups each need 64 multipliers of 3 bytes, repeated for the 14 pixels of a tile. Global
 memory serves one core at a time, so those 86 kB hold up the whole chip. Instead a few of the groups
@@ -25,9 +25,10 @@ from pimdsl.building.graph import Batch, GraphEmitter, Groups
 from pimdsl.building.linear import Linear
 from pimdsl.building.rewriting import set_operand
 from pimdsl.dialects.pim.constants import constant_array
+from pimdsl.dialects.pim.module import options_of
 from pimdsl.dialects.spatial.computes import GraphComputeBatchOp
 from pimdsl.ir.diagnostics import layer_of
-from pimdsl.ir.elements import element_of, is_integer, width_of
+from pimdsl.ir.elements import bits_per_element, element_of, is_data, is_integer
 from pimdsl.ir.shapes import ceil_div, is_static, shape_of, size_of
 from pimdsl.ir.syntax import Ints
 from pimdsl.strategies.candidates import geometric_counts, send_ns
@@ -150,8 +151,11 @@ def _plan(constants: list[_Constant], costs: list[Costs]) -> _Plan | None:
 
 
 def _is_relayable(op: GraphComputeBatchOp, value: SSAValue, argument: BlockArgument) -> bool:
-    """Ideal values are timed at one byte each, and have no multipliers, so they load little."""
-    if constant_array(value) is None or not is_integer(value) or not shape_of(value):
+    """Ideal values take one byte each and have no multipliers, so they load little. That matters
+    only when samples follow each other, and the next one's input waits for global memory."""
+    if constant_array(value) is None or not is_data(value) or not shape_of(value):
+        return False
+    if not is_integer(value) and options_of(op).objective != "throughput":
         return False
     reads = reads_of(op, argument)
     return len(reads) == 1 and is_static(reads[0]) and size_of(reads[0]) > 0
@@ -159,7 +163,7 @@ def _is_relayable(op: GraphComputeBatchOp, value: SSAValue, argument: BlockArgum
 
 @dataclass
 class RelayConstants(RewritePattern):
-    """Lets a few groups of a batch load its integer constants, and pass them on to the others."""
+    """Lets a few groups of a batch load its constants, and pass them on to the others."""
 
     costs: Costs
     groups: Groups
@@ -172,7 +176,9 @@ class RelayConstants(RewritePattern):
             return
         groups, group_of_lane = np.unique(op.places, return_inverse=True)
         constants = [_Constant(op, argument, group_of_lane) for argument in arguments]
-        costs = [self.costs.at(width_of(argument)) for argument in arguments]
+        costs = [
+            self.costs.at(bits_per_element(argument, self.costs.chip)) for argument in arguments
+        ]
         held_bytes = sum(
             each.slots * each.size * own.element_bytes
             for each, own in zip(constants, costs, strict=True)
