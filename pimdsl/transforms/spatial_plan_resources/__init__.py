@@ -5,11 +5,14 @@
 3. `mappings.py` shortlists each actor's mappings, as the strategies and `followers.py` price them.
 4. `table.py` lays those side by side, and `refusals.py` gives up if no choice of them can fit.
 5. `allocation.py` picks one for each actor, or `phases.py` does if crossbars must be rewritten.
+   With `effort`, `trials.py` lets the scheduler choose among the best picks.
 6. `small_memory.py` does all that again if local memory falls short, after `pieces.py` has cut up
    what no core could hold.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from xdsl.context import Context as IRContext
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -23,10 +26,11 @@ from pimdsl.dialects.pim.module import Options, chip_of, entry_function, options
 from pimdsl.dialects.spatial import Conv2DPlanOp, Mapping, MappingAttr
 from pimdsl.dialects.spatial.mapping import FOLLOW_USER
 from pimdsl.dialects.spatial.plans import PlanOp
+from pimdsl.ir.syntax import Ints
 from pimdsl.strategies import Candidates, conv_strategy
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.spatial_plan_resources.allocation import allocate
+from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
 from pimdsl.transforms.spatial_plan_resources.network import actors_of
 from pimdsl.transforms.spatial_plan_resources.phases import Choice, plan_phases
 from pimdsl.transforms.spatial_plan_resources.pools import PoolBeforeRequantizing
@@ -37,6 +41,7 @@ from pimdsl.transforms.spatial_plan_resources.refusals import (
 from pimdsl.transforms.spatial_plan_resources.small_memory import map_within_memory
 from pimdsl.transforms.spatial_plan_resources.spread import default_tile
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable
+from pimdsl.transforms.spatial_plan_resources.trials import allocate_on_trial, schedule_on_trial
 
 
 @dataclass(frozen=True)
@@ -44,14 +49,15 @@ class SpatialPlanResourcesPass(ModulePass):
     """Gives each plan a strategy, replicas and tiles, by the cost model.
 
     For latency, cores go where they shorten the critical path through the pipeline of rows. For
-    throughput, they even out the cores' busy times. Elementwise plans and reductions run on the
+    throughput, they even out the cores' busy times, and for energy they make fewer and fuller
+    calls. Elementwise plans and reductions run on the
     lanes of their producer, but one that widens integers runs on those of its user. A max pool
     goes before a requantisation where that is quicker. Where local memory falls short, a long
     softmax, product row, table or window is cut into pieces, and the rest is left to spill. With
     `rewrite-crossbars`, a network whose weights exceed the chip is cut into phases. A plan that has
     a mapping keeps it. The options override the module's `pim.options`:
 
-    - `objective`: `latency` or `throughput`
+    - `objective`: `latency`, `throughput` or `energy`
     - `conv-lowering`: `auto`, or the strategy for all convolutions
 
     ```mlir
@@ -80,10 +86,12 @@ class SpatialPlanResourcesPass(ModulePass):
             conv_strategy(options.conv_lowering)
         inline_control_flow(function)
         apply_patterns(function, [PoolBeforeRequantizing(Costs(chip))], repeat=False)
-        map_within_memory(ctx, op, options, _map)
+        map_within_memory(ctx, op, options, partial(_map, ctx))
 
 
-def _map(module: ModuleOp, options: Options, chip: Chip, spills: bool) -> CandidateTable | None:
+def _map(
+    ctx: IRContext, module: ModuleOp, options: Options, chip: Chip, spills: bool
+) -> CandidateTable | None:
     """Gives the table that it chose from, or None if there was no choice to make."""
     actors = actors_of(entry_function(module).body.block)
     for follower, strategy in (each for actor in actors for each in reversed(actor.followers)):
@@ -96,20 +104,30 @@ def _map(module: ModuleOp, options: Options, chip: Chip, spills: bool) -> Candid
     table = (table_with_spills if spills else table_without_spills)(actors, chip, options)
     if table.cores > chip.cores:
         set_chip(module, chip_of(module).with_cores(table.cores))
+    plans = [actor.unmapped_op for actor in actors]
+
+    def record(choices: Iterable[Choice]) -> None:
+        for plan, found, choice in zip(plans, table.candidates, choices, strict=True):
+            if plan is not None:
+                _set_mapping(plan, found, choice, options)
+
+    def trial(picks: Ints) -> Schedule | None:
+        record(map(Choice, picks.tolist()))
+        return schedule_on_trial(ctx, module, options)
+
     if options.rewrite_crossbars and spills and table.lacks_crossbars:
-        choices = plan_phases(table)
+        record(plan_phases(table))
     else:
-        choices = list(map(Choice, allocate(table, options.objective).tolist()))
-    for actor, found, (pick, phase, resident) in zip(
-        actors, table.candidates, choices, strict=True
-    ):
-        if plan := actor.unmapped_op:
-            mapping = replace(found.mapping(pick % len(found)), phase=phase, resident=resident)
-            plan.mapping = MappingAttr(mapping)
-            if isinstance(plan, Conv2DPlanOp):
-                forced = options.conv_lowering != "auto"
-                plan.why = StringAttr(_reason(found, pick % len(found), forced))
+        record(map(Choice, allocate_on_trial(table, trial).tolist()))
     return table
+
+
+def _set_mapping(plan: PlanOp, found: Candidates, choice: Choice, options: Options) -> None:
+    pick = choice.pick % len(found)
+    mapping = replace(found.mapping(pick), phase=choice.phase, resident=choice.resident)
+    plan.mapping = MappingAttr(mapping)
+    if isinstance(plan, Conv2DPlanOp):
+        plan.why = StringAttr(_reason(found, pick, forced=options.conv_lowering != "auto"))
 
 
 def _put_before_user(plan: PlanOp) -> None:

@@ -29,6 +29,8 @@ _SHARING_DELAY = 2
 """On a core that others keep busy all the time, a row takes this many steps longer."""
 _STEPS_IN_A_PERIOD = 0.5
 """A core's round lasts for its work, and so many steps of waiting for the first or the last row."""
+_SHARED_ROUND = 0.3
+"""The round of a core that serves several actors is this share longer."""
 _WAITING = 0.3
 """The period is this share longer if all actors are as busy as the busiest."""
 _QUEUEING_NORM = 4
@@ -99,7 +101,10 @@ class Forecaster:
         serial_ns = picked(table.serial_ns, picks).sum()
         loads_ns = picked(table.loads_ns, picks).sum()
         latency_ns = _slower(max(shared.ends.max(), core_ns.max()), loads_ns) + serial_ns
-        rounds_ns = (core_ns * (placed > 0)).max(axis=1) + _STEPS_IN_A_PERIOD * step_ns
+        # A shared core waits for each of its groups' rows, and for what lies between their layers.
+        round_ns = (busy_ns + _STEPS_IN_A_PERIOD * step_ns) @ placed
+        round_ns *= 1 + _SHARED_ROUND * ((placed > 0).sum(axis=0) > 1)
+        rounds_ns = (round_ns * (placed > 0)).max(axis=1)
         period_ns = _slower(_with_neighbours(rounds_ns), loads_ns) + serial_ns
         cores, dynamic_pj = int(placed.any(axis=0).sum()), picked(table.energy_pj, picks).sum()
         energy_pj = total_energy(table.chip, cores, latency_ns, dynamic_pj)

@@ -13,10 +13,8 @@ from operator import itemgetter
 
 from xdsl.context import Context as IRContext
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp
 from xdsl.rewriter import Rewriter
 
-from pimdsl.analysis.workload import require_little_work
 from pimdsl.building.rewriting import apply_patterns, erase_dead_ops
 from pimdsl.dialects.pim.module import Options, chip_of, entry_function, set_chip
 from pimdsl.dialects.spatial.plans import PlanOp
@@ -24,16 +22,15 @@ from pimdsl.errors import PimError
 from pimdsl.strategies import Context
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.lower_spatial_plans import LowerSpatialPlansPass
 from pimdsl.transforms.pim_merge_compute_nodes.fit import (
     Fit,
     groups_fit,
     require_tasks_fit,
     tasks_fit,
 )
-from pimdsl.transforms.spatial_fuse_computes import SpatialFuseComputesPass
 from pimdsl.transforms.spatial_plan_resources.pieces import CUTS
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable
+from pimdsl.transforms.spatial_plan_resources.trials import lowered_copy
 
 _SMALLER_SHARES = (0.5, 0.25)
 """Of local memory. If a task turns out too large, the network is mapped for the next."""
@@ -47,7 +44,7 @@ def map_within_memory(ctx: IRContext, module: ModuleOp, options: Options, plan: 
     unmapped = [op for op in module.walk() if isinstance(op, PlanOp) and op.mapping is None]
     with suppress(PimError):  # If memory is not the cause, the error comes again.
         table = plan(module, options, chip, False)
-        if table is None or not table.has_oversize_groups or groups_fit(_lowered(ctx, module)):
+        if table is None or not table.has_oversize_groups or groups_fit(lowered_copy(ctx, module)):
             return
     set_chip(module, chip)
     for op in unmapped:
@@ -60,7 +57,7 @@ def map_within_memory(ctx: IRContext, module: ModuleOp, options: Options, plan: 
         apply_patterns(entry_function(copy), cuts, repeat=False)
         erase_dead_ops(entry_function(copy))
         plan(copy, options, smaller, True)
-        return tasks_fit(_lowered(ctx, copy)), copy
+        return tasks_fit(lowered_copy(ctx, copy)), copy
 
     fit, best = attempt(1)
     with suppress(PimError):  # Smaller pieces may take more crossbars than there are.
@@ -68,15 +65,6 @@ def map_within_memory(ctx: IRContext, module: ModuleOp, options: Options, plan: 
             if fit < Fit.WITH_SPILLS:
                 fit, best = max((fit, best), attempt(share), key=itemgetter(0))
     if fit == Fit.NONE:
-        require_tasks_fit(_lowered(ctx, best))
+        require_tasks_fit(lowered_copy(ctx, best))
     Rewriter.replace_op(entry_function(module), entry_function(best).clone())
     set_chip(module, chip_of(best))
-
-
-def _lowered(ctx: IRContext, module: ModuleOp) -> FuncOp:
-    """A copy, as the scheduler would get it."""
-    trial = module.clone()
-    LowerSpatialPlansPass().apply(ctx, trial)
-    require_little_work(entry_function(trial))
-    SpatialFuseComputesPass().apply(ctx, trial)
-    return entry_function(trial)

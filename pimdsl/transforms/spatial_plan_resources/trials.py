@@ -9,10 +9,18 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 
+from pimdsl.analysis.workload import require_little_work
+from pimdsl.dialects.pim.module import Options, entry_function
 from pimdsl.errors import PimError
 from pimdsl.ir.syntax import Ints
+from pimdsl.transforms.lower_spatial_plans import LowerSpatialPlansPass
+from pimdsl.transforms.pim_merge_compute_nodes import schedule_function
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
+from pimdsl.transforms.spatial_fuse_computes import SpatialFuseComputesPass
 from pimdsl.transforms.spatial_plan_resources.allocation import ranked_allocations
 from pimdsl.transforms.spatial_plan_resources.forecast import Figures, Forecaster, total_energy
 from pimdsl.transforms.spatial_plan_resources.search import moves_of
@@ -24,6 +32,20 @@ _BUSIEST_ACTORS = 24
 
 Trial = Callable[[Ints], Schedule | None]
 """The schedule that some picks would get."""
+
+
+def lowered_copy(ctx: Context, module: ModuleOp) -> FuncOp:
+    """Of a mapped module's function, as the scheduler would get it."""
+    trial = module.clone()
+    LowerSpatialPlansPass().apply(ctx, trial)
+    require_little_work(entry_function(trial))
+    SpatialFuseComputesPass().apply(ctx, trial)
+    return entry_function(trial)
+
+
+def schedule_on_trial(ctx: Context, module: ModuleOp, options: Options) -> Schedule | None:
+    found = schedule_function(lowered_copy(ctx, module), options)
+    return found and found[0]
 
 
 def allocate_on_trial(table: CandidateTable, trial: Trial) -> Ints:
