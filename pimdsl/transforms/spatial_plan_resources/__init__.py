@@ -50,10 +50,10 @@ class SpatialPlanResourcesPass(ModulePass):
 
     For latency, cores go where they shorten the critical path through the pipeline of rows. For
     throughput, they even out the cores' busy times, and for energy they make fewer and fuller
-    calls. Elementwise plans and reductions run on the
-    lanes of their producer, but one that widens integers runs on those of its user. A max pool
-    goes before a requantisation where that is quicker. Where local memory falls short, a long
-    softmax, product row, table or window is cut into pieces, and the rest is left to spill. With
+    calls. Elementwise plans and reductions run on the lanes of their producer, but one that widens
+    integers runs on those of its user. A max pool goes before a requantisation where that is
+    quicker. Where local memory falls short, a long softmax, product row, table or window is cut
+    into pieces, and the rest is left to spill. With
     `rewrite-crossbars`, a network whose weights exceed the chip is cut into phases. A plan that has
     a mapping keeps it. The options override the module's `pim.options`:
 

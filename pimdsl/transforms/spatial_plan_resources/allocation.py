@@ -16,7 +16,7 @@ from pimdsl.transforms.spatial_plan_resources.demand import Demand
 from pimdsl.transforms.spatial_plan_resources.forecast import Forecaster
 from pimdsl.transforms.spatial_plan_resources.latency import LatencyAllocator
 from pimdsl.transforms.spatial_plan_resources.search import improved
-from pimdsl.transforms.spatial_plan_resources.table import CandidateTable
+from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked
 from pimdsl.transforms.spatial_plan_resources.throughput import allocate_for_throughput
 
 _SPACE_MARGINS = (1.05, 1.15, 1.3, 1.6)
@@ -24,6 +24,10 @@ _SPACE_MARGINS = (1.05, 1.15, 1.3, 1.6)
 _TIME_BUDGETS = (1.0, 1.25, 1.55)
 """How many chips' time the groups may be charged. `Demand` charges a busy group a whole core, but
 two that each work for half the time can share one. Tuned."""
+_AMPLE_SHARE = 0.5
+"""A network that leaves so much of one budget unused would do the same with the next."""
+_FRUGAL_EXPONENT = 8
+"""Of energy, in an aim for which latency matters mostly by its static power."""
 
 
 def allocate(table: CandidateTable, objective: str) -> Ints:
@@ -37,9 +41,7 @@ def ranked_allocations(table: CandidateTable, forecaster: Forecaster, objective:
         return [table.leanest]
     found: list[Ints] = []
     for margin in _SPACE_MARGINS:
-        if found := [
-            each for each in _proposals(table, objective, margin) if forecaster.figures(each)
-        ]:
+        if found := list(filter(table.packs, _proposals(table, objective, margin))):
             break
     found = sorted([*found, table.leanest], key=lambda picks: forecaster.aim(picks, objective))
     found.insert(0, improved(table, forecaster, found[0], objective))
@@ -51,5 +53,8 @@ def _proposals(table: CandidateTable, objective: str, space_margin: float) -> It
         yield allocate_for_throughput(Demand(table, "throughput", space_margin, budget))
         demand = Demand(table, "latency", space_margin, budget)
         yield (picks := allocate_for_throughput(demand))
-        if objective != "throughput":
-            yield LatencyAllocator(demand, objective).improve(picks)
+        yield (quickest := LatencyAllocator(demand).improve(picks))
+        if objective == "energy":
+            yield LatencyAllocator(demand, _FRUGAL_EXPONENT).improve(picks)
+        if picked(demand.time_share, quickest).sum() < _AMPLE_SHARE:
+            return

@@ -11,7 +11,6 @@ each of its rows may find the core taken. So a forecast has three steps:
 All constants here were fitted to schedules of the benchmark networks.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -87,7 +86,7 @@ class Forecaster:
         alone = self._model.run(step_ns, busy_ns / self._rows)
         covered, lasts = _covered_spans(alone)
         work_ns = covered * (busy_ns / covered.sum(axis=1))[:, None]
-        if (placed := self._place(picks, covered, work_ns)) is None:
+        if not groups.any() or (placed := self._place(picks, covered, work_ns)) is None:
             return None
 
         # For each actor and core, all the work that the core does within that actor's time.
@@ -111,38 +110,44 @@ class Forecaster:
         return Figures(latency_ns, period_ns, energy_pj)
 
     def _place(self, picks: Ints, covered: Table, work_ns: Table) -> Table | None:
-        """How many groups of each actor each core gets, in the first order that finds room."""
+        """How many groups of each actor each core gets.
+
+        The busiest groups go first, or where space is tight the largest. Failing that, they are
+        packed with no regard for time, as the placers would.
+        """
         table = self._table
         groups = picked(table.groups, picks).astype(int)
-        if groups.sum() <= table.cores:
-            return np.repeat(np.eye(len(groups)), groups, axis=1) if groups.any() else None
-        needs = np.column_stack([picked(each, picks) for each in (table.crossbars, table.bytes)])
-        for order in self._orders(picks):
-            room = np.tile(
-                [table.chip.crossbars_per_core, usable_bytes(table.chip)], (table.cores, 1)
-            )
-            room, placed = room.astype(float), np.zeros((len(groups), table.cores))
-            load_ns = np.zeros((_SPANS, table.cores))
-            for actor in order.tolist():
-                left = groups[actor]
-                while left and len(free := np.flatnonzero((room >= needs[actor]).all(axis=1))):
-                    chosen = free[
-                        np.argsort(covered[actor] @ load_ns[:, free], kind="stable")[:left]
-                    ]
-                    room[chosen] -= needs[actor]
-                    load_ns[:, chosen] += work_ns[actor][:, None]
-                    placed[actor, chosen] += 1
-                    left -= len(chosen)
-                if left:
-                    break
-            else:
-                return placed
-        return None
+        placed = np.zeros((len(groups), min(table.cores, groups.sum())))
+        cores = np.arange(groups.sum())
+        if groups.sum() > table.cores:
+            for measure in (table.busy_ns, table.space):
+                order = np.argsort(-picked(measure, picks), kind="stable")
+                if (spread := self._spread(picks, order, covered, work_ns)) is not None:
+                    return spread
+            if (cores := table.packed(picks)).max() >= table.cores:
+                return None
+        np.add.at(placed, (np.repeat(np.arange(len(groups)), groups), cores), 1)
+        return placed
 
-    def _orders(self, picks: Ints) -> Iterator[Ints]:
-        """The busiest groups first; or, where space is tight, the largest."""
-        yield np.argsort(-picked(self._table.busy_ns, picks), kind="stable")
-        yield np.argsort(-picked(self._table.space, picks), kind="stable")
+    def _spread(self, picks: Ints, order: Ints, covered: Table, work_ns: Table) -> Table | None:
+        """Each actor in turn takes those cores with room that work least while it runs."""
+        table = self._table
+        groups = picked(table.groups, picks).astype(int)
+        needs = np.column_stack([picked(each, picks) for each in (table.crossbars, table.bytes)])
+        capacity = table.chip.crossbars_per_core, usable_bytes(table.chip)
+        room = np.full((table.cores, len(capacity)), capacity, float)
+        placed, load_ns = np.zeros((len(groups), table.cores)), np.zeros((_SPANS, table.cores))
+        for actor in order.tolist():
+            left = groups[actor]
+            while left:
+                if not len(free := np.flatnonzero((room >= needs[actor]).all(axis=1))):
+                    return None
+                chosen = free[np.argsort(covered[actor] @ load_ns[:, free], kind="stable")[:left]]
+                room[chosen] -= needs[actor]
+                load_ns[:, chosen] += work_ns[actor][:, None]
+                placed[actor, chosen] += 1
+                left -= len(chosen)
+        return placed
 
 
 def _with_neighbours(rounds_ns: Table) -> float:

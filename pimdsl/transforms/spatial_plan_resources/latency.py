@@ -32,8 +32,6 @@ from pimdsl.transforms.spatial_plan_resources.table import Table, picked
 
 _ENERGY_EXPONENT = 0.4
 """So 1% less latency is worth 2.5% more energy."""
-_FRUGAL_EXPONENT = 8
-"""The same for the objective `energy`, where latency matters mostly for its static power."""
 _ROUNDS = 40
 _FIRST_GUESS_ROUNDS = 8
 """Round k has the weight 1 / (k + this) in the running averages."""
@@ -92,8 +90,8 @@ def aim_of(chip: Chip, cores: int, latency_ns: float, dynamic_pj: float) -> floa
 
 
 class LatencyAllocator:
-    def __init__(self, demand: Demand, objective: str):
-        self._exponent = _FRUGAL_EXPONENT if objective == "energy" else _ENERGY_EXPONENT
+    def __init__(self, demand: Demand, energy_exponent: float = _ENERGY_EXPONENT):
+        self._exponent = energy_exponent
         self._demand, self._table = demand, demand.table
         self._model = PipelineModel(demand.table.actors)
         self._rows = np.array([actor.rows for actor in demand.table.actors])
@@ -135,7 +133,7 @@ class LatencyAllocator:
         return np.append(activity @ time, space.sum())
 
     def _linear_objective(self, weights: _Weights, near: _Outcome) -> Table:
-        """What each candidate adds to log(latency) + 0.4 log(energy), to first order."""
+        """What each candidate adds to the logarithm of the aim, to first order."""
         demand, table = self._demand, self._table
         steps_ns = weights.steps[:, None] * demand.step_ns
         intervals_ns = weights.intervals[:, None] * self._interval_ns

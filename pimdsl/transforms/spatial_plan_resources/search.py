@@ -31,7 +31,8 @@ def improved(table: CandidateTable, forecaster: Forecaster, picks: Ints, objecti
                 return picks
             for moved in list(moves_of(table, picks, actor)):
                 left -= 1
-                if (aim := forecaster.aim(moved, objective)) < _LEAST_GAIN * least:
+                aim = forecaster.aim(moved, objective)
+                if aim < _LEAST_GAIN * least and table.packs(moved):
                     picks, least, has_moved = moved, aim, True
     return picks
 

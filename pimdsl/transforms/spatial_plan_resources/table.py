@@ -108,12 +108,19 @@ class CandidateTable:
         return int(first_fit(needs[:, None], [self.chip.crossbars_per_core]).max(initial=0)) + 1
 
     def cores_taken(self, picks: Ints, memory_scale: float = 1) -> int:
-        """By first-fit-decreasing bin packing of all groups."""
+        return int(self.packed(picks, memory_scale).max(initial=0)) + 1
+
+    def packs(self, picks: Ints) -> bool:
+        """Whether the groups fit the chip, for a placer that cares only for space."""
+        return self.cores_taken(picks) <= self.cores
+
+    def packed(self, picks: Ints, memory_scale: float = 1) -> Ints:
+        """A core for each group, by first-fit-decreasing bin packing."""
         groups = picked(self.groups, picks)
         sizes = picked(self.crossbars, picks), picked(self.bytes, picks) * memory_scale
         needs = np.repeat(np.ceil(sizes).T.astype(np.int64), groups.astype(int), axis=0)
         capacity = self.chip.crossbars_per_core, usable_bytes(self.chip)
-        return int(first_fit(needs, capacity).max(initial=0)) + 1
+        return first_fit(needs, capacity)
 
     def _find_leanest(self) -> Ints:
         """The best of three guesses: the least space, space with its waste, or crossbars."""
