@@ -189,7 +189,6 @@ def phases(results: Results) -> list[Table]:
         ("Latency, ms", lambda r: _figure(LATENCY.ours(r))),
         ("Energy an image, mJ", lambda r: _figure(ENERGY.ours(r) / r["batch"])),
         ("Of that in writes, µJ", lambda r: _figure(r["write_pj"] / 1e6 / r["batch"])),
-        *_COMPILING,
     ]
     return [_table(results, _NETWORK, *columns, _ERROR)]
 

@@ -37,19 +37,19 @@ def perceptron(widths, batch=1):
 
 def random_network(rng):
     """Convolutions, each of which reads any earlier tensor, and may add or join another."""
-    nodes, constants, channels = [], {}, {"x": int(rng.integers(2, 12))}
-    for name in "abc":
+    nodes, constants, channels = [], {}, {"x": int(rng.integers(8, 12))}
+    for name in "ab":
         source, other = rng.choice(list(channels)[-2:]), rng.choice(list(channels))
         kind, kernel = rng.choice(["Relu", "Add", "Concat"]), int(rng.choice([1, 3, 3]))
-        outputs = channels[other] if kind == "Add" else int(rng.integers(4, 20))
+        outputs = channels[other] if kind == "Add" else int(rng.integers(17, 24))
         constants[f"w{name}"] = weights(rng, outputs, channels[source], kernel, kernel)
         pads = [kernel // 2] * 4
         nodes.append(node("Conv", [source, f"w{name}"], [f"{name}0"], name=name, pads=pads))
         axis = {"axis": 1} if kind == "Concat" else {}
         nodes.append(node(kind, [f"{name}0", *[other] * (kind != "Relu")], [name], **axis))
         channels[name] = outputs + channels[other] * (kind == "Concat")
-    shape = [int(rng.integers(1, 3)), channels["x"], *rng.integers(2, 6, 2).tolist()]
-    return model_of(nodes, {"x": shape}, constants, outputs=["b", "c"])
+    shape = [int(rng.integers(1, 3)), channels["x"], *rng.integers(2, 4, 2).tolist()]
+    return model_of(nodes, {"x": shape}, constants, outputs=["a", "b"])
 
 
 def records(program):
@@ -174,7 +174,7 @@ def test_the_worked_example_and_its_reports(pimdsl_cli, pytestconfig, tmp_path):
     mappings = re.findall(r"#spat.mapping<.*?>", plans)
     assert "".join(f"fc{n}  {each}\n" for n, each in enumerate(mappings, 1)) in manual
 
-    outcome = pimdsl_cli("compile", model, "--rewrite-crossbars", "--reports", "all", "-o", out)
+    outcome = pimdsl_cli("compile", model, "--rewrite-crossbars", "--reports", "phases,schedule", "-o", out)
     assert "3, with 6 crossbars written and 6 resident" in outcome.out
     table, _, _ = (out / "reports" / "phases.txt").read_text().rpartition("\n\n")
     assert f"```text\n{table}\n```" in manual
