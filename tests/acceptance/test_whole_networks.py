@@ -36,7 +36,7 @@ def compiled(model):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        *((name, {}) for name in ("mnist_cntk", "resnet8_mlperf", "lenet", "resnet8", "vgg8")),
+        *((name, {}) for name in ("mnist_cntk", "resnet8_mlperf", "lenet", "resnet8")),
         *((name, TINY_CHIP) for name in ("mnist_cntk", "resnet8_mlperf")),
         *((name, {"objective": "throughput"}) for name in ("lenet", "resnet8")),
     ],

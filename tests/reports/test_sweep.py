@@ -176,7 +176,7 @@ def test_points_are_reused_only_for_the_same_model_and_chip(network, pimdsl_cli,
     ("flags", "status", "message"),
     [
         ("--cores 4,,8", 2, "expected a value"),
-        ("--objective latency,speed", 2, "latency or throughput, not 'speed'"),
+        ("--objective latency,speed", 2, "throughput or energy, not 'speed'"),
         ("--set adc_cont=1", 2, "did you mean 'adc_count'"),
         ("--set adc_count=1,many", 2, "a whole number"),
         ("--set adc_count", 2, "KEY=V1,V2"),

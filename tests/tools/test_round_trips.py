@@ -42,9 +42,10 @@ def compiled(request, tmp_path_factory):
         ):
             model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(values), name))
     folder = tmp_path_factory.mktemp("stages")
-    pimdsl.compile(model).save(folder / "direct")
+    pimdsl.compile(model, cores=8).save(folder / "direct")
     for stage in Stage:
-        write_ir(pimdsl.lower(model, stage), folder / f"{stage}.mlir")
+        model = pimdsl.lower(model, stage, cores=8)
+        write_ir(model, folder / f"{stage}.mlir")
     return folder
 
 
