@@ -81,6 +81,7 @@ def _costs(program: pimdsl.Program, model_path: Path) -> dict[str, float]:
         "chip_cores": image.chip.cores,
         "peak_local_bytes": max(image.peak_local_bytes),
         "busy_share": timing.busy_share,
+        "bound": timing.bound and timing.bound._asdict(),
         "useful_cell_share": multiply_accumulates(model) / activated_cells(image),
     }
 

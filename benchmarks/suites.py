@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import accuracy, analog, baselines, language, pimsim, probes, tables
+from benchmarks import accuracy, analog, baselines, language, pimsim, probes, smoothness, tables
 from benchmarks.graphs import GRAPHS
 from benchmarks.networks import NETWORKS
 from benchmarks.processes import PIMDSL, in_fresh_process, on_one_thread, run_command
@@ -29,6 +29,7 @@ _TIMING, _MODELS = Path("timing"), Path("models")
 _RECORDED, _PROGRAMS = _TIMING / "expected.json", _TIMING / "programs.tar.xz"
 _LOCAL_MEMORIES = (2**20, 2**17, 2**16)
 _ROB_SIZES = (1, 2, 8)
+_FEW_CORES = (12, 14, 16)
 _GROWTH = 10
 _FEW_CORES, _BATCHES = 4, (1, 8)
 _FEW_NODES = 200
@@ -178,6 +179,10 @@ def _in_phases(workspace: Workspace, network: str, batch: int) -> Result:
     figures = _checked(workspace, network, *variant, batch=batch)
     program, _ = workspace.program(network, *variant, batch=batch)
     return figures | in_fresh_process(probes.writes, program) | {"batch": batch}
+
+
+def _on_cores(workspace: Workspace, network: str, cores: int) -> Result:
+    return _checked(workspace, network, f"cores-{cores}", "--cores", str(cores))
 
 
 def _large(workspace: Workspace, network: str) -> Result:
@@ -391,6 +396,21 @@ SUITES = {
             _in_phases,
             tables.phases,
             _BATCHES,
+        ),
+        Suite(
+            "smoothness",
+            "each objective, over core counts and memory sizes",
+            smoothness.NETWORKS,
+            lambda workspace, name: in_fresh_process(smoothness.measure, workspace.model(name)),
+            smoothness.tables,
+        ),
+        Suite(
+            "few-cores",
+            "ResNet-18 on a chip that its weights all but fill",
+            ["resnet18"],
+            _on_cores,
+            tables.large,
+            _FEW_CORES,
         ),
         Suite("large", "ResNet-50 and VGG-16", ["resnet50", "vgg16"], _large, tables.large),
         Suite(

@@ -97,6 +97,10 @@ def _deviations(metric: Metric) -> list[Column]:
     return [(heading, lambda r: _figure(metric.ours(r["pimsim"]))), ("Ours", deviation)]
 
 
+def _over_bound(metric: Metric) -> Column:
+    return f"{metric.name} / bound", lambda r: times(r[metric.key] / r["bound"][metric.key])
+
+
 def networks(results: Results, verdict: Column = _ERROR) -> list[Table]:
     def their_instructions(result: Result) -> str:
         baseline = RRAM144.get(result["subject"])
@@ -109,6 +113,7 @@ def networks(results: Results, verdict: Column = _ERROR) -> list[Table]:
         ("Baseline", their_instructions),
         _LOCAL,
         ("Cores busy", lambda r: f"{r['busy_share']:.0%}"),
+        *(_over_bound(metric) for metric in (LATENCY, PERIOD)),
         ("Useful cells", lambda r: f"{r['useful_cell_share']:.0%}"),
         *_COMPILING,
         verdict,

@@ -174,7 +174,9 @@ def test_the_worked_example_and_its_reports(pimdsl_cli, pytestconfig, tmp_path):
     mappings = re.findall(r"#spat.mapping<.*?>", plans)
     assert "".join(f"fc{n}  {each}\n" for n, each in enumerate(mappings, 1)) in manual
 
-    outcome = pimdsl_cli("compile", model, "--rewrite-crossbars", "--reports", "phases,schedule", "-o", out)
+    outcome = pimdsl_cli(
+        "compile", model, "--rewrite-crossbars", "--reports", "phases,schedule", "-o", out
+    )
     assert "3, with 6 crossbars written and 6 resident" in outcome.out
     table, _, _ = (out / "reports" / "phases.txt").read_text().rpartition("\n\n")
     assert f"```text\n{table}\n```" in manual
