@@ -138,7 +138,7 @@ def _trilu(node: Node) -> SSAValue:
     """The other triangle is taken from a row of zeros, so not even infinity or NaN stays in it."""
     x, diagonals = Term.input(node), node.ints("k", 1) or [0]
     require(len(x.shape) >= 2 and len(diagonals) == 1, "needs matrices, and one number as k")
-    batch, height, width = x.shape[:-2], x.shape[-2], x.shape[-1]
+    *batch, height, width = list(x.shape)
     rows, columns = np.indices((height, width))
     distance = columns - rows
     kept = distance >= diagonals[0] if node.attributes.get("upper", 1) else distance <= diagonals[0]
