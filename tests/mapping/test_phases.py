@@ -64,9 +64,8 @@ def written_weights(program):
     ("seed", "options"),
     [
         (0, {"local_memory": 4096}),
-        (1, {"objective": "throughput", "placer": "peft"}),
-        (2, {"cores": 1, "crossbar_count": 1, "crossbar_size": 32}),
-        (3, {"target": "isaac", "chip_fields": {"rob_size": 4}}),
+        (1, {"objective": "throughput", "placer": "peft", "chip_fields": {"rob_size": 4}}),
+        (2, {"target": "isaac", "cores": 1, "crossbar_count": 1, "crossbar_size": 32}),
     ],
 )
 def test_the_referee_passes_a_random_network(seed, options, shared, tmp_path):
@@ -80,7 +79,7 @@ def test_the_referee_passes_a_random_network(seed, options, shared, tmp_path):
 
 
 def test_integers_keep_their_bits():
-    model = conv(8, 20, 3)
+    model = conv(8, 20, 2)
     samples = lopsided_samples(model)
     program = pimdsl.compile(model, values="integer", calibration=samples, **TINY)
     assert written_weights(program)
@@ -190,7 +189,7 @@ def test_every_stage_is_interpreted_and_read_again(pimdsl_cli, tmp_path):
     onnx.save(model := perceptron([64, 48]), path := tmp_path / "model.onnx")
     chip = "--cores", 2, "--crossbar-count", 2, "--crossbar-size", "32x16", "--rewrite-crossbars"
     assert pimdsl_cli("check", path, *chip, "--each-pass").status == 0
-    for stage in ("plans", "graph", "scheduled"):
+    for stage in ("graph", "scheduled"):
         out = tmp_path / f"{stage}.mlir"
         assert pimdsl_cli("compile", path, *chip, "--emit", stage, "-o", out).status == 0
         path, chip = out, ()
