@@ -33,27 +33,6 @@ def recurrent(kind, steps=4, batch=2, width=3, size=5, *, given="B", lengths=Non
     return model_of([layer], inputs, {n: each for n, each in constants.items() if n in present})
 
 
-def stacked(steps, size, direction="forward"):
-    """An LSTM, a GRU on its outputs, and a dense layer on the GRU's last state."""
-    directions = 1 + (direction == "bidirectional")
-    settings = {"hidden_size": size, "direction": direction}
-    nodes = [
-        node("LSTM", ["x", "W1", "R1"], ["y1"], name="first", **settings),
-        node("Reshape", ["y1", "shape"], ["x2"]),
-        node("GRU", ["x2", "W2", "R2"], ["", "h"], name="second", **settings),
-        node("MatMul", ["h", "W3"], ["y"], name="head"),
-    ]
-    constants = {
-        "W1": weights(directions, 4 * size, size),
-        "R1": weights(directions, 4 * size, size, seed=1),
-        "shape": np.array([steps, 1, -1]),
-        "W2": weights(directions, 3 * size, directions * size),
-        "R2": weights(directions, 3 * size, size, seed=1),
-        "W3": weights(size, 3),
-    }
-    return model_of(nodes, {"x": [steps, 1, size]}, constants)
-
-
 def body(nodes, inputs, outputs):
     """`i`, `j` and `n` are int64, and names that begin with `go` are booleans."""
 

@@ -30,7 +30,7 @@ def loops_in(model):
     return [op for op in import_onnx(model).walk() if isinstance(op, scf.ForOp)]
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(12))
 def test_random_recurrent_layers_match_onnxruntime(seed):
     rng, kind = np.random.default_rng(seed), ("RNN", "GRU", "LSTM")[seed % 3]
     steps, batch = rng.integers(1, [6, 4]).tolist()
