@@ -3,7 +3,6 @@
 The sentences in `sentences.txt` are model-written. The first ones calibrate, and the rest judge.
 """
 
-import time
 from pathlib import Path
 from typing import Any
 
@@ -45,9 +44,7 @@ def prepare(folder: Path) -> Path:
 
 def on_sentences(directory: Path, model: Path, judged: Path) -> dict[str, Any]:
     program, inputs = pimdsl.Program.load(directory), dict(np.load(judged))
-    start = time.process_time()
     [ours] = program.run(inputs).values()
-    run_seconds = time.process_time() - start
     samples: list[Arrays] = [{name: x[i] for name, x in inputs.items()} for i in range(len(ours))]
     _, results = reference_outputs(model, samples)
     theirs = np.stack([output for result in results for output in result.values()])
@@ -60,7 +57,6 @@ def on_sentences(directory: Path, model: Path, judged: Path) -> dict[str, Any]:
         "cores": len(program.image.cores),
         "latency_ns": timing.latency_ns,
         "energy_pj": timing.energy_pj,
-        "run_seconds": run_seconds,
         "faults": [] if found.min() >= LEAST_COSINE else [f"a cosine is {found.min():.3f}"],
     }
 

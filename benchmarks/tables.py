@@ -298,7 +298,6 @@ def language(results: Results) -> list[Table]:
             ("Cores", lambda r: str(r["cores"])),
             ("Latency, ms", lambda r: _figure(r["latency_ns"] / NS_PER_MS)),
             ("Energy, mJ", lambda r: _figure(r["energy_pj"] / 1e9)),
-            ("Run, CPU s", lambda r: f"{r['run_seconds']:.0f}"),
         )
     ]
 
