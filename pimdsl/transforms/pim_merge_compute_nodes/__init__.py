@@ -97,7 +97,8 @@ def _place(
     if needs[:, 1].max() <= memory.per_core:
         with suppress(NoRoomError):
             return buffers_on(*place(options.placer, problem).tolist())
-    memory.require_room_for(alone.order)
+    if refusal := memory.refusal_for(alone.order):
+        raise refusal
     try:
         buffers = buffers_on(*place_with_spills(options.placer, problem).tolist())
     except NoRoomError:

@@ -1,24 +1,14 @@
 """How a graph suits local memory, for the planner to ask before it settles on a mapping."""
 
-from enum import IntEnum
-
 import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from pimdsl.analysis.task_graph import TaskGraph
+from pimdsl.errors import PimError
 from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.order import needed_groups, reference_order
 from pimdsl.transforms.pim_merge_compute_nodes.resources import MemoryBudget
-from pimdsl.transforms.pim_merge_compute_nodes.spilling import SCRATCH_FACTOR
-
-
-class Fit(IntEnum):
-    NONE = 0
-    """A task works on more than a core holds."""
-    BARELY = 1
-    """Each task fits, unless it has more scratch space than was estimated."""
-    WITH_SPILLS = 2
 
 
 def buffers_alone(
@@ -44,15 +34,9 @@ def groups_fit(function: FuncOp) -> bool:
     return bool(memory.least(buffers_alone(graph, memory)).max() <= memory.per_core)
 
 
-def tasks_fit(function: FuncOp) -> Fit:
+def task_refusal(function: FuncOp) -> PimError | None:
+    """The error, if a task works on more than a core holds."""
     graph = TaskGraph(function)
-    if not graph.task_count:
-        return Fit.WITH_SPILLS
-    memory, tasks = MemoryBudget(graph), np.arange(graph.task_count)
-    needs = (memory.largest_task(tasks, factor)[0] for factor in (1, SCRATCH_FACTOR))
-    return Fit(sum(need <= memory.per_core for need in needs))
-
-
-def require_tasks_fit(function: FuncOp) -> None:
-    graph = TaskGraph(function)
-    MemoryBudget(graph).require_room_for(np.arange(graph.task_count))
+    return (
+        MemoryBudget(graph).refusal_for(np.arange(graph.task_count)) if graph.task_count else None
+    )

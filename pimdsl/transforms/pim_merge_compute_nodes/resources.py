@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pimdsl.analysis.task_graph import Compute, TaskGraph
+from pimdsl.analysis.task_graph import TaskGraph
 from pimdsl.dialects import spatial
 from pimdsl.dialects.weights import crossbars_by_owner
 from pimdsl.errors import PimError
@@ -60,21 +60,17 @@ class MemoryBudget:
         """What each core needs to get through the reference order."""
         return self._in_pools(buffers, buffers.pools.least_slots) + self._scratch(buffers)
 
-    def largest_task(self, tasks: Ints, scratch_factor: int = 1) -> tuple[int, Compute]:
-        """The most that one of the tasks works on at once, which no spilling can lessen."""
-        numbers = np.unique(self._graph.task_compute[tasks]).tolist()
-        need, number = max((self._working_sets[n].peak(True, scratch_factor), n) for n in numbers)
-        return need, self._graph.computes[number]
-
-    def require_room_for(self, tasks: Ints) -> None:
-        need, compute = self.largest_task(tasks)
-        if need > self.per_core:
-            need += self._graph.chip.local_memory_bytes - self.per_core
-            raise PimError(
-                f"{place_of(compute.op)}: the network does not fit: one task of this layer needs "
-                f"{need:,} bytes of local memory, and a core has "
-                f"{self._graph.chip.local_memory_bytes:,}. Raise --local-memory"
-            )
+    def refusal_for(self, tasks: Ints) -> PimError | None:
+        """Spilling helps with all but what a single task works on at once."""
+        graph, numbers = self._graph, np.unique(self._graph.task_compute[tasks]).tolist()
+        need, number = max((self._working_sets[n].peak(is_spilled=True), n) for n in numbers)
+        if need <= self.per_core:
+            return None
+        return PimError(
+            f"{place_of(graph.computes[number].op)}: the network does not fit: one task of this "
+            f"layer needs {need:,} bytes of local memory, and a core has "
+            f"{graph.chip.local_memory_bytes:,}. Raise --local-memory"
+        )
 
     def for_pools(self, buffers: Buffers) -> Ints:
         """What each core's pools may grow to."""

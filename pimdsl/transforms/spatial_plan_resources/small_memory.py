@@ -9,7 +9,6 @@ and the scheduler's own figures decide.
 
 from collections.abc import Callable
 from contextlib import suppress
-from operator import itemgetter
 
 from xdsl.context import Context as IRContext
 from xdsl.dialects.builtin import ModuleOp
@@ -22,12 +21,7 @@ from pimdsl.errors import PimError
 from pimdsl.strategies import Context
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.pim_merge_compute_nodes.fit import (
-    Fit,
-    groups_fit,
-    require_tasks_fit,
-    tasks_fit,
-)
+from pimdsl.transforms.pim_merge_compute_nodes.fit import groups_fit, task_refusal
 from pimdsl.transforms.spatial_plan_resources.pieces import CUTS
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable
 from pimdsl.transforms.spatial_plan_resources.trials import lowered_copy
@@ -50,21 +44,21 @@ def map_within_memory(ctx: IRContext, module: ModuleOp, options: Options, plan: 
     for op in unmapped:
         op.mapping = op.why = None
 
-    def attempt(share: float) -> tuple[Fit, ModuleOp]:
+    def attempt(share: float) -> tuple[PimError | None, ModuleOp]:
         copy, memory = module.clone(), max(int(share * chip.local_memory_bytes), 1)
         smaller = chip.with_fields({"local_memory": memory})
         cuts = [cut(Context(Costs(smaller), options)) for cut in CUTS]
         apply_patterns(entry_function(copy), cuts, repeat=False)
         erase_dead_ops(entry_function(copy))
         plan(copy, options, smaller, True)
-        return tasks_fit(lowered_copy(ctx, copy)), copy
+        return task_refusal(lowered_copy(ctx, copy)), copy
 
-    fit, best = attempt(1)
+    refusal, best = attempt(1)
     with suppress(PimError):  # Smaller pieces may take more crossbars than there are.
         for share in _SMALLER_SHARES:
-            if fit < Fit.WITH_SPILLS:
-                fit, best = max((fit, best), attempt(share), key=itemgetter(0))
-    if fit == Fit.NONE:
-        require_tasks_fit(lowered_copy(ctx, best))
+            if refusal:
+                refusal, best = attempt(share)
+    if refusal:
+        raise refusal
     Rewriter.replace_op(entry_function(module), entry_function(best).clone())
     set_chip(module, chip_of(best))
