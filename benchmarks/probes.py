@@ -93,7 +93,7 @@ def activated_cells(image: ProgramImage) -> int:
         calls = np.flatnonzero(core.code["opcode"] == Opcode.MVMUL)
         fixed = np.array(image.group_crossbars(index), np.int64)[core.code["g2"][calls]]
         _, columns = shapes_in_force(core.code, calls[fixed == 0])
-        crossbars += int(fixed.sum() + ceil_div(columns, image.chip.crossbar_columns).sum())
+        crossbars += int(fixed.sum() + np.sum(ceil_div(columns, image.chip.crossbar_columns)))
     return crossbars * image.chip.crossbar_rows * image.chip.crossbar_columns
 
 

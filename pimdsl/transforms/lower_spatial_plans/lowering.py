@@ -82,7 +82,8 @@ def _set_phases(plan: PlanOp, earlier: Operation | None, mapping: Mapping) -> No
     while (op := op.prev_op) is not earlier and op is not None:
         if isinstance(op, GraphOp) and op.weights:
             groups = np.array(op.places or range(op.lane_count))
-            op.phases = int_list(mapping.phase * (groups >= groups.min() + mapping.resident))
+            is_rewritten = groups >= groups.min() + mapping.resident
+            op.properties["phases"] = int_list(mapping.phase * is_rewritten)
 
 
 @dataclass

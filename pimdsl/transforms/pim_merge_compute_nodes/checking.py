@@ -24,7 +24,7 @@ def _check_crossbars(writes: Writes, sequences: list[list[int]]) -> None:
     needs: defaultdict[int, set[tuple[int, int]]] = defaultdict(set)
     for task, matrix in zip(banks.task.tolist(), banks.matrix.tolist(), strict=True):
         if phases.is_rewritten[task]:
-            needs[task].add((phases.of_task[task], matrix))
+            needs[task].add((int(phases.of_task[task]), matrix))
     for room, sequence in zip(writes.room.tolist(), sequences, strict=True):
         held: dict[tuple[int, int], int] = {}
         for step in sequence:
@@ -32,7 +32,7 @@ def _check_crossbars(writes: Writes, sequences: list[list[int]]) -> None:
                 _require(needs.get(step, set()) <= held.keys(), "a task's matrix is not written")
                 continue
             write, is_free = divmod(~step, 2)
-            matrix = phases.of_task[writes.first_task[write]], writes.matrix[write]
+            matrix = int(phases.of_task[writes.first_task[write]]), int(writes.matrix[write])
             _require((matrix in held) == is_free, "a matrix is written or freed twice")
             if is_free:
                 del held[matrix]

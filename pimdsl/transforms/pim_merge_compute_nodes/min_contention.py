@@ -138,7 +138,7 @@ def _least_delay(
             cost_ns = ideal_latency * share + _traffic(problem, group, cores) + remaining[group]
             if groups.phase is not None:
                 # A phase may be far shorter than a window, and its groups all run at once.
-                cost_ns += phase_ns[groups.phase[group]]
+                cost_ns += phase_ns[int(groups.phase[group])]
             cost_ns[room.lacking(group)] = np.inf
             if np.isinf(cost_ns.min()):
                 return None
@@ -148,7 +148,7 @@ def _least_delay(
         loads[core] += groups.window_load[group]
         classes.add(core, compute)
         if groups.phase is not None:
-            phase_ns[groups.phase[group]][core] += groups.busy[group]
+            phase_ns[int(groups.phase[group])][core] += groups.busy[group]
     return cores
 
 

@@ -61,7 +61,7 @@ class Phases:
         firsts = np.unique(turn * self.banks.matrix_count + matrix, return_index=True)[1]
         bank_ns = np.array([bank.write_ns(costs)[0] for bank in self.banks.banks])
         times = bank_ns[self.banks.bank_of[matrix[firsts]]]
-        return np.bincount(task[firsts], times, len(self.of_task))
+        return np.bincount(task[firsts], times, len(self.of_task)).astype(float)
 
 
 def lend_crossbars(graph: TaskGraph) -> None:

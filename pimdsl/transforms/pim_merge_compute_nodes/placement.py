@@ -99,7 +99,7 @@ class Room:
         return left
 
     def lacking(self, group: int) -> NDArray[np.bool_]:
-        return (self.left_with(group) < 0).any(axis=1)
+        return self.left_with(group).min(axis=1) < 0
 
     def take(self, group: int, core: int) -> None:
         self._left[core] -= self._needs[group]
@@ -131,12 +131,12 @@ def _emptiest_first(problem: PlacementProblem, pinned: Ints) -> Ints | None:
     cores, room = pinned.copy(), Room(problem, pinned)
     for group in np.argsort(-problem.sizes, kind="stable").tolist():
         left = room.left_with(group)
-        fits = (left >= 0).all(axis=1)
+        fits = left.min(axis=1) >= 0
         if cores[group] == UNPLACED:
             cores[group] = np.lexsort((-left[:, 1], -left[:, 0], ~fits))[0]
         if not fits[cores[group]]:
             return None
-        room.take(group, cores[group])
+        room.take(group, int(cores[group]))
     return cores
 
 

@@ -174,7 +174,10 @@ class _Split:
         """
         picks, cores, savings = self._in_whole(self._cuts.picks), self._whole.cores, []
         for actor in self._rewritten(picks):
-            found, now = self._whole.candidates[actor], self._priced(actor).where([picks[actor]])
+            found, now = (
+                self._whole.candidates[actor],
+                self._priced(actor).where(np.array([picks[actor]])),
+            )
             saved_ns = (
                 now["serial"] + (now.groups * now["busy"] - found.groups * found["busy"]) / cores
             )
