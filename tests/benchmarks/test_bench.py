@@ -20,7 +20,7 @@ def test_a_wrong_value_fails_the_run_and_the_resumed_run(tmp_path, monkeypatch, 
     other_weights = networks.build("lenet", weights=seeded_weights(1))
     pimdsl.compile(other_weights, cores=2).save(tmp_path / "wrong")
     cost = {"compile_seconds": 1, "compile_bytes": 1}
-    monkeypatch.setattr(Workspace, "program", lambda *_: (tmp_path / "wrong", cost))
+    monkeypatch.setattr(Workspace, "program", lambda *_, **__: (tmp_path / "wrong", cost))
     arguments = ["large", "--networks", "lenet", "--folder", str(tmp_path)]
     for _ in range(2):
         assert main(arguments) == 1
