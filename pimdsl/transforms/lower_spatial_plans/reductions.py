@@ -18,7 +18,6 @@ from pimdsl.building.tiling import (
 )
 from pimdsl.building.widths import converted
 from pimdsl.dialects import spatial
-from pimdsl.dialects.pim.module import options_of
 from pimdsl.dialects.spatial import ReducePlanOp, Reduction
 from pimdsl.dialects.spatial.layouts import order_of
 from pimdsl.dialects.spatial.mapping import FOLLOW
@@ -75,7 +74,7 @@ class LowerReduce(Lowering[ReducePlanOp]):
         order, mapping, kind = order_of(op.result), mapping_of(op), op.kind.data
         value = physical(graph, op.input, order)
         axes = sorted({order.index(axis) for axis in op.axes.get_values()})
-        if mapping.strategy in FOLLOW and options_of(op).rewrite_crossbars:
+        if mapping.strategy in FOLLOW:
             value, axes = _before_reshapes(value, axes)
         if mapping.strategy in FOLLOW and (found := producer_tiling(value)):
             tiling = found[1]
