@@ -123,6 +123,7 @@ def test_the_page_and_chart_follow_the_results(tmp_path):
     sizes = "instructions peak_local_bytes compile_seconds compile_bytes busy_share"
     common = dict.fromkeys([*sizes.split(), "useful_cell_share", "energy_pj", "period_ns"], 1)
     common |= {"error": 1e-6, "faults": [], "source": workspace.source, "machine": "an abacus"}
+    common["bound"] = {"latency_ns": 1, "period_ns": 1}
     for name, latency_ns in (("lenet", 340e3 / 2), ("vgg8", 2950e3 / 8)):
         result = common | {"subject": name, "latency_ns": latency_ns}
         (tmp_path / f"networks-{name}.json").write_text(json.dumps(result))

@@ -61,7 +61,7 @@ class Steps:
             busy[move.receiver] += move.duration * (move.sender != move.receiver)
         tasks = buffers.order
         computing = np.bincount(buffers.task_core[tasks], np.take(self.task_time, tasks))
-        return computing + busy[:-1]
+        return computing.astype(float) + np.array(busy[:-1], np.float64)
 
 
 class Move(NamedTuple):
