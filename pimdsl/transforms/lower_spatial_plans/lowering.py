@@ -48,7 +48,7 @@ def physical(graph: GraphEmitter, value: SSAValue, order: Sequence[int] | None =
 
 def constant_operand(value: SSAValue, what: str) -> Values:
     if (constant := constant_array(value)) is None:
-        raise PimError(f"its {what} must be a constant, since crossbars are written only once")
+        raise PimError(f"its {what} must be a constant; for a run-time one, use spat.matmul_plan")
     return constant
 
 

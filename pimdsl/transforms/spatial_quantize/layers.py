@@ -45,7 +45,7 @@ def matrix_product(quantizer: Quantizer, op: spat.GemmPlanOp) -> Quantized:
 
 def _constant(value: SSAValue, what: str) -> NDArray[np.float32]:
     if (array := constant_array(value)) is None:
-        raise PimError(f"its {what} must be a constant, since crossbars are written only once")
+        raise PimError(f"its {what} must be a constant; for a run-time one, use spat.matmul_plan")
     if not np.isfinite(array).all():
         raise PimError(f"its {what} holds NaN or infinity, for which there is no integer")
     return array
