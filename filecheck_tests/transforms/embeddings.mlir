@@ -1,5 +1,5 @@
-// RUN: pimdsl-opt %s -p lower-spatial-plans | filecheck %s
 // RUN: pimdsl-opt %s -p onnx-to-pim{to=pim} | filecheck %s --check-prefix PIM
+// RUN: pimdsl-opt %s -p lower-spatial-plans | filecheck %s
 // RUN: pimdsl-opt %s -p lower-spatial-plans,convert-spatial-to-linalg | filecheck %s --check-prefix LINALG
 
 // Rows of 6 are cut into two bands of 3. A lane makes its index a row's number, and loads that row.

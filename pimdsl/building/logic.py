@@ -4,6 +4,8 @@ A boolean is 0 or 1. So `x < y` is `relu(sign(y - x))`, and a choice is `c * x +
 give NaN on infinities, so a tensor that may hold one takes a few plans more.
 """
 
+from functools import cache
+
 import numpy as np
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
@@ -25,7 +27,6 @@ LARGEST_DIVIDED = 1 << 23
 _HUGE = 1e30
 """A constant beyond this is a mask, and two of those add up to infinity."""
 
-_BOUNDED = (Function.SIGN, Function.SIGMOID, Function.TANH, Function.ERF)
 _WITH_POLES = (Function.RECIP, Function.LOG, Function.EXP)
 _FINITE_OR_NAN = (spat.Conv2DPlanOp, spat.GemmPlanOp, spat.MatMulPlanOp, spat.SoftmaxPlanOp)
 """An infinity does not get through these in any network that works."""
@@ -43,11 +44,20 @@ def _may_be_infinite(build: PlanBuilder, value: SSAValue) -> bool:
         op = (value := waiting.pop()).owner
         if _holds_mask(value) or not build.is_for_integers and _is_unbounded(value):
             return True
-        stops = _function_of(op) in _BOUNDED or isinstance(op, _FINITE_OR_NAN)
+        stops = _is_bounded(_function_of(op)) or isinstance(op, _FINITE_OR_NAN)
         if isinstance(op, Operation) and not stops:
             waiting += [each for each in op.operands if each not in seen]
             seen.update(op.operands)
     return False
+
+
+@cache
+def _is_bounded(function: Function | None) -> bool:
+    """Whether it makes both infinities finite, as tanh does."""
+    if function is None or function.arity > 1 or function in _WITH_POLES:
+        return False
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(function.kernel(np.array([-np.inf, np.inf]))).all())
 
 
 def _holds_mask(value: SSAValue) -> bool:

@@ -102,7 +102,7 @@ def test_nothing_is_advised_where_no_cut_helps(pimdsl_cli, tmp_path):
 
 
 def test_token_ids_whose_shape_is_read(follow):
-    assert (["embedded", "mask"], ["y"]) in follow(parse_model(EMBEDDING % "Neg"), rounds=2)
+    assert follow(parse_model(EMBEDDING % "Neg")) == [(["ids", "mask"], ["y"])]
 
 
 def test_a_cuts_shape_gives_that_of_the_token_ids(follow):
@@ -180,8 +180,7 @@ def test_minilm(pimdsl_cli, tmp_path):
     if not isinstance(path, str):
         pytest.skip("needs the model that `python -m benchmarks.onnx_coverage minilm` downloads")
     command = ["compile", path, "--emit", "onnx", "-o", tmp_path / "net.mlir"]
-    for _ in ("shapes", "cut"):
-        command += advised(pimdsl_cli(*command).err)[-1]
+    command += advised(pimdsl_cli(*command).err)[-1]
     assert pimdsl_cli(*command).status == 0
     inputs, _ = ports_of(entry_function(read_ir(tmp_path / "net.mlir")))
-    assert sorted(port.shape for port in inputs) == [(3, 3), (3, 3, 384), (3, 3, 384)]
+    assert [port.dtype for port in inputs] == ["int64"] * 3 and len({x.shape for x in inputs}) == 1

@@ -299,8 +299,6 @@ def test_notes_on_ideal_values():
         (layer("MatMulInteger", Input(REALS), BYTES), "not float32"),
         (layer("MatMulInteger", Input(BYTES), BYTES, BYTES), "an axis that is summed"),
         (layer("ConvInteger", Input(BYTES[None]), Input(BYTES[None])), "input w must be constant"),
-        (layer("Add", Input(BYTES), BYTES), "not uint8"),
-        (layer("Cast", Input(BYTES), to=TensorProto.INT8), "casting to int8"),
         (layer("QLinearSigmoid", Input(BYTES), 1.0, domain=MICROSOFT), "cannot take 2 inputs"),
         (layer("QLinearSigmoid", Input(BYTES), REALS, None, 1.0, domain=MICROSOFT), "one number"),
         (

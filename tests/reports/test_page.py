@@ -37,8 +37,8 @@ def test_the_critical_path_covers_the_run_and_avoids_waiting_cores(compiled):
         spans = timing.timeline().spans[core]
         spans = spans[spans["activity"] == Activity.WAITING]
         waited += (spans["end_ns"].clip(start, end) - spans["start_ns"].clip(start, end)).sum()
-    least_waiting = min(usage.waiting_ns for usage in timing.by_core if usage.busy_ns)
-    assert waited < least_waiting
+    # What remains is the queue of global memory, or a core's own port.
+    assert waited < timing.by_core[cores[-1]].waiting_ns / 10
 
 
 def test_a_long_timeline_is_merged_to_fit_and_keeps_its_sums(monkeypatch):

@@ -180,6 +180,8 @@ def test_the_keyboard_reads_what_the_pointer_does(browser, large_page):
         ("#traffic", "ArrowDown", r"From .* to .*\n.*B, and .* back"),
     ):
         focus(browser, selector)
+        if key == "ArrowDown":
+            browser.press("ArrowUp")  # The heaviest link may be in the last row.
         before = tip(browser)
         browser.press(key)
         assert re.search(pattern, before) and re.search(pattern, tip(browser))

@@ -178,8 +178,9 @@ def test_check_finds_a_pass_that_changes_the_result(pimdsl_cli, model, monkeypat
 @pytest.mark.parametrize(
     ("actual", "expected", "error"),
     [
-        ([1, 4], [1, 2], 1),
-        ([0.001], [0], 0.1),
+        ([1.0, 4.0], [1.0, 2.0], 1),
+        ([0.001], [0.0], 0.1),
+        ([1, 50_001], [1, 50_000], 1),  # an index is right or wrong
         ([np.nan, -np.inf, 1], [np.nan, -np.inf, 1], 0),
         ([np.nan], [1], np.inf),
         ([1], [np.inf], np.inf),
