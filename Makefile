@@ -2,10 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: help venv demo bench figures test lint reference pin
+.PHONY: help venv demo bench figures test test-slow lint reference pin
 
 help: ## list these targets
-	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1\t\2/p' Makefile
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/make \1\t\2/p' Makefile
 
 venv: $(INSTALLED) ## build .venv from the pinned versions
 
@@ -30,9 +30,16 @@ bench: venv ## measure the networks; takes SUITES=all, CHIPTEST=path, DATA=folde
 figures: venv ## write the results of make bench into docs/performance.md
 	$(BIN)/python -m benchmarks.page
 
+# Tests run side by side, where numpy's own threads would only get in each other's way.
+test test-slow: export OPENBLAS_NUM_THREADS = 1
+
 test: venv ## run the FileCheck and Python tests
+	$(BIN)/python -m compileall -q pimdsl
 	$(BIN)/lit --succinct --verbose filecheck_tests
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 -m "not slow"
+
+test-slow: venv ## run the larger cases that make test leaves out
+	$(BIN)/pytest -q -n 2 -m slow
 
 lint: venv ## check style, types and the direction of imports
 	$(BIN)/ruff check

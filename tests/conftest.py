@@ -1,5 +1,6 @@
 """Fixtures and settings for all tests."""
 
+import gc
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,12 @@ from pimdsl.tools import cli, opt
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """Thousands of collected tests stay for good, so the garbage collector need not visit them."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

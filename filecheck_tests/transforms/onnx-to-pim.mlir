@@ -30,7 +30,7 @@ func.func @main(%x: tensor<8xf32>) -> tensor<8xf32> {
 
 // -----
 
-// ERRORS: a program takes and gives static f32 tensors, not tensor<?xf32>
+// ERRORS: a port is a static tensor of f32 or of i2 to i64, not tensor<?xf32>
 func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
   func.return %x : tensor<?xf32>
 }

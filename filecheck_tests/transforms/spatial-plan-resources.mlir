@@ -56,7 +56,7 @@ builtin.module attributes {pim.target = #pim.target<"rram144", cores = 3, crossb
     func.return %y : tensor<1x32xf32>
   }
 }
-// CHECK: the network does not fit: it needs 4 crossbars of 16x16 {{.*}} 4 cores; the chip has 3, {{.*}} Use --cores auto, or raise --crossbar-count
+// CHECK: the network does not fit: it needs 4 crossbars of 16x16, which take 4 cores; the chip has 3, {{.*}} Use --cores auto, or raise --crossbar-count
 
 // -----
 

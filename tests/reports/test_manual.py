@@ -8,7 +8,7 @@ import pytest
 from tests.tools.test_examples import blocks
 
 
-@pytest.mark.parametrize("page", ["reports.md", "sweep.md"])
+@pytest.mark.parametrize("page", ["reports.md", pytest.param("sweep.md", marks=pytest.mark.slow)])
 def test_the_commands_run(page, network, pimdsl_cli, tmp_path, monkeypatch):
     shutil.copy(network, tmp_path / "net.onnx")
     monkeypatch.chdir(tmp_path)

@@ -70,6 +70,7 @@ def local_cluster(workers):
     )
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_rows(table, network, pimdsl_cli, tmp_path):
     with local_cluster(2) as cluster:
         flags = ["--scheduler", cluster.scheduler_address, "-o", tmp_path / "dask.csv"]
@@ -99,7 +100,7 @@ class Deadly:
         return "Deadly()"
 
 
-@pytest.mark.parametrize("on_dask", [False, True])
+@pytest.mark.parametrize("on_dask", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_point_that_kills_its_worker_is_a_row(on_dask, pimdsl_cli, tmp_path, monkeypatch):
     def read_deadly_grid(args):
         grid = read_grid(args)
@@ -162,6 +163,7 @@ def test_a_killed_sweep_resumes_to_the_same_rows(table, network, pimdsl_cli, tmp
     assert "already has 8 of 8" in pimdsl_cli(*arguments).err
 
 
+@pytest.mark.slow
 def test_points_are_reused_only_for_the_same_model_and_chip(network, pimdsl_cli, tmp_path):
     text, output = tmp_path / "net.mlir", tmp_path / "x.csv"
     pimdsl_cli("compile", network, "--emit", "onnx", "-o", text)

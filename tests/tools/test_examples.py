@@ -82,6 +82,7 @@ def test_the_code_in_the_manual_runs(code):
     assert names["program"].image.instruction_count > 0
 
 
+@pytest.mark.slow
 def test_the_trained_resnet_gives_the_top_five_of_onnxruntime():
     hub = pytest.importorskip("huggingface_hub")
     try:

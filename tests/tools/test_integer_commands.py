@@ -233,6 +233,7 @@ def test_nor_does_an_output_of_pimdsl_opt(run, pimdsl_opt):
     assert "would destroy" in pimdsl_opt("net.onnx", "-p", passes, "-o", "x.mlir").err
 
 
+@pytest.mark.slow
 def test_the_ir_after_every_pass_compiles_onward_to_the_same_bytes(run, tmp_path, contents):
     assert run("compile net.onnx INTEGER --dump-ir ir -o direct").status == 0
     dumps = sorted((tmp_path / "ir").glob("*.mlir"))

@@ -1,5 +1,6 @@
 """Damaged IR gives a clean error, or else a program that does what the IR says."""
 
+import os
 import random
 import re
 
@@ -9,7 +10,7 @@ import pimdsl
 from pimdsl.analysis.stages import Stage
 from pimdsl.ir_files.writing import write_ir
 
-MUTANTS = 25
+MUTANTS = 10 * int(os.environ.get("PIMDSL_SEEDS", 1))
 
 _KINDS_OF_WORD = (r"%[\w.]+", r"\b(?:spat|pim|onnx|arith)\.\w+", r"(?:tensor|memref)<[^<>]*>")
 

@@ -35,7 +35,9 @@ def test_every_pass(stage):
         try:
             factory()().apply(new_context(), module)
         except pimdsl.PimError as error:
-            assert "stage" in str(error) and name not in CLEANUPS, name
+            lacks_data = (name, stage) == ("spatial-quantize", Stage.PLANS)
+            assert ("--calibration" if lacks_data else "stage") in str(error), name
+            assert name not in CLEANUPS
             assert ir_text(module) == text, name
             continue
         verify_module(module)

@@ -29,11 +29,14 @@ special (float[1, 4] x) => (float[1, 4] sum, float[1, 4] product) {
 """
 
 
-@pytest.fixture(scope="module", params=["resnet8", "special values"])
+@pytest.fixture(
+    scope="module",
+    params=["mnist", "special values", pytest.param("resnet8", marks=pytest.mark.slow)],
+)
 def compiled(request, tmp_path_factory):
     """A folder with the program, and with the IR of each stage."""
-    if request.param == "resnet8":
-        model = request.getfixturevalue("shared") / "models" / "resnet8_mlperf.onnx"
+    if name := {"mnist": "mnist_cntk", "resnet8": "resnet8_mlperf"}.get(request.param):
+        model = request.getfixturevalue("shared") / "models" / f"{name}.onnx"
     else:
         model = onnx.parser.parse_model(SPECIAL_VALUES)
         for name, values in (
@@ -42,9 +45,9 @@ def compiled(request, tmp_path_factory):
         ):
             model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(values), name))
     folder = tmp_path_factory.mktemp("stages")
-    pimdsl.compile(model, cores=8).save(folder / "direct")
+    pimdsl.compile(model, cores=4).save(folder / "direct")
     for stage in Stage:
-        model = pimdsl.lower(model, stage, cores=8)
+        model = pimdsl.lower(model, stage, cores=4)
         write_ir(model, folder / f"{stage}.mlir")
     return folder
 

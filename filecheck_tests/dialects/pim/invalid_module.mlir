@@ -36,8 +36,8 @@ builtin.module attributes {pim.options = {objective = 1}} {
 
 // -----
 
-// CHECK: unknown objective 'energy'; use latency or throughput
-builtin.module attributes {pim.options = {objective = "energy"}} {
+// CHECK: unknown objective 'area'; use one of latency, throughput, energy
+builtin.module attributes {pim.options = {objective = "area"}} {
   func.func @main() {
     func.return
   }

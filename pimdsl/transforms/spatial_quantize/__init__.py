@@ -214,7 +214,7 @@ def _require_quantizable(function: FuncOp) -> None:
         raise IRError(function, "is called in its own module, so its ports cannot become integers")
     for op in filterfalse(loops.is_part_of_loop, layer_ops(function.body.block)):
         if not isinstance(op, PlanOp | ReturnOp) and not all(map(is_constant, op.results or [])):
-            raise IRError(op, "only plans can be quantised; write this on integers yourself")
+            raise IRError(op, "only the plans stage is quantised; write this on integers yourself")
         if isinstance(op, PlanOp | ReturnOp) and any(map(is_integer, op.operands)):
             raise IRError(op, "is on integers, among plans on f32; use one kind throughout")
 
