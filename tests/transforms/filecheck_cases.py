@@ -12,9 +12,9 @@ PASSES = get_all_passes() | UNIVERSE.all_passes
 
 
 def cases():
-    """The IR of each case, with the passes of its file's first command."""
+    """The IR of each case, with the passes of each command of its file."""
     for path in sorted((Path(__file__).parents[2] / "filecheck_tests").rglob("*.mlir")):
         text = path.read_text()
-        command = re.search(r"RUN: pimdsl-opt %s.* -p ('[^']*'|\S+)", text)
-        if command and "refused" not in path.name:
-            yield from ((part, shlex.split(command[1])[0]) for part in text.split("// -----"))
+        commands = re.findall(r"RUN: pimdsl-opt %s.* -p ('[^']*'|\S+)", text)
+        for passes in dict.fromkeys(commands if "refused" not in path.name else ()):
+            yield from ((part, shlex.split(passes)[0]) for part in text.split("// -----"))

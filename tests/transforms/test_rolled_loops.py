@@ -29,7 +29,9 @@ def test_more_steps_take_no_more_ops_at_any_stage_and_no_more_crossbars():
         program = pimdsl.compile(model, observers=[count])
         return found | {"crossbars": sum(program.time().crossbars)}
 
-    assert sizes(200) == sizes(20)
+    long, short = sizes(200), sizes(20)
+    assert long.keys() == short.keys()
+    assert not {name: (long[name], short[name]) for name in long if long[name] > short[name]}
 
 
 @pytest.mark.parametrize("name", ["swap", "nested"])

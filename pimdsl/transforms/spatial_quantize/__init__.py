@@ -118,11 +118,15 @@ class SpatialQuantizePass(ModulePass):
     @works_on("plans")
     @np.errstate(all="ignore")  # A table or a sample may hold infinity; each rule sees to that.
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        function = entry_function(op)
-        set_options(op, options_of(op).overridden(values="integer"))
+        function, given = entry_function(op), options_of(op)
+        set_options(op, given.overridden(values="integer"))
         returned = function.function_type.outputs
-        if not all(map(is_integer, (*function.args, *returned))):
-            _quantize(function, self.calibration)
+        try:
+            if not all(map(is_integer, (*function.args, *returned))):
+                _quantize(function, self.calibration)
+        except PimError:
+            set_options(op, given)  # Its values are still floats.
+            raise
 
 
 def _quantize(function: FuncOp, calibration: Source | None) -> None:
