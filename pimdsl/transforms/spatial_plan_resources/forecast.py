@@ -26,15 +26,19 @@ _SPANS = 16
 """The run is cut into so many equal spans, and a core's work is counted for each."""
 _SHARING_DELAY = 2
 """On a core that others keep busy all the time, a row takes this many steps longer."""
+_GROUPS_ON_A_CORE = 5.5
+"""Beyond so many on average, groups hold each other up far more than their work explains, and the
+latency grows with their number. A network that needs more may have twice its least."""
 _STEPS_IN_A_PERIOD = 0.5
 """A core's round lasts for its work, and so many steps of waiting for the first or the last row."""
 _SHARED_ROUND = 0.3
-"""The round of a core that serves several actors is this share longer."""
+"""The period is this share longer if any core is shared: its round lasts from the start of one
+layer to the end of another."""
 _WAITING = 0.3
 """The period is this share longer if all actors are as busy as the busiest."""
 _QUEUEING_NORM = 4
 """So cores and a global memory that are equally busy take a fifth longer together."""
-_SECOND_FIGURE = 0.1
+_SECOND_FIGURE = 0.06
 """The exponent of the figure that the objective does not name. So of two choices that are all but
 equally quick, the one with less energy wins, and the reverse."""
 
@@ -65,6 +69,8 @@ class Forecaster:
     def __init__(self, table: CandidateTable):
         self._table, self._model = table, PipelineModel(table.actors)
         self._rows = np.array([actor.rows for actor in table.actors])
+        least_groups = picked(table.groups, table.leanest).sum()
+        self._uncrowded = max(_GROUPS_ON_A_CORE * table.cores, 2 * least_groups)
         self._known: dict[bytes, Figures | None] = {}
 
     def figures(self, picks: Ints) -> Figures | None:
@@ -99,10 +105,10 @@ class Forecaster:
 
         serial_ns = picked(table.serial_ns, picks).sum()
         loads_ns = picked(table.loads_ns, picks).sum()
-        latency_ns = _slower(max(shared.ends.max(), core_ns.max()), loads_ns) + serial_ns
-        # A shared core waits for each of its groups' rows, and for what lies between their layers.
+        cores_ns = max(shared.ends.max(), core_ns.max()) * max(groups.sum() / self._uncrowded, 1)
+        latency_ns = _slower(cores_ns, loads_ns) + serial_ns
         round_ns = (busy_ns + _STEPS_IN_A_PERIOD * step_ns) @ placed
-        round_ns *= 1 + _SHARED_ROUND * ((placed > 0).sum(axis=0) > 1)
+        round_ns *= 1 + _SHARED_ROUND * (groups.sum() > table.cores)
         rounds_ns = (round_ns * (placed > 0)).max(axis=1)
         period_ns = _slower(_with_neighbours(rounds_ns), loads_ns) + serial_ns
         cores, dynamic_pj = int(placed.any(axis=0).sum()), picked(table.energy_pj, picks).sum()
