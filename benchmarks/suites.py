@@ -29,7 +29,7 @@ _TIMING, _MODELS = Path("timing"), Path("models")
 _RECORDED, _PROGRAMS = _TIMING / "expected.json", _TIMING / "programs.tar.xz"
 _LOCAL_MEMORIES = (2**20, 2**17, 2**16)
 _ROB_SIZES = (1, 2, 8)
-_FEW_CORES = (12, 14, 16)
+_NEARLY_FULL_CORES = (12, 16)
 _GROWTH = 10
 _FEW_CORES, _BATCHES = 4, (1, 8)
 _FEW_NODES = 200
@@ -410,7 +410,7 @@ SUITES = {
             ["resnet18"],
             _on_cores,
             tables.large,
-            _FEW_CORES,
+            _NEARLY_FULL_CORES,
         ),
         Suite("large", "ResNet-50 and VGG-16", ["resnet50", "vgg16"], _large, tables.large),
         Suite(

@@ -11,6 +11,7 @@ import pytest
 import pimdsl
 from benchmarks import accuracy, networks, page, pimsim, probes, tables
 from benchmarks.__main__ import main
+from benchmarks.suites import SUITES
 from benchmarks.workspace import ROOT, Workspace
 from examples.resnet18 import seeded_weights, write_samples
 from pimdsl.errors import PimError
@@ -140,3 +141,8 @@ def test_the_page_and_chart_follow_the_results(tmp_path):
     assert "memory has no results, and stays as it is" in notes
     labels = {node.text for node in ElementTree.parse(tmp_path / "images/speedups.svg").iter()}
     assert {"lenet", "2.0x", "vgg8", "8.0x", "4.0x"} <= labels
+
+
+def test_every_suite_lists_its_cases_once():
+    keys = [case.key for suite in SUITES.values() for case in suite.cases()]
+    assert len(set(keys)) == len(keys) >= len(SUITES)
