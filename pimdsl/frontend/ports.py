@@ -101,7 +101,8 @@ def stated_sizes(
     sizes: dict[str, Sequence[int | None] | None] = {}
     for name, info in declared.items():
         stated = _dimensions(info)
-        sizes[name] = stated and [symbols.get(n) if isinstance(n, str) else n for n in stated]
+        known = [symbols.get(n) if isinstance(n, str) else n for n in stated or ()]
+        sizes[name] = None if stated is None else known
     return sizes | {name: list(map(int, shape)) for name, shape in shapes.items()}
 
 

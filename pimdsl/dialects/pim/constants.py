@@ -274,9 +274,8 @@ def _holds(attribute: DenseIntOrFPElementsAttr[Any], element: Attribute) -> bool
 def table_attr(rows: ArrayLike) -> DenseIntOrFPElementsAttr[Any]:
     table = np.asarray(rows)
     assert not table.size or np.abs(table).max() < 1 << 31
-    return DenseIntOrFPElementsAttr(
-        tensor_of(table.shape, i32), BytesAttr(table.astype("<i4").tobytes())
-    )
+    table_type: Any = tensor_of(table.shape, i32)
+    return DenseIntOrFPElementsAttr(table_type, BytesAttr(table.astype("<i4").tobytes()))
 
 
 def table_of(attribute: DenseIntOrFPElementsAttr[Any]) -> NDArray[np.int32]:

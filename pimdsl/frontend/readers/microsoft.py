@@ -6,6 +6,7 @@ Most are a float op between a DequantizeLinear and a QuantizeLinear, and are rea
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -175,7 +176,7 @@ def _matmul_n_bits(node: Node) -> SSAValue:
 
 _UNARY = "X X_scale X_zero_point? Y_scale Y_zero_point?"
 _BINARY = "A A_scale A_zero_point? B B_scale B_zero_point? C_scale C_zero_point?"
-_WINDOW = {"auto_pad": STRING, "kernel_shape": INTS, "pads": INTS, "strides": INTS}
+_WINDOW: dict[str, Any] = {"auto_pad": STRING, "kernel_shape": INTS, "pads": INTS, "strides": INTS}
 _AUTO_PAD = _STANDARD["Conv"].choices
 
 _unary = partial(Reader, constants=[1, 2, 3, 4], integers=True)
