@@ -87,6 +87,7 @@ def with_nhwc_between_layers(plain):
     return wrapped
 
 
+@pytest.mark.slow
 def test_transposes_around_each_layer_cost_nothing(compiled, model):
     plain = compiled("resnet8")
     wrapped = pimdsl.compile(with_nhwc_between_layers(onnx.load(model("resnet8"))))

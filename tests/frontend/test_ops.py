@@ -39,7 +39,9 @@ def cases():
     return by_op
 
 
-@pytest.mark.parametrize(("run", "start"), [(as_imported, 0), (as_plans, 1)])
+@pytest.mark.parametrize(
+    ("run", "start"), [pytest.param(as_imported, 0, marks=pytest.mark.slow), (as_plans, 1)]
+)
 def test_node_tests_pass_or_are_refused_by_name(cases, run, start):
     chosen = [case for each in cases.values() for case in each[start::3]]
     passed = [case for case in chosen if case.outcome(run, case.forms()[-1:]) is None]

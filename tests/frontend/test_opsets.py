@@ -20,6 +20,7 @@ def folded(op_type, *constants, opset, outputs=("y",), **attributes):
     return model_of([node(op_type, named, outputs, **attributes)], {}, named, opset=opset)
 
 
+@pytest.mark.slow
 def test_node_tests_in_the_versions_before_their_op_changed():
     """benchmarks/onnx_coverage.py runs all tests in all versions."""
     outcomes = [case.outcome() for case in opset_cases(changed_versions(), most_per_op=2)]

@@ -135,6 +135,7 @@ def test_placement_traces_integer_weights(bits, strategy, network, samples, pimd
     assert all(traced[layer] >= own.size for layer, own in weights.items())
 
 
+@pytest.mark.slow
 def test_a_sweep_over_values_and_widths(network, samples, pimdsl_cli, tmp_path):
     own, output = shutil.copy(samples, tmp_path / "samples.npz"), tmp_path / "x.csv"
     grid = ["--values=ideal,integer", "--activation-bits=4,8", "--cores=2", "--jobs=1"]

@@ -145,6 +145,7 @@ def test_linalg_is_swept(pimdsl_cli, tmp_path):
     assert float(row["latency_ns"]) == pimdsl.compile(model, cores=2).time().latency_ns
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_to_the_same_rows(table, network, pimdsl_cli, tmp_path):
     output, journal = tmp_path / "killed.csv", tmp_path / "killed.points.jsonl"
     arguments = ["sweep", network, *GRID, "--jobs", "1", "-o", output]

@@ -92,6 +92,7 @@ def test_emit_keeps_the_chip_and_leaves_the_weights_out(
     assert ("crossbar_count cannot change" in outcome.err) == (stage != "onnx")
 
 
+@pytest.mark.slow
 def test_every_dump_compiles_to_the_same_bytes(model, program, tmp_path, pimdsl_cli, contents):
     pimdsl_cli("compile", model, "--cores", "4", "--dump-ir", tmp_path / "ir", "-o", tmp_path / "p")
     dumps = sorted((tmp_path / "ir").glob("*.mlir"))
@@ -101,6 +102,7 @@ def test_every_dump_compiles_to_the_same_bytes(model, program, tmp_path, pimdsl_
         assert contents(tmp_path / "p") == contents(program), dump.name
 
 
+@pytest.mark.slow
 def test_two_chips_in_turns_give_the_same_bytes_as_alone(model, tmp_path, contents):
     chips = {"rram144": "8", "mesh64": "auto"}
     modules = {
