@@ -8,9 +8,10 @@ from math import inf, isnan, prod
 from typing import Any, NamedTuple
 
 import numpy as np
-from xdsl.dialects import tensor
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects import scf, tensor
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
+from pimdsl.analysis.loops import yield_of
 from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.elementwise import INTEGER_RANGES
 from pimdsl.dialects.pim.constants import constant_array
@@ -177,10 +178,22 @@ def _needs(value: SSAValue) -> tuple[SSAValue, ...]:
     return tuple(op.operands) if isinstance(op, Operation) and type(op) in _FROM_OPERANDS else ()
 
 
+def _sources(value: SSAValue) -> tuple[SSAValue, ...]:
+    """What `_needs` gives, and what a loop hands on from step to step and to its results."""
+    if isinstance(value, BlockArgument) and value.index:
+        if isinstance(loop := value.block.parent_op(), scf.ForOp):
+            return loop.iter_args[value.index - 1], yield_of(loop).operands[value.index - 1]
+    elif isinstance(value, OpResult) and isinstance(value.op, scf.ForOp):
+        return (yield_of(value.op).operands[value.index],)
+    elif isinstance(value.owner, tensor.InsertSliceOp):
+        return (value.owner.source,)
+    return _needs(value)
+
+
 def origins(*values: SSAValue) -> Iterator[SSAValue]:
-    """The values, and all on whose intervals theirs depend."""
+    """The values, and all from which integer arithmetic computes them."""
     waiting, seen = list(values), set(values)
     while waiting:
         yield (value := waiting.pop())
-        waiting += [each for each in dict.fromkeys(_needs(value)) if each not in seen]
-        seen.update(_needs(value))
+        waiting += [each for each in dict.fromkeys(_sources(value)) if each not in seen]
+        seen.update(_sources(value))

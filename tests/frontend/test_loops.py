@@ -16,6 +16,7 @@ from tests.frontend.models import (
     node,
     random_inputs,
 )
+from tests.frontend.test_logic import compiled, model_from
 
 
 def assert_right(model, run=as_plans):
@@ -143,3 +144,38 @@ NEGATING = [node("Neg", ["h"], ["next"])]
 def test_refusals(model, cause):
     with pytest.raises(PimError, match=cause):
         import_onnx(model)
+
+
+def _three_steps(body_text, inputs, constants, counter="int64 i"):
+    """The body makes `next` from the carried `h`, which starts as `x`, and gives `out`."""
+    state = inputs["x"].dtype.name.replace("float32", "float")
+    kind = "bool" if "Equal" in body_text else state
+    graph = f"""b ({counter}, bool go, {state}[2] h) => (bool on, {state}[] next, {kind}[] out)
+        {{ on = Identity (go) {body_text} }}"""
+    loop_text = f"y1 , y2 = Loop (M, , x) <body = {graph}>"
+    return model_from(loop_text, inputs, f"int64 M = {{3}}, {constants}")
+
+
+def test_a_step_number_that_is_declared_as_a_vector_is_one():
+    text, inputs = "next = Neg (h) r = Gather (w, i) out = Add (r, h)", {"x": np.float32([1, 2])}
+    assert_right(_three_steps(text, inputs, "float[3,2] w = {1, 2, 3, 4, 5, 6}", "int64[1] i"))
+
+
+def test_stepwise_integers_that_float32_would_round_are_not_rounded():
+    text, inputs = "next = Neg (h) r = Add (k, i) out = Equal (r, h)", {"x": np.int64([2**24, 3])}
+    model = _three_steps(text, inputs, "int64 k = {16777216}")
+    with pytest.warns(PimNote, match="unrolled, since 'r' grows too large for float32"):
+        program = compiled(model)
+    with pytest.raises(PimError, match="16,?777,?215"):
+        program.run(inputs)
+
+
+@pytest.mark.filterwarnings("ignore:some inputs could give integer sums")
+@pytest.mark.parametrize("output", ["y1", "y2"])
+def test_a_carried_integer_that_outgrows_float32_is_refused(output):
+    inputs = {"x": np.int64([7, 3])}
+    model = _three_steps("next = Mul (h, k) out = Identity (next)", inputs, "int64 k = {201}")
+    program = compiled(model, outputs=[output])
+    assert program.run({"x": np.int64([1, 2])})[output].max() == 2 * 201**3
+    with pytest.raises(PimError, match=f"output '{output}'"):
+        program.run(inputs)

@@ -23,7 +23,7 @@ from xdsl.ir import Operation, SSAValue
 from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.base import axis_in
 from pimdsl.errors import PimNote
-from pimdsl.frontend.node import Node, Reader, Scope, Tensor
+from pimdsl.frontend.node import Node, Reader, Scope, Tensor, rounded_by_float32
 from pimdsl.frontend.ordering import SHAPE_OPS, reads
 from pimdsl.frontend.readers.rearranging import slice_ranges
 from pimdsl.frontend.rolling import RolledLoop, picked, reshaped
@@ -34,6 +34,7 @@ from pimdsl.ir.shapes import require, shape_of
 MOST_UNROLLED_NODES = 10_000
 
 _WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
+"""Ops whose second input goes on crossbars if it is constant."""
 
 
 class _State(NamedTuple):
@@ -67,9 +68,14 @@ class _Recurrence:
     condition: str = ""
     """The state that must be true for a step to begin."""
 
+    def number_of(self, step: int) -> Tensor:
+        """A scalar, unless the body declares a vector of one element, as onnxruntime allows."""
+        rank = len(self.body.input[0].type.tensor_type.shape.dim) if self.counter else 0
+        return Tensor.constant(np.full([1] * rank, step, np.int64))
+
 
 class _StepsDifferError(Exception):
-    """The loop cannot stay rolled, for the reason given."""
+    """The loop cannot stay rolled. Its message, if it has one, is the reason for the user."""
 
 
 def _loop(node: Node) -> list[Tensor]:
@@ -152,7 +158,14 @@ def _is_run_time(tensor: Tensor) -> bool:
 
 
 def _are_equal(first: Tensor, second: Tensor) -> bool:
-    return first.held is second.held or np.array_equal(first.held, second.held)  # pyright: ignore
+    """Of constants, bit for bit: 0 and -0 differ, and NaN equals itself."""
+    a, b = np.asarray(first.held), np.asarray(second.held)
+    return a is b or (a.shape == b.shape and a.tobytes() == b.tobytes())
+
+
+def _would_be_rounded(tensor: Tensor) -> bool:
+    """Whether it is a constant with integers that would change as run-time values."""
+    return not _is_run_time(tensor) and bool(rounded_by_float32(np.asarray(tensor.held)))
 
 
 def _discard(ops: Iterable[Operation]) -> None:
@@ -224,7 +237,7 @@ class _LoopImporter:
         """Imports the whole body for one step, with its ops in `node`."""
         scope = self._scope.inner()
         elements = {each.name: self._element(node, each, step) for each in self._loop.inputs}
-        scope.give({self._loop.counter: Tensor.constant(np.int64(step)), **states, **elements})
+        scope.give({self._loop.counter: self._loop.number_of(step), **states, **elements})
         succeeded = [scope.import_into(node, *each) for each in self._nodes.items()]
         require(all(succeeded), "its body cannot be imported")
         return scope
@@ -249,6 +262,8 @@ class _LoopImporter:
         require(all(each.shape == shape for each in parts), "an output's shape differs by step")
         if not any(map(_is_run_time, parts)):
             return Tensor.constant(np.stack([np.asarray(each.held) for each in parts]))
+        is_exact = not any(map(_would_be_rounded, parts))
+        require(is_exact, "an output holds integers that are too large for float32")
         rows = [reshaped(node, node.as_value(each.held), (1, *shape)) for each in parts]
         return Tensor(node.emit(onnx.ConcatOp, *rows, axis=0), parts[0].dtype)
 
@@ -284,7 +299,7 @@ class _LoopImporter:
             given = {each.before: found[-1][each.after] for each in known}
             if not self._goes_on(step, given):
                 break
-            given[loop.counter] = Tensor.constant(np.int64(step))
+            given[loop.counter] = loop.number_of(step)
             for each, whole in loop.inputs.items():
                 if not _is_run_time(whole):
                     given[each.name] = self._element(scratch, each, step)
@@ -311,6 +326,9 @@ class _LoopImporter:
         outputs = [each for each in loop.outputs if each.name in self._run_time]
         if len(constants) == 1 or any(0 in each.initial.shape for each in states):
             raise _StepsDifferError
+        for each in states:
+            if _would_be_rounded(each.initial):
+                raise _StepsDifferError(f"{each.before!r} starts too large for float32")
         # Even with no such result, only this shows that the shapes are the same in all steps.
         results = self._run_time_results(constants, states, outputs)
         finals = [results.get(each.before) or constants[-1][each.after] for each in loop.states]
@@ -369,7 +387,9 @@ class _RolledBody:
         arrays = [np.asarray(step[name].held) for step in self._constants]
         if len({array.shape for array in arrays}) > 1:
             raise _StepsDifferError(f"the shape of {name!r} changes from step to step")
-        return np.stack(arrays)
+        if rounded_by_float32(table := np.stack(arrays)):
+            raise _StepsDifferError(f"{name!r} grows too large for float32")
+        return table
 
     def tensor(self, name: str) -> Tensor:
         if name in self._stepwise - self._looked_up:
