@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pimdsl.compiler import lower
-from pimdsl.errors import PimError
+from pimdsl.errors import PimError, PimNote
 from pimdsl.interpreters import interpret
 from tests.frontend.models import as_plans, by_onnxruntime
 from tests.frontend.test_logic import assert_equal, compiled, model_from, stack_of
@@ -160,3 +160,50 @@ def test_a_mask_that_would_swamp_an_output_is_refused():
     model = model_from("y = Where (c, x, low)", inputs, "float low = {-inf}")
     with pytest.raises(PimError, match="must end in a softmax"):
         on_integers(model, inputs, calibrate=True)
+
+
+def _steep_model(body):
+    """`x` holds small scores, `s` large ones, `c` a condition and `f` counts from 1 to 5."""
+    random = np.random.default_rng(0)
+    inputs = {
+        "q": random.integers(-127, 0, (4, 6)).astype(np.int8),
+        "c": random.random((4, 6)) < 0.6,
+    }
+    inputs["n"] = random.integers(1, 6, (4, 6)).astype(np.uint8)
+    inputs["c"][:, 0] = True
+    numbers = {"tiny": 0.02, "steep": -100, "deep": -1e4, "coarse": 900, "low": -1e9, "zero": 0}
+    constants = ", ".join(f"float {name} = {{{number}}}" for name, number in numbers.items())
+    start = "x = DequantizeLinear (q, tiny) s = DequantizeLinear (q, coarse)"
+    start, unused = (start, "n") if "(c," in body else (f"{start} f = Cast <to = 1> (n)", "c")
+    offsets = "float[6] offsets = {20000, 30000, 0, 0, 0, 0}"
+    inputs = {name: each for name, each in inputs.items() if name != unused}
+    return model_from(f"{start} {body}", inputs, f"{constants}, {offsets}"), inputs
+
+
+LARGE_SCORES = "b = Where (c, zero, low) t = Add (s, b)"
+
+
+@pytest.mark.filterwarnings("ignore:a mask is taken as")
+@pytest.mark.parametrize(
+    ("body", "calibrate"),
+    [
+        ("b = Mul (f, steep) t = Add (x, b)", False),
+        ("b = Mul (f, steep) t = Add (x, b)", True),
+        ("b = Mul (f, deep) t = Add (x, b)", True),
+        ("u = Add (x, offsets) t = Where (c, u, low)", False),
+        ("u = Where (c, x, low) a = Mul (u, tiny) b = Min (a, coarse) t = Mul (b, tiny)", False),
+        ("t = Where (c, s, low)", True),
+        (LARGE_SCORES, True),
+    ],
+)
+def test_what_only_resembles_a_mask_or_needs_its_depth_keeps_its_values(body, calibrate):
+    model, inputs = _steep_model(f"{body} y = Softmax (t)")
+    expected = by_onnxruntime(model, inputs)["y"]
+    np.testing.assert_allclose(on_integers(model, inputs, calibrate)["y"], expected, atol=5e-3)
+
+
+def test_without_samples_a_mask_that_may_be_too_shallow_is_told():
+    with pytest.warns(PimNote, match="hides only scores within ±8,192"):
+        on_integers(*_steep_model(f"{LARGE_SCORES} y = Softmax (t)"))
+    with pytest.raises(PimError, match="with --calibration in a maximum"):
+        on_integers(*_steep_model("t = Where (c, x, low) y = ReduceMax (t)"))

@@ -4,15 +4,24 @@
 bits of the scores. But the softmax cannot tell that step from any other that is steep enough.
 """
 
+import warnings
 from math import log
 
 import numpy as np
+from xdsl.ir import SSAValue
 
+from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.spatial import Function
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
+from pimdsl.errors import PimNote
 from pimdsl.ir.shapes import size_of
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized
-from pimdsl.transforms.spatial_quantize.mask_constants import DEPTH, LEAST_MASK
+from pimdsl.transforms.spatial_quantize.mask_constants import (
+    ABSORBING,
+    DEPTH,
+    LEAST_MASK,
+    is_one_depth,
+)
 from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
 
 _SIGNS = Grid(1.0, 0, -1, 1)
@@ -33,8 +42,32 @@ def addends(quantizer: Quantizer, op: PointwisePlanOp) -> list[Quantized]:
         low, high = quantizer.build.real_range(forms[1 - place])
         if np.abs(mask.scale).min() > (step := high - low + depth):
             in_steps = mask.affine(1 / np.abs(mask.scale))
-            forms[place] = quantizer.build.requantized(in_steps, _SIGNS, STATED.steps).affine(step)
+            if _signs_suffice(quantizer, op.inputs[place], in_steps):
+                signs = quantizer.build.requantized(in_steps, _SIGNS, STATED.steps)
+                forms[place] = signs.affine(step)
     return forms
+
+
+def _signs_suffice(quantizer: Quantizer, value: SSAValue, in_steps: Quantized) -> bool:
+    """Whether a steep addend is a mask. Of `100 * counts` the softmax picks the greatest count."""
+    if np.abs(quantizer.build.real_range(in_steps)).max() < 1.5:
+        return True
+    if quantizer.samples is None:
+        return np.abs(quantizer.build.real_range(quantizer.form(value))).max() > ABSORBING
+    return is_one_depth(quantizer.samples[value])
+
+
+def note_large_scores(quantizer: Quantizer, op: PointwisePlanOp) -> None:
+    """Without samples, only their bounds can tell that the scores stay clear of the mask."""
+    if quantizer.samples is not None or op.result not in quantizer.masked:
+        return
+    for scores in (x for x in op.inputs if x not in quantizer.masked and not is_constant(x)):
+        if np.abs(quantizer.build.real_range(quantizer.form(scores))).max() > DEPTH / 2:
+            note = (
+                f"a mask is taken as {-DEPTH:,.0f}, which hides only scores within "
+                f"±{DEPTH / 2:,.0f}; --calibration checks that"
+            )
+            warnings.warn(note, PimNote, stacklevel=1)
 
 
 def absorbed(quantizer: Quantizer, op: PointwisePlanOp, total: Quantized) -> Quantized:

@@ -35,6 +35,7 @@ def function(quantizer: Quantizer, op: PointwisePlanOp) -> Quantized:
     first = op.inputs[0]
     if quantizer.flow.is_curve(op.result):
         return curves.curve(quantizer, op)
+    masks.note_large_scores(quantizer, op)
     if (exact := logic.exact_form(quantizer, op)) is not None:
         return exact
     if op.function in OVER_MANY_DECADES:
