@@ -6,6 +6,7 @@ Keyword arguments are those of `pimdsl.compile`.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,27 @@ from pimdsl.frontend.graph import flat_model
 from pimdsl.frontend.source import Array, read_model
 from pimdsl.frontend.support import needed_as_constants
 from pimdsl.program import Program
+
+
+def _by_name(names: list[str], inputs: Any) -> dict[str, Array]:
+    if not isinstance(inputs, Mapping):
+        arrays = inputs if isinstance(inputs, list | tuple) else [inputs]
+        if len(arrays) != len(names):
+            raise PimError(f"the inputs are {names}, but {len(arrays)} were given")
+        inputs = dict(zip(names, arrays, strict=True))
+    if set(inputs) != set(names):
+        raise PimError(f"the inputs are {names}, but {list(inputs)} were given")
+    return {name: _as_array(name, inputs[name]) for name in names}
+
+
+def _as_array(name: str, value: Any) -> Array:
+    with suppress(ValueError):  # a sequence of tensors with unequal shapes
+        if (array := np.asarray(value)).dtype != object or isinstance(value, np.ndarray):
+            return array
+    raise PimError(
+        f"input {name!r} is not one tensor, and sequences and optional values are not supported; "
+        "give the model an input for each tensor"
+    )
 
 
 class PimRep(BackendRep):
@@ -36,7 +58,7 @@ class PimRep(BackendRep):
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Takes one array, a list in the model's order, or a dictionary by name."""
-        given = self._by_name(inputs)
+        given = _by_name(self._inputs, inputs)
         constants = {name: each for name, each in given.items() if name in self._constants}
         feeds = {name: each for name, each in given.items() if name not in constants}
         program = self._program(constants, feeds)
@@ -48,16 +70,6 @@ class PimRep(BackendRep):
             for each, element_type in zip(outputs, types, strict=True)
         ]
         return namedtupledict("Outputs", [each.name for each in outputs])(*arrays)
-
-    def _by_name(self, inputs: Any) -> dict[str, Array]:
-        if not isinstance(inputs, Mapping):
-            arrays = inputs if isinstance(inputs, list | tuple) else [inputs]
-            if len(arrays) != len(self._inputs):
-                raise PimError(f"the inputs are {self._inputs}, but {len(arrays)} were given")
-            inputs = dict(zip(self._inputs, arrays, strict=True))
-        if set(inputs) != set(self._inputs):
-            raise PimError(f"the inputs are {self._inputs}, but {list(inputs)} were given")
-        return {name: np.asarray(inputs[name]) for name in self._inputs}
 
     def _program(self, constants: dict[str, Array], feeds: dict[str, Array]) -> Program:
         shapes = {name: each.shape for name, each in feeds.items()}
@@ -94,13 +106,12 @@ class PimBackend(Backend):
         outputs_info: Sequence[tuple[np.dtype, tuple[int, ...]]] | None = None,
         **kwargs: Any,
     ) -> tuple[Any, ...]:
-        names = [name for name in node.input if name]
-        given = inputs if isinstance(inputs, Mapping) else dict(zip(names, inputs, strict=True))
+        given = _by_name([name for name in node.input if name], inputs)
         opset = kwargs.pop("opset_version", defs.onnx_opset_version())
         model = ModelProto(opset_import=[helper.make_opsetid("", opset)])
         model.graph.node.append(node)
         for name, each in given.items():
-            element_type = helper.np_dtype_to_tensor_dtype(np.asarray(each).dtype)
+            element_type = helper.np_dtype_to_tensor_dtype(each.dtype)
             model.graph.input.append(helper.make_tensor_value_info(name, element_type, None))
         for place, name in enumerate(filter(None, node.output)):
             dtype = np.dtype(outputs_info[place][0] if outputs_info else np.float32)

@@ -34,3 +34,15 @@ def test_runs_one_node():
 
 def test_knows_its_device():
     assert backend.supports_device("CPU") and not backend.supports_device("CUDA:0")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "cause"),
+    [([[X, X[0]]], "'x' is not one tensor"), ([None], "'x' is not one tensor"), ([], "0 were")],
+)
+def test_what_is_no_tensor_for_each_input_is_refused(inputs, cause):
+    negation = node("Neg", ["x"], ["y"])
+    with pytest.raises(PimError, match=cause):
+        backend.run_node(negation, inputs)
+    with pytest.raises(PimError, match=cause):
+        backend.run_model(model_of([negation], {"x": [2, 3]}), inputs)
