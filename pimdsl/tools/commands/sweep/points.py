@@ -87,8 +87,10 @@ Finished = Generator[tuple[Point, Outcome], None, None]
 
 
 def source_digest() -> str:
-    """Of pimdsl's own code. A version number would not change when someone edits a pass."""
-    paths = sorted(Path(pimdsl.__file__).parent.rglob("*.py"))
+    """Of pimdsl's code and presets. A version number would not change when someone edits a pass."""
+    paths = sorted(
+        x for x in Path(pimdsl.__file__).parent.rglob("*") if x.suffix in (".py", ".toml")
+    )
     return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 
