@@ -29,8 +29,6 @@ from pimdsl.ir.executions import Frame
 from pimdsl.ir.limits import MOST_STEPS
 from pimdsl.ir.shapes import is_static
 
-SLICES = (tensor.ExtractSliceOp, tensor.InsertSliceOp)
-
 _MATRIX_VIEWS = (tensor.ExtractSliceOp, tensor.CollapseShapeOp, tensor.ExpandShapeOp)
 
 

@@ -44,7 +44,7 @@ def _may_be_infinite(build: PlanBuilder, value: SSAValue) -> bool:
         op = (value := waiting.pop()).owner
         if _holds_mask(value) or not build.is_for_integers and _is_unbounded(value):
             return True
-        stops = _is_bounded(_function_of(op)) or isinstance(op, _FINITE_OR_NAN)
+        stops = _is_bounded(function_of(op)) or isinstance(op, _FINITE_OR_NAN)
         if isinstance(op, Operation) and not stops:
             waiting += [each for each in op.operands if each not in seen]
             seen.update(op.operands)
@@ -70,10 +70,10 @@ def _holds_mask(value: SSAValue) -> bool:
 def _is_unbounded(value: SSAValue) -> bool:
     if isinstance(op := value.owner, Block):
         return not _is_integer_port(value, op)
-    return bool(op.regions) or _function_of(op) in _WITH_POLES
+    return bool(op.regions) or function_of(op) in _WITH_POLES
 
 
-def _function_of(op: object) -> Function | None:
+def function_of(op: object) -> Function | None:
     return op.function if isinstance(op, PointwisePlanOp) else None
 
 

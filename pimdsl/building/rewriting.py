@@ -80,10 +80,14 @@ def _apply_once(
             pattern.match_and_rewrite(op, rewriter)
 
 
-def replace_keeping_origin(old: Operation, new: Operation, rewriter: PatternRewriter) -> None:
-    """Replaces an op by one that takes over its location and its attributes, such as the layer."""
+def with_origin(old: Operation, new: Operation) -> Operation:
+    """The new op, with the location and the attributes of the old one, such as its layer."""
     new.location, new.attributes = old.location, dict(old.attributes)
-    rewriter.replace(old, new)
+    return new
+
+
+def replace_keeping_origin(old: Operation, new: Operation, rewriter: PatternRewriter) -> None:
+    rewriter.replace(old, with_origin(old, new))
 
 
 def set_operand(op: Operation, index: int, value: SSAValue, rewriter: PatternRewriter) -> None:

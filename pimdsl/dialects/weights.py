@@ -22,6 +22,9 @@ _RESHAPES = (
     memref.ExpandShapeOp,
 )
 
+LARGEST_FOLDED_FACTOR = 1e12
+"""A larger one, such as in an attention mask, could make a weight overflow."""
+
 
 class Tiles(NamedTuple):
     """For each execution, a strided view of a constant's elements in row-major order."""

@@ -19,7 +19,8 @@ from pimdsl.ir.shapes import Shape, require
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
 _MISCOMPUTED = "MaxPool"
 """onnx's evaluator gets its indices wrong, and its padding for SAME_LOWER."""
-_LARGEST_SHAPE_OPERAND = 1024
+LARGEST_SHAPE_OPERAND = 1024
+"""Shape inference is shown only the type of a larger constant."""
 
 
 def can_fold(proto: NodeProto) -> bool:
@@ -80,7 +81,7 @@ def _require_small_results(
     small = {
         name: numpy_helper.from_array(each, name)
         for name, each in inputs.items()
-        if each.size <= _LARGEST_SHAPE_OPERAND
+        if each.size <= LARGEST_SHAPE_OPERAND
     }
     for result in shape_inference.infer_node_outputs(schema, proto, types, small).values():
         require_within_limits("the result", [dim.dim_value for dim in result.tensor_type.shape.dim])

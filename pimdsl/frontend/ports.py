@@ -11,6 +11,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from pimdsl.dialects.pim.module import PORT_DTYPES, PortInfo
 from pimdsl.errors import PimError, PimNote
+from pimdsl.frontend.folding import LARGEST_SHAPE_OPERAND
 from pimdsl.frontend.opsets import wrap_other_opsets
 from pimdsl.frontend.source import dtype_named, is_float
 from pimdsl.ir.limits import require_within_limits
@@ -18,9 +19,6 @@ from pimdsl.ir.shapes import Shape
 from pimdsl.names import flag, written
 
 Shapes = Mapping[str, Sequence[int]]
-
-_LARGEST_SHAPE_OPERAND = 1024
-"""Shape inference is shown only the type of a larger constant."""
 
 
 @dataclass(frozen=True)
@@ -231,7 +229,7 @@ def inferred_types(
     for tensor in initializers:
         info = helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
         types[tensor.name] = info
-        if prod(tensor.dims) > _LARGEST_SHAPE_OPERAND:
+        if prod(tensor.dims) > LARGEST_SHAPE_OPERAND:
             bare.graph.input.append(info)
         else:
             bare.graph.initializer.append(tensor)

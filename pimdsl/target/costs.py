@@ -13,7 +13,7 @@ from pimdsl.target.rules import rules_of
 from pimdsl.target.rules.protocol import Amount as Amount
 from pimdsl.target.rules.protocol import Energy, Group
 
-_ISSUE_CYCLES = 2  # to fetch and to decode
+ISSUE_CYCLES = 2  # to fetch and to decode
 _SOFTMAX_PASSES = 4  # the maximum, the powers, their sum, and the division
 
 
@@ -79,7 +79,7 @@ class Costs:
         """The chip's, with the energies that its rules give a flit."""
         self.sld_is_load = rules.sld_is_load
         self.cycle = float(chip.core_config.period)
-        self.issue = _ISSUE_CYCLES * self.cycle
+        self.issue = ISSUE_CYCLES * self.cycle
         self.flit_energy = self.network.mean_energy
         self._global_latency = chip.network.mean_global_latency
         self._other_widths: dict[tuple[int, int | None], Costs] = {}

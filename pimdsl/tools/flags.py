@@ -52,12 +52,15 @@ class Gather(argparse.Action):
         setattr(namespace, self.dest, {**gathered, name: value})
 
 
+def _named_values(dest: str, parse: Callable[[str], tuple[str, Any]]) -> dict[str, Any]:
+    """The settings of a flag that gives one NAME=VALUE each time."""
+    return {"dest": dest, "type": argument_type(parse), "action": Gather}
+
+
 def add_set_flag(add: Any, which: str = "any field of the chip") -> None:
     add(
         "--set",
-        dest="chip_fields",
-        type=argument_type(parse_setting),
-        action=Gather,
+        **_named_values("chip_fields", parse_setting),
         metavar="KEY=VALUE",
         help=f"{which}, by its dotted key or a unique end of that; may be repeated",
     )
@@ -66,9 +69,7 @@ def add_set_flag(add: Any, which: str = "any field of the chip") -> None:
 def add_constant_flag(add: Any, purpose: str) -> None:
     add(
         "--constant",
-        dest="constants",
-        type=argument_type(parse_constant),
-        action=Gather,
+        **_named_values("constants", parse_constant),
         metavar="NAME=VALUE",
         help=f"{purpose} at a number, a list or an .npy file; repeat it for each",
     )

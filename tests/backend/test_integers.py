@@ -10,6 +10,7 @@ from pimdsl.dialects import pim
 from pimdsl.interpreters import interpret
 from pimdsl.universe import UNIVERSE
 from tests.backend.harness import CONTEXT, named, parsed
+from tests.inspecting import ops_of
 
 BACK_END = [
     "spatial-realize-communication",
@@ -47,10 +48,6 @@ def compute(body, result, op="scheduled_compute cores [0]"):
       }}
       func.return %y : {result}
     }}"""
-
-
-def ops(module, kind):
-    return [op for op in module.walk() if isinstance(op, kind)]
 
 
 PRODUCT = f"spat.vmm %v, %w : ({I8}, tensor<8x4xi8>) -> tensor<4xi24>"
@@ -106,12 +103,12 @@ def test_fusion_and_the_way_to_linalg_keep_the_integers(name):
 def test_an_op_works_in_place_only_at_one_width():
     body = f"{SQUARES}%t = spat.vadd %s, %s : {I24}\n%r = spat.vmul %t, %t : {I24} to {I32}"
     module = lowered(compute(body, I32), 4 * X**4)
-    assert [op.dest in op.inputs for op in ops(module, pim.VVMulOp)] == [False, False]
-    assert [op.dest in op.inputs for op in ops(module, pim.VVAddOp)] == [True]
+    assert [op.dest in op.inputs for op in ops_of(module, pim.VVMulOp)] == [False, False]
+    assert [op.dest in op.inputs for op in ops_of(module, pim.VVAddOp)] == [True]
     # The i24 meets both others, and the i32 takes the place of the i8.
-    buffers = {str(op.memref.type.element_type): op for op in ops(module, memref.AllocOp)}
+    buffers = {str(op.memref.type.element_type): op for op in ops_of(module, memref.AllocOp)}
     assert abs(address_of(buffers["i24"]) - address_of(buffers["i32"])) in (24, 32)
-    assert peak_words(*ops(module, pim.CoreOp)) == 8 * 3 + 8 * 4
+    assert peak_words(*ops_of(module, pim.CoreOp)) == 8 * 3 + 8 * 4
 
 
 @pytest.mark.parametrize(
@@ -134,8 +131,8 @@ def test_a_fill_of_equal_bytes_is_one_instruction(number, bits, byte):
       func.return %y : {result}
     }}"""
     module = lowered(text, [number] * 8, BACK_END[1:], inputs=())
-    assert [op.immediate for op in ops(module, pim.FillOp)] == ([] if byte is None else [byte])
-    assert bool(ops(module, pim.MemcpHostToCoreOp)) == (byte is None)
+    assert [op.immediate for op in ops_of(module, pim.FillOp)] == ([] if byte is None else [byte])
+    assert bool(ops_of(module, pim.MemcpHostToCoreOp)) == (byte is None)
 
 
 def test_fragments_cross_cores_and_meet_on_the_host():
@@ -168,7 +165,7 @@ def test_constants_fold_unless_they_overflow(wide, folds):
     %five = spat.at_most %own, 127 : tensor<1xi8> to tensor<1x{wide}>
     %r = spat.vadd %five, %first : tensor<1x{wide}>"""
     module = lowered(compute(body, f"tensor<1x{wide}>"), [86])
-    assert bool(ops(module, pim.VVMulOp)) != folds
+    assert bool(ops_of(module, pim.VVMulOp)) != folds
 
 
 @pytest.mark.parametrize("reduction", ["max", "min"])

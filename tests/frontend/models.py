@@ -88,6 +88,9 @@ def as_instructions(model, inputs, **options):
     return pimdsl.compile(model, cores="auto", **options).run(inputs)
 
 
+EVERY_RUN = (as_imported, as_plans, as_instructions)
+
+
 def assert_close(actual, expected, tolerance=1e-4):
     """Relative to each output's largest finite value, or to 0.01 if that is larger."""
     assert list(actual) == list(expected)

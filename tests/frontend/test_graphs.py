@@ -14,8 +14,8 @@ from pimdsl.frontend import Reader, import_onnx, load_model, support
 from pimdsl.interpreters import interpret
 from pimdsl.ir.diagnostics import layer_of
 from tests.frontend.models import (
+    EVERY_RUN,
     as_imported,
-    as_instructions,
     as_plans,
     assert_close,
     assert_matches,
@@ -25,8 +25,6 @@ from tests.frontend.models import (
     one_op,
     random_inputs,
 )
-
-EVERY_RUN = (as_imported, as_plans, as_instructions)
 
 
 def ports(model, **options):

@@ -10,6 +10,7 @@ from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx import ONNX
 from pimdsl.errors import PimError
 from tests.frontend.models import (
+    EVERY_RUN,
     as_imported,
     as_instructions,
     as_plans,
@@ -25,7 +26,6 @@ from tests.frontend.random_models import random_chip, random_model
 
 INF = np.inf
 EXTREMES = np.array([-INF, -1e4, -2, -0.5, 0, 0.5, 2, 1e4, INF], np.float32)
-EVERY_RUN = (as_imported, as_plans, as_instructions)
 
 
 @pytest.fixture(scope="module")

@@ -10,6 +10,7 @@ from pimdsl.dialects import pim, spatial
 from pimdsl.ir.elements import width_of
 from pimdsl.target.isa import Opcode
 from tests.frontend.models import one_op
+from tests.inspecting import ops_of
 from tests.mapping.layers import assert_same_bits, lopsided_samples
 from tests.quantize.harness import quantized, random_samples, stacked
 
@@ -34,10 +35,6 @@ def compiled(model, **options):
     return plans, program
 
 
-def ops(module, kind):
-    return [op for op in module.walk() if isinstance(op, kind)]
-
-
 def instructions(program, opcode):
     code = np.concatenate([core.code for core in program.image.cores])
     return code[code["opcode"] == opcode]
@@ -57,11 +54,11 @@ SAME = "<pads = [1, 1, 1, 1]>"
 def test_a_max_pool_goes_before_its_requantisation_if_that_pays(signs, pool, is_first):
     model = network(f"a = Conv{SAME}(x, w) b = Relu(a) c = MaxPool<{pool}>(b) y = Conv(c, v)")
     plans = quantized(model, random_samples(model, 4), core_cnt=3)
-    old = ops(plans, spatial.RequantizePlanOp)[0].inputs[1].owner
+    old = ops_of(plans, spatial.RequantizePlanOp)[0].inputs[1].owner
     signed = old.array * np.resize(signs, old.array.shape)
     Rewriter.replace_op(old, pim.ConstantOp(signed, old.result.type))
     planned = pimdsl.lower(plans, "plans")
-    (op,) = ops(planned, spatial.PoolPlanOp)
+    (op,) = ops_of(planned, spatial.PoolPlanOp)
     assert (width_of(op.input) > 8) == is_first
     assert_same_bits(plans, pimdsl.compile(planned), model)
 
@@ -72,11 +69,11 @@ def test_a_skip_travels_as_bytes_and_every_follower_fuses():
     plans, _ = compiled(network(body, size=7), cores=4, conv_lowering="streamed-patch")
     assert "follow-user" in str(plans)
     graph = pimdsl.lower(plans, "graph")
-    batches = ops(graph, spatial.GraphComputeBatchOp)
+    batches = ops_of(graph, spatial.GraphComputeBatchOp)
     first, second = (op for op in batches if op.weights)
     assert [width_of(result) for result in first.results] == [8]
-    assert len(ops(second, spatial.VMulOp)) > len(ops(first, spatial.VMulOp))
-    assert not any(ops(op, spatial.VMulOp) for op in batches if not op.weights)
+    assert len(ops_of(second, spatial.VMulOp)) > len(ops_of(first, spatial.VMulOp))
+    assert not any(ops_of(op, spatial.VMulOp) for op in batches if not op.weights)
 
 
 def test_relays_load_less_and_save_time(monkeypatch):
@@ -96,7 +93,7 @@ def test_the_estimate_of_an_integer_layer_is_near_its_time(strategy):
     model = network(f"a = Conv{SAME}(x, w) y = Relu(a)", channels=64)
     options = {"values": "integer", "calibration": lopsided_samples(model)}
     plans = pimdsl.lower(model, "plans", cores=1, conv_lowering=strategy, **options)
-    (op,) = ops(plans, spatial.Conv2DPlanOp)
+    (op,) = ops_of(plans, spatial.Conv2DPlanOp)
     estimate_us = float(op.why.data.split("about ")[1].split()[0])
     assert estimate_us * 1e3 == pytest.approx(pimdsl.compile(plans).time().latency_ns, rel=0.15)
 

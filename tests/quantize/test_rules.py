@@ -6,6 +6,7 @@ import pytest
 from pimdsl.dialects import spatial as spat
 from pimdsl.interpreters import interpret
 from tests.frontend.models import model_of, node, one_op
+from tests.inspecting import ops_of
 from tests.quantize.harness import decibels, extreme_samples, quantized, random_samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::pimdsl.PimNote")
@@ -93,27 +94,23 @@ def test_each_bit_gives_six_decibels(bits):
     assert decibels(model, module, samples) == pytest.approx(36 + 6 * (bits - 8), abs=6)
 
 
-def plans(module, kind):
-    return [op for op in module.walk() if isinstance(op, kind)]
-
-
 def test_a_bias_a_batch_norm_and_a_relu_are_one_requantisation():
     model = CASES["two layers"][0]
     module = quantized(model, random_samples(model))
-    names = [op.name for op in plans(module, spat.plans.PlanOp)]
+    names = [op.name for op in ops_of(module, spat.plans.PlanOp)]
     assert names == ["spat.conv2d_plan", "spat.requantize_plan", "spat.conv2d_plan"]
 
 
 def test_a_curve_of_several_ops_is_one_table():
     model = CASES["gelu"][0]
     module = quantized(model, random_samples(model))
-    assert [op.name for op in plans(module, spat.plans.PlanOp)] == ["spat.table_plan"]
+    assert [op.name for op in ops_of(module, spat.plans.PlanOp)] == ["spat.table_plan"]
 
 
 def test_a_sum_has_the_least_width_that_its_weights_allow():
     """From 3 * -128 - 2 * 127 = -638 to 637, which takes 11 bits."""
     model = one_op("MatMul", [1, 2], [[3.0], [-2.0]])
-    (product,) = plans(quantized(model, random_samples(model)), spat.GemmPlanOp)
+    (product,) = ops_of(quantized(model, random_samples(model)), spat.GemmPlanOp)
     assert str(product.result.type) == "tensor<1x1xi11>"
 
 

@@ -12,6 +12,7 @@ import pimdsl
 from pimdsl.reports.stages import weight_slices
 from pimdsl.reports.text import csv_text
 from pimdsl.target.isa import Opcode
+from tests.inspecting import contents
 from tests.reports.network import AWKWARD, WEIGHTS, rows_of
 
 LAYERS = {f"'{AWKWARD}": "wide", "second": "grouped", "dense": "matrix"}
@@ -21,10 +22,6 @@ AXES = ("output_channel", "input_channel", "kernel_row", "kernel_column")
 @pytest.fixture(scope="module")
 def image(compiled):
     return pimdsl.Program.load(compiled).image
-
-
-def contents(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def sent(image):

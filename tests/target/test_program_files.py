@@ -16,6 +16,7 @@ from pimdsl.target.load import load_chip, load_listing, load_program
 from pimdsl.target.resolve import resolve_target
 from pimdsl.target.save import save_program
 from tests.assembler import image_of, mutations, random_image
+from tests.inspecting import contents
 
 CHIP = resolve_target("mesh64", cores=4, fields={"activation_bits": 16})
 IMAGE = replace(
@@ -27,10 +28,6 @@ IMAGE = replace(
 def saved(tmp_path):
     save_program(IMAGE, tmp_path / "out", extra_files={"reports/a.txt": b"a"})
     return tmp_path / "out"
-
-
-def contents(folder):
-    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
 def edit(path, old, new):

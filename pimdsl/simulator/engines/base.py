@@ -16,7 +16,6 @@ Progress = Callable[[int, int], None]
 """Called now and then with the work done and the total."""
 
 MAX_ROUNDS = 64
-ISSUE_CYCLES = 2
 START_CYCLES = 2
 HANDSHAKE_PS = PS_PER_NS  # how long the sender's port stays busy after its request arrives
 

@@ -13,7 +13,7 @@ from heapq import heappop, heappush, heappushpop
 
 import numpy as np
 
-from pimdsl.simulator.engines.base import HANDSHAKE_PS, ISSUE_CYCLES, START_CYCLES, Engine, Run
+from pimdsl.simulator.engines.base import HANDSHAKE_PS, START_CYCLES, Engine, Run
 from pimdsl.simulator.engines.hazards import (
     FIRST_GROUP,
     SCALAR_UNIT,
@@ -27,6 +27,7 @@ from pimdsl.simulator.links import Link, xy_route
 from pimdsl.simulator.trace import Trace
 from pimdsl.simulator.work import Ints, Unit, Work
 from pimdsl.target.chip import Chip
+from pimdsl.target.costs import ISSUE_CYCLES
 from pimdsl.target.isa import EVENTS, Opcode
 from pimdsl.target.listing import Listing
 

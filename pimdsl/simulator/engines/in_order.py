@@ -12,10 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pimdsl.simulator.engines.base import HANDSHAKE_PS, ISSUE_CYCLES, START_CYCLES, Engine, Run
+from pimdsl.simulator.engines.base import HANDSHAKE_PS, START_CYCLES, Engine, Run
 from pimdsl.simulator.trace import Trace
 from pimdsl.simulator.work import Ints, Unit, Work
 from pimdsl.target.chip import Chip
+from pimdsl.target.costs import ISSUE_CYCLES
 from pimdsl.target.isa import EVENTS, Opcode
 from pimdsl.target.listing import CoreListing, Listing
 

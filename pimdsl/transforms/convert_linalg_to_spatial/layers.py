@@ -16,12 +16,10 @@ from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.dialects.spatial import Function, Reduction, ReductionAttr
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
+from pimdsl.dialects.weights import LARGEST_FOLDED_FACTOR
 from pimdsl.ir.shapes import inverse, permuted, shape_of
 from pimdsl.transforms.convert_linalg_to_spatial.constants import Array, without_repeats
 from pimdsl.transforms.convert_linalg_to_spatial.operands import is_float_tensor
-
-_LARGEST_FACTOR = 1e12
-"""A larger one, such as in an attention mask, could make a weight overflow."""
 
 _Move = spat.ReshapePlanOp | spat.TransposePlanOp
 
@@ -55,7 +53,7 @@ def _as_affine(op: object) -> _Affine | None:
     if (constant := constant_array(other)) is None or x.type != op.result.type:
         return None
     constant = without_repeats(constant).astype(np.float64)
-    if not (np.abs(constant) < _LARGEST_FACTOR).all():
+    if not (np.abs(constant) < LARGEST_FOLDED_FACTOR).all():
         return None
     one = np.ones([1] * constant.ndim)
     if op.function is Function.MUL:

@@ -6,6 +6,7 @@ from xdsl.rewriter import InsertPoint
 
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.linear import Linear
+from pimdsl.building.rewriting import with_origin
 from pimdsl.dialects import pim, spatial
 from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.dialects.spatial.embeddings import is_view_of_constant
@@ -21,14 +22,10 @@ class ConvertLoadRows(RewritePattern):
     def match_and_rewrite(self, op: spatial.LoadRowsOp, rewriter: PatternRewriter) -> None:
         emit, (count, length) = Emitter(InsertPoint.before(op), rewriter), shape_of(op.result)
 
-        def of_this_layer(new: Operation) -> Operation:
-            new.location, new.attributes = op.location, dict(op.attributes)
-            return new
-
         def in_global_memory(value: SSAValue) -> SSAValue:
-            area = of_this_layer(pim.SpillAreaOp(shape_of(value), element_of(value)))
+            area = with_origin(op, pim.SpillAreaOp(shape_of(value), element_of(value)))
             rewriter.insert(area, InsertPoint.at_start(_core_around(op).body.block))
-            emit.insert(of_this_layer(pim.MemcpCoreToHostOp([value], area.results[0])))
+            emit.insert(with_origin(op, pim.MemcpCoreToHostOp([value], area.results[0])))
             return area.results[0]
 
         indices = in_global_memory(op.indices)
@@ -36,7 +33,7 @@ class ConvertLoadRows(RewritePattern):
 
         def one_row(emit: Emitter, number: Linear) -> SSAValue:
             row = emit.empty(length, element=element_of(table))
-            return emit(of_this_layer(pim.LoadRowOp([indices, table], row, [emit.index(number)])))
+            return emit(with_origin(op, pim.LoadRowOp([indices, table], row, [emit.index(number)])))
 
         rows = emit.assemble(count, length, one_row)
         rewriter.replace(op, [], [emit.reshape(rows, shape_of(op.result))])

@@ -7,7 +7,7 @@ from xdsl.rewriter import InsertPoint
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.fills import empty_like
 from pimdsl.building.linear import Linear
-from pimdsl.building.rewriting import replace_keeping_origin
+from pimdsl.building.rewriting import replace_keeping_origin, with_origin
 from pimdsl.dialects import pim, spatial
 from pimdsl.dialects.pim.rewriting import BORROWED_GROUP
 from pimdsl.ir.elements import element_of
@@ -35,17 +35,13 @@ class ConvertMatmul(RewritePattern):
         (count, rows), (_, columns) = map(shape_of, op.operands)
         group, zero, height = map(emit.index, (BORROWED_GROUP, 0, rows))
 
-        def with_origin(new: Operation) -> Operation:
-            new.location, new.attributes = op.location, dict(op.attributes)
-            return new
-
         def product(emit: Emitter, row: Linear) -> SSAValue:
             vector = emit.box(op.vectors, [row, 0], [1, rows], rank=1)
             dest = emit.empty(columns, element=element_of(op.result))
-            return emit(with_origin(pim.XMulOp([vector], dest, [group])))
+            return emit(with_origin(op, pim.XMulOp([vector], dest, [group])))
 
-        emit.insert(with_origin(pim.XDefOp(group, height, emit.index(columns))))
-        emit.insert(with_origin(pim.XWrOp(op.matrix, group, zero, height)))
+        emit.insert(with_origin(op, pim.XDefOp(group, height, emit.index(columns))))
+        emit.insert(with_origin(op, pim.XWrOp(op.matrix, group, zero, height)))
         result = emit.assemble(count, columns, product)
-        emit.insert(with_origin(pim.XDefOp(group, zero, zero)))
+        emit.insert(with_origin(op, pim.XDefOp(group, zero, zero)))
         rewriter.replace(op, [], [emit.reshape(result, shape_of(op.result))])

@@ -11,14 +11,12 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewri
 from pimdsl.building.plans import constant_operands, insert_for
 from pimdsl.dialects import onnx
 from pimdsl.dialects.pim.constants import Floats, constant_array
+from pimdsl.dialects.weights import LARGEST_FOLDED_FACTOR
 from pimdsl.ir.shapes import shape_of
 from pimdsl.transforms.onnx_simplify.constants import constant_for, replace
 
 _BatchNorm = onnx.BatchNormalizationInferenceModeOp
 _Layer = onnx.ConvOp | onnx.ConvTransposeOp | onnx.GemmOp | onnx.MatMulOp | _BatchNorm
-
-_LARGEST_FACTOR = 1e12
-"""A larger one, such as in an attention mask, could make a weight overflow."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ def _as_affine(op: onnx.OnnxOp) -> Affine | None:
 def _per_channel(values: ArrayLike, shape: Sequence[int], axis: int) -> Floats | None:
     """A value for each index of `axis`, if the values vary along no other."""
     array = np.array(values, ndmin=len(shape))
-    if array.size != array.shape[axis] or not (np.abs(array) < _LARGEST_FACTOR).all():
+    if array.size != array.shape[axis] or not (np.abs(array) < LARGEST_FOLDED_FACTOR).all():
         return None
     return np.broadcast_to(array.ravel(), shape[axis]).astype(np.float32)
 

@@ -20,6 +20,7 @@ from pimdsl.analysis.accesses import VIEWS, buffer_of, frame_of, stride_of
 from pimdsl.analysis.liveness import Lifetime, Positions, users_of
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.linear import Linear
+from pimdsl.building.rewriting import with_origin
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.cores import CoreBase, Space, space_of
 from pimdsl.dialects.pim.movement import CopyOp
@@ -109,11 +110,11 @@ class Evictor:
         for op, operands in most.items():
             if isinstance(op, pim.MemcpOp) and len(operands) == 1:
                 kind = pim.MemcpHostToCoreOp if 0 in operands else pim.MemcpCoreToHostOp
-                Rewriter.replace_op(op, _for(op, kind(op.inputs, op.dest, op.indices)))
+                Rewriter.replace_op(op, with_origin(op, kind(op.inputs, op.dest, op.indices)))
             elif isinstance(op, pim.MemcpOp):
                 self._stage_ranges(op, {0: operands[0]})
                 store = pim.MemcpCoreToHostOp(op.inputs, op.dest, op.indices)
-                Rewriter.replace_op(op, _for(op, store))
+                Rewriter.replace_op(op, with_origin(op, store))
             else:
                 self._stage_ranges(op, operands)
 
@@ -135,13 +136,13 @@ class Evictor:
                 copies[on_host] = staged if ranged else as_memref(emit, View.whole(staged, sizes))
                 if usage.reads and not (ranged and usage.writes):
                     emit.insert(
-                        _for(
+                        with_origin(
                             op, pim.MemcpHostToCoreOp([on_host], copies[on_host], [at, zero, size])
                         )
                     )
             if usage.writes:
                 store = pim.MemcpCoreToHostOp([copies[on_host]], on_host, [zero, at, size])
-                Rewriter.insert_op(_for(op, store), InsertPoint.after(op))
+                Rewriter.insert_op(with_origin(op, store), InsertPoint.after(op))
             op.operands[index] = copies[on_host]
             if ranged:
                 op.operands[2 + index] = zero
@@ -169,9 +170,3 @@ def _move_views_to_host(value: SSAValue) -> None:
         assert isinstance(old, MemRefType)
         new = MemRefType(old.element_type, old.get_shape(), old.layout, StringAttr(Space.HOST))
         _move_views_to_host(Rewriter.replace_value_with_new_type(view.results[0], new))
-
-
-def _for(op: Operation, copy: Operation) -> Operation:
-    """The copy, with the location and the layer of the op that it serves."""
-    copy.location, copy.attributes = op.location, dict(op.attributes)
-    return copy

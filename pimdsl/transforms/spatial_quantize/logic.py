@@ -14,7 +14,7 @@ from pimdsl.transforms.spatial_quantize.layers import reduced_form
 from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
 from pimdsl.transforms.spatial_quantize.wholeness import MOST_WHOLE_BITS
 
-_SIGNS = Grid(1.0, 0, -1, 1)
+SIGNS = Grid(1.0, 0, -1, 1)
 
 
 def exact_form(quantizer: Quantizer, op: PointwisePlanOp) -> Quantized | None:
@@ -44,7 +44,7 @@ def _sign(quantizer: Quantizer, x: Quantized) -> Quantized:
     middle = (np.floor(zero) + np.ceil(zero)) / 2
     offset = np.where(direction, -parts * direction * middle, np.sign(x.offset))
     steps = Quantized.of(x.stored, parts * direction, offset)
-    signs = quantizer.build.requantized(steps, _SIGNS, STATED.steps)
+    signs = quantizer.build.requantized(steps, SIGNS, STATED.steps)
     return signs.clamped(*np.sign([x.floor, x.ceiling]).tolist()) if x.is_clamped else signs
 
 

@@ -13,6 +13,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.loops import layer_ops
+from pimdsl.building.logic import function_of
 from pimdsl.dialects import pim
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import constant_array, is_constant
@@ -23,7 +24,6 @@ from pimdsl.transforms.spatial_quantize.samples import Stack
 from pimdsl.transforms.spatial_quantize.wholeness import (
     LINEAR_IN_PIECES,
     PICKING,
-    function_of,
     whole_values,
 )
 

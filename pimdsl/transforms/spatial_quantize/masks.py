@@ -15,7 +15,8 @@ from pimdsl.dialects.spatial import Function
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.errors import PimNote
 from pimdsl.ir.shapes import size_of
-from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized
+from pimdsl.transforms.spatial_quantize.forms import Quantized
+from pimdsl.transforms.spatial_quantize.logic import SIGNS
 from pimdsl.transforms.spatial_quantize.mask_constants import (
     ABSORBING,
     DEPTH,
@@ -23,8 +24,6 @@ from pimdsl.transforms.spatial_quantize.mask_constants import (
     is_one_depth,
 )
 from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
-
-_SIGNS = Grid(1.0, 0, -1, 1)
 
 
 def _depth(quantizer: Quantizer, op: PointwisePlanOp) -> float:
@@ -43,7 +42,7 @@ def addends(quantizer: Quantizer, op: PointwisePlanOp) -> list[Quantized]:
         if np.abs(mask.scale).min() > (step := high - low + depth):
             in_steps = mask.affine(1 / np.abs(mask.scale))
             if _signs_suffice(quantizer, op.inputs[place], in_steps):
-                signs = quantizer.build.requantized(in_steps, _SIGNS, STATED.steps)
+                signs = quantizer.build.requantized(in_steps, SIGNS, STATED.steps)
                 forms[place] = signs.affine(step)
     return forms
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from xdsl.ir import Block, SSAValue
 
+from pimdsl.building.logic import function_of
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.embeddings import MOST_ROWS
@@ -20,7 +21,7 @@ from pimdsl.transforms.spatial_quantize.embeddings import holds_indices
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, is_whole
 from pimdsl.transforms.spatial_quantize.quantizer import STATED, NeedsSamplesError, Quantizer
 from pimdsl.transforms.spatial_quantize.rearranging import View
-from pimdsl.transforms.spatial_quantize.wholeness import function_of, is_whole_constant
+from pimdsl.transforms.spatial_quantize.wholeness import is_whole_constant
 
 _MOST_SCALES = 4096
 """That an output lists in the manifest. One with more is put on a single grid."""

@@ -8,11 +8,11 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from pimdsl.analysis.loops import carried_by, yield_of
+from pimdsl.building.logic import function_of
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.dialects.pim.module import PortInfo, ports_of
 from pimdsl.dialects.spatial import Function, Reduction
-from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.ir.elements import is_data
 
 MOST_WHOLE_BITS = 52
@@ -33,10 +33,6 @@ LINEAR_IN_PIECES = (
     *(Function.ADD, Function.SUB, Function.MUL),
     *(Function.MAX, Function.MIN, Function.RELU),
 )
-
-
-def function_of(op: object) -> Function | None:
-    return op.function if isinstance(op, PointwisePlanOp) else None
 
 
 def is_whole_constant(value: SSAValue) -> bool:
