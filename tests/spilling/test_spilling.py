@@ -111,3 +111,11 @@ def test_what_is_longer_than_local_memory_is_cut(name, values):
     program = pimdsl.compile(model, values=values, calibration=stacked(samples), **chip)
     expected = stacked([interpret(plans, each) for each in tried])
     np.testing.assert_equal(program.run(stacked(tried)), expected)
+
+
+@pytest.mark.parametrize(
+    "model", [LONG["product"][0], networks.wide_conv(1, 2, (1, 101), (1, 100))]
+)
+def test_cutting_does_not_change_the_lower_bound(model):
+    cut, whole = (pimdsl.compile(model, cores=2, local_memory=n).time() for n in (128, 65536))
+    assert cut.bound is not None and cut.bound == whole.bound

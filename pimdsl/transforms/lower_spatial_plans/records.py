@@ -46,6 +46,8 @@ def record_layers(function: FuncOp) -> None:
     ]
     if records:
         set_layers(function, records)
+    if PRODUCTS in function.attributes:  # from before the planner cut its layers into pieces
+        return
     if sizes := product_sizes(function.body.block, chip_of(function)):
         set_layers(function, list(map(asdict, sizes)), PRODUCTS)
 

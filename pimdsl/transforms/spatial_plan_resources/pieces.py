@@ -6,19 +6,22 @@ plans and reductions take tiles of any size, so the pieces are joined by those.
 
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import reduce
 from itertools import product
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
+from pimdsl.analysis.product_sizes import product_sizes
 from pimdsl.building.tiling import even_piece
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import ConstantOp, Values, constant_array, is_constant
+from pimdsl.dialects.pim.layers import PRODUCTS, set_layers
 from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.layouts import CHANNELS_LAST, lies_as, order_of, with_order
 from pimdsl.dialects.spatial.plans import PlanOp
@@ -102,7 +105,19 @@ class _Cut(RewritePattern):
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if isinstance(op, PlanOp) and isinstance(op, self.PLAN) and op.mapping is None:
+            self._record_whole_products(op, rewriter)
             self.cut(op, rewriter)
+
+    def _record_whole_products(self, op: Operation, rewriter: PatternRewriter) -> None:
+        """The lower bound is for any mapping, so it must not follow from one mapping's pieces."""
+        function = op.parent_op()
+        while not isinstance(function, FuncOp):
+            assert function is not None
+            function = function.parent_op()
+        if PRODUCTS not in function.attributes:
+            sizes = product_sizes(function.body.block, self.context.chip)
+            set_layers(function, list(map(asdict, sizes)), PRODUCTS)
+            rewriter.notify_op_modified(function)
 
 
 class CutSoftmax(_Cut):
