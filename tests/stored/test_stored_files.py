@@ -1,7 +1,7 @@
 """Files that an earlier pimdsl wrote still open. Add a folder for a new format; never edit one.
 
-The weights are made up: those of examples/small_conv.mlir, the numbers 0 to 299, and six small
-integers.
+The weights are made up: those of examples/small_conv.mlir, the numbers 0 to 299, six small
+integers, and the matrix W below.
 """
 
 from pathlib import Path
@@ -11,6 +11,9 @@ import pytest
 
 import pimdsl
 from pimdsl.analysis.stages import Stage
+from pimdsl.analysis.verification import verify_module
+from pimdsl.ir_files.reading import parse_ir
+from pimdsl.target.resolve import resolve_target
 
 FORMAT_1 = Path(__file__).parent / "format1"
 FORMAT_2 = Path(__file__).parent / "format2"
@@ -67,3 +70,72 @@ def test_ir_on_integers(stage):
     program = pimdsl.compile(FORMAT_2 / f"{stage}.mlir", target=FORMAT_2 / "chip.toml")
     assert program.image.chip.cores == 2
     assert_is_the_integer_layer(program)
+
+
+W = (np.arange(16).reshape(4, 4) % 5 - 2) / 4
+IDS = np.array([3, -4])
+X = np.random.default_rng(0).normal(size=(3, 16))
+
+
+def _states():
+    """Of h = h W + x, from all ones."""
+    states = [np.ones(4)]
+    for row in X[:, :4]:
+        states.append(states[-1] @ W + row)
+    return np.array(states[1:])
+
+
+SAMPLES = {
+    "look_up": (
+        {"ids": IDS, "n": np.array([-7, 5_000_000])},
+        [np.sign(np.sin(W[IDS])), [-20, 15_000_001]],
+    ),
+    "analog": ({"ids": IDS}, [np.tanh(W[IDS] @ W)]),
+    "phases": ({"x": X[:2, :4]}, [np.maximum(X[:2, :4] @ W, 0) @ W.T]),
+    "spill": ({"x": X[:2]}, [np.tanh(X[:2]) * np.tanh(X[:2]).max()]),
+    "loop": ({"x": X[:, :4]}, [_states()[-1], np.maximum(_states(), 0)]),
+}
+"""For each folder, inputs and their outputs. Only `analog` has integer values."""
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(path for name in SAMPLES for path in (FORMAT_2 / name).iterdir()),
+    ids=lambda path: f"{path.parent.name}/{path.name}",
+)
+def test_programs_and_ir_of_what_came_with_format_2(path):
+    inputs, expected = SAMPLES[path.parent.name]
+    program = pimdsl.Program.load(path) if path.is_dir() else pimdsl.compile(path)
+    tolerance = 0.01 if program.image.values == "integer" else 1e-6
+    for actual, wanted in zip(program.run(inputs).values(), expected, strict=True):
+        np.testing.assert_allclose(actual, wanted, rtol=0, atol=tolerance)
+    assert program.time().latency_ns > 0
+
+
+@pytest.mark.parametrize(("name", "value"), [("ids", 4), ("n", 5_592_406)])
+def test_ports_keep_their_range_and_their_limit(name, value):
+    program = pimdsl.Program.load(FORMAT_2 / "look_up" / "program")
+    with pytest.raises(pimdsl.PimError, match=f"input '{name}'"):
+        program.run({"ids": IDS, "n": IDS, name: np.array([0, value])})
+
+
+@pytest.mark.parametrize("file", ["analog.toml", "analog/program/chip.json"])
+def test_chip_files_with_analog_settings_and_parts(file):
+    chip = resolve_target(FORMAT_2 / file)
+    assert (chip.rules, chip.instruction_memory) == ("physical", 65536)
+    assert (chip.analog.encoding, chip.analog.programming_error) == ("offset", 0.002)
+    assert (chip.parts.adc.area_um2, chip.parts.adc.energy_pj) == (900, 2)
+
+
+def test_a_program_runs_on_the_analog_crossbars_of_its_chip():
+    inputs, (expected,) = SAMPLES["analog"]
+    program = pimdsl.Program.load(FORMAT_2 / "analog" / "program")
+    assert not np.allclose(program.run(inputs, analog=True)["y1"], expected, atol=0.01)
+    flawless = {"analog.programming_error": 0, "analog.read_noise": 0}
+    outputs = program.run(inputs, analog=True, chip_fields=flawless)
+    np.testing.assert_allclose(outputs["y1"], expected, atol=0.01)
+
+
+def test_the_text_of_the_other_new_ops():
+    for text in (FORMAT_2 / "ops.mlir").read_text().split("// -----"):
+        verify_module(parse_ir(text))
