@@ -47,7 +47,7 @@ class _Factor:
         return _Factor(total, labels, self.is_constant)
 
 
-def _each(labels: Labels) -> list[Labels]:
+def _ungrouped(labels: Labels) -> list[Labels]:
     return [[label] for label in labels]
 
 
@@ -63,16 +63,16 @@ def _parse(equation: str, shapes: Sequence[Shape]) -> tuple[list[Labels], Labels
     is_valid = all(re.fullmatch(_SUBSCRIPT, each) for each in (*subscripts, right))
     require(is_valid, f"cannot read the equation {equation!r}")
     require(len(subscripts) == len(shapes), f"{equation!r} is not for {len(shapes)} operands")
-    spare = [
+    ellipsis_ranks = [
         len(s) - len(each.replace(".", "")) for each, s in zip(subscripts, shapes, strict=True)
     ]
-    operands = list(map(_labels, subscripts, spare))
+    operands = list(map(_labels, subscripts, ellipsis_ranks))
     for subscript, labels, shape in zip(subscripts, operands, shapes, strict=True):
         require(len(labels) == len(shape), f"{subscript!r} does not suit the shape {list(shape)}")
     counts = Counter(label for labels in operands for label in labels)
     if not arrow:
         right = "..." + "".join(sorted(n for n in counts if n.isalpha() and counts[n] == 1))
-    result = _labels(right, max(spare))
+    result = _labels(right, max(ellipsis_ranks))
     is_valid = len(set(result)) == len(result) and counts.keys() >= set(result)
     require(is_valid, f"the result of {equation!r} must name its operands' axes, each once")
     return operands, result
@@ -103,11 +103,11 @@ def _product(first: _Factor, second: _Factor, kept: Collection[str]) -> _Factor:
     is_constant = left.is_constant and right.is_constant
     if not depth:
         labels = left.labels + columns
-        term = left.arranged(_each(labels)) * right.arranged(_each(labels))
+        term = left.arranged(_ungrouped(labels)) * right.arranged(_ungrouped(labels))
         return _Factor(term, labels, is_constant)
     # With no batch, the rows keep their axes, as a dense layer's input does.
-    leading = [*_each(batch), rows] if batch or not rows else _each(rows)
-    term = left.arranged([*leading, depth]) @ right.arranged([*_each(batch), depth, columns])
+    leading = [*_ungrouped(batch), rows] if batch or not rows else _ungrouped(rows)
+    term = left.arranged([*leading, depth]) @ right.arranged([*_ungrouped(batch), depth, columns])
     shape = *map(left.size, batch + rows), *map(right.size, columns)
     return _Factor(term.reshape(*shape), batch + rows + columns, is_constant)
 
@@ -137,7 +137,7 @@ def _einsum(node: Node) -> SSAValue:
         pair = min(combinations(factors, 2), key=result_size)
         product = _product(*pair, needed_beside(*pair))
         factors = [product, *(each for each in factors if each not in pair)]
-    return factors[0].arranged(_each(result)).value
+    return factors[0].arranged(_ungrouped(result)).value
 
 
 READERS = {"Einsum": Reader(_einsum)}
