@@ -1,8 +1,9 @@
 """The ranges of memory that each op of a bufferized core reads and writes."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from xdsl.dialects import affine, arith, memref, scf, tensor
@@ -16,7 +17,7 @@ from pimdsl.dialects.pim.destination import DestinationOp
 from pimdsl.dialects.pim.movement import CopyOp
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import is_element
-from pimdsl.ir.executions import CONTROL_FLOW, Frame, Index, box_of, sizes_of
+from pimdsl.ir.executions import CONTROL_FLOW, Frame, Index, all_below, box_of, sizes_of
 from pimdsl.ir.shapes import is_static, kept_axes, shape_of, size_of
 from pimdsl.ir.syntax import Ints
 
@@ -84,24 +85,24 @@ def stride_of(op: Operation) -> int:
 
 
 def buffer_of(value: SSAValue) -> SSAValue:
-    while type(op := value.owner) in VIEWS and isinstance(op, Operation):
-        value = op.operands[0]
+    while type(op := value.owner) in VIEWS:
+        value, *_ = cast(Operation, op).operands
     return value
 
 
 def accesses(op: Operation, frame: Frame) -> Accesses:
     """What an instruction reads and writes. It refuses an operand that is no range in bounds."""
-    if isinstance(op, pim.SendOp | pim.XWrOp):
+    if type(op) in (pim.SendOp, pim.XWrOp):
         return Accesses([_range(op.operands[0], frame, op)], None)
-    if isinstance(op, pim.XDefOp):
+    if type(op) is pim.XDefOp:
         return Accesses([], None)
-    if isinstance(op, pim.TransposeOp | pim.BroadcastOp | pim.ConcatOp):
+    if type(op) in (pim.TransposeOp, pim.BroadcastOp, pim.ConcatOp):
         raise IRError(op, "is no instruction; write it on tensors, and run bufferize-pim")
     if not isinstance(op, DestinationOp) and not is_copy(op):
         raise IRError(op, "is no instruction of the chip")
     indices = op.indices if isinstance(op, DestinationOp) else ()
-    *inputs, dest = op.operands[: len(op.operands) - len(indices)]
-    inputs = inputs[:1] if isinstance(op, pim.VmmOp) else inputs
+    *inputs, dest = tuple(op.operands)[: -len(indices) or None]
+    inputs = inputs[:1] if type(op) is pim.VmmOp else inputs
     ranges = {value: _range(value, frame, op) for value in {*inputs, dest}}
     reads, written = [ranges[value] for value in inputs], ranges[dest]
     if len(indices) < 3:
@@ -125,6 +126,9 @@ def require_ranges_inside(op: Operation, frame: Frame, source_size: Ints, dest_s
 
 
 def _require_inside(op: Operation, start: _Amount, length: _Amount, limit: _Amount) -> None:
+    is_usual = type(start) is np.ndarray and type(length) is type(limit) is int and length >= 0
+    if is_usual and all_below(start, limit - length + 1):
+        return
     outside = (length < 0) | ((length > 0) & ((start < 0) | (start > limit - length)))
     if _anywhere(outside):
         columns = np.broadcast_arrays(start, length, limit)
@@ -148,16 +152,31 @@ def _range(value: SSAValue, frame: Frame, user: Operation) -> Range:
         )
     if value is buffer:
         return Range(buffer, frame(0), frame(size_of(buffer)))
-    layout = _layout(value, frame, user)
-    start, length = layout.contiguous(user), prod(layout.sizes)
+    start, length = _extent(value, buffer, frame, user)
     if frame.count:
         _require_inside(user, start, length, size_of(buffer))
     return Range(buffer, *(frame(x) if isinstance(x, int) else x for x in (start, length)))
 
 
+def _extent(
+    view: SSAValue, buffer: SSAValue, frame: Frame, user: Operation
+) -> tuple[_Amount, _Amount]:
+    """The start and the length of a contiguous view."""
+    if type(op := view.owner) is memref.SubviewOp and op.operands[0] is buffer:
+        offsets, sizes, strides = box_of(op)
+        if strides == [1]:  # the usual case: a range of a vector
+            return _amounts(offsets, frame)[0], _amounts(sizes, frame)[0]
+    layout = _layout(view, frame, user)
+    return layout.contiguous(user), prod(layout.sizes)
+
+
+def _amounts(indices: Sequence[Index], frame: Frame) -> list[_Amount]:
+    return [index if isinstance(index, int) else frame(index) for index in indices]
+
+
 def _is_plain_buffer(buffer: SSAValue) -> bool:
     owner, own = buffer.owner, buffer.type
-    if isinstance(owner, Block):
+    if type(owner) is Block:
         has_memory = isinstance(owner.parent_op(), FuncOp)
     else:
         has_memory = isinstance(owner, memref.AllocOp | pim.ConstantOp | pim.SpillAreaOp)
@@ -190,10 +209,7 @@ class _Layout(NamedTuple):
 
 def _layout(value: SSAValue, frame: Frame, user: Operation) -> _Layout:
     """Where the elements of a memref lie in its buffer."""
-
-    def amounts(indices: Sequence[Index]) -> list[_Amount]:
-        return [index if isinstance(index, int) else frame(index) for index in indices]
-
+    amounts = partial(_amounts, frame=frame)
     op = value.owner
     if type(op) not in VIEWS or isinstance(op, Block):
         return _Layout.dense(0, list(shape_of(value)))

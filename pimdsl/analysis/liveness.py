@@ -13,22 +13,21 @@ from pimdsl.dialects.pim.module import chip_of
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import words_of
 from pimdsl.ir.shapes import is_static
+from pimdsl.ir.walking import ops_inside
+from pimdsl.target.chip import Chip
 
 
 class Positions:
     """Numbers ops as they are written. An op spans from its own number to the last one inside."""
 
     def __init__(self, root: Operation):
-        self.first: dict[Operation, int] = {}
-        self.last: dict[Operation, int] = {}
-        self._number(root)
-
-    def _number(self, op: Operation) -> None:
-        self.first[op] = len(self.first)
-        for region in op.regions:
-            for inner in (inner for block in region.blocks for inner in block.ops):
-                self._number(inner)
-        self.last[op] = len(self.first) - 1
+        ops = [root, *ops_inside(root)]
+        self.first = dict(zip(ops, range(len(ops)), strict=True))
+        self.last = dict(self.first)
+        for op in reversed(ops):
+            for block in (region.last_block for region in op.regions) if op.regions else ():
+                if block is not None and block.last_op is not None:
+                    self.last[op] = self.last[block.last_op]
 
 
 class Lifetime(NamedTuple):
@@ -58,8 +57,8 @@ def address_of(buffer: Operation) -> int:
 
 def lifetimes(core: CoreBase) -> list[Lifetime]:
     """A buffer lives from its first use to its last, and throughout any loop that it outlives."""
-    positions = Positions(core)
-    return [_lifetime(op, positions) for op in positions.first if type(op) is memref.AllocOp]
+    positions, chip = Positions(core), chip_of(core)
+    return [_lifetime(op, positions, chip) for op in positions.first if type(op) is memref.AllocOp]
 
 
 def users_of(buffer: SSAValue) -> Iterator[Operation]:
@@ -69,13 +68,13 @@ def users_of(buffer: SSAValue) -> Iterator[Operation]:
         yield from users_of(op.results[0]) if type(op) in VIEWS else (op,)
 
 
-def _lifetime(buffer: memref.AllocOp, positions: Positions) -> Lifetime:
+def _lifetime(buffer: memref.AllocOp, positions: Positions, chip: Chip) -> Lifetime:
     if not is_static(buffer.memref):
         raise IRError(buffer, "a buffer needs a static size")
     spans = [_outermost_loop(user, buffer) for user in users_of(buffer.memref)]
     first = min((positions.first[op] for op in spans), default=0)
     last = max((positions.last[op] for op in spans), default=-1)
-    return Lifetime(buffer, first, last, words_of(buffer.memref, chip_of(buffer)))
+    return Lifetime(buffer, first, last, words_of(buffer.memref, chip))
 
 
 def _outermost_loop(user: Operation, buffer: Operation) -> Operation:
@@ -89,5 +88,5 @@ def _outermost_loop(user: Operation, buffer: Operation) -> Operation:
 
 def peak_words(core: CoreBase) -> int:
     chip = chip_of(core)
-    buffers = [op for op in core.walk() if type(op) is memref.AllocOp]
+    buffers = [op for op in ops_inside(core) if type(op) is memref.AllocOp]
     return max((address_of(op) + words_of(op.memref, chip) for op in buffers), default=0)

@@ -1,15 +1,17 @@
 """Where each execution of an op falls in the unrolled program of its core."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from xdsl.dialects import scf
 from xdsl.ir import Operation
 
 from pimdsl.errors import PimError
 from pimdsl.ir.executions import Frame
 from pimdsl.ir.limits import MOST_INSTRUCTIONS, excess
 from pimdsl.ir.syntax import Ints
+from pimdsl.ir.walking import ops_inside, ops_of
 
 
 class Placed(NamedTuple):
@@ -26,38 +28,72 @@ def program_order(
 
     With `only`, in the order of the root's block, the other ops of that block are left out.
     """
-    lengths: dict[Frame, Ints] = {}
-    nested: dict[Operation, list[tuple[Frame, Ints]]] = {}
-
-    def ops_of(frame: Frame) -> Sequence[Operation]:
-        return only if frame is root and only is not None else list(frame.block.ops)
-
-    def measure(frame: Frame) -> Ints:
-        ops = ops_of(frame)
-        total = np.full(frame.count, sum(map(counts, ops)), np.int64)
-        for op in ops:
-            for child in frame.children(op):
-                own = np.bincount(child.parent_rows, measure(child), frame.count).astype(np.int64)
-                if own.any():
-                    nested.setdefault(op, []).append((child, own))
-                    total += own
-        lengths[frame] = total
-        return total
-
-    placed: list[Placed] = []
-
-    def place(frame: Frame, position: Ints) -> None:
-        for op in ops_of(frame):
-            if counts(op):
-                placed.append(Placed(op, frame, position))
-                position = position + 1
-            for child, own in nested.get(op, ()):
-                before_parent = (np.cumsum(own) - own - position)[child.parent_rows]
-                place(child, np.cumsum(lengths[child]) - lengths[child] - before_parent)
-                position = position + own
-
-    per_lane = measure(root)
+    body = _measured(root, ops_of(root.block) if only is None else only, counts)
+    per_lane, placed = body.length, list[Placed]()
     if (count := int(per_lane.sum())) > MOST_INSTRUCTIONS:
         raise PimError(f"the program {excess(count, 'instructions', MOST_INSTRUCTIONS)}")
-    place(root, np.cumsum(per_lane) - per_lane)
+    _place(body, per_lane.cumsum() - per_lane, placed)
     return per_lane, placed
+
+
+class _Body(NamedTuple):
+    """A block with something in it that counts."""
+
+    frame: Frame
+    steps: "list[Operation | _Nest]"
+    length: Ints
+    """How much counts in each execution."""
+
+
+class _Nest(NamedTuple):
+    """A loop's body, or branches of which at most one runs."""
+
+    bodies: list[_Body]
+    repeats: bool
+    length: Ints
+    """How much counts in each execution of the op around them."""
+
+
+def _measured(frame: Frame, ops: Sequence[Operation], counts: Callable[[Operation], bool]) -> _Body:
+    steps, length = list[Operation | _Nest](), 0
+    for op in ops:
+        if counts(op):
+            steps.append(op)
+            length = length + 1
+        if op.regions and any(map(counts, ops_inside(op))):
+            for nest in _nests(op, frame, counts):
+                steps.append(nest)
+                length = length + nest.length
+    return _Body(frame, steps, frame(length) if isinstance(length, int) else length)
+
+
+def _nests(op: Operation, frame: Frame, counts: Callable[[Operation], bool]) -> Iterator[_Nest]:
+    children = (child for child in frame.children(op) if child.count)
+    bodies = [_measured(child, ops_of(child.block), counts) for child in children]
+    bodies = [body for body in bodies if body.steps]
+    if type(op) in (scf.IfOp, scf.IndexSwitchOp):
+        length = np.zeros(frame.count, np.int64)
+        for body in bodies:
+            length[body.frame.parent_rows] = body.length
+        yield from [_Nest(bodies, False, length)] if bodies else ()
+        return
+    for body in bodies:
+        length = np.bincount(body.frame.parent_rows, body.length, frame.count)
+        yield _Nest([body], True, length.astype(np.int64))
+
+
+def _place(body: _Body, position: Ints, placed: list[Placed]) -> None:
+    """`position` is where each execution of the block starts."""
+    for step in body.steps:
+        if not isinstance(step, _Nest):
+            placed.append(Placed(step, body.frame, position))
+            position = position + 1
+            continue
+        for inner in step.bodies:
+            rows = inner.frame.parent_rows
+            if step.repeats:
+                before_parent = (step.length.cumsum() - step.length - position)[rows]
+                _place(inner, inner.length.cumsum() - inner.length - before_parent, placed)
+            else:
+                _place(inner, position[rows], placed)
+        position = position + step.length

@@ -22,6 +22,7 @@ from pimdsl.ir.executions import Frame, Index, box_of
 from pimdsl.ir.limits import require_few_runs
 from pimdsl.ir.shapes import Shape, is_static, shape_of, size_of
 from pimdsl.ir.syntax import Ints
+from pimdsl.ir.walking import ops_inside
 
 _VIEWS = (
     tensor.CollapseShapeOp,
@@ -213,12 +214,12 @@ class Provenance:
         """Numbers the fragments that a compute writes, in all its steps."""
         known = len(self.writes)
         results = dict[SSAValue, OpResult](zip(compute.shared_args, compute.outputs, strict=False))
-        for op, inner in frame.walk():
-            if isinstance(op, ParallelInsertSliceOp):
-                self._add_write(op, op.source, results[op.dest], inner)
-            elif isinstance(op, YieldOp):
+        for op in ops_inside(compute):
+            if type(op) is ParallelInsertSliceOp:
+                self._add_write(op, op.source, results[op.dest], frame.around(op))
+            elif type(op) is YieldOp:
                 for value, result in zip(op.values, compute.outputs, strict=True):
-                    self._add_write(op, value, result, inner)
+                    self._add_write(op, value, result, frame.around(op))
         return self.writes[known:]
 
     def record_results(

@@ -4,7 +4,7 @@ from enum import StrEnum
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from xdsl.dialects import affine, arith, func, scf, tensor
+from xdsl.dialects import arith, func, tensor
 from xdsl.dialects.builtin import (
     IndexType,
     IntegerType,
@@ -55,6 +55,7 @@ class Stage(StrEnum):
 
 
 OUR_DIALECTS = ("onnx", "spat", "pim")
+_TELLING = tuple(f"{dialect}." for dialect in (*OUR_DIALECTS, "linalg"))
 
 _TO_THE_HOST = "move it out of the entry function, or leave it to the host with pim-outline-kernels"
 
@@ -90,16 +91,23 @@ _BY_DIALECT = {
 }
 
 
-_SAME_ANYWHERE = {arith.ConstantOp, affine.ApplyOp, scf.YieldOp, scf.ForOp, pim.LookupOp}
-"""The commonest ops, which every stage holds wherever they stand."""
-
-
 def _stages_holding(op: Operation) -> tuple[Stage, ...]:
-    if type(op) in _SAME_ANYWHERE:
-        return _ANY
+    return _stages_anywhere(type(op)) or _stages_in_place(op)
+
+
+@cache
+def _stages_anywhere(op_type: type[Operation]) -> tuple[Stage, ...]:
+    """Empty for a type of op whose stages depend on its operands or on where it stands."""
+    stages = _stages_of_type(op_type)
+    computes = op_type.dialect_name() == "arith" and op_type is not arith.ConstantOp
+    depends = computes or stages is _ON_CORES or issubclass(op_type, (WorkOp, *_REACH_THE_HOST))
+    return () if depends else stages
+
+
+def _stages_in_place(op: Operation) -> tuple[Stage, ...]:
     if isinstance(op, WorkOp) and not _is_in_compute(op):
         return _UNPLANNED
-    if isinstance(op, _REACH_THE_HOST) and _is_in_compute(op):
+    if type(op) in _REACH_THE_HOST and _is_in_compute(op):
         return Stage.SCHEDULED.through(Stage.CHANNELS)
     if op.dialect_name() == "arith" and op.operands and not _gives_indices(op):
         return ()
@@ -129,15 +137,20 @@ def _gives_indices(op: Operation) -> bool:
 
 
 def _is_in_compute(op: Operation | None) -> bool:
-    while op is not None and not isinstance(op, ComputeOp):
+    while op is not None and not _is_compute(type(op)):
         op = op.parent_op()
     return op is not None
+
+
+@cache
+def _is_compute(op_type: type[Operation]) -> bool:
+    return issubclass(op_type, ComputeOp)
 
 
 def holds_linalg(function: func.FuncOp) -> bool:
     """Whether it runs linalg ops on tensors, which stand in for those of the `onnx` stage."""
     ops = (op for each in (function, *reachable_functions(function)) for op in ops_inside(each))
-    return any(op.dialect_name() == "linalg" and op.results for op in ops)
+    return any(op.name.startswith("linalg.") and op.results for op in ops)
 
 
 class Bound(NamedTuple):
@@ -149,9 +162,11 @@ class Bound(NamedTuple):
 def stage_range(function: func.FuncOp) -> tuple[Bound, Bound]:
     """The earliest and the latest stage that pimdsl's own ops allow. It refuses ops that clash."""
     earliest, latest = Bound(Stage.ONNX, function), Bound(Stage.BUFFERIZED, function)
+    firsts: dict[tuple[Stage, ...], Operation] = {}
     for op in ops_inside(function):
-        if not (stages := _telling_stages(op)):
-            continue
+        if op.name.startswith(_TELLING) and (stages := _telling_stages(op)):
+            firsts.setdefault(stages, op)
+    for stages, op in firsts.items():
         if stages[0].rank > earliest.stage.rank:
             earliest = Bound(stages[0], op)
         if stages[-1].rank < latest.stage.rank:
@@ -163,12 +178,9 @@ def stage_range(function: func.FuncOp) -> tuple[Bound, Bound]:
 
 def _telling_stages(op: Operation) -> tuple[Stage, ...]:
     """Host code has upstream ops of every kind, and a function on a grid has loose collectives."""
-    dialect = op.name.partition(".")[0]
-    if dialect == "linalg" and op.results:
-        return (Stage.ONNX,)
-    if dialect not in OUR_DIALECTS or (isinstance(op, GridUser) and not _is_in_compute(op)):
-        return ()
-    return _stages_holding(op)
+    if op.name.startswith("linalg."):
+        return (Stage.ONNX,) if op.results else ()
+    return () if isinstance(op, GridUser) and not _is_in_compute(op) else _stages_holding(op)
 
 
 def _left_behind(behind: Bound, ahead: Bound) -> IRError:

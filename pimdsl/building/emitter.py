@@ -20,7 +20,7 @@ from xdsl.dialects.builtin import (
     f32,
     i64,
 )
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -75,7 +75,7 @@ class Emitter:
             return self._constant(linear.constant)
         if linear.constant == 0 and len(linear.terms) == 1 and linear.terms[0][1] == 1:
             return linear.terms[0][0]
-        return self._applied(linear, linear, lambda total: total)
+        return self._applied(linear)
 
     def mixed(self, expressions: Sequence[Expression]) -> list[Index]:
         """Numbers where static, and values elsewhere, as slices take them."""
@@ -91,46 +91,35 @@ class Emitter:
             self._constants[number] = result
         return self._constants[number]
 
-    def _applied(
-        self, key: Hashable, linear: Linear, finish: Callable[[AffineExpr], AffineExpr]
-    ) -> SSAValue:
-        if key not in self._indices:
-            parts = [AffineExpr.dimension(i) * factor for i, (_, factor) in enumerate(linear.terms)]
-            total = sum(parts[1:], parts[0]) + linear.constant
-            function = AffineMapAttr(AffineMap(len(parts), 0, (finish(total),)))
-            operands = [value for value, _ in linear.terms]
-            self._indices[key] = self(
-                affine.ApplyOp.create(
-                    operands=operands, result_types=[INDEX], properties={"map": function}
-                )
+    def _applied(self, linear: Linear, divisor: int = 1, modulus: int = 0) -> SSAValue:
+        """`linear // divisor`, and the remainder of that if there is a modulus."""
+        if (known := self._indices.get(key := (linear, divisor, modulus))) is None:
+            operands, factors = zip(*linear.terms, strict=True)
+            function = _affine_map(factors, linear.constant, divisor, modulus)
+            op = affine.ApplyOp.create(
+                operands=operands, result_types=[INDEX], properties={"map": function}
             )
-        return self._indices[key]
+            known = self._indices[key] = self(op)
+        return known
 
     def coordinates(self, position: Expression, grid: Sequence[int]) -> list[Linear]:
         """Where `position` is in a row-major grid that holds it."""
         linear, coordinates = Linear.of(position), []
         for axis, size in enumerate(grid):
             inner, wraps = prod(grid[axis + 1 :]), prod(grid[:axis]) > 1
-
-            def finish(
-                total: AffineExpr, inner: int = inner, size: int = size * wraps
-            ) -> AffineExpr:
-                quotient = total // inner if inner > 1 else total
-                return quotient % size if size else quotient
-
             if size == 1 or not linear.terms:
                 coordinates.append(Linear(linear.constant // inner % size))
             elif inner == 1 and not wraps:
                 coordinates.append(linear)
             else:
-                coordinates.append(Linear.of(self._applied((linear, inner, size), linear, finish)))
+                coordinates.append(Linear.of(self._applied(linear, inner, size * wraps)))
         return coordinates
 
     def remainder(self, position: Expression, divisor: int) -> Linear:
         linear = Linear.of(position)
         if not linear.terms:
             return Linear(linear.constant % divisor)
-        return Linear.of(self._applied((linear, 1, divisor), linear, lambda total: total % divisor))
+        return Linear.of(self._applied(linear, modulus=divisor))
 
     def product(self, first: Expression, second: Expression) -> Linear:
         first, second = Linear.of(first), Linear.of(second)
@@ -142,19 +131,20 @@ class Emitter:
 
     def lookup(self, row: Expression, *columns: ArrayLike) -> list[Linear]:
         """Each column's entry in `row`. Only columns that are not linear go into a table."""
-        row, found = Linear.of(row), list[Linear | int]()
-        irregular: dict[bytes, int] = {}
-        for column in (np.asarray(column, np.int64) for column in columns):
-            step = column[1] - column[0] if len(column) > 1 else 0
-            if not row.terms:
-                found.append(Linear.of(column[row.constant]))
-            elif len(column) <= 2 or (column[1:] - column[:-1] == step).all():
-                found.append(row * step + column[0])
+        row, table = Linear.of(row), np.array(columns, np.int64)
+        if not row.terms or not columns:
+            return [Linear.of(column[row.constant]) for column in table]
+        steps = table[:, 1:] - table[:, :-1]
+        is_linear = (steps == steps[:, :1]).all(axis=1).tolist()
+        found, irregular = list[Linear | int](), dict[bytes, int]()
+        for number, (first, *second) in enumerate(table[:, :2].tolist()):
+            if is_linear[number]:
+                found.append(row * (second[0] - first if second else 0) + first)
             else:
-                found.append(irregular.setdefault(column.tobytes(), len(irregular)))
+                found.append(irregular.setdefault(table[number].tobytes(), len(irregular)))
         results: Sequence[SSAValue] = ()
         if irregular:
-            table = np.stack([np.frombuffer(column, np.int64) for column in irregular], axis=1)
+            table = np.frombuffer(b"".join(irregular), np.int64).reshape(len(irregular), -1).T
             results = self.insert(LookupOp(self.index(row), table)).results
         return [each if isinstance(each, Linear) else Linear.of(results[each]) for each in found]
 
@@ -174,8 +164,9 @@ class Emitter:
             argument.name_hint = value.name_hint
         inner = self.inside(block)
         limits = self.index(first), self.index(end), self.index(1)
-        inner.insert(scf.YieldOp(*body(inner, Linear.of(block.args[0]), *block.args[1:]) or ()))
-        return self.insert(scf.ForOp(*limits, carried, block)).results
+        yielded = body(inner, Linear.of(block.args[0]), *block.args[1:]) or ()
+        inner.insert(scf.YieldOp.create(operands=yielded))
+        return self.insert(for_op(limits, carried, Region(block))).results
 
     def loop(
         self,
@@ -195,7 +186,7 @@ class Emitter:
 
     def empty(self, *sizes: Expression, element: Attribute = f32) -> SSAValue:
         result_type, dynamic = self.type_and_sizes(sizes, element)
-        return self(tensor.EmptyOp(dynamic, result_type))
+        return self(tensor.EmptyOp.create(operands=dynamic, result_types=[result_type]))
 
     def filled(self, value: float, *sizes: Expression, element: Attribute = f32) -> SSAValue:
         result_type, dynamic = self.type_and_sizes(sizes, element)
@@ -223,7 +214,7 @@ class Emitter:
     def put(self, vector: SSAValue, offset: Expression, part: SSAValue) -> SSAValue:
         """`vector`, with `part` at `offset`."""
         sizes = sizes_of(part)
-        if sizes == list(shape_of(vector)) and isinstance(vector.owner, tensor.EmptyOp):
+        if sizes == list(shape_of(vector)) and type(vector.owner) is tensor.EmptyOp:
             return part
         op = _slice_op(
             tensor.InsertSliceOp, [part, vector], self.mixed([offset]), sizes, vector.type
@@ -241,7 +232,7 @@ class Emitter:
         made = part(inner, counter)
         start = self.empty(count * size, element=element_of(made))
         inner.insert(scf.YieldOp(inner.put(block.insert_arg(start.type, 1), counter * size, made)))
-        return self.insert(scf.ForOp(*limits, [start], block)).results[0]
+        return self.insert(for_op(limits, [start], Region(block))).results[0]
 
     def reshape(self, value: SSAValue, shape: Sequence[int]) -> SSAValue:
         shape, element = tuple(shape), element_of(value)
@@ -274,6 +265,12 @@ class Emitter:
 RESHAPES = (tensor.CollapseShapeOp, tensor.ExpandShapeOp)
 
 
+def for_op(limits: Sequence[SSAValue], carried: Sequence[SSAValue], body: Region) -> scf.ForOp:
+    """`limits` are the start, the end and the step. xDSL's constructor would take twice as long."""
+    types = [value.type for value in carried]
+    return scf.ForOp.create(operands=[*limits, *carried], result_types=types, regions=[body])
+
+
 def _static(indices: Sequence[Index]) -> Shape:
     return tuple(index if isinstance(index, int) else DYNAMIC_INDEX for index in indices)
 
@@ -304,6 +301,14 @@ def _slice_properties(tensors: int, offsets: Shape, sizes: Shape) -> dict[str, A
         "static_sizes": int_list(sizes),
         "static_strides": int_list([1] * len(offsets)),
     } | segment_sizes(*[1] * tensors, offsets.count(DYNAMIC_INDEX), sizes.count(DYNAMIC_INDEX), 0)
+
+
+@lru_cache(4096)
+def _affine_map(factors: Shape, constant: int, divisor: int, modulus: int) -> AffineMapAttr:
+    parts = [AffineExpr.dimension(i) * factor for i, factor in enumerate(factors)]
+    total = sum(parts[1:], parts[0]) + constant
+    quotient = total // divisor if divisor > 1 else total
+    return AffineMapAttr(AffineMap(len(parts), 0, (quotient % modulus if modulus else quotient,)))
 
 
 @lru_cache(1024)

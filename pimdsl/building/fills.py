@@ -17,7 +17,7 @@ from pimdsl.ir.shapes import shape_of, tensor_of
 def empty_like(emit: Emitter, value: SSAValue) -> SSAValue:
     """Of the very same type, even where a dynamic size is a constant."""
     dynamic = [size for size in sizes_of(value) if not isinstance(size, int)]
-    return emit(tensor.EmptyOp(dynamic, value.type))
+    return emit(tensor.EmptyOp.create(operands=dynamic, result_types=[value.type]))
 
 
 def fill_like(emit: Emitter, number: float, like: SSAValue) -> DestinationOp:

@@ -17,9 +17,12 @@ from xdsl.ir.affine import (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Linear:
-    """A constant, plus a multiple of each of some indices."""
+    """A constant, plus a multiple of each of some indices. It is never changed.
+
+    A frozen class would take three times as long to build.
+    """
 
     constant: int = 0
     terms: tuple[tuple[SSAValue, int], ...] = ()
@@ -28,10 +31,10 @@ class Linear:
     def of(value: "Expression") -> "Linear":
         if isinstance(value, Linear):
             return value
-        if not isinstance(value, SSAValue):
+        if type(value) is int or not isinstance(value, SSAValue):
             return Linear(as_int(value))
         owner = value.owner
-        if isinstance(owner, arith.ConstantOp) and isinstance(owner.value, IntegerAttr):
+        if type(owner) is arith.ConstantOp and isinstance(owner.value, IntegerAttr):
             return Linear(owner.value.value.data)
         return Linear(0, ((value, 1),))
 
@@ -71,8 +74,9 @@ class Linear:
         return Linear(self.constant + other.constant, terms)
 
     def __mul__(self, factor: SupportsIndex) -> "Linear":
-        factor = as_int(factor)
-        terms = tuple((value, own * factor) for value, own in self.terms if factor)
+        if (factor := as_int(factor)) == 1:
+            return self
+        terms = tuple([(value, own * factor) for value, own in self.terms if factor])
         return Linear(self.constant * factor, terms)
 
     def __sub__(self, other: "Expression") -> "Linear":

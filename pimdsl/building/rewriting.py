@@ -4,9 +4,13 @@ Every change that a pattern makes goes through its rewriter, so that a walker an
 of it. The rewriter's own `inline_block` tells them nothing, so patterns use the one here.
 """
 
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from inspect import getclosurevars
+from typing import Any
 
-from xdsl.dialects import affine, arith, memref
+from xdsl.dialects import affine, arith, memref, tensor
 from xdsl.dialects.builtin import UnknownLoc
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import (
@@ -25,7 +29,14 @@ from pimdsl.dialects.spatial.computes import ComputeOp
 from pimdsl.ir.syntax import segment_sizes
 from pimdsl.ir.walking import ops_inside
 
-_WITHOUT_EFFECT = VIEWS | {memref.AllocOp, arith.ConstantOp, affine.ApplyOp, LookupOp}
+_WITHOUT_EFFECT = VIEWS | {
+    memref.AllocOp,
+    arith.ConstantOp,
+    affine.ApplyOp,
+    LookupOp,
+    tensor.EmptyOp,
+    tensor.ExtractSliceOp,
+}
 
 
 class _Escape(BaseException):
@@ -35,10 +46,44 @@ class _Escape(BaseException):
         self.error = error
 
 
+class TypedPattern(RewritePattern):
+    """A pattern that tells its types of op, where `op_type_rewrite_pattern` cannot."""
+
+    @classmethod
+    @abstractmethod
+    def matches(cls, op_type: type[Operation]) -> bool: ...
+
+
+@cache
+def _may_match(pattern: type[RewritePattern], op_type: type[Operation]) -> bool:
+    if issubclass(pattern, TypedPattern):
+        return pattern.matches(op_type)
+    return issubclass(op_type, _declared_type(pattern))
+
+
+@cache
+def _declared_type(pattern: type[RewritePattern]) -> Any:
+    """What `op_type_rewrite_pattern` lets through, or any op for a pattern without it."""
+    return getclosurevars(pattern.match_and_rewrite).nonlocals.get("expected_type", Operation)
+
+
 class _Applier(GreedyRewritePatternApplier):
+    """Shows an op only to the patterns for its type, as MLIR does. Most ops have none."""
+
+    def __init__(self, patterns: Sequence[RewritePattern]):
+        super().__init__(list(patterns), dce_enabled=False)
+        self._by_type: dict[type[Operation], list[RewritePattern]] = {}
+
+    def patterns_for(self, op_type: type[Operation]) -> list[RewritePattern]:
+        if op_type not in self._by_type:
+            self._by_type[op_type] = [
+                each for each in self.rewrite_patterns if _may_match(type(each), op_type)
+            ]
+        return self._by_type[op_type]
+
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
         try:
-            for pattern in self.rewrite_patterns:  # xDSL's method runs an import for each op
+            for pattern in self.patterns_for(type(op)):
                 pattern.match_and_rewrite(op, rewriter)
                 if rewriter.has_done_action:
                     return
@@ -56,7 +101,7 @@ def apply_patterns(
     root: Operation, patterns: Sequence[RewritePattern], *, repeat: bool = True
 ) -> None:
     """Rewrites the ops inside `root`: until nothing matches, or else once each in program order."""
-    applier = _Applier(list(patterns), dce_enabled=False)
+    applier = _Applier(patterns)
     listener = PatternRewriterListener(operation_replacement_handler=[_keep_location])
     try:
         if repeat:
@@ -68,16 +113,15 @@ def apply_patterns(
         raise escape.error from None
 
 
-def _apply_once(
-    root: Operation, pattern: RewritePattern, listener: PatternRewriterListener
-) -> None:
+def _apply_once(root: Operation, applier: _Applier, listener: PatternRewriterListener) -> None:
     """As xDSL's walker would, whose worklist costs more than most of these patterns."""
     rewriter = PatternRewriter(InsertPoint.at_end(Block()))
     rewriter.extend_from_listener(listener)
     for op in ops_inside(root):
-        if (block := op.parent) is not None:  # else it has been erased meanwhile
+        # An op without a block has been erased meanwhile.
+        if applier.patterns_for(type(op)) and (block := op.parent) is not None:
             rewriter.has_done_action, rewriter.insertion_point = False, InsertPoint(block, op)
-            pattern.match_and_rewrite(op, rewriter)
+            applier.match_and_rewrite(op, rewriter)
 
 
 def with_origin(old: Operation, new: Operation) -> Operation:

@@ -18,6 +18,7 @@ from pimdsl.errors import PimError
 from pimdsl.ir.diagnostics import IRError, layer_of
 from pimdsl.ir.elements import bytes_of, is_integer, width_of
 from pimdsl.ir.shapes import Shape
+from pimdsl.ir.walking import ops_inside
 from pimdsl.target.chip import Chip
 from pimdsl.target.integers import to_bytes
 
@@ -29,7 +30,7 @@ class Tables:
         self.chip, self.holds_integers = chip, _holds_integers(function)
         on_host = [
             op
-            for op in function.walk()
+            for op in ops_inside(function)
             if type(op) is pim.ConstantOp and space_of(op.result) == Space.HOST
         ]
         self._host: dict[SSAValue, int] = {}
@@ -53,7 +54,7 @@ class Tables:
         self.groups: list[int] = []
         """The matrix of each array group, numbered over the whole program."""
         self._by_place: dict[tuple[object, ...], int] = {}
-        self._by_content: dict[tuple[Shape, bytes], int] = {}
+        self._by_content: dict[tuple[Shape, str, bytes], int] = {}
         self.layers: dict[str, int] = {}
 
     def address(self, buffer: SSAValue) -> int:
@@ -64,7 +65,7 @@ class Tables:
 
     def lane_pitch(self, buffer: SSAValue) -> int:
         """How far each lane's buffer lies behind the last one's. Only spill areas differ."""
-        return bytes_of(buffer, self.chip) if isinstance(buffer.owner, pim.SpillAreaOp) else 0
+        return bytes_of(buffer, self.chip) if type(buffer.owner) is pim.SpillAreaOp else 0
 
     def group(self, constant: SSAValue, shape: Shape, offset: int, strides: Shape) -> int:
         """The array group for a tile of a constant. Equal tiles are stored once.
@@ -78,7 +79,7 @@ class Tables:
                 np.lib.stride_tricks.as_strided(flat[offset:], shape, steps)
             )
             number = self._by_content.setdefault(
-                (shape, sha256(tile.dtype.char.encode() + tile.tobytes()).digest()),
+                (shape, tile.dtype.char, sha256(tile.data).digest()),
                 len(self.matrices),
             )
             if number == len(self.matrices):
@@ -103,7 +104,7 @@ def _in_memory(constant: pim.ConstantOp) -> Values:
 def _holds_integers(function: FuncOp) -> bool:
     """Whether memory holds real bytes. It cannot hold ideal values beside them."""
     made = (
-        op.results[0] for op in function.walk() if isinstance(op, memref.AllocOp | pim.ConstantOp)
+        op.results[0] for op in ops_inside(function) if type(op) in (memref.AllocOp, pim.ConstantOp)
     )
     buffers = {is_integer(each): each for each in (*function.args, *made) if each.uses}
     wanted = options_of(function).values == "integer"

@@ -27,7 +27,7 @@ class Runs(NamedTuple):
 
 def ranks_within(counts: Ints) -> Ints:
     """0 to count - 1 for each count, end to end."""
-    return np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
 
 
 def equal_box_runs(

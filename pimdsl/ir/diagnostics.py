@@ -1,5 +1,6 @@
 """Errors that point at one op, by its place in a file or by the network layer behind it."""
 
+from collections.abc import Sequence
 from io import StringIO
 
 from xdsl.dialects import scf
@@ -22,21 +23,20 @@ _LONGEST_LINE = 200
 
 def layer_of(op: Operation | None) -> str | None:
     while op is not None:
-        if (name := text_of(op.attributes.get(LAYER))) is not None:
+        if op.attributes and (name := text_of(op.attributes.get(LAYER))) is not None:
             return name
-        region, op = op.parent_region(), op.parent_op()
-        if isinstance(op, scf.IndexSwitchOp):
-            names = op.attributes.get(CASE_LAYERS)
-            for case, name in zip(op.case_regions, _strings(names), strict=False):
+        region = op.parent_region()
+        op = None if region is None else region.parent
+        if type(op) is scf.IndexSwitchOp:
+            names = _items(op.attributes.get(CASE_LAYERS))
+            for case, name in zip(op.regions[1:], names, strict=False):
                 if case is region:
-                    return name
+                    return text_of(name)
     return None
 
 
-def _strings(attribute: object) -> list[str | None]:
-    if not isinstance(attribute, ArrayAttr):
-        return []
-    return [text_of(item) for item in attribute]
+def _items(attribute: object) -> Sequence[Attribute]:
+    return attribute.data if isinstance(attribute, ArrayAttr) else ()
 
 
 def _place_in_file(location: Attribute) -> FileLineColLoc | None:

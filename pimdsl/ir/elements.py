@@ -6,6 +6,7 @@ rounding is not modelled, so it takes as many bytes as those do: one, on an 8-bi
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith, tensor
@@ -28,10 +29,10 @@ from pimdsl.target.integers import LEAST_BITS, MOST_BITS, bytes_for, integer_ran
 
 
 def is_element(element: Attribute) -> bool:
-    if isinstance(element, IntegerType):
+    if type(element) is IntegerType:
         is_signless = element.signedness.data == Signedness.SIGNLESS
         return is_signless and LEAST_BITS <= element.bitwidth <= MOST_BITS
-    return element == f32
+    return element is f32 or element == f32
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,14 @@ def integer(bits: int) -> IntegerType:
 
 def element_of(value: SSAValue | Attribute) -> Attribute:
     """The element type of a tensor or a memref. A scalar is its own element."""
-    own = value.type if isinstance(value, SSAValue) else value
-    if isinstance(own, TensorType | MemRefType):  # much quicker than the general test
+    own: Any = getattr(value, "type", value)
+    if type(own) in (TensorType, MemRefType):  # much quicker than the general test
         return own.element_type
     return own.get_element_type() if isinstance(own, ContainerType) else own
 
 
 def is_integer(value: SSAValue | Attribute) -> bool:
-    return isinstance(element_of(value), IntegerType)
+    return type(element_of(value)) is IntegerType
 
 
 def width_of(value: SSAValue | Attribute) -> int:
@@ -104,7 +105,7 @@ def scalar_attr(number: float, element: Attribute) -> FloatAttr | IntegerAttr:
 def is_index_table(value: SSAValue) -> bool:
     """Whether it is a constant from which `tensor.extract` takes indices, and nothing else."""
     return (
-        isinstance(value.owner, arith.ConstantOp)
+        type(value.owner) is arith.ConstantOp
         and element_of(value) != f32
         and all(isinstance(use.operation, tensor.ExtractOp) for use in value.uses)
     )

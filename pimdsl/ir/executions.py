@@ -7,7 +7,7 @@ an element for each. Verifiers, the scheduler and codegen all read rolled IR thi
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,13 +34,16 @@ from pimdsl.ir.boxes import ranks_within
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.integers import INTEGER_OPS, integer_result
 from pimdsl.ir.limits import MOST_INSTRUCTIONS, WAY_OUT
-from pimdsl.ir.shapes import ceil_div, is_static, shape_of
-from pimdsl.ir.syntax import Ints, ints_of
+from pimdsl.ir.shapes import ceil_div, shape_of
+from pimdsl.ir.syntax import Ints
+from pimdsl.ir.walking import ops_of
 
 Index = SSAValue | int
 
 CONTROL_FLOW = (scf.ForOp, scf.IfOp, scf.IndexSwitchOp)
 """The ops with regions that a core can run."""
+
+_ARITHMETIC = {*INTEGER_OPS, arith.SelectOp, affine.ApplyOp}
 
 
 class GivesIndices:
@@ -78,33 +81,31 @@ class Frame:
 
     def __call__(self, index: Index) -> Ints:
         """The value of `index` in each execution."""
-        if index not in self._known:
-            self._learn(index)
-        return self._known[index]
+        if (known := self._known.get(index)) is not None:
+            return known
+        if isinstance(index, int):
+            return self._known.setdefault(index, self._repeated(index))
+        return self._learn(index)
 
-    def _learn(self, index: Index) -> None:
-        pending = [index]  # a chain of index ops can be longer than Python's stack is deep
+    def _learn(self, value: SSAValue) -> Ints:
+        pending = [value]  # a chain of index ops can be longer than Python's stack is deep
         while pending:
-            if (last := pending[-1]) in self._known:
-                pending.pop()
-            elif isinstance(last, int):
-                self._known[last] = self._repeated(last)
-            elif missing := [each for each in self._needs(last) if each not in self._known]:
+            if missing := [each for each in self._needs(pending[-1]) if each not in self._known]:
                 pending += reversed(missing)
-            else:
+            elif (last := pending.pop()) not in self._known:
                 self._known[last] = self._evaluate(last)
+        return self._known[value]
 
-    def _needs(self, value: SSAValue) -> Sequence[Index]:
-        """The indices from which this frame works out `value`."""
-        op = value.owner
-        if isinstance(op, Block) or (op.parent is not self.block and self.parent is not None):
+    def _needs(self, value: SSAValue) -> Sequence[SSAValue]:
+        """The values from which this frame works out `value`."""
+        op: Any = value.owner
+        if type(op) is Block or (op.parent is not self.block and self.parent is not None):
             return ()
-        if isinstance(op, tensor.ExtractOp):
-            return op.indices
-        if isinstance(op, tensor.DimOp):
-            return [op.index, *sizes_of(op.source)]
-        is_arithmetic = type(op) in INTEGER_OPS or isinstance(op, arith.SelectOp | affine.ApplyOp)
-        return op.operands if is_arithmetic or isinstance(op, GivesIndices) else ()
+        if type(op) in _ARITHMETIC or isinstance(op, GivesIndices):
+            return op.operands
+        if type(op) is tensor.DimOp:
+            return [op.index, *(each for each in sizes_of(op.source) if not isinstance(each, int))]
+        return op.indices if type(op) is tensor.ExtractOp else ()
 
     def _repeated(self, number: int) -> Ints:
         """As `np.broadcast_to` would give it, in a tenth of the time."""
@@ -117,8 +118,8 @@ class Frame:
 
     def _evaluate(self, value: SSAValue) -> Ints:
         op = value.owner
-        if type(op) is arith.ConstantOp and isinstance(op.value, IntegerAttr):
-            number = op.value.value.data
+        if type(op) is arith.ConstantOp and isinstance(constant := op.value, IntegerAttr):
+            number = constant.value.data
             return self(number & 1 if value.type == i1 else number)
         block = op if type(op) is Block else op.parent
         if block is not self.block and self.parent is not None:
@@ -137,8 +138,9 @@ class Frame:
             return op.indices_in(self, value.index)
         if isinstance(op, affine.ApplyOp):
             operands = [self(operand) for operand in op.operands]
-            dims = op.map.data.num_dims
-            return _affine(op, op.map.data.results[0], operands[:dims], operands[dims:])
+            function = op.map.data
+            dims = function.num_dims
+            return _affine(op, function.results[0], operands[:dims], operands[dims:])
         if isinstance(op, tensor.ExtractOp):
             table = getattr(op.tensor.owner, "value", None)
             if isinstance(table, DenseIntOrFPElementsAttr):
@@ -156,7 +158,7 @@ class Frame:
         """What `op` reads from a table in each execution."""
         positions = tuple(map(self, indices))
         for along, size in zip(positions, table.shape, strict=True):
-            if self.count and (along.min() < 0 or along.max() >= size):
+            if not all_below(along, size):
                 bad = self.stacked(indices)[np.argmax((along < 0) | (along >= size))]
                 raise IRError(op, f"reads {bad.tolist()}, which is outside its table")
         return table[positions]
@@ -181,7 +183,7 @@ class Frame:
         else:
             masks = [np.ones(self.count, bool)] * len(op.regions)
         return [
-            Frame(block, self, np.flatnonzero(mask))
+            Frame(block, self, mask.nonzero()[0])
             for region, mask in zip(op.regions, masks, strict=True)
             for block in region.blocks
         ]
@@ -194,13 +196,22 @@ class Frame:
         if trips.sum(dtype=float) > MOST_INSTRUCTIONS:
             cause = f"runs more than {MOST_INSTRUCTIONS:,} times, which is the limit"
             raise IRError(loop, f"{cause}; {WAY_OUT}")
-        rows = np.repeat(np.arange(self.count), trips)
+        rows = np.arange(self.count).repeat(trips)
         counter = first[rows] + ranks_within(trips) * step[rows]
-        return Frame(loop.body.block, self, rows, {loop.body.block.args[0]: counter})
+        body = loop.body.block
+        return Frame(body, self, rows, {body.args[0]: counter})
+
+    def around(self, op: Operation) -> "Frame":
+        """The frame that an op inside this block runs in. No other frame is worked out."""
+        if op.parent is self.block:
+            return self
+        parent = op.parent_op()
+        assert parent is not None
+        return next(own for own in self.around(parent).children(parent) if own.block is op.parent)
 
     def walk(self) -> Iterator[tuple[Operation, "Frame"]]:
         """Each op in the block, at any depth, with the frame that it runs in."""
-        for op in self.block.ops:
+        for op in ops_of(self.block):
             yield op, self
             for child in self.children(op):
                 yield from child.walk()
@@ -211,8 +222,13 @@ class Frame:
         return self(sizes[0]) if len(sizes) == 1 else self.stacked(sizes).prod(axis=1)
 
 
+def all_below(numbers: Ints, end: int) -> bool:
+    """Whether all lie in `range(end)`. Read as unsigned, a negative number is too large."""
+    return not len(numbers) or int(numbers.view(np.uint64).max()) < end
+
+
 def _require_width(value: OpResult, numbers: Ints) -> None:
-    if isinstance(value.type, IntegerType) and (bits := value.type.bitwidth) < 64:
+    if type(value.type) is IntegerType and (bits := value.type.bitwidth) < 64:
         lowest, end = (0, 2) if bits == 1 else (-(1 << bits - 1), 1 << bits - 1)
         if ((numbers < lowest) | (numbers >= end)).any():
             raise IRError(value.op, f"overflows {value.type}; compute with index")
@@ -250,14 +266,34 @@ class Box(NamedTuple):
 
 def box_of(op: Operation) -> Box:
     """The box of a slice, a subview or a `parallel_insert_slice`."""
-    return Box(*(_mixed_list(op, name) for name in Box._fields))
+    lists = [op.properties[name].data.data for name in _BOX_PROPERTIES]  # pyright: ignore
+    if (found := _static_box(*lists)) is None:
+        raise IRError(op, "needs an operand for each of its dynamic offsets, sizes and strides")
+    (offsets, sizes, strides), gaps = found
+    box = Box(list(offsets), list(sizes), list(strides))
+    if gaps:
+        for (part, axis), value in zip(gaps, tuple(op.operands)[-len(gaps) :], strict=True):
+            box[part][axis] = value
+    return box
 
 
-def _mixed_list(op: Operation, name: str) -> list[Index]:
-    static = ints_of(getattr(op, f"static_{name}")).tolist()
-    if DYNAMIC_INDEX not in static:
-        return static
-    return get_dynamic_index_list(static, getattr(op, name), DYNAMIC_INDEX)
+_BOX_PROPERTIES = ("operandSegmentSizes", "static_offsets", "static_sizes", "static_strides")
+
+
+@lru_cache(4096)
+def _static_box(
+    segments: bytes, *lists: bytes
+) -> tuple[list[list[int]], list[tuple[int, int]]] | None:
+    """The three lists, and the places in them that the op's last operands fill, if those suffice.
+
+    Boxes come in few shapes, and xDSL's named operands are slow to read.
+    """
+    static = [np.frombuffer(each, "<i8").tolist() for each in lists]
+    counts = [numbers.count(DYNAMIC_INDEX) for numbers in static]
+    if counts != np.frombuffer(segments, "<i4")[-3:].tolist():
+        return None
+    places = ((part, axis) for part, numbers in enumerate(static) for axis in range(len(numbers)))
+    return static, [(part, axis) for part, axis in places if static[part][axis] == DYNAMIC_INDEX]
 
 
 def require_box_inside(op: Operation, frame: Frame, whole: SSAValue) -> None:
@@ -277,15 +313,15 @@ def require_box_inside(op: Operation, frame: Frame, whole: SSAValue) -> None:
 
 def sizes_of(value: SSAValue) -> list[Index]:
     """The size of each axis: a number, or the index that an op was given for it."""
-    while not is_static(value):
+    while min(shape := shape_of(value), default=0) < 0:
         op = value.owner if isinstance(value.owner, Operation) else value.owner.parent_op()
         assert op is not None
         if op is value.owner and (dynamic := _dynamic_sizes(op)):
-            return get_dynamic_index_list(shape_of(value), dynamic, DYNAMIC_INDEX)
+            return get_dynamic_index_list(shape, dynamic, DYNAMIC_INDEX)
         if (model := _same_sized(op, value)) is None:
             raise IRError(op, f"the size of its {value.type} is not known; give it a static shape")
         value = model
-    return list(shape_of(value))
+    return list(shape)
 
 
 def _dynamic_sizes(op: Operation) -> Sequence[SSAValue]:

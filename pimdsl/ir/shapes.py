@@ -15,7 +15,7 @@ Shape = tuple[int, ...]
 
 def shape_of(value: SSAValue | Attribute) -> Shape:
     shaped: Any = getattr(value, "type", value)  # `isinstance` is slow on xDSL's abstract classes
-    return shaped.get_shape()
+    return tuple([size.data for size in shaped.shape.data])
 
 
 def size_of(value: SSAValue | Attribute) -> int:

@@ -26,12 +26,22 @@ INT_LIST = DenseArrayBase.constr(i64)
 _T = TypeVar("_T")
 _SHORTEST_RUN = 4
 _LONGEST_LIST = 1 << 26
+_SHORT_LIST_BYTES = 64
+"""Lists with a number for each axis recur, and are worth building once."""
 _FLOAT_LIMIT = 2**128 - 2**103
 """The smallest number that rounds to infinity."""
 
 
 def int_list(values: ArrayLike) -> IntList:
-    return DenseArrayBase(i64, BytesAttr(np.asarray(values, "<i8").tobytes()))
+    data = np.asarray(values, "<i8").tobytes()
+    return (_short_list if len(data) <= _SHORT_LIST_BYTES else _list)(data)
+
+
+def _list(data: bytes) -> IntList:
+    return DenseArrayBase(i64, BytesAttr(data))
+
+
+_short_list = lru_cache(4096)(_list)
 
 
 def ints_of(attribute: IntList) -> Ints:

@@ -1,6 +1,6 @@
 """Listing the ops of large IR."""
 
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 
 
 def ops_inside(root: Operation) -> list[Operation]:
@@ -10,12 +10,23 @@ def ops_inside(root: Operation) -> list[Operation]:
     return found
 
 
+def ops_of(block: Block) -> list[Operation]:
+    """As `list(block.ops)`, which goes through them twice, and slowly."""
+    found, op = list[Operation](), block.first_op
+    while op is not None:
+        found.append(op)
+        op = op.next_op
+    return found
+
+
 def _collect(root: Operation, found: list[Operation]) -> None:
     for region in root.regions:
-        for block in region.blocks:
+        block = region.first_block
+        while block is not None:
             op = block.first_op
             while op is not None:
                 found.append(op)
                 if op.regions:
                     _collect(op, found)
                 op = op.next_op
+            block = block.next_block

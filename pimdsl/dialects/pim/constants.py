@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import (
     StringAttr,
     i32,
 )
-from xdsl.ir import Attribute, Data, ParametrizedAttribute, SSAValue
+from xdsl.ir import Attribute, Data, Operation, ParametrizedAttribute, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_attr_definition,
@@ -267,6 +267,9 @@ def is_constant(value: SSAValue) -> bool:
     return isinstance(value.owner, ConstantBase | arith.ConstantOp)
 
 
+_INDEX = IndexType()
+
+
 def _holds(attribute: DenseIntOrFPElementsAttr[Any], element: Attribute) -> bool:
     return attribute.get_element_type() == element
 
@@ -311,14 +314,15 @@ class LookupOp(IRDLOperation, GivesIndices):
     traits = traits_def(Pure())
 
     def __init__(self, row: SSAValue, table: ArrayLike):
-        super().__init__(
+        Operation.__init__(  # half the cost of IRDL's general constructor
+            self,
             operands=[row],
             properties={"table": table_attr(table)},
-            result_types=[[IndexType()] * np.shape(table)[1]],
+            result_types=[_INDEX] * np.shape(table)[1],
         )
 
     def indices_in(self, frame: Frame, result: int) -> Ints:
-        return frame.element(self, table_of(self.table)[:, result], [self.row])
+        return frame.element(self, table_of(self.table)[:, result], self.operands)
 
     def verify_(self) -> None:
         require_table(self.table, len(self.columns))

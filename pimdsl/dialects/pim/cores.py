@@ -46,7 +46,7 @@ def _memref_type(shape: tuple[int, ...], element: Attribute, space: str) -> MemR
 
 
 def space_of(value: SSAValue | Attribute) -> str | None:
-    buffer = value.type if isinstance(value, SSAValue) else value
+    buffer = getattr(value, "type", value)
     if isinstance(buffer, MemRefType) and isinstance(buffer.memory_space, StringAttr):
         return buffer.memory_space.data
     return None

@@ -112,9 +112,11 @@ class DestinationOp(IRDLOperation, Bufferizable):
         self.verify_elements()
 
     def usage(self, operand: int) -> Usage:
-        if operand < (len(self.inputs) if self.INPUTS is None else self.INPUTS):
+        inputs = len(self.inputs) if self.INPUTS is None else self.INPUTS
+        if operand < inputs:
             return _ELEMENTWISE if self.ELEMENTWISE else self.INPUT
-        writes_a_range = self.indices and not self.COMMUNICATES
+        has_indices = len(self.operands) > inputs + 1
+        writes_a_range = has_indices and not self.COMMUNICATES
         return _UPDATED if writes_a_range else _OVERWRITTEN
 
     def print(self, printer: Printer) -> None:

@@ -3,7 +3,7 @@
 1. `forwarding` rewrites the tensor IR, so that values are built where they will end up.
 2. `analysis` gives each tensor a view of a buffer, and changes nothing. Each op says what it reads,
    writes and aliases (`Bufferizable`, or a model in `models`), and `operands` decides from that.
-3. `patterns` carry out the decisions.
+3. `patterns` carry out the decisions, and then the ops on tensors are erased.
 """
 
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.ir import Attribute
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import Rewriter
 
 from pimdsl.analysis.accesses import cores_of
 from pimdsl.analysis.stage_guard import works_on
@@ -24,7 +25,7 @@ from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import element_of, is_data
 from pimdsl.ir.shapes import is_static, shape_of
 from pimdsl.transforms.bufferize_pim.analysis import analyze, works_on_tensors
-from pimdsl.transforms.bufferize_pim.assignment import FunctionBuffers
+from pimdsl.transforms.bufferize_pim.assignment import BufferAssignment, FunctionBuffers
 from pimdsl.transforms.bufferize_pim.emitter import MEMCPY_OPS, CoreEmitters
 from pimdsl.transforms.bufferize_pim.forwarding import (
     BuildInCarriedValue,
@@ -108,3 +109,16 @@ class BufferizePimPass(ModulePass):
         emitters = CoreEmitters(core, notes, self.memcpy_op)
         patterns = [pattern(notes.decisions, emitters) for pattern in PATTERNS]
         apply_patterns(core, [ComposeIndices(notes.kept, emitters), *patterns], repeat=False)
+        _erase_replaced(notes)
+
+
+def _erase_replaced(notes: BufferAssignment) -> None:
+    """Going backwards, an op has lost its users by its turn, so that no use has to be replaced.
+
+    Only a constant may still have one.
+    """
+    for op in reversed(notes.replaced):
+        if not any(result.first_use for result in op.results):
+            Rewriter.erase_op(op)
+    for argument in reversed(notes.carried):  # erasing one renumbers all behind it
+        argument.block.erase_arg(argument)

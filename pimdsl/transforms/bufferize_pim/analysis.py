@@ -14,6 +14,7 @@ from pimdsl.dialects.pim.cores import CoreBase
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import is_data
 from pimdsl.ir.shapes import is_static
+from pimdsl.ir.walking import ops_of
 from pimdsl.transforms.bufferize_pim.assignment import (
     BufferAssignment,
     Copy,
@@ -41,22 +42,32 @@ def works_on_tensors(op: Operation) -> bool:
 
 def _analyze_block(block: Block, notes: BufferAssignment) -> Operation:
     """Decides on all but the terminator, and gives that."""
-    *ops, end = block.ops
+    *ops, end = ops_of(block)
     for op in ops:
         if _needs_no_op(op, notes):
-            continue
-        if isinstance(op, scf.ForOp):
-            _analyze_loop(op, notes)
-        elif isinstance(op, scf.IfOp | scf.IndexSwitchOp):
-            _analyze_branches(op, notes)
-        elif op.regions or works_on_tensors(op):
-            _bind_results(op, _place_operands(op, notes), notes)
+            notes.replaced.append(op)
+        elif not op.regions and not works_on_tensors(op):
+            _keep(op, notes)
         else:
-            notes.kept.add(op)
-            is_buffer = type(op) in _BUFFERS and isinstance(op.results[0].type, MemRefType)
-            if is_buffer and (view := memref_view(op, notes)):
-                notes.views[op.results[0]] = view
+            notes.replaced.append(op)
+            _analyze_op(op, notes)
     return end
+
+
+def _keep(op: Operation, notes: BufferAssignment) -> None:
+    notes.kept.add(op)
+    is_buffer = type(op) in _BUFFERS and isinstance(op.results[0].type, MemRefType)
+    if is_buffer and (view := memref_view(op, notes)):
+        notes.views[op.results[0]] = view
+
+
+def _analyze_op(op: Operation, notes: BufferAssignment) -> None:
+    if type(op) is scf.ForOp:
+        _analyze_loop(op, notes)
+    elif type(op) is scf.IfOp or type(op) is scf.IndexSwitchOp:
+        _analyze_branches(op, notes)
+    else:
+        _bind_results(op, _place_operands(op, notes), notes)
 
 
 def _needs_no_op(op: Operation, notes: BufferAssignment) -> bool:
@@ -74,7 +85,7 @@ def _needs_no_op(op: Operation, notes: BufferAssignment) -> bool:
         notes.linears[op.result] = linear
         return True
     if type(op) is tensor.EmptyOp:
-        return not op.tensor.uses
+        return not op.results[0].uses
     is_constant = type(op) in (arith.ConstantOp, pim.ConstantOp)
     return is_constant and not isinstance(op.results[0].type, MemRefType)
 
@@ -102,6 +113,7 @@ def _analyze_loop(op: scf.ForOp, notes: BufferAssignment) -> None:
     if not all(map(is_data, op.iter_args)):
         raise IRError(op, "can carry only tensors; derive indices from its counter")
     homes, carried = _place_operands(op, notes), op.body.block.args[1:]
+    notes.carried += carried
     with notes.nested_block():
         for argument, home in zip(carried, homes, strict=True):
             notes.bind(argument, home)
@@ -127,7 +139,8 @@ def _analyze_branches(op: scf.IfOp | scf.IndexSwitchOp, notes: BufferAssignment)
 
 def _homes(op: Operation, ends: Sequence[Operation], notes: BufferAssignment) -> list[View]:
     """A place for each result: if possible, one where most branches have left it already."""
-    yielded = [[notes.view(end.operands[r.index], end) for end in ends] for r in op.results]
+    by_branch = ([notes.view(value, end) for value in end.operands] for end in ends)
+    yielded = list(zip(*by_branch, strict=True))
     homes = {
         index: views[0]
         for index, views in enumerate(yielded)

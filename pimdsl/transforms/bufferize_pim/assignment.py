@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import MemRefType
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, SSAValue
 
 from pimdsl.analysis.accesses import frame_of
 from pimdsl.building.linear import Linear
@@ -28,7 +28,7 @@ class Copy(NamedTuple):
     dest: View
 
 
-@dataclass
+@dataclass(slots=True)
 class Decision:
     """What the analysis has found for one op, and a pattern will carry out."""
 
@@ -60,6 +60,9 @@ class BufferAssignment:
         self.decisions: defaultdict[Operation, Decision] = defaultdict(Decision)
         self.kept: set[Operation] = set()
         """The ops that have no tensors, and so need no decision."""
+        self.replaced: list[Operation] = []
+        """All others, but for terminators."""
+        self.carried: list[BlockArgument] = []
         self._function, self._conflicts, self._root = function, Conflicts(core), frame_of(core)
         self._scopes: list[dict[SSAValue, list[SSAValue]]] = [{}]
         """For each block that has been entered: its tensors that may be live, by buffer."""
@@ -74,11 +77,7 @@ class BufferAssignment:
 
     def frame(self, op: Operation) -> Frame:
         """The executions of an op."""
-        if op.parent is self._root.block:
-            return self._root
-        parent = op.parent_op()
-        assert parent is not None
-        return next(own for own in self.frame(parent).children(parent) if own.block is op.parent)
+        return self._root.around(op)
 
     def view(self, value: SSAValue, user: Operation) -> View:
         if (view := self.views.get(value)) is not None:
@@ -115,7 +114,7 @@ class BufferAssignment:
     def bind(self, value: SSAValue, view: View) -> None:
         self.views[value] = view
         earlier = self._scopes[-1].get(view.buffer, [])
-        if isinstance(op := value.owner, Operation):
+        if earlier and isinstance(op := value.owner, Operation):
             earlier = [x for x in earlier if self._conflicts.outlives(x, op)]
         self._scopes[-1][view.buffer] = [*earlier, value]
 

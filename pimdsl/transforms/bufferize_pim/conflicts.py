@@ -5,11 +5,12 @@ from xdsl.ir import Block, Operation, SSAValue, Use
 
 from pimdsl.analysis.liveness import Positions
 from pimdsl.dialects.pim.bufferizable import Bufferizable
+from pimdsl.ir.executions import box_of
 from pimdsl.transforms.bufferize_pim.views import View, slice_key
 
 
 def is_undefined(value: SSAValue) -> bool:
-    return isinstance(value.owner, tensor.EmptyOp)
+    return type(value.owner) is tensor.EmptyOp
 
 
 class Conflicts:
@@ -35,13 +36,15 @@ class Conflicts:
 
     def outlives(self, value: SSAValue, op: Operation) -> bool:
         """Whether a value of the same block is read inside `op` or after it."""
-        return any(at > self._positions.first[op] for at, _ in self._reads_of(value))
+        now = self._positions.first[op]
+        return any(at > now for at, _ in self._reads_of(value))
 
     def _reads_of(self, value: SSAValue) -> list[tuple[int, Use]]:
-        if value not in self._reads:
+        if (reads := self._reads.get(value)) is None:
             uses = () if is_undefined(value) else filter(_reads, value.uses)
-            self._reads[value] = [(self._positions.first[use.operation], use) for use in uses]
-        return self._reads[value]
+            reads = [(self._positions.first[use.operation], use) for use in uses]
+            self._reads[value] = reads
+        return reads
 
     def _surroundings(self, value: SSAValue, writer: Operation) -> tuple[range, list[range]]:
         """The outermost loop that repeats the writer but not the value; the branches not taken."""
@@ -52,7 +55,7 @@ class Conflicts:
             assert block is not None and block.last_op is not None
             parent = block.parent_op()
             assert parent is not None
-            if isinstance(parent, scf.ForOp):
+            if type(parent) is scf.ForOp:
                 repeated = range(first[parent] + 1, last[parent] + 1)
             else:
                 skipped.append(range(last[block.last_op] + 1, last[parent] + 1))
@@ -68,7 +71,7 @@ def _reads(use: Use) -> bool:
 def _replaces(use: Use, view: View, written: View) -> bool:
     """Whether the use is an insertion that covers all that was written."""
     op = use.operation
-    if not written.path or not isinstance(op, tensor.InsertSliceOp) or use.index != 1:
+    if not written.path or type(op) is not tensor.InsertSliceOp or use.index != 1:
         return False
-    covered = (*view.path, slice_key(op, op.operands[1]))
+    covered = (*view.path, slice_key(box_of(op), op.operands[1]))
     return written.path[: len(covered)] == covered

@@ -14,6 +14,7 @@ from pimdsl.building.rewriting import move, set_operand
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.bufferizable import Bufferizable
 from pimdsl.ir.elements import is_data
+from pimdsl.ir.executions import box_of
 from pimdsl.ir.shapes import is_static, shape_of
 from pimdsl.ir.syntax import segment_sizes
 from pimdsl.transforms.bufferize_pim.conflicts import is_undefined
@@ -24,7 +25,7 @@ class SplitEmptyTensor(RewritePattern):
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: tensor.EmptyOp, rewriter: PatternRewriter) -> None:
-        if op.parent is None or not op.tensor.has_more_than_one_use():
+        if op.parent is None or not op.results[0].has_more_than_one_use():
             return
         uses = sorted(op.tensor.uses, key=lambda use: use.index)
         users = {use.operation for use in uses}
@@ -44,15 +45,15 @@ def _earlier_state(value: OpResult) -> int | None:
     if isinstance(op := value.op, Bufferizable):
         tensors = (index for index, operand in enumerate(op.operands) if is_data(operand))
         return next((index for index in tensors if op.usage(index).alias == value.index), None)
-    if isinstance(op, scf.ForOp):
+    if type(op) is scf.ForOp:
         return len(op.operands) - len(op.results) + value.index
-    return 1 if isinstance(op, tensor.InsertSliceOp) else None
+    return 1 if type(op) is tensor.InsertSliceOp else None
 
 
 def _first_write(value: SSAValue, block: Block | None) -> Use | None:
     """Where a block starts to work on the tensor of which `value` is a later state."""
     first = None
-    while isinstance(value, OpResult) and value.op.parent is block:
+    while type(value) is OpResult and value.op.parent is block:
         if (index := _earlier_state(value)) is not None:
             value = _operand(first := Use(value.op, index))
         elif isinstance(value.op, RESHAPES) and is_static(value):
@@ -90,7 +91,7 @@ class BuildInSlice(RewritePattern):
     def match_and_rewrite(self, op: tensor.InsertSliceOp, rewriter: PatternRewriter) -> None:
         source, dest, *_ = op.operands
         write = _first_write(source, op.parent) if is_data(source) else None
-        if write is None or op.static_strides.get_values() != (1,):
+        if write is None or box_of(op).strides != [1]:
             return
         start, user = _operand(write), write.operation
         # A loop that starts from part of another tensor has to copy that somewhere anyway.
@@ -110,8 +111,8 @@ class BuildInSlice(RewritePattern):
 
 def _window(op: tensor.InsertSliceOp) -> Operation:
     """The slice that an insertion replaces. xDSL's constructor would be much slower."""
-    counts = (1, len(op.offsets), len(op.sizes), len(op.strides))
-    properties = op.properties | segment_sizes(*counts)
+    counts = (sum(not isinstance(index, int) for index in each) for each in box_of(op))
+    properties = op.properties | segment_sizes(1, *counts)
     source, *others = op.operands
     return tensor.ExtractSliceOp.create(
         operands=others, result_types=[source.type], properties=properties
@@ -131,8 +132,9 @@ class BuildInCarriedValue(RewritePattern):
         if not all(map(is_data, op.results)):
             return
         ends = [end for region in op.regions for block in region.blocks if (end := block.last_op)]
+        yielded = [tuple(end.operands) for end in ends]
         for index in (result.index for result in op.results if is_static(result)):
-            values = [end.operands[index] for end in ends]
+            values = [each[index] for each in yielded]
             if isinstance(op, scf.ForOp):
                 current = op.body.block.args[1 + index]
             elif (current := next(filter(_is_carried, values), None)) is None:

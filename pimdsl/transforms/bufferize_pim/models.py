@@ -113,6 +113,11 @@ def _box(
 ) -> View:
     """Where the box of `op` lies, if `whole` lies in `view`."""
     box = box_of(op)
+    path = (*view.path, slice_key(box, whole))
+    if box.strides == [1] and shape_of(part):  # the usual case: a range of a vector
+        (offset,), (size,), (stride,) = box.offsets, box.sizes, view.strides
+        start = view.offset + notes.linear(offset) * stride
+        return View(view.buffer, start, (notes.linear(size),), view.strides, path)
     offsets, sizes, steps = (list(map(notes.linear, indices)) for indices in box)
     if any(step.terms for step in steps):
         raise IRError(op, "needs static strides")
@@ -124,7 +129,7 @@ def _box(
         sum(map(Linear.__mul__, offsets, view.strides), view.offset),
         tuple(sizes[axis] for axis in kept),
         tuple(view.strides[axis] * steps[axis].constant for axis in kept),
-        (*view.path, slice_key(op, whole)),
+        path,
     )
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from xdsl.dialects import scf, tensor
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
-from pimdsl.building.emitter import INDEX, RESHAPES
-from pimdsl.building.rewriting import set_operand
+from pimdsl.building.emitter import RESHAPES, for_op
+from pimdsl.building.rewriting import TypedPattern, set_operand
 from pimdsl.dialects import pim
 from pimdsl.dialects.pim.bufferizable import Bufferizable
 from pimdsl.dialects.pim.movement import CopyOp
@@ -22,8 +22,8 @@ from pimdsl.transforms.bufferize_pim.views import View
 
 
 @dataclass
-class BufferizeOp(RewritePattern):
-    """Emits an op's buffers, its copies and its work, and puts buffers in place of its results.
+class BufferizeOp(TypedPattern):
+    """Emits an op's buffers, its copies and its work, in front of the op, which is erased later.
 
     The ops of a core must come in program order, as they share the indices that are in scope.
     """
@@ -36,18 +36,17 @@ class BufferizeOp(RewritePattern):
     @abstractmethod
     def lower(self, op: Any, emit: BufferEmitter, decision: Decision) -> None: ...
 
-    def matches(self, op: Operation) -> bool:
-        return isinstance(op, self.OP)
+    @classmethod
+    def matches(cls, op_type: type[Operation]) -> bool:
+        return issubclass(op_type, cls.OP)
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        if op not in self.decisions or not self.matches(op):
+        if not self.matches(type(op)) or (decision := self.decisions.get(op)) is None:
             return
-        decision, previous = self.decisions.pop(op), op.prev_op
-        emit = self.emitters.before(op, rewriter)
+        previous, emit = op.prev_op, self.emitters.before(op, rewriter)
         emit.prepare(decision)
         self.lower(op, emit, decision)
         _pass_on_origin(op, previous)
-        rewriter.replace(op, [], [view.buffer for view in decision.results])
 
 
 def _pass_on_origin(old: Operation, previous: Operation | None) -> None:
@@ -63,7 +62,7 @@ def _pass_on_origin(old: Operation, previous: Operation | None) -> None:
 class BufferizeView(BufferizeOp):
     """An op that only names a buffer or a part of it leaves nothing: its users know the place."""
 
-    OP = (tensor.ExtractSliceOp, tensor.EmptyOp, tensor.CastOp, *RESHAPES)
+    OP = (tensor.ExtractSliceOp, tensor.EmptyOp, tensor.CastOp, tensor.DimOp, *RESHAPES)
 
     def lower(self, op: Operation, emit: BufferEmitter, decision: Decision) -> None:
         pass
@@ -120,9 +119,10 @@ class BufferizeConcat(BufferizeOp):
 class BufferizeInstruction(BufferizeOp):
     """Any other `Bufferizable` op stays what it is, with memrefs for its tensors."""
 
-    def matches(self, op: Operation) -> bool:
+    @classmethod
+    def matches(cls, op_type: type[Operation]) -> bool:
         becomes_copies = (CopyOp, pim.VMvOp, pim.TransposeOp, pim.BroadcastOp, pim.ConcatOp)
-        return isinstance(op, Bufferizable) and not isinstance(op, becomes_copies)
+        return issubclass(op_type, Bufferizable) and not issubclass(op_type, becomes_copies)
 
     def lower(self, op: Any, emit: BufferEmitter, decision: Decision) -> None:
         memrefs, vectors = dict[int, SSAValue](), list[tuple[View, SSAValue]]()
@@ -138,19 +138,20 @@ class BufferizeInstruction(BufferizeOp):
         emit.insert(type(op).create(operands=operands, properties=dict(op.properties)))
 
 
+def _take_regions(op: Operation, rewriter: PatternRewriter) -> list[Region]:
+    regions = list(map(rewriter.move_region_contents_to_new_regions, op.regions))
+    rewriter.notify_op_modified(op)
+    return regions
+
+
 class BufferizeLoop(BufferizeOp):
     """A loop carries nothing, as its body finds each tensor in its home."""
 
     OP = scf.ForOp
 
     def lower(self, op: scf.ForOp, emit: BufferEmitter, decision: Decision) -> None:
-        carried = list(zip(op.body.block.args[1:], decision.results, strict=True))
-        for argument, home in reversed(carried):  # erasing one renumbers all behind it
-            emit.rewriter.replace_all_uses_with(argument, home.buffer)
-            emit.rewriter.erase_block_argument(argument)
-        first, end, step = map(emit.operand, (op.lb, op.ub, op.step))
-        body = emit.rewriter.move_region_contents_to_new_regions(op.body)
-        emit.insert(scf.ForOp(first, end, step, [], body))
+        limits = [emit.operand(each) for each in tuple(op.operands)[:3]]
+        emit.insert(for_op(limits, [], *_take_regions(op, emit.rewriter)))
 
 
 class BufferizeBranches(BufferizeOp):
@@ -158,7 +159,7 @@ class BufferizeBranches(BufferizeOp):
 
     def lower(self, op: Operation, emit: BufferEmitter, decision: Decision) -> None:
         choice = emit.operand(op.operands[0])
-        regions = list(map(emit.rewriter.move_region_contents_to_new_regions, op.regions))
+        regions = _take_regions(op, emit.rewriter)
         emit.insert(type(op).create(operands=[choice], properties=op.properties, regions=regions))
 
 
@@ -166,7 +167,8 @@ class BufferizeYield(BufferizeOp):
     OP = scf.YieldOp
 
     def lower(self, op: scf.YieldOp, emit: BufferEmitter, decision: Decision) -> None:
-        emit.insert(scf.YieldOp.create())
+        op.operands = ()
+        emit.rewriter.notify_op_modified(op)
 
 
 @dataclass
@@ -181,8 +183,8 @@ class ComposeIndices(RewritePattern):
             self.ops.remove(op)
             emit = self.emitters.before(op, rewriter)
             for index, value in enumerate(op.operands):
-                if value.type == INDEX:
-                    set_operand(op, index, emit.operand(value), rewriter)
+                if (composed := emit.operand(value)) is not value:
+                    set_operand(op, index, composed, rewriter)
 
 
 PATTERNS = (
@@ -196,4 +198,3 @@ PATTERNS = (
     BufferizeTranspose,
     BufferizeConcat,
 )
-"""The commonest come first."""

@@ -2,19 +2,20 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import prod
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from pimdsl.building.linear import Linear
 from pimdsl.dialects.pim.cores import Space, space_of
-from pimdsl.ir.executions import box_of
+from pimdsl.ir.executions import Box
 from pimdsl.ir.shapes import Shape, dense_strides, shape_of
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class View:
+    """It is never changed, like a `Linear`."""
+
     buffer: SSAValue
     offset: Linear
     sizes: tuple[Linear, ...]
@@ -32,13 +33,16 @@ class View:
     def on_host(self) -> bool:
         return space_of(self.buffer) == Space.HOST
 
-    @cached_property
+    @property
     def length(self) -> Linear:
-        inner = prod(size.constant for size in self.sizes[1:])
-        return self.sizes[0] * inner if self.sizes else Linear(1)
+        if len(self.sizes) < 2:
+            return self.sizes[0] if self.sizes else Linear(1)
+        return self.sizes[0] * prod(size.constant for size in self.sizes[1:])
 
-    @cached_property
+    @property
     def is_contiguous(self) -> bool:
+        if self.strides == (1,):
+            return True
         axes = zip(self.sizes, self.strides, _dense(self.sizes), strict=True)
         return all(size.static == 1 or stride == dense for size, stride, dense in axes)
 
@@ -67,6 +71,8 @@ class View:
 
     def is_same(self, other: "View") -> bool:
         """Whether both name the same elements in the same order."""
+        if self is other:
+            return True
         if self.buffer is not other.buffer or _distance(self.offset, other.offset) != 0:
             return False
         if self.is_contiguous and other.is_contiguous:
@@ -78,24 +84,23 @@ class View:
             self._ends_before(other) or other._ends_before(self)
         )
 
-    @cached_property
-    def _last(self) -> Linear:
-        reaches = (size * stride for size, stride in zip(self.sizes, self.strides, strict=True))
-        return sum(reaches, self.offset + Linear(-sum(self.strides)))
-
     def _ends_before(self, other: "View") -> bool:
-        return (_distance(self._last, other.offset) or 0) > 0
+        last = self.offset + -sum(self.strides)
+        for size, stride in zip(self.sizes, self.strides, strict=True):
+            last += size * stride
+        return (_distance(last, other.offset) or 0) > 0
 
 
-def slice_key(op: Operation, whole: SSAValue) -> Hashable:
+def slice_key(box: Box, whole: SSAValue) -> Hashable:
     """Equal for slices that take the same part of their tensors."""
-    return (shape_of(whole), *map(tuple, box_of(op)))
+    return (shape_of(whole), *map(tuple, box))
 
 
 def _dense(sizes: Sequence[Linear]) -> Shape:
-    return dense_strides([size.constant for size in sizes])
+    return (1,) if len(sizes) == 1 else dense_strides([size.constant for size in sizes])
 
 
 def _distance(start: Linear, end: Linear) -> int | None:
     """From one to the other, if that is static."""
-    return end.constant - start.constant if dict(start.terms) == dict(end.terms) else None
+    is_static = start.terms == end.terms or dict(start.terms) == dict(end.terms)
+    return end.constant - start.constant if is_static else None

@@ -12,6 +12,7 @@ from xdsl.dialects import arith, tensor
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.moves import Moves
+from pimdsl.building.copies import copy_of
 from pimdsl.building.emitter import INDEX, RESHAPES, Emitter
 from pimdsl.building.linear import Linear
 from pimdsl.building.moves import Chunk, for_each_chunk
@@ -19,6 +20,7 @@ from pimdsl.dialects import spatial
 from pimdsl.ir.elements import is_data
 from pimdsl.ir.shapes import shape_of
 from pimdsl.ir.syntax import Ints
+from pimdsl.ir.walking import ops_of
 from pimdsl.transforms.pim_merge_compute_nodes.banks import Bank
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
@@ -244,7 +246,7 @@ class Kinds:
             pool = pools[int(buffers.stream[holder[0]])]
             strip = take(emit, pool, offset, self.graph.streams[read.stream].size)
             mapper[read.value] = emit.reshape(strip, shape_of(read.value))
-        for inner in list(op.body.block.ops)[:-1]:
+        for inner in ops_of(op.body.block)[:-1]:
             _copy_op(emit, inner, mapper)
         changed: PoolValues = {}
         for write, stream, offset in zip(
@@ -266,11 +268,11 @@ def _without(moves: Moves, *columns: str) -> Moves:
 
 
 def _copy_op(emit: Emitter, op: Operation, mapper: dict[SSAValue, SSAValue]) -> None:
-    if isinstance(op, tensor.ExtractSliceOp) and op.result in mapper:
+    if type(op) is tensor.ExtractSliceOp and op.result in mapper:
         return
-    if isinstance(op, arith.ConstantOp) and op.result.type == INDEX:
+    if type(op) is arith.ConstantOp and op.result.type == INDEX:
         mapper[op.result] = emit.index(op.result)
     elif isinstance(op, RESHAPES) and min(shape_of(op.result), default=0) >= 0:
         mapper[op.result] = emit.reshape(mapper.get(op.src, op.src), shape_of(op.result))
     else:
-        emit.insert(op.clone(mapper))
+        emit.insert(copy_of(op, mapper))
