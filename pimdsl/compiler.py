@@ -16,7 +16,7 @@ from pimdsl.constants import Constants
 from pimdsl.datasets import SOURCE_TYPES, Source
 from pimdsl.dialects.pim.module import options_of
 from pimdsl.errors import PimError
-from pimdsl.ir_files.reading import new_context, read_ir
+from pimdsl.ir_files.context import new_context
 from pimdsl.program import Program
 from pimdsl.target.chip import Chip
 from pimdsl.target.fields import suggestion
@@ -166,6 +166,8 @@ def _read_module(
     model: Any, importing: dict[str, Any], settings: dict[str, Any]
 ) -> tuple[ModuleOp, bool]:
     """The module, and whether it was mapped onto a chip of its own."""
+    from pimdsl.ir_files.reading import read_ir  # with linalg's syntax, it is slow to import
+
     if importing["inputs"] or importing["outputs"]:
         raise PimError("--inputs and --outputs apply to ONNX files, not to IR")
     if importing["constants"]:

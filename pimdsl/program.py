@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike, NDArray
 
@@ -11,8 +11,6 @@ from pimdsl.arguments import require_chip_fields, require_path, require_progress
 from pimdsl.constants import Constants
 from pimdsl.datasets import Samples, Source
 from pimdsl.errors import PimError
-from pimdsl.evaluation import Evaluation, Options, evaluate
-from pimdsl.simulator.analog import CALIBRATION_RUNS, AnalogSimulator, analog_chip
 from pimdsl.simulator.engines import Progress
 from pimdsl.simulator.timing import Timing
 from pimdsl.simulator.values import ValueSimulator
@@ -23,6 +21,9 @@ from pimdsl.target.listing import Listing
 from pimdsl.target.load import load_program
 from pimdsl.target.resolve import resolve_target
 from pimdsl.target.save import save_program
+
+if TYPE_CHECKING:  # like the analog model, it is slow to import and seldom needed
+    from pimdsl.evaluation import Evaluation
 
 
 class Program:
@@ -66,6 +67,8 @@ class Program:
         require_type("analog", analog, bool, "True or False; settings go in chip_fields")
         require_chip_fields(chip_fields)
         if analog:
+            from pimdsl.simulator.analog import CALIBRATION_RUNS, AnalogSimulator, analog_chip
+
             chip = analog_chip(self.image.chip, chip_fields or {}, calibration is not None)
             if calibration is not None:
                 calibration = Samples(calibration, self.image.inputs).read_some(CALIBRATION_RUNS)
@@ -106,13 +109,15 @@ class Program:
         chip_fields: Mapping[str, object] | None = None,
         jobs: int = 1,
         progress: Progress | None = None,
-    ) -> Evaluation:
+    ) -> "Evaluation":
         """Accuracy on a data set, with latency and energy.
 
         `reference` is an ONNX file to compare with, and `constants` has the values of its inputs
         that were fixed. `scores` is the output that scores the classes. An analog evaluation is
         repeated for `seeds` seeds, from `seed` (0) on.
         """
+        from pimdsl.evaluation import Options, evaluate
+
         require_progress(progress)
         options = Options(reference, scores, analog, seed, seeds, calibration, jobs, constants)
         timing = self.time(chip_fields=chip_fields)

@@ -30,6 +30,8 @@ VIEWS = frozenset[type[Operation]](
         memref.CastOp,
     )
 )
+BLANK_OPS = (tensor.EmptyOp, memref.AllocOp, pim.SpillAreaOp)
+"""Those that make elements without a value."""
 _WITHOUT_INSTRUCTION = VIEWS | {
     *CONTROL_FLOW,
     *arith.Arith.operations,

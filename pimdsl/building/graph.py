@@ -68,6 +68,8 @@ class GraphEmitter(Emitter):
         self, source: SSAValue, offsets: Sequence[int], sizes: Sequence[int], fill: float = 0
     ) -> SSAValue:
         """A box that may reach past `source`, where it holds `fill`."""
+        if not any(offsets) and tuple(sizes) == shape_of(source):
+            return source
         shape = np.array(shape_of(source))
         low = np.maximum(np.negative(offsets), 0)
         high = np.maximum(np.add(offsets, sizes) - shape, 0)

@@ -16,6 +16,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, register_impls
 from xdsl.ir import Operation, SSAValue, Use
 
+from pimdsl.analysis.accesses import BLANK_OPS
 from pimdsl.analysis.sharding import program_ports
 from pimdsl.analysis.upstream_rules import executed_ops
 from pimdsl.dialects.pim.module import entry_function
@@ -67,8 +68,7 @@ def require_written(module: ModuleOp, *, at_any_cost: bool = False) -> None:
 
 def _is_blank(op: Operation) -> bool:
     """Whether it makes elements without a value, and some op may look at them."""
-    makes_blanks = isinstance(op, tensor.EmptyOp | memref.AllocOp | SpillAreaOp)
-    return makes_blanks and not all(map(_is_only_a_shape, op.results[0].uses))
+    return isinstance(op, BLANK_OPS) and not all(map(_is_only_a_shape, op.results[0].uses))
 
 
 def _is_only_a_shape(use: Use) -> bool:

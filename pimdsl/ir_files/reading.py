@@ -19,13 +19,13 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Operation, Region
 from xdsl.parser import AttrParser, Parser, ParserState
-from xdsl.universe import Universe
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Input, Token
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 from pimdsl.errors import PimError, first_line
 from pimdsl.files import read_file
+from pimdsl.ir_files.context import new_context
 from pimdsl.ir_files.mlir_syntax import MLIRParser
 from pimdsl.ir_files.weights import load_weights
 
@@ -36,14 +36,6 @@ _EXCERPT_REACH = 60
 
 class UnreadableIRError(PimError):
     """Text that does not parse."""
-
-
-def new_context() -> Context:
-    """A context with the dialects of xDSL and of every package that extends it."""
-    context = Context()
-    for name, factory in Universe.get_multiverse().all_dialects.items():
-        context.register_dialect(name, factory)
-    return context
 
 
 def read_ir(path: str | Path) -> ModuleOp:

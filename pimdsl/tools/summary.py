@@ -22,7 +22,6 @@ from pimdsl.tools.commands.time import wear
 from pimdsl.tools.console import Progress
 from pimdsl.tools.extensions import layers_with_extensions
 from pimdsl.transforms.pipeline import CONVERSIONS, QUANTIZE
-from pimdsl.transforms.spatial_quantize.dataflow import Dataflow
 
 _LAYERS_NAMED = 3
 
@@ -38,6 +37,8 @@ class Summary:
 
     def observe(self, pass_name: str, module: ModuleOp) -> None:
         if pass_name == CONVERSIONS[Stage.PLANS] and options_of(module).values == "integer":
+            from pimdsl.transforms.spatial_quantize.dataflow import Dataflow
+
             # One table stands for all the layers of a GELU, and is named after the last. A cut
             # before only that one would need a table for the others.
             users = Dataflow(entry_function(module)).users

@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.utils.arg_spec import ArgSpec
 
+from pimdsl.analysis.accesses import BLANK_OPS
 from pimdsl.analysis.attributes import verify_attributes
 from pimdsl.analysis.sharding import grid_around
 from pimdsl.analysis.stages import (
@@ -28,9 +29,9 @@ from pimdsl.dialects.spatial.computes import GraphOp
 from pimdsl.dialects.spatial.grids import grid_users
 from pimdsl.dialects.spatial.work import WorkOp
 from pimdsl.errors import PimError
-from pimdsl.interpreters.unwritten import require_written
 from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.shapes import size_of
+from pimdsl.ir.walking import ops_inside
 from pimdsl.transforms.pim_set_target import PimSetTargetPass
 from pimdsl.universe import UNIVERSE
 
@@ -94,7 +95,10 @@ def run_pipeline(
             observe(name, module)
 
     require_compilable(module)
-    require_written(module)
+    if any(isinstance(op, BLANK_OPS) for op in ops_inside(entry_function(module))):
+        from pimdsl.interpreters.unwritten import require_written  # slow to import
+
+        require_written(module)
     if grid_around(entry_function(module)):
         run("convert-shard-to-spatial")
     if holds_linalg(entry_function(module)):

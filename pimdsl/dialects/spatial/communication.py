@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import (
     IndexType,
     StringAttr,
 )
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     ParsePropInAttrDict,
@@ -85,7 +85,7 @@ class DeferredSourceOp(CommunicationOp):
     assembly_format = "$data `as` $exchange attr-dict `:` type($data)"
 
     def __init__(self, data: SSAValue, exchange: SSAValue):
-        super().__init__(operands=[data, exchange])
+        Operation.__init__(self, operands=[data, exchange])
 
 
 @irdl_op_definition
@@ -128,14 +128,11 @@ class DeferredCommunicationOp(ArrivalOp):
         producer: str | None = None,
         table: ArrayLike | None = None,
     ):
-        super().__init__(
-            operands=[exchange, dynamic_sizes],
-            result_types=[result_type],
-            properties={
-                "producer": None if producer is None else StringAttr(producer),
-                "table": None if table is None else table_attr(table),
-            },
-        )
+        Operation.__init__(self, operands=[exchange, *dynamic_sizes], result_types=[result_type])
+        if producer is not None:
+            self.producer = StringAttr(producer)
+        if table is not None:
+            self.table = table_attr(table)
 
     def verify_(self) -> None:
         super().verify_()
@@ -164,7 +161,7 @@ class ChannelSendOp(CommunicationOp):
     assembly_format = "$data `to` $peer attr-dict `:` type($data)"
 
     def __init__(self, data: SSAValue, peer: SSAValue):
-        super().__init__(operands=[data, peer])
+        Operation.__init__(self, operands=[data, peer])
 
 
 @irdl_op_definition
@@ -189,4 +186,4 @@ class ChannelReceiveOp(ArrivalOp):
     def __init__(
         self, peer: SSAValue, result_type: Attribute, dynamic_sizes: Sequence[SSAValue] = ()
     ):
-        super().__init__(operands=[peer, dynamic_sizes], result_types=[result_type])
+        Operation.__init__(self, operands=[peer, *dynamic_sizes], result_types=[result_type])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, i64
-from xdsl.ir import Attribute, BlockArgument, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
@@ -28,6 +28,7 @@ from pimdsl.ir.syntax import (
     parse_types,
     print_ints,
     print_types,
+    segment_sizes,
 )
 
 
@@ -66,29 +67,38 @@ class ComputeOp(IRDLOperation):
         placement: Sequence[int] | None = None,
         phases: Sequence[int] | None = None,
     ):
-        super().__init__(
-            operands=[weights, inputs, shared_outs],
-            result_types=[result_types or [value.type for value in shared_outs]],
+        Operation.__init__(
+            self,
+            operands=[*weights, *inputs, *shared_outs],
+            result_types=result_types or [value.type for value in shared_outs],
             regions=[body],
-            properties={
-                "lanes": None if lanes is None else IntegerAttr(lanes, i64),
-                "placement": None if placement is None else int_list(placement),
-                "phases": None if phases is None else int_list(phases),
-            },
+            properties=segment_sizes(len(weights), len(inputs), len(shared_outs)),
         )
+        if lanes is not None:
+            self.lanes = IntegerAttr(lanes, i64)
+        if placement is not None:
+            self.placement = int_list(placement)
+        if phases is not None:
+            self.phases = int_list(phases)
 
     @property
     def lane_count(self) -> int:
         return 1 if self.lanes is None else self.lanes.value.data
 
     @property
+    def _entry(self) -> Block:
+        block = self.regions[0].first_block
+        assert block is not None
+        return block
+
+    @property
     def arguments(self) -> tuple[BlockArgument, ...]:
         """The block argument of each operand."""
-        return self.body.blocks[0].args[self.BATCH :]
+        return self._entry.args[self.BATCH :]
 
     @property
     def lane(self) -> BlockArgument | None:
-        return self.body.blocks[0].args[0] if self.BATCH else None
+        return self._entry.args[0] if self.BATCH else None
 
     @property
     def weight_args(self) -> tuple[BlockArgument, ...]:
@@ -112,7 +122,7 @@ class ComputeOp(IRDLOperation):
 
     def frame(self) -> Frame:
         """The executions of the body's first block."""
-        return Frame.of_lanes(self.body.blocks[0], self.lane, self.lane_count)
+        return Frame.of_lanes(self._entry, self.lane, self.lane_count)
 
     def frames(self) -> list[Frame]:
         """The executions of each phase."""

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i32, i64
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     VarConstraint,
@@ -151,7 +151,9 @@ class SameShapeOp(VectorOp):
         result_type = operands[0].type
         if element is not None:
             result_type = tensor_of(shape_of(result_type), element)
-        super().__init__(operands=operands, result_types=[result_type], properties=properties)
+        Operation.__init__(
+            self, operands=operands, result_types=[result_type], properties=properties
+        )
 
     def verify_(self) -> None:
         require_shape("the result", self.result, shape_of(self.operands[0]))

@@ -23,7 +23,7 @@ from pimdsl.dialects.spatial.compute_base import ComputeOp, compute_around
 from pimdsl.ir.elements import TENSOR, require_same_elements
 from pimdsl.ir.executions import Index
 from pimdsl.ir.shapes import require, shape_of
-from pimdsl.ir.syntax import INT_LIST, int_list
+from pimdsl.ir.syntax import INT_LIST, int_list, segment_sizes
 
 
 @irdl_op_definition
@@ -114,7 +114,7 @@ class InParallelOp(IRDLOperation):
     assembly_format = "$body attr-dict"
 
     def __init__(self, body: Region):
-        super().__init__(regions=[body])
+        Operation.__init__(self, regions=[body])
 
     def verify_(self) -> None:
         _require_parent(self, "a batch", lambda parent: parent.BATCH)
@@ -170,9 +170,11 @@ class ParallelInsertSliceOp(IRDLOperation):
     ):
         static_offsets, dynamic_offsets = split_dynamic_index_list(offsets, DYNAMIC_INDEX)
         static_sizes, dynamic_sizes = split_dynamic_index_list(sizes, DYNAMIC_INDEX)
-        super().__init__(
-            operands=[source, dest, dynamic_offsets, dynamic_sizes, []],
+        Operation.__init__(
+            self,
+            operands=[source, dest, *dynamic_offsets, *dynamic_sizes],
             properties={
+                **segment_sizes(1, 1, len(dynamic_offsets), len(dynamic_sizes), 0),
                 "static_offsets": int_list(static_offsets),
                 "static_sizes": int_list(static_sizes),
                 "static_strides": int_list([1] * len(sizes)),

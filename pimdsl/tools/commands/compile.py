@@ -10,10 +10,11 @@ import argparse
 from itertools import count
 from pathlib import Path
 
+from xdsl.dialects.builtin import ModuleOp
+
 from pimdsl import compiler
 from pimdsl.analysis.stages import Stage
 from pimdsl.errors import PimError
-from pimdsl.ir_files.writing import write_ir
 from pimdsl.reports.stages import ALL, REPORTS, Reporter
 from pimdsl.target.save import check_destination, save_program
 from pimdsl.tools.compile_options import add_compile_options, compile_options
@@ -62,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
             observers.append(_dumper(args.dump_ir))
         if args.emit:
             module = compiler.lower(args.model, args.emit, observers=observers, **options)
-            write_ir(module, args.output)
+            _write_ir(module, args.output)
             return
         reporter, summary = Reporter(args.reports), Summary(args)
         observers += [reporter.observe, summary.observe]
@@ -112,8 +113,14 @@ def _check_destinations(args: argparse.Namespace) -> None:
         require_calibration_kept(args.calibration, *args.dump_ir.glob("[0-9][0-9]-*.mlir"))
 
 
+def _write_ir(module: ModuleOp, path: Path, share_weights: bool = False) -> None:
+    from pimdsl.ir_files.writing import write_ir  # with linalg's syntax, it is slow to import
+
+    write_ir(module, path, share_weights=share_weights)
+
+
 def _dumper(directory: Path) -> Observer:
     numbers = count()
-    return lambda name, module: write_ir(
+    return lambda name, module: _write_ir(
         module, directory / f"{next(numbers):02}-{name}.mlir", share_weights=True
     )
