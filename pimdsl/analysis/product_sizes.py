@@ -52,7 +52,7 @@ def _size(op: _Product, chip: Chip) -> ProductSize:
     outputs, weights = size_of(op.result), constant_array(other)
     if isinstance(op, spatial.Conv2DPlanOp):
         down, across = slides = _slides(op)
-        per_tap = np.count_nonzero(weights, axis=(0, 1)) if weights is not None else np.zeros(0)
+        per_tap = np.zeros(0) if weights is None else np.count_nonzero(weights, axis=0).sum(axis=0)
         per_image = _tap_uses(down) @ per_tap @ _tap_uses(across) if per_tap.size else 0
         macs, terms = shape_of(source)[0] * int(per_image), prod(shape_of(other)[1:])
         channels = shape_of(other)[0] // op.group.value.data

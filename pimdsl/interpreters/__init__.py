@@ -5,14 +5,18 @@ your `Interpreter`: tensors and memrefs are numpy arrays, and scalars are number
 dialect is in `pimdsl.interpreters.onnx`.
 """
 
-from pimdsl.interpreters.collectives import CollectiveFunctions
-from pimdsl.interpreters.control import ControlFunctions
-from pimdsl.interpreters.entry import interpret
-from pimdsl.interpreters.linalg import LinalgFunctions
-from pimdsl.interpreters.pim import PimFunctions
-from pimdsl.interpreters.scalars import ScalarFunctions
-from pimdsl.interpreters.slices import MemRefFunctions, TensorFunctions
-from pimdsl.interpreters.spatial import SpatialFunctions
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pimdsl.interpreters.collectives import CollectiveFunctions
+    from pimdsl.interpreters.control import ControlFunctions
+    from pimdsl.interpreters.entry import interpret
+    from pimdsl.interpreters.linalg import LinalgFunctions
+    from pimdsl.interpreters.pim import PimFunctions
+    from pimdsl.interpreters.scalars import ScalarFunctions
+    from pimdsl.interpreters.slices import MemRefFunctions, TensorFunctions
+    from pimdsl.interpreters.spatial import SpatialFunctions
 
 __all__ = [
     "CollectiveFunctions",
@@ -25,3 +29,10 @@ __all__ = [
     "TensorFunctions",
     "interpret",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """These load on first use, as compiling needs only a few of the modules here."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.entry"), name)

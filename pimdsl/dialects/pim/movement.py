@@ -6,7 +6,7 @@ In the examples, `%a`, `%b` and `%d` are values of the types shown, and `%i` is 
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, i64
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def
 
 from pimdsl.dialects.pim.bufferizable import VECTOR, Bufferizable, Usage
@@ -236,7 +236,7 @@ class SendOp(IRDLOperation, Bufferizable):
     assembly_format = "$data `to` $peer attr-dict `:` type($data)"
 
     def __init__(self, data: SSAValue, peer: SSAValue):
-        Operation.__init__(self, operands=[data, peer])
+        super().__init__(operands=[data, peer])
 
     def usage(self, operand: int) -> Usage:
         return VECTOR

@@ -104,9 +104,20 @@ class BuildInSlice(RewritePattern):
         if not fits or not (is_undefined(start) or must_copy):
             return
         if all(_make_available(value, user, rewriter) for value in op.operands[1:]):
-            _build_in(
-                rewriter.insert(_window(op), InsertPoint.before(user)).results[0], write, rewriter
-            )
+            window = _window_read_by(user, op)
+            window = window or rewriter.insert(_window(op), InsertPoint.before(user)).results[0]
+            _build_in(window, write, rewriter)
+
+
+def _window_read_by(user: Operation, op: tensor.InsertSliceOp) -> SSAValue | None:
+    """The slice that an insertion replaces, if the user has it already, as one that adds to it."""
+    source, dest, *_ = op.operands
+    for value in user.operands if isinstance(user, Bufferizable) else ():
+        taken = value.owner
+        is_slice = type(taken) is tensor.ExtractSliceOp and value.type == source.type
+        if is_slice and taken.operands[0] is dest and box_of(taken) == box_of(op):
+            return value
+    return None
 
 
 def _window(op: tensor.InsertSliceOp) -> Operation:

@@ -117,10 +117,15 @@ def _levels(alone: Buffers, duration: Times, task_phase: Ints | None) -> tuple[T
         for task in tasks:
             if phase[task] != current:
                 current, group_free = phase[task], [max(group_free)] * alone.core_count
-            starts[task] = max([group_free[group[task]], *(strip_done[s] for s in before[task])])
-            group_free[group[task]] = end = starts[task] + lasts[task]
+            start = group_free[group[task]]
+            for strip in before[task]:  # `max` would take three times as long
+                if strip_done[strip] > start:
+                    start = strip_done[strip]
+            starts[task] = start
+            group_free[group[task]] = end = start + lasts[task]
             for strip in after[task]:
-                strip_done[strip] = max(strip_done[strip], end)
+                if end > strip_done[strip]:
+                    strip_done[strip] = end
         return np.array(starts)
 
     return longest_paths(order, reads, feeds), longest_paths(order[::-1], feeds, reads) + duration

@@ -18,7 +18,7 @@ from pimdsl.building.linear import Linear
 from pimdsl.building.moves import Chunk, for_each_chunk
 from pimdsl.dialects import spatial
 from pimdsl.ir.elements import is_data
-from pimdsl.ir.shapes import shape_of
+from pimdsl.ir.shapes import is_static, shape_of
 from pimdsl.ir.syntax import Ints
 from pimdsl.ir.walking import ops_of
 from pimdsl.transforms.pim_merge_compute_nodes.banks import Bank
@@ -245,7 +245,8 @@ class Kinds:
         for read, holder, offset in zip(compute.reads, holders, offsets, strict=False):
             pool = pools[int(buffers.stream[holder[0]])]
             strip = take(emit, pool, offset, self.graph.streams[read.stream].size)
-            mapper[read.value] = emit.reshape(strip, shape_of(read.value))
+            is_reshaped = all(_is_reshape_in(op, use.operation) for use in read.value.uses)
+            mapper[read.value] = strip if is_reshaped else emit.reshape(strip, shape_of(read.value))
         for inner in ops_of(op.body.block)[:-1]:
             _copy_op(emit, inner, mapper)
         changed: PoolValues = {}
@@ -265,6 +266,11 @@ class Kinds:
 
 def _without(moves: Moves, *columns: str) -> Moves:
     return moves._replace(**dict.fromkeys(columns, np.zeros_like(moves.to)))
+
+
+def _is_reshape_in(compute: Operation, op: Operation) -> bool:
+    """Whether `_copy_op` makes it anew, from an operand of any shape."""
+    return type(op) in RESHAPES and op.parent_op() is compute and is_static(op.results[0])
 
 
 def _copy_op(emit: Emitter, op: Operation, mapper: dict[SSAValue, SSAValue]) -> None:
