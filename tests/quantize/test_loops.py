@@ -66,3 +66,17 @@ def test_the_instructions_equal_the_plans():
     for name, values in program.run(samples[0]).items():
         np.testing.assert_array_equal(values, planned[name])
         np.testing.assert_allclose(values, by_onnxruntime(model, samples[0])[name], atol=0.1)
+
+
+def test_a_bias_after_a_loop_is_corrected_by_what_the_loop_collects():
+    nodes = [node("Add", ["h", "a"], ["sum"]), node("Sigmoid", ["sum"], ["next"])]
+    step = body([*nodes, node("Identity", ["next"], ["part"])], "h a", ["next", "part"])
+    scan = node("Scan", ["start", "x"], ["last", "all"], body=step, num_scan_inputs=1)
+    layer = [node("Mul", ["all", "all"], ["squares"]), node("MatMul", ["squares", "w"], ["y"])]
+    constants = {
+        "start": np.zeros(3, np.float32),
+        "w": np.random.default_rng(0).normal(size=(3, 4)).tolist(),
+    }
+    model = model_of([scan, *layer], {"x": [40, 3]}, constants)
+    samples = random_samples(model, 8)
+    assert decibels(model, quantized(model, samples), samples[:4]) > 35

@@ -19,7 +19,7 @@ from pimdsl.analysis.loops import (
     yield_of,
 )
 from pimdsl.dialects.spatial.plans import PlanOp
-from pimdsl.ir.elements import is_data
+from pimdsl.ir.elements import is_data, is_integer
 from pimdsl.ir.executions import Frame, box_of
 from pimdsl.ir.shapes import shape_of
 
@@ -89,7 +89,11 @@ class Stepper:
         self, loop: scf.ForOp, values: _Values, outer_step: int, seen: dict[Any, list[Stack]]
     ) -> list[Stack]:
         count = self._steps_of(loop.body.block) // self._steps_of(loop.parent)
-        carried = [values[each].copy() for each in loop.iter_args]  # collectors change in place
+        # Collectors change in place, and a constant's array may be narrower than its type.
+        carried = [
+            values[each].astype(np.int64 if is_integer(each) else np.float32)
+            for each in loop.iter_args
+        ]
         for step in range(outer_step * count, (outer_step + 1) * count):
             values.update(zip(carried_by(loop), carried, strict=True))
             for state, by_step in seen.items():
