@@ -63,4 +63,5 @@ def test_samples_without_integer_values_are_a_mistake():
 
 
 def test_an_input_that_is_always_zero_still_compiles():
-    assert compiled(LAYER, {"x": np.zeros((4, 3))}).run({"x": [[0, 0, 0]]})["y"] == 0
+    with pytest.warns(pimdsl.PimNote, match="the samples of 'x' are all 0"):
+        assert compiled(LAYER, {"x": np.zeros((4, 3))}).run({"x": [[0, 0, 0]]})["y"] == 0

@@ -5,6 +5,7 @@ from functools import partial
 from math import ceil, log, log2
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from xdsl.dialects.builtin import i64
 from xdsl.ir import SSAValue
 
@@ -29,6 +30,12 @@ _ENTRY_BITS = 23
 
 _PROBES = 1025
 """Points at which a curve is looked at, to find where it is flat."""
+
+_MOST_OVERSIZE = 256
+"""A curve counts as at most so many times as large as on the samples, which then keep 8 bits."""
+
+_MOST_UNUSED_REACH = 16
+"""Entries that no input selects may stretch a table's results so far, which costs 4 bits."""
 
 
 def _table_bits(quantizer: Quantizer) -> int:
@@ -60,23 +67,32 @@ def _by_table(
     if (grid := quantizer.own_grid(x, bits)) is not None:
         index = quantizer.build.requantized(x, grid, STATED.steps)
     else:
-        limits = _where_it_varies(function, *quantizer.build.real_range(x), quantizer.wide_bits)
+        seen = 0 if quantizer.samples is None else _reach(quantizer.samples[result])
+        most_size, ends = _MOST_OVERSIZE * seen or np.inf, quantizer.build.real_range(x)
+        limits = _where_it_varies(function, *ends, quantizer.wide_bits, most_size)
         # A curve that is flat at both ends, as a sigmoid is, tells the range that matters.
-        is_loose = x.is_loose and bool(np.isin(limits, quantizer.build.real_range(x)).any())
+        is_loose = x.is_loose and bool(np.isin(limits, ends).any())
         grid = quantizer.grid_for(root, bits, limits, is_loose)
         index = quantizer.rounded(root, x, grid)
     values = function(_all_of(grid))
-    result_grid = quantizer.grid_for(
-        result, quantizer.bits_for_users(result), extremes(values), False
-    )
+    # An index has more values than its tensor: that of a boolean has -2 and -1 too.
+    first, last = grid.nearest(quantizer.build.real_range(x)) - integer_range(grid.bits)[0]
+    used = values[first : last + 1]
+    is_stretched = quantizer.samples is None and _reach(values) > _MOST_UNUSED_REACH * _reach(used)
+    limits = extremes(used if is_stretched else values)
+    result_grid = quantizer.grid_for(result, quantizer.bits_for_users(result), limits, False)
     looked_up = quantizer.build.table(index.stored, result_grid.nearest(values), result_grid.bits)
     form = Quantized.on(result_grid, looked_up)
     quantizer.records.add_rounding(result, result_grid, form, quantizer.samples)
     return form
 
 
+def _reach(values: NDArray[np.floating]) -> float:
+    return max(map(abs, extremes(values)))
+
+
 def _where_it_varies(
-    function: Callable[[Reals], Reals], low: float, high: float, bits: int
+    function: Callable[[Reals], Reals], low: float, high: float, bits: int, most_size: float
 ) -> tuple[float, float]:
     """The range without the ends in which the function is flat, where a clamp changes nothing."""
     while True:
@@ -84,7 +100,7 @@ def _where_it_varies(
         values = function(points)
         # Judged by its size near zero, so that a steep end cannot make the rest look flat.
         near_zero = function(np.clip(np.linspace(-1, 1, _PROBES), low, high))
-        flat = np.nan_to_num(np.abs(near_zero), posinf=0).max() / 2**bits
+        flat = min(np.nan_to_num(np.abs(near_zero), posinf=0).max(), most_size) / 2**bits
         left, right = (~(np.abs(values - end) <= flat) for end in values[[0, -1]])
         if not left.any() or not right.any():
             return low, high
@@ -104,16 +120,34 @@ def power_or_logarithm(quantizer: Quantizer, op: PointwisePlanOp) -> Quantized:
     if quantizer.samples is not None:
         seen = extremes(quantizer.samples[value])
         least, greatest = max(least, min(seen[0], seen[0] / 2)), min(greatest, 4 * max(seen[1], 0))
-    function = np.log if exponent is None else lambda points: points**exponent
+    typical = np.array([least]) if quantizer.samples is None else quantizer.samples[value]
+
+    def function(points: Reals) -> Reals:
+        if exponent is not None:
+            return points**exponent
+        return np.log(np.where(points, points, _below_step(typical, points[1] - points[0]) or 0))
+
     if quantizer.own_grid(x, _table_bits(quantizer)) is not None:
         return _by_table(quantizer, value, op.result, function)
     if exponent == -1 and least < 0:
         return _by_table(quantizer, value, op.result, function, _MOST_TABLE_BITS)
-    return _by_two_tables(quantizer, x, least, greatest, exponent)
+    return _by_two_tables(quantizer, x, least, greatest, exponent, typical)
+
+
+def _below_step(typical: ArrayLike, step: float) -> float | None:
+    """What a logarithm takes for the values that round to 0: the 1e-10 of log(x + 1e-10)."""
+    values = np.asarray(typical)
+    small = values[(values > 0) & (values < step / 2)]
+    return float(np.exp(np.log(small).mean())) if len(small) else None
 
 
 def _by_two_tables(
-    quantizer: Quantizer, x: Quantized, least: float, greatest: float, exponent: float | None
+    quantizer: Quantizer,
+    x: Quantized,
+    least: float,
+    greatest: float,
+    exponent: float | None,
+    typical: ArrayLike = (),
 ) -> Quantized:
     """`x ** exponent`, or with None its logarithm, for a positive `x` of any order of magnitude.
 
@@ -142,6 +176,8 @@ def _by_two_tables(
     mantissas = np.arange(size, dtype=np.float64)
     if exponent is None or exponent < 0:
         mantissas[0] = 0.5  # x is below half a step, and its function must still be finite
+    if exponent is None and (small := _below_step(typical, float(grid.scale))):
+        mantissas[0] = small / grid.scale
     units = grid.scale * size**2 / factors
     top = integer_range(_ENTRY_BITS)[1]
     if exponent is None:

@@ -170,6 +170,8 @@ class Dataflow:
             return
         if any(map(self._leads_to_crossbars, users)):
             self._feeding.add(value)
+        if any(self.is_curve(result) for user in users for result in user.results):
+            return  # A curve's last plan, such as the Relu of relu(sin(x)), is not applied to x.
         if len(users) == 1 and self._leads_to_softmax(users[0]):
             self._before_softmax.add(value)
         first, *others = map(self._grid_at, users)

@@ -20,7 +20,7 @@ from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
 from pimdsl.transforms.spatial_quantize.wholeness import gives_whole_numbers
 
 _BEYOND_BITS = 40
-"""An infinite constant in a maximum or a minimum becomes an integer of this width."""
+"""In a maximum or a minimum, what is far beyond the other side becomes an integer this wide."""
 
 
 def own_quantizer(quantizer: Quantizer, op: spat.QuantizePlanOp) -> Quantized:
@@ -91,17 +91,28 @@ def _extreme_with_constant(
         x = quantizer.exact(value)
     else:
         x = quantizer.build.refined(quantizer.wide(value), quantizer.wide_bits)
-    steps = np.rint((constant - x.offset) / x.scale)
+    steps, offset = _gap(quantizer, op, x, constant, x.stored)
     # On the side where the constant never wins, its value does not matter, so it need not be wide.
     least, greatest = quantizer.build.bounds(x.stored).ends
-    low, high = integer_range(_BEYOND_BITS)
-    steps = (
-        np.clip(steps, least, high)
-        if op.function == Function.MAX
-        else np.clip(steps, low, greatest)
-    )
-    extreme = x.with_stored(quantizer.build.binary(op.function, x.stored, steps))
+    steps = op.kernel(steps, least if op.function == Function.MAX else greatest)
+    stored = quantizer.build.binary(op.function, x.stored, steps)
+    extreme = Quantized.of(stored, x.scale, offset, is_loose=x.is_loose)
     return quantizer.build.broadcast(extreme, op.result)
+
+
+def _gap(
+    quantizer: Quantizer, op: PointwisePlanOp, x: Quantized, other_offset: Reals, *sides: SSAValue
+) -> tuple[Reals, Reals]:
+    """For a maximum or a minimum: the other side's offset in steps of x, and the result's offset.
+
+    A gap wider than both sides decides the winner alone, so it is cut short. Where the other side
+    is that winner, the result's offset gives back what was cut.
+    """
+    bits = max(_BEYOND_BITS, *(quantizer.build.bounds(each).bits + 2 for each in sides))
+    whole = np.rint((other_offset - x.offset) / x.scale)
+    steps = np.clip(whole, *integer_range(bits))
+    is_cut_winner = (op.kernel(whole, steps) != steps) & np.isfinite(other_offset)
+    return steps, np.where(is_cut_winner, other_offset - steps * x.scale, x.offset)
 
 
 def _of_two_tensors(quantizer: Quantizer, op: PointwisePlanOp) -> Quantized:
@@ -124,7 +135,6 @@ def _of_two_tensors(quantizer: Quantizer, op: PointwisePlanOp) -> Quantized:
         return masks.absorbed(quantizer, op, total)
     # To be compared, they need one offset too, and a scale that is fine enough to round it to.
     x, y = build.on_one_scale([build.refined(x, quantizer.wide_bits), y], quantizer.tolerance.ratio)
-    low, high = integer_range(_BEYOND_BITS)
-    difference = np.clip(np.rint((y.offset - x.offset) / x.scale), low, high)
-    stored = build.binary(op.function, x.stored, build.binary(Function.ADD, y.stored, difference))
-    return Quantized.of(stored, x.scale, x.offset, is_loose=is_loose)
+    steps, offset = _gap(quantizer, op, x, y.offset, x.stored, y.stored)
+    stored = build.binary(op.function, x.stored, build.binary(Function.ADD, y.stored, steps))
+    return Quantized.of(stored, x.scale, offset, is_loose=is_loose)

@@ -28,6 +28,9 @@ _MOST_SCALES = 4096
 
 _MOST_OUTPUT_BITS = 32
 
+_LEAST_OUTPUT_DB = 10
+"""Below this, an output's error is a third of its size or more."""
+
 _FINE_INPUT_BITS = 24
 """Of an input that the model scales before it quantises it. As fine as a float32, so that only the
 model's own rounding counts."""
@@ -42,6 +45,10 @@ QUANTIZED_DTYPES = ("int8", "uint8", "int32")
 
 _AFFINE = (Function.ADD, Function.SUB, Function.MUL)
 _WITH_OWN_RANGE = (spat.QuantizePlanOp, spat.EmbeddingPlanOp)
+
+
+def _note(text: str) -> None:
+    warnings.warn(text, PimNote, stacklevel=2)
 
 
 def _integers_of(dtype: str) -> Grid:
@@ -59,8 +66,7 @@ def _with_range(quantizer: Quantizer, value: SSAValue, port: PortInfo) -> PortIn
     samples = quantizer.samples
     if not _is_open(port) or samples is None or not np.isin(samples[value], (0, 1)).all():
         return port
-    note = f"the samples of {port.name!r} hold only 0 and 1, so the program takes nothing else"
-    warnings.warn(note, PimNote, stacklevel=1)
+    _note(f"the samples of {port.name!r} hold only 0 and 1, so the program takes nothing else")
     return replace(port, range=(0, 1))
 
 
@@ -111,9 +117,13 @@ def quantize_input(
     is_real = port.dtype == PortInfo.dtype
     if not is_real:
         port = _with_range(quantizer, value, port)
-        is_unknown = _is_open(port) and quantizer.samples is None
-        if is_unknown and _is_rounded_later(quantizer, value, whole):
-            raise NeedsSamplesError
+        is_unknown = port.range is None and quantizer.samples is None
+        is_wide = np.dtype(port.dtype).itemsize > 1
+        if is_unknown and is_wide and _is_rounded_later(quantizer, value, whole):
+            if _is_open(port):
+                raise NeedsSamplesError
+            cause = f"input {port.name!r} is rounded as if it took all that {port.dtype} holds"
+            _note(f"{cause}; if its values are smaller, give --calibration")
         low, high = _admitted(port)
         # A zero point costs an instruction, and is worth that only if it saves a byte.
         plain, shifted = Grid(1.0, 0, low, high), Grid.signed(1.0, 0, low, high)
@@ -122,12 +132,18 @@ def quantize_input(
     elif holds_indices(quantizer, value):
         grid = Grid(1.0, 0, -MOST_ROWS - 1, MOST_ROWS)
         quantizer.whole.add(value)
+        if quantizer.samples is None:
+            cause = f"input {port.name!r} leads to an index, so it is rounded to whole numbers"
+            _note(f"{cause}; if it holds others, give --calibration")
     elif (stated := quantizer.flow.stated_grid_of(value)) is not None:
         grid = stated
     elif (limits := quantizer.flow.stated_range_of(value)) is not None:
         grid = Grid.covering(*limits, _FINE_INPUT_BITS)
     elif quantizer.flow.users[value]:
         grid = quantizer.grid_for(value, quantizer.chip.activation_bits, (-np.inf, np.inf), True)
+        if quantizer.samples is not None and not quantizer.samples[value].any():
+            cause = f"the samples of {port.name!r} are all 0, which tells no range"
+            _note(f"{cause}; give typical ones, or fix the input with --constant")
     else:
         grid = Grid.covering(0, 0, quantizer.chip.activation_bits)
     assert isinstance(block := value.owner, Block)
@@ -155,7 +171,7 @@ def quantize_output(
     form, is_exact = quantizer.form(value), value in quantizer.whole or is_whole_constant(value)
     if port.dtype not in (PortInfo.dtype, *QUANTIZED_DTYPES) and not is_exact:
         cause = f"output {port.name!r} comes from products that are rounded to the chip's widths"
-        warnings.warn(f"{cause}, so its integers may be off", PimNote, stacklevel=1)
+        _note(f"{cause}, so its integers may be off")
     # Without samples or a model's own scales, nothing tells a range to round a wide output to.
     keeps_width = is_exact or (quantizer.samples is None and not quantizer.is_stated)
     if port.dtype in QUANTIZED_DTYPES and not is_constant(value):
@@ -169,5 +185,9 @@ def quantize_output(
         or (quantizer.build.bounds(form.stored).bits > _MOST_OUTPUT_BITS and not keeps_width)
     ):
         form = quantizer.wide(value)
-    quantizer.records.add_output(value, form, quantizer.samples)
+    if quantizer.samples is not None:
+        decibels = quantizer.records.add_output(value, form, quantizer.samples)
+        if decibels < _LEAST_OUTPUT_DB and port.dtype == PortInfo.dtype:
+            cause = f"output {port.name!r} is only {decibels:.1f} dB above its error on the samples"
+            _note(f"{cause}; `pimdsl compile --reports quantization` shows which layer loses most")
     return form.stored, replace(port, scaling=_scaling(form, port))

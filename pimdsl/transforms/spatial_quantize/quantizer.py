@@ -31,6 +31,9 @@ HEADROOM = 4
 _MOST_FACTOR_BITS = MOST_WHOLE_BITS // 2
 """Whole numbers stay exact on the vector unit up to this width, at which their products do."""
 
+_LEAST_END_BITS = 6
+"""A tensor keeps its grid under a clamp if that has the clamp's ends to so many bits."""
+
 
 class NeedsSamplesError(PimError):
     """A tensor has to be rounded, and nothing tells its range."""
@@ -200,8 +203,17 @@ class Quantizer:
             low, high = round(min(ends)), round(max(ends))
             if is_whole(parts * zero) and high - low < 1 << bits:
                 grid = Grid.signed(form.scale.item() / parts, round(parts * zero), low, high)
-                return Grid(grid.scale, grid.zero, *integer_range(grid.bits))
+                grid = Grid(grid.scale, grid.zero, *integer_range(grid.bits))
+                return grid if self._has_ends(grid, form, bits) else None
         return None
+
+    def _has_ends(self, grid: Grid, form: Quantized, bits: int) -> bool:
+        """A clamp may end off the grid: min(x, 0.1) of a boolean is not 0 or 1."""
+        ends = np.array(self.build.real_range(form))
+        errors = grid.real(grid.nearest(ends)) - ends
+        if form.scale.item().is_integer() and is_whole(form.offset):  # These stay exact.
+            return is_whole(errors) and not np.rint(errors).any()
+        return np.abs(errors).max() <= np.abs(ends).max() / 2 ** min(bits, _LEAST_END_BITS)
 
     def grid_for(
         self, value: SSAValue, bits: int, limits: tuple[float, float], is_loose: bool

@@ -7,6 +7,7 @@ from xdsl.ir import SSAValue
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.dialects.spatial.plans import PlanOp, PointwisePlanOp
+from pimdsl.errors import PimError
 from pimdsl.ir.elements import integer
 from pimdsl.ir.shapes import shape_of
 from pimdsl.ir.syntax import ints_of
@@ -80,6 +81,8 @@ def _on_one_grid(quantizer: Quantizer, op: PlanOp, fill: float = 0) -> tuple[Gri
     build, bits = quantizer.build, quantizer.bits_for_users(op.result)
     forms = {x: quantizer.form(x) for x in op.operands if constant_array(x) is None}
     constants = {x: array for x in op.operands if (array := constant_array(x)) is not None}
+    if np.isnan(fill) or any(np.isnan(each).any() for each in constants.values()):
+        raise PimError("its constant holds NaN, for which there is no integer")
     is_loose = any(form.is_unbounded for form in forms.values())
     if is_loose and quantizer.samples is None and bits == quantizer.wide_bits:
         bits += 8  # as in `Quantizer.wide`; a pad's value, an f32, still holds all of those

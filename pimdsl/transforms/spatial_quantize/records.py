@@ -69,9 +69,11 @@ class Records:
             total_db=_decibels(real, grid.real(stored)),
         )
 
-    def add_output(self, value: SSAValue, form: Quantized, samples: Samples | None) -> None:
-        if samples is not None:
-            self._of(value)["total_db"] = _decibels(samples[value], form.real(samples[form.stored]))
+    def add_output(self, value: SSAValue, form: Quantized, samples: Samples) -> float:
+        """Gives its dB on the samples."""
+        decibels = _decibels(samples[value], form.real(samples[form.stored]))
+        self._of(value)["total_db"] = decibels
+        return decibels
 
     def finish(self, function: FuncOp) -> list[LayerRecord]:
         """Adds the widths that the integer plans ended up with."""
