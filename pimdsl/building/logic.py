@@ -69,7 +69,7 @@ def _holds_mask(value: SSAValue) -> bool:
 
 def _is_unbounded(value: SSAValue) -> bool:
     if isinstance(op := value.owner, Block):
-        return not _is_integer_port(value, op)
+        return not is_integer_port(value, op)
     return bool(op.regions) or function_of(op) in _WITH_POLES
 
 
@@ -77,7 +77,7 @@ def function_of(op: object) -> Function | None:
     return op.function if isinstance(op, PointwisePlanOp) else None
 
 
-def _is_integer_port(argument: SSAValue, block: Block) -> bool:
+def is_integer_port(argument: SSAValue, block: Block) -> bool:
     function = block.parent_op()
     if not isinstance(function, FuncOp):
         return False

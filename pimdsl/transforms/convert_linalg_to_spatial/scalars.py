@@ -10,12 +10,14 @@ from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from pimdsl.building import logic
+from pimdsl.building.division import precise_quotient
 from pimdsl.building.layers import leaky, power, reciprocal
 from pimdsl.dialects.onnx.elementwise import POW_RULE, is_computable_power
 from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.dialects.spatial import Function
 from pimdsl.ir.shapes import require, shape_of
 from pimdsl.transforms.convert_linalg_to_spatial.constants import Array, evaluate
+from pimdsl.transforms.convert_linalg_to_spatial.last_bits import is_floored
 from pimdsl.transforms.convert_linalg_to_spatial.loop_axes import LoopAxes, Looped
 from pimdsl.transforms.convert_linalg_to_spatial.operands import Draft, Value, is_all, settled
 
@@ -157,6 +159,8 @@ class Body:
         operands = self._values(op)
         if function:
             return build.apply(function, *operands)
+        if isinstance(op, arith.DivfOp) and not build.is_for_integers and is_floored(op.result):
+            return precise_quotient(build, *operands)
         return _COMPOSITES[type(op)](build, *operands)
 
     def _constant(self, scalar: SSAValue) -> Array:

@@ -1,21 +1,38 @@
 """Elementwise ops, from as few extension instructions as will do."""
 
+import warnings
 from math import pi, sqrt
 
 from xdsl.ir import SSAValue
 
+from pimdsl.building.division import precise_quotient
 from pimdsl.building.layers import leaky, power, reciprocal
 from pimdsl.building.plans import Lowering, PlanBuilder
 from pimdsl.dialects import onnx
 from pimdsl.dialects.onnx.elementwise import POW_RULE, is_computable_power
 from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.dialects.spatial import Function
+from pimdsl.errors import PimNote
+from pimdsl.ir.diagnostics import place_of
 from pimdsl.ir.shapes import require, shape_of
+from pimdsl.transforms.convert_onnx_to_spatial.quotients import needs_last_bit
+from pimdsl.transforms.onnx_simplify.last_bits import STEPS_AT_WHOLE_NUMBERS, reaches
+
+_INEXACT_POWER = (
+    "a power by exp and log can just miss a whole number, so its floor or cast may be off by 1; "
+    "put a Round after it if it is meant to be whole"
+)
 
 
 def _function(build: PlanBuilder, op: onnx.OnnxOp, *operands: SSAValue) -> SSAValue:
     assert op.FUNCTION is not None
     return (build.binary if len(operands) == 2 else build.apply)(op.FUNCTION, *operands)
+
+
+def _div(build: PlanBuilder, op: onnx.DivOp, x: SSAValue, y: SSAValue) -> SSAValue:
+    if needs_last_bit(op, x, y):
+        return precise_quotient(build, x, y)
+    return build.mul(x, reciprocal(build, y))
 
 
 def _hard_sigmoid(build: PlanBuilder, x: SSAValue, alpha: float, beta: float) -> SSAValue:
@@ -34,6 +51,9 @@ def _gelu(build: PlanBuilder, op: onnx.GeluOp, x: SSAValue) -> SSAValue:
 def _pow(build: PlanBuilder, op: onnx.PowOp, x: SSAValue, y: SSAValue) -> SSAValue:
     exponent = constant_array(y)
     require(is_computable_power(constant_array(x), exponent), POW_RULE)
+    by_logarithm = exponent is None or ((exponent % 1 != 0) & (abs(exponent) != 0.5)).any()
+    if by_logarithm and reaches(op, STEPS_AT_WHOLE_NUMBERS):
+        warnings.warn(f"{place_of(op)}: {_INEXACT_POWER}", PimNote, stacklevel=2)
     if exponent is None:
         return build.apply(Function.EXP, build.mul(y, build.apply(Function.LOG, x)))
     return build.expand(power(build, x, exponent), shape_of(op.result) or (1,))
@@ -41,7 +61,7 @@ def _pow(build: PlanBuilder, op: onnx.PowOp, x: SSAValue, y: SSAValue) -> SSAVal
 
 LOWERINGS: dict[type[onnx.OnnxOp], Lowering] = {
     **dict.fromkeys(onnx.FUNCTION_OPS, _function),
-    onnx.DivOp: lambda build, _, x, y: build.mul(x, reciprocal(build, y)),
+    onnx.DivOp: _div,
     onnx.NegOp: lambda build, _, x: build.mul(x, -1),
     onnx.AbsOp: lambda build, _, x: build.max(x, build.mul(x, -1)),
     onnx.ClipOp: lambda build, _, x, low, high: build.clip(x, low, high),

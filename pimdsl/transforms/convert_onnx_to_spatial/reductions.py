@@ -4,6 +4,7 @@ import numpy as np
 from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
+from pimdsl.building.division import precise_quotient
 from pimdsl.building.layers import power
 from pimdsl.building.plans import Lowering, Operand, PlanBuilder
 from pimdsl.dialects import onnx
@@ -11,11 +12,15 @@ from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.onnx.elementwise import is_computable_power
 from pimdsl.dialects.onnx.reductions import ReductionOp
 from pimdsl.dialects.spatial import Function, Reduction
-from pimdsl.ir.shapes import require, shape_of
+from pimdsl.ir.shapes import require, shape_of, size_of
+from pimdsl.transforms.convert_onnx_to_spatial.quotients import needs_last_bit
 
 
 def _reduce(build: PlanBuilder, op: ReductionOp, x: SSAValue) -> SSAValue:
-    return build.reduce(Reduction(op.KIND), x, op.reduced_axes())
+    kind, axes, count = Reduction(op.KIND), op.reduced_axes(), size_of(x) // size_of(op.result)
+    if kind == Reduction.MEAN and needs_last_bit(op, x, count):
+        return precise_quotient(build, build.reduce(Reduction.SUM, x, axes), build.value(count))
+    return build.reduce(kind, x, axes)
 
 
 def _softmax(build: PlanBuilder, op: onnx.SoftmaxOp, x: SSAValue) -> SSAValue:

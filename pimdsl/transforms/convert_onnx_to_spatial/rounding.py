@@ -3,7 +3,8 @@
 import numpy as np
 from xdsl.ir import SSAValue
 
-from pimdsl.building.plans import Operand, PlanBuilder
+from pimdsl.building.division import without_last_bits
+from pimdsl.building.plans import PlanBuilder
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import Floats, constant_array
 from pimdsl.dialects.spatial import Function
@@ -21,13 +22,6 @@ def _is_sum_of_products(x: SSAValue) -> bool:
         if isinstance(op, spat.ElementwisePlanOp) and op.function == Function.ROUND:
             return False
     return isinstance(op, spat.Conv2DPlanOp | spat.GemmPlanOp | spat.MatMulPlanOp)
-
-
-def _without_last_bits(build: PlanBuilder, x: SSAValue, count: int) -> Operand:
-    if (known := constant_array(x)) is not None:
-        return (np.ascontiguousarray(known).view(np.int32) & -(1 << count)).view(np.float32)
-    spread = build.mul(x, (1 << count) + 1)  # Veltkamp's splitting
-    return build.sub(spread, build.sub(spread, x))
 
 
 def magnitude_bits(limits: tuple[int, int], zero_points: Floats) -> int:
@@ -48,7 +42,7 @@ def quotient(build: PlanBuilder, x: SSAValue, scale: SSAValue, bits: int) -> SSA
     limit = 2 << bits
     halves = build.apply(Function.ROUND, build.mul(x, build.mul(inverse, 2)))
     halves = build.clip(halves, -limit, limit)
-    head = _without_last_bits(build, scale, min(bits + 2, 23))
+    head = without_last_bits(build, scale, min(bits + 2, 23))
     parts = build.mul(head, -0.5), build.mul(build.sub(head, scale), 0.5)
     remainder = build.add(x, *(build.mul(halves, part) for part in parts))
     return build.add(build.mul(halves, 0.5), build.mul(remainder, inverse))

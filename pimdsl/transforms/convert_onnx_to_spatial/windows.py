@@ -5,6 +5,7 @@ from math import prod
 import numpy as np
 from xdsl.ir import SSAValue
 
+from pimdsl.building.division import precise_quotient
 from pimdsl.building.layers import convolve, pooled
 from pimdsl.building.plans import Lowering, PlanBuilder, weight_of
 from pimdsl.dialects import onnx
@@ -13,6 +14,7 @@ from pimdsl.dialects.pim.constants import Floats, constant_array, is_constant
 from pimdsl.dialects.spatial import Reduction
 from pimdsl.ir.shapes import ceil_div, require, shape_of
 from pimdsl.ir.windows import Slide
+from pimdsl.transforms.convert_onnx_to_spatial.quotients import needs_last_bit
 
 
 def _add_bias(build: PlanBuilder, op: onnx.OnnxOp, x: SSAValue, bias: SSAValue) -> SSAValue:
@@ -91,10 +93,13 @@ def _max_pool(build: PlanBuilder, op: PoolOp, x: SSAValue) -> SSAValue:
 
 def _average_pool(build: PlanBuilder, op: onnx.AveragePoolOp, x: SSAValue) -> SSAValue:
     divisors = op.divisors()
-    if (divisors == prod(op.kernel())).all():
+    is_precise = needs_last_bit(op, x, divisors)
+    if not is_precise and (divisors == prod(op.kernel())).all():
         return pooled(build, Reduction.MEAN, x, op.padded_slides())
-    sums = pooled(build, Reduction.SUM, x, op.padded_slides())
-    return build.mul(build.reshape(sums, shape_of(op.result)), 1 / divisors)
+    sums = build.reshape(pooled(build, Reduction.SUM, x, op.padded_slides()), shape_of(op.result))
+    if is_precise:
+        return precise_quotient(build, sums, build.value(divisors))
+    return build.mul(sums, 1 / divisors)
 
 
 LOWERINGS: dict[type[onnx.OnnxOp], Lowering] = {

@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 
+from pimdsl.building.division import is_power_of_two
 from pimdsl.building.plans import constant_operands, insert_for
 from pimdsl.dialects import onnx
 from pimdsl.dialects.pim.constants import Floats, constant_array
 from pimdsl.dialects.weights import LARGEST_FOLDED_FACTOR
 from pimdsl.ir.shapes import shape_of
 from pimdsl.transforms.onnx_simplify.constants import constant_for, replace
+from pimdsl.transforms.onnx_simplify.last_bits import STEPS_AT_WHOLE_NUMBERS, reaches
 
 _BatchNorm = onnx.BatchNormalizationInferenceModeOp
 _Layer = onnx.ConvOp | onnx.ConvTransposeOp | onnx.GemmOp | onnx.MatMulOp | _BatchNorm
@@ -77,6 +79,13 @@ def _scaled_weight(layer: _Layer, weight: Floats, scale: Floats) -> Floats:
     return weight * scale
 
 
+def _spoils_whole_sums(op: onnx.OnnxOp, weight: Floats, scale: Floats) -> bool:
+    """Whole weights give exact sums, and a seventh of them does not. A floor shows that."""
+    if is_power_of_two(scale[scale % 1 != 0]) or not reaches(op, STEPS_AT_WHOLE_NUMBERS):
+        return False
+    return not (weight % 1).any()
+
+
 class FoldScaleAndShift(RewritePattern):
     """A constant scale and shift for each channel joins the weight and bias of the op before."""
 
@@ -95,6 +104,8 @@ class FoldScaleAndShift(RewritePattern):
         scale, shift = (_per_channel(each, shape, axis) for each in (affine.scale, affine.shift))
         if scale is None or shift is None or (is_matmul and shift.any() and len(shape) != 2):
             return
+        if _spoils_whole_sums(op, parameters[0], scale):
+            return
         replace(op, self._merged(layer, parameters, scale, shift, rewriter), rewriter)
 
     @staticmethod
@@ -110,7 +121,8 @@ class FoldScaleAndShift(RewritePattern):
             operands[1] = constant_for(layer, _scaled_weight(layer, parameters[0], scale), rewriter)
         if len(parameters) > 1:
             beta = layer.beta.value.data if isinstance(layer, onnx.GemmOp) else 1
-            operands[2] = constant_for(layer, parameters[1] * beta * scale + shift, rewriter)
+            bias = parameters[1] * beta if beta else np.zeros_like(parameters[1])
+            operands[2] = constant_for(layer, bias * scale + shift, rewriter)
         elif shift.any():
             operands.append(constant_for(layer, shift, rewriter))
         settings.pop("beta", None)
