@@ -36,6 +36,7 @@ from pimdsl.frontend.support import (
     find_readers,
     op_name,
     reader_faults,
+    require_no_floats_among_integers,
     schema_faults,
     schema_of,
 )
@@ -267,6 +268,8 @@ class _Importer:
         if schema and self._is_constant(proto) and not self._folds_itself(proto, schema, node):
             return [self._folded(each) for each in fold(proto, schema, node)]
         assert reader is not None
+        if schema:
+            require_no_floats_among_integers(schema, node)
         return self._read(layer, name, reader, node)
 
     def _folds_itself(self, proto: NodeProto, schema: defs.OpSchema, node: Node) -> bool:

@@ -50,7 +50,8 @@ def _fewest_rows(function: FuncOp, argument: SSAValue) -> Array:
             operands = [numbers.get(x, np.broadcast_to(_ELSEWHERE, shape_of(x))) for x in op.inputs]
             numbers[op.result] = evaluate(op, operands)
             continue
-        for operand in filter(numbers.__contains__, op.operands):
+        read = (operand for inner in op.walk() for operand in inner.operands)  # in a loop too
+        for operand in filter(numbers.__contains__, read):
             elements = numbers[operand][numbers[operand] != _ELSEWHERE].astype(np.intp)
             is_used[elements] = True
             if isinstance(op, onnx.EmbeddingOp) and operand is op.inputs[1]:

@@ -5,11 +5,12 @@ from typing import Any
 
 from onnx import NodeProto, defs
 
-from pimdsl.frontend.node import Reader, attributes_of
+from pimdsl.frontend.node import Node, Reader, attributes_of
 from pimdsl.frontend.opsets import domain_of
 from pimdsl.frontend.ordering import SHAPE_OPS
 from pimdsl.frontend.readers import READERS
-from pimdsl.frontend.source import all_nodes, subgraphs
+from pimdsl.frontend.source import all_nodes, is_float, subgraphs
+from pimdsl.ir.shapes import require
 from pimdsl.plugins import load_plugin, plugin_names
 
 ENTRY_POINTS = "pimdsl.onnx_ops"
@@ -78,6 +79,16 @@ def reader_faults(
     for place, name in enumerate(proto.output):
         if reader.outputs is not None and place >= reader.outputs and name in used:
             yield f"the output {schema.outputs[place].name if schema else place} is not supported"
+
+
+def require_no_floats_among_integers(schema: defs.OpSchema, node: Node) -> None:
+    """A result has the type of the first operand, so the fractions of another would be lost."""
+    first_of_type: dict[str, str] = {}
+    for place in filter(node.has, range(node.input_count)):
+        formal, dtype = schema.inputs[min(place, len(schema.inputs) - 1)], node.dtype(place)
+        if formal.is_homogeneous and not formal.type_str.startswith("tensor("):
+            first = first_of_type.setdefault(formal.type_str, dtype)
+            require(is_float(first) or not is_float(dtype), f"cannot mix {first} and {dtype}")
 
 
 def constant_inputs(proto: NodeProto, reader: Reader | None) -> list[str]:

@@ -16,6 +16,7 @@ from pimdsl.frontend.node import Node
 
 _ELEMENTWISE = (
     *(BinaryOp, onnx.NegOp, onnx.AbsOp, onnx.ClipOp, onnx.FloorOp, onnx.WhereOp),
+    *(onnx.LeakyReluOp, onnx.HardSigmoidOp, onnx.HardSwishOp, onnx.GeluOp),
     *onnx.FUNCTION_OPS,
 )
 _DEEPEST = 12

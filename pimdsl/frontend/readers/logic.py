@@ -1,6 +1,7 @@
 """Comparisons, logical ops, choices and the positions of extremes. A boolean is 0 or 1."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from math import prod
 
@@ -12,6 +13,7 @@ from pimdsl.dialects.onnx.base import axis_in
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.branches import hiding_choice, is_minus_infinity, without_nan
 from pimdsl.frontend.source import Array
+from pimdsl.ir.limits import require_within_limits
 from pimdsl.ir.shapes import broadcast, shape_of
 
 _LARGEST = np.finfo(np.float32).max
@@ -69,7 +71,16 @@ def _boolean(build: Callable[..., SSAValue]) -> Reader:
     return Reader(read, integers=True)
 
 
-def _where(node: Node) -> SSAValue:
+def _not_less(swapped: bool) -> Reader:
+    """That is true of a NaN too, so constants are left to onnx's evaluator."""
+
+    def build(node: Node, x: SSAValue, y: SSAValue) -> SSAValue:
+        return _not(node, node.emit(onnx.LessOp, *((y, x) if swapped else (x, y))))
+
+    return replace(_boolean(build), folds=False)
+
+
+def _where(node: Node) -> SSAValue | list[Array]:
     node.result_dtype = node.dtype(1)
     if not node.is_constant(0) or node.constant(0).any() != node.constant(0).all():
         condition, x, y = node.values()
@@ -81,6 +92,9 @@ def _where(node: Node) -> SSAValue:
         y = without_nan(node, y, lambda each: node.emit(onnx.WhereOp, condition, 1, each))
         return node.emit(onnx.WhereOp, condition, x, y)
     place, shape = 1 if node.constant(0).all() else 2, broadcast(*map(node.shape, range(3)))
+    if node.is_constant(place):  # As a float32, a large integer would be rounded.
+        require_within_limits("the result", shape)
+        return [np.broadcast_to(node.constant(place), shape)]
     chosen = node.value(place)
     return chosen if node.shape(place) == shape else node.emit(onnx.ExpandOp, chosen, shape=shape)
 
@@ -129,8 +143,8 @@ READERS = {
     "Equal": _boolean(lambda node, x, y: node.emit(onnx.EqualOp, x, y)),
     "Less": _boolean(lambda node, x, y: node.emit(onnx.LessOp, x, y)),
     "Greater": _boolean(lambda node, x, y: node.emit(onnx.LessOp, y, x)),
-    "LessOrEqual": _boolean(lambda node, x, y: _not(node, node.emit(onnx.LessOp, y, x))),
-    "GreaterOrEqual": _boolean(lambda node, x, y: _not(node, node.emit(onnx.LessOp, x, y))),
+    "LessOrEqual": _not_less(swapped=True),
+    "GreaterOrEqual": _not_less(swapped=False),
     "And": _boolean(lambda node, x, y: node.emit(onnx.MulOp, x, y)),
     "Or": _boolean(lambda node, x, y: node.emit(onnx.MaxOp, x, y)),
     "Xor": _boolean(_xor),

@@ -84,6 +84,8 @@ def slice_ranges(node: Node) -> dict[int, range]:
 def _split(node: Node) -> list[SSAValue]:
     axis = axis_in(node.attributes.get("axis", 0), len(node.shape(0)))
     size, count = node.shape(0)[axis], node.output_count
+    stated = node.attributes.get("num_outputs", count)
+    require(stated == count, f"num_outputs is {stated}, but it has {count} outputs")
     share = ceil_div(size, count)
     parts = node.ints("split", 1) or [*[share] * (count - 1), size - share * (count - 1)]
     fits = len(parts) == count and sum(parts) == size and min(parts) >= 0

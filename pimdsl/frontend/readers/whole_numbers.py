@@ -12,7 +12,7 @@ from pimdsl.dialects.pim.module import PORT_DTYPES
 from pimdsl.frontend.intervals import whole_range
 from pimdsl.frontend.node import Node, Reader
 from pimdsl.frontend.readers.plain import as_is
-from pimdsl.frontend.source import dtype_named, is_float
+from pimdsl.frontend.source import Array, dtype_named, is_float
 from pimdsl.ir.shapes import require
 
 
@@ -40,10 +40,13 @@ def _with_sign(node: Node, magnitude: SSAValue, *positions: int) -> SSAValue:
     return magnitude
 
 
-def _cast(node: Node) -> SSAValue:
-    source, x = node.dtype(0), node.value(0)
+def _cast(node: Node) -> SSAValue | list[Array]:
+    source = node.dtype(0)
     dtype = dtype_named(node.attributes["to"]) if "to" in node.attributes else node.dtype(1)
     node.result_dtype = dtype
+    if node.is_constant(0) and whole_range(dtype) and (is_float(source) or whole_range(source)):
+        return [node.constant(0).astype(dtype)]  # As a float32, a large one would be rounded.
+    x = node.value(0)
     if is_float(dtype) or dtype == source:
         return x
     is_known = dtype in PORT_DTYPES or dtype in INTEGER_RANGES and not is_float(source)
@@ -93,5 +96,5 @@ READERS = {
     "Cast": Reader(_cast, integers=True, note=_CASTS),
     "CastLike": Reader(_cast, integers=True, note=_CASTS),
     "Div": Reader(_div, integers=True),
-    "Mod": Reader(_mod, integers=True, note="of integers"),
+    "Mod": Reader(_mod, integers=True, note="of integers", folds=False),
 }
