@@ -1,10 +1,12 @@
 """From the samples of one input as they are stored, to what the network takes."""
 
 import math
+import re
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -106,6 +108,9 @@ class Input(ABC):
                 self._refuse(rows, outside, problem)
         return converted
 
+    def note_order(self) -> None:  # noqa: B027
+        """Called where labels come in a list of their own, which must have the samples' order."""
+
     @abstractmethod
     def _stored(self, rows: Rows) -> Array:
         """Each of `sample_shape`."""
@@ -115,9 +120,10 @@ class Input(ABC):
 
     def _settle(self, shape: Shape, channel_axis: int | None, are_pixels: bool) -> None:
         """Fixes what a sample is, and holds the steps against that."""
-        self.sample_shape, self._channel_axis = shape, channel_axis
+        # Counted from the end, since a batch or a stack of samples may lie before an image's axes.
+        self.sample_shape, self._channel_axis = shape, -3 if channel_axis == _FIRST else _LAST
         name, steps = self.port.name, self._steps
-        channels = 1 if channel_axis is None else shape[channel_axis]
+        channels = 1 if channel_axis is None else shape[self._channel_axis]
         for flag, numbers in (("--mean", steps.mean), ("--std", steps.std)):
             if (count := np.size(0 if numbers is None else numbers)) not in (1, channels):
                 allowed = " or ".join(map(str, sorted({1, channels})))
@@ -129,7 +135,7 @@ class Input(ABC):
             )
 
     def _normalized(self, values: Array) -> Array:
-        steps, axis = self._steps, 1 if self._channel_axis == _FIRST else _LAST
+        steps, axis = self._steps, self._channel_axis
         scale, mean, std = (
             np.asarray(default if given is None else given, np.float64)
             for given, default in ((steps.scale, 1), (steps.mean, 0), (steps.std, 1))
@@ -167,7 +173,8 @@ class ArrayInput(Input):
     def _take_as_stored(self, shape: Shape) -> None:
         if shape == self.port.shape and len(shape) > 1 and shape[0] == 1:
             shape = shape[1:]
-        frames = [each for each in _frames(self.port) if each.shape == shape and len(shape) == 3]
+        image = shape[1:] if shape == self.port.shape and len(shape) == 4 else shape  # of a batch
+        frames = [each for each in _frames(self.port) if each.shape == image and len(image) == 3]
         axis = frames[0].channel_axis if frames else _LAST if shape else None
         self._settle(shape, axis, len(shape) > 1 and self._stack.dtype == np.uint8)
 
@@ -250,6 +257,13 @@ class ImageInput(Input):
             return next((frame for frame in frames if frame.takes(*size)), frames[0])
         return frames[0]
 
+    def note_order(self) -> None:
+        for earlier, later in pairwise(self._files):
+            if _with_numbers(earlier) > _with_numbers(later):
+                order = f"in the order of their names, so {earlier} is before {later}"
+                _note(f"the labels are given to the images {order}")
+                return
+
     def _stored(self, rows: Rows) -> Array:
         return np.stack([self._image(row) for row in rows])
 
@@ -274,6 +288,11 @@ class ImageInput(Input):
 
     def _sample_name(self, row: int) -> str:
         return f"{self._files[row]} (sample {row})"
+
+
+def _with_numbers(path: Path) -> list[str]:
+    """Compares as people count: 2.png before 10.png."""
+    return [re.sub("[0-9]+", lambda number: number[0].zfill(20), part) for part in path.parts]
 
 
 def _by(sizes: tuple[int | str, ...]) -> str:

@@ -70,6 +70,7 @@ class Samples:
     def labels(self) -> Labels | None:
         if self._dataset.labels is not None:
             labels = given_labels(self._dataset.labels)
+            self._inputs[0].note_order()
         else:
             labels = self._own_labels() if self._own_labels else None
         if self._dataset.classes is not None and not isinstance(labels, FolderLabels):

@@ -99,6 +99,12 @@ def test_a_batch_axis_takes_several_samples_and_the_last_fills_up():
     np.testing.assert_array_equal(samples.read([2])["x"], IMAGES[None, [8, 9, 9, 9]])
 
 
+def test_whole_batches_have_a_mean_for_each_channel():
+    batches, mean = IMAGES[..., :3].reshape(5, 2, 3, 4, 3), np.array([1, 2, 3])
+    stack = read(Dataset(batches, mean=mean), port(2, 3, 4, 3))["x"]
+    np.testing.assert_allclose(stack, batches - mean[:, None, None], rtol=1e-6)
+
+
 def test_a_limit_spreads_over_all_samples():
     data = Dataset(np.arange(10.0)[:, None], limit=4)
     assert read(data, port(1))["x"].ravel().tolist() == [0, 3, 6, 9]

@@ -35,6 +35,13 @@ def classes_in(root, count, **steps):
     return samples.labels().read(np.arange(samples.count), (count,)).tolist()
 
 
+def test_labels_for_numbered_images_get_a_note_on_their_order(tmp_path):
+    for name in ("2.png", "10.png"):
+        write(tmp_path / name)
+    with pytest.warns(PimNote, match="10.png is before .*2.png"):
+        opened(tmp_path, labels=[0, 1]).labels()
+
+
 def test_every_kind_of_image_gives_upright_pixels(tmp_path):
     palette, turned = Image.fromarray(PIXELS).quantize(), Image.Exif()
     turned[0x0112] = 6  # to be turned clockwise
