@@ -12,7 +12,7 @@ from pimdsl.datasets import Samples
 from pimdsl.datasets.inputs import AnyPort
 from pimdsl.datasets.labels import squeezed
 from pimdsl.datasets.stacks import Rows
-from pimdsl.decibels import Powers, bounded
+from pimdsl.decibels import Powers, bounded, note_left_out
 from pimdsl.errors import PimError, PimNote
 from pimdsl.evaluation.result import Figures
 from pimdsl.target.fields import suggestion
@@ -94,7 +94,9 @@ class Tally:
 
     def add(self, outputs: Arrays, right: Array | None, expected: Arrays | None = None) -> None:
         for name, values in (expected or {}).items():
-            self._powers[name].add(outputs[name], values)
+            note_left_out(name, values)
+            if np.isfinite(values).any():
+                self._powers[name].add(outputs[name], values)
         if (scores := self._scoring.scores(outputs)) is None:
             return
         self._choices += scores[..., 0].size
@@ -103,7 +105,8 @@ class Tally:
             self._hits["top1"] += int((ranks < 1).sum())
             self._hits["top5"] += int((ranks < 5).sum())
         if expected and (theirs := self._scoring.scores(expected)) is not None:
-            self._hits["agreement"] += int((_ranks(scores, theirs.argmax(axis=-1)) < 1).sum())
+            agrees = _ranks(scores, theirs.argmax(axis=-1)) < 1
+            self._hits["agreement"] += int((agrees & ~np.isnan(theirs).any(axis=-1)).sum())
 
     def figures(self) -> Figures:
         decibels = [bounded(each.decibels) for each in self._powers.values()]

@@ -103,6 +103,8 @@ def _to_argument(given: ArrayLike, port: PortInfo, order: Shape, value_type: Att
     if array.shape != port.shape:
         raise PimError(f"input {port.name!r} has shape {list(array.shape)}, not {list(port.shape)}")
     if is_integer(value_type) and port.scaling:
+        if np.isnan(array).any():
+            raise PimError(f"input {port.name!r} holds NaN, which no integer stands for")
         array = port.scaling.quantize(array, width_of(value_type))
     elif is_integer(value_type):
         _require_integers(array, port, value_type)

@@ -53,6 +53,14 @@ def test_a_reference_serves_without_labels_and_may_name_its_ports_otherwise(inte
     assert result.snr_db == pytest.approx(decibels(ours), abs=1e-3)
 
 
+def test_a_reference_of_nans_agrees_with_nothing(tmp_path):
+    onnx.save(one_op("Sqrt", [1, 2]), tmp_path / "root.onnx")
+    program = pimdsl.compile(one_op("Relu", [1, 2]), cores=2)
+    with pytest.warns(PimNote, match="the reference has NaN or infinity in 'y'"):
+        result = program.evaluate(-np.ones((3, 2)), reference=tmp_path / "root.onnx")
+    assert (result.agreement, result.snr_db) == (0, None)
+
+
 def test_a_cut_program_is_compared_at_its_cut(files):
     program = pimdsl.compile(classifier(), inputs=["flat"], cores=2)
     result = program.evaluate(IMAGES.reshape(50, -1), reference=files / "net.onnx")

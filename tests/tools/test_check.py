@@ -136,6 +136,25 @@ def test_outputs_with_nothing_to_compare(check, factor):
     assert verdict(check(one_op("Mul", [8], factor)))[:2] == (0, "inconclusive")
 
 
+def test_integers_with_nothing_to_compare(check, tmp_path):
+    for name, value in {"typical": 1.0, "negative": -1.0, "nan": np.nan}.items():
+        np.save(tmp_path / name, np.full((1, 2), value))
+    flags = ["--values", "integer", "--calibration", tmp_path / "typical.npy", "--input"]
+    outcome = check(one_op("Sqrt", [1, 2]), *flags, tmp_path / "negative.npy")
+    assert verdict(outcome)[:2] == (0, "inconclusive") and "NaN or infinity in 'y'" in outcome.err
+    assert "'x' holds NaN" in check(one_op("Sqrt", [1, 2]), *flags, tmp_path / "nan.npy").err
+
+
+def test_run_tells_of_an_input_that_it_clamps(pimdsl_cli, tmp_path):
+    program = compile(one_op("Neg", [2]), cores=2, values="integer", calibration=np.eye(2))
+    program.save(tmp_path / "p")
+    flags = ["--input", tmp_path / "x.npy", "-o", tmp_path / "y.npz"]
+    for greatest in (1, 255):
+        np.save(tmp_path / "x.npy", [0, greatest])
+        notes = pimdsl_cli("run", tmp_path / "p", *flags).err
+        assert ("50% of the values of 'x' are clamped" in notes) == (greatest > 1)
+
+
 def test_run_gives_each_output_a_key_of_its_own(pimdsl_cli, tmp_path):
     kept = ["a", "file", "allow_pickle", "/a/b", "../c", "d/", "e\\f", "g\nh", "é", "a\\x00b"]
     changed = {"a\0b": "a\\x00b_", "a\0c": "a\\x00c", "a.npy": "a.npy_", "n" * 70_000: "n" * 16_000}

@@ -11,6 +11,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from pimdsl.errors import PimError, PimNote
+from pimdsl.evaluation.input_ranges import note_clamped_inputs
 from pimdsl.files import atomic_file
 from pimdsl.program import Program
 from pimdsl.reports.text import listed, printable
@@ -55,15 +56,16 @@ def run(args: argparse.Namespace) -> None:
         raise PimError("-o holds each output under its name, so it is an .npz file, not an .npy")
     with Progress(f"loading {args.program}") as progress:
         program = Program.load(args.program)
-        names = [port.name for port in program.image.inputs]
+        inputs = read_inputs(args, [port.name for port in program.image.inputs])
         outputs = program.run(
-            read_inputs(args, names),
+            inputs,
             analog=args.analog,
             seed=args.seed,
             chip_fields=args.chip_fields,
             calibration=calibration,
             progress=progress.counter("running"),
         )
+        note_clamped_inputs(program.image, inputs)
         outputs = {key: outputs[name] for name, key in _npz_keys(outputs).items()}
         with atomic_file(args.output) as stream:
             write_npz(stream, outputs)

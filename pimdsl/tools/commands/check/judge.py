@@ -129,7 +129,7 @@ class Judge:
         if wanted is not None and signal < wanted:
             way_out = "`pimdsl compile --reports quantization` shows which layer loses most"
             return False, f"FAILED: {equal}, but {figure} (--least-db {wanted:g})\n{way_out}"
-        return True, f"ok: {equal}; {figure}"
+        return True, self._reference.passing_integers(f"{equal}; {figure}")
 
     @property
     def _source_of_bits(self) -> str:

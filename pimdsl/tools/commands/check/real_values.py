@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
 
 from pimdsl import compiler
+from pimdsl.decibels import note_left_out
 from pimdsl.errors import PimNote
 from pimdsl.interpreters import interpret
 from pimdsl.reference import EVALUATOR
@@ -53,13 +54,13 @@ class Reference(NamedTuple):
         figure = self.describe(error, tolerance)
         if error > tolerance:
             return False, "\n".join([f"FAILED: {figure}", *self._excuses(error)])
-        doubts = [
-            f"  {doubt}" for name in results[0] if (doubt := self._doubt(name, results, tolerance))
-        ]
-        if not doubts:
-            return True, f"ok: {figure}"
-        way_out = "Give inputs that make the outputs larger with --input"
-        return True, "\n".join([f"inconclusive: {figure}, but", *doubts, way_out])
+        return True, _unless(figure, [self._doubt(name, results, tolerance) for name in results[0]])
+
+    def passing_integers(self, figure: str) -> str:
+        """What to tell the user of integer values that pass with this figure."""
+        for name in self.outputs[0]:
+            note_left_out(name, _stacked(self.outputs, name))
+        return _unless(figure, [self._emptiness(name) for name in self.outputs[0]])
 
     def _excuses(self, error: float) -> Iterator[str]:
         """How the reference, and not the program, may have caused this error."""
@@ -77,13 +78,26 @@ class Reference(NamedTuple):
         if (size := magnitude(expected)) >= FLOOR or expected.dtype.kind in "biu":
             return None
         if not size:
-            return f"{name!r} has no finite value but 0 to compare"
+            return self._emptiness(name)
         error = error_in(_stacked(results, name), expected, floor=0)
         if error <= tolerance:
             return None
         return (
             f"{name!r} passes only by the floor: relative to its own size, its error is {error:.1e}"
         )
+
+    def _emptiness(self, name: str) -> str | None:
+        expected = _stacked(self.outputs, name)
+        is_empty = expected.dtype.kind not in "biu" and not magnitude(expected)
+        return f"{name!r} has no finite value but 0 to compare" if is_empty else None
+
+
+def _unless(figure: str, doubts: list[str | None]) -> str:
+    """The verdict on a figure that passes: ok, unless there are doubts."""
+    if not (lines := [f"  {doubt}" for doubt in doubts if doubt]):
+        return f"ok: {figure}"
+    way_out = "Give inputs that make the outputs larger with --input"
+    return "\n".join([f"inconclusive: {figure}, but", *lines, way_out])
 
 
 def _stacked(samples: list[Arrays], name: str) -> NDArray[Any]:
