@@ -28,7 +28,7 @@ from pimdsl.frontend.node import Node, Reader, Tensor, rounded_by_float32
 from pimdsl.frontend.opsets import opset_of
 from pimdsl.frontend.ordering import SHAPE_OPS, layer_names, needed_in_order, reads
 from pimdsl.frontend.ports import Shapes, port_info
-from pimdsl.frontend.readers import QUANTIZED_OPS
+from pimdsl.frontend.readers import QUANTIZED_OPS, READERS
 from pimdsl.frontend.readers.quantization import INEXACT_SUMS
 from pimdsl.frontend.source import Array, Source, all_nodes, array_of, dtype_named, is_float
 from pimdsl.frontend.support import (
@@ -36,7 +36,7 @@ from pimdsl.frontend.support import (
     find_readers,
     op_name,
     reader_faults,
-    require_no_floats_among_integers,
+    require_usable_types,
     schema_faults,
     schema_of,
 )
@@ -268,8 +268,8 @@ class _Importer:
         if schema and self._is_constant(proto) and not self._folds_itself(proto, schema, node):
             return [self._folded(each) for each in fold(proto, schema, node)]
         assert reader is not None
-        if schema:
-            require_no_floats_among_integers(schema, node)
+        if schema and reader is READERS.get(name):
+            require_usable_types(schema, node)
         return self._read(layer, name, reader, node)
 
     def _folds_itself(self, proto: NodeProto, schema: defs.OpSchema, node: Node) -> bool:

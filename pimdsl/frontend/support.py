@@ -81,12 +81,18 @@ def reader_faults(
             yield f"the output {schema.outputs[place].name if schema else place} is not supported"
 
 
-def require_no_floats_among_integers(schema: defs.OpSchema, node: Node) -> None:
-    """A result has the type of the first operand, so the fractions of another would be lost."""
+def require_usable_types(schema: defs.OpSchema, node: Node) -> None:
+    """Our readers take only real numbers. A result has the type of the first operand, so the
+    fractions of a float after an integer would be lost.
+    """
     first_of_type: dict[str, str] = {}
     for place in filter(node.has, range(node.input_count)):
         formal, dtype = schema.inputs[min(place, len(schema.inputs) - 1)], node.dtype(place)
-        if formal.is_homogeneous and not formal.type_str.startswith("tensor("):
+        if not formal.is_homogeneous:  # A loop's body sees to what the loop carries.
+            continue
+        is_real = not node.is_constant(place) or node.constant(place).dtype.kind not in "OSUc"
+        require(is_real, "takes only real numbers")
+        if not formal.type_str.startswith("tensor("):
             first = first_of_type.setdefault(formal.type_str, dtype)
             require(is_float(first) or not is_float(dtype), f"cannot mix {first} and {dtype}")
 

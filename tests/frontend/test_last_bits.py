@@ -141,3 +141,10 @@ def test_an_element_that_only_a_loop_reads_is_not_held_to_a_table():
 def test_an_invalid_node_is_refused(body, fault):
     with pytest.raises(PimError, match=fault):
         import_onnx(model_from(body, {"x": np.zeros(4, np.int8)}, "float[1] half = {0.5}"))
+
+
+@pytest.mark.parametrize("call", ["Pow (x, text)", "Pad (x, pads, text)", "Resize (x, , text)"])
+def test_text_among_numbers_is_refused(call):
+    constants = 'string[1] text = {"a"}, int64[2] pads = {1, 1}'
+    with pytest.raises(PimError, match="takes only real numbers"):
+        import_onnx(model_from(f"y = {call}", {"x": COUNTS}, constants))
