@@ -1,6 +1,7 @@
 """The pass from plans on real numbers to plans on integers."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -149,8 +150,14 @@ def _quantize(function: FuncOp, calibration: Source | None) -> None:
             inputs[index] = quantize_input(quantizer, value, port, whole)
         except NeedsSamplesError:
             raise PimError(_ask_for_samples(f"input {port.name!r}", inputs)) from None
-    last_uses = _last_uses(quantizer.flow, [*ops, end])
-    live, loop_quantizer = set[SSAValue](real_arguments), loops.LoopQuantizer(quantizer)
+    last_uses, last_read = (
+        _last_uses(quantizer.flow, [*ops, end]),
+        defaultdict[Operation, list[SSAValue]](list),
+    )
+    for value, op in last_uses.items():
+        last_read[op].append(value)
+    live = set[SSAValue](value for value in real_arguments if value in last_uses)
+    loop_quantizer = loops.LoopQuantizer(quantizer)
     for op in [*ops, end]:
         quantizer.build.origin = op
         try:
@@ -159,9 +166,10 @@ def _quantize(function: FuncOp, calibration: Source | None) -> None:
                     _quantize_plan(quantizer, op)
                 else:
                     loop_quantizer.add(op)
-                live.update(loops.tensors_made_by(op))
-                live = {value for value in live if last_uses.get(value, op) is not op}
-                quantizer.keep_only(live)
+                made = loops.tensors_made_by(op)
+                live.update(value for value in made if value in last_uses)
+                live.difference_update(last_read[op])
+                quantizer.keep_only(live, changed=(*made, *last_read[op]))
             else:
                 pairs = zip(op.operands, outputs, strict=True)
                 results = [quantize_output(quantizer, *pair) for pair in pairs]
@@ -187,7 +195,7 @@ def _quantize_plan(quantizer: Quantizer, op: PlanOp) -> None:
     if not users:
         return  # it is part of a curve
     rule = next(rule for kind, rule in _RULES if isinstance(op, kind))
-    quantizer.forms[op.result] = form = rule(quantizer, op)
+    quantizer.set_form(op.result, form := rule(quantizer, op))
     if gives_whole_numbers(op, quantizer.whole):
         reach = np.abs(quantizer.build.real_range(form)).max()
         if reach < 2.0**MOST_WHOLE_BITS:
@@ -197,7 +205,7 @@ def _quantize_plan(quantizer: Quantizer, op: PlanOp) -> None:
     # A maximum that is looked for must stay equal to the element that it is.
     is_sought = isinstance(op, spat.ReducePlanOp) and any(map(quantizer.flow.is_comparison, users))
     if len(set(users)) > 1 and is_wide and not is_sought and quantizer.can_choose_grid(op.result):
-        quantizer.forms[op.result] = quantizer.for_users(op.result, op.result)
+        quantizer.set_form(op.result, quantizer.for_users(op.result, op.result))
 
 
 def _last_uses(flow: Dataflow, ops: list[Operation]) -> dict[SSAValue, Operation]:

@@ -97,7 +97,7 @@ class LoopQuantizer:
         for real, stored, grid in zip(carried, body.args[1:], grids, strict=True):
             if not collecting_op(real):
                 # The body is calibrated as if each step began from the exact state, rounded.
-                quantizer.forms[real] = Quantized.on(grid, stored)
+                quantizer.set_form(real, Quantized.on(grid, stored))
                 samples[stored] = grid.nearest(samples[real])
                 quantizer.records.input_names[real] = layer_of(loop) or loop.name
 
@@ -155,9 +155,8 @@ class LoopQuantizer:
         part = op.clone(self._indices | {op.source: sequence.stored})
         part_type = tensor_of(shape_of(op.result), element_of(sequence.stored))
         stored = Rewriter.replace_value_with_new_type(quantizer.build.plan(part), part_type)
-        quantizer.forms[op.result] = Quantized.of(
-            stored, sequence.scale.item(), sequence.offset.item()
-        )
+        form = Quantized.of(stored, sequence.scale.item(), sequence.offset.item())
+        quantizer.set_form(op.result, form)
 
     def _leave(self, ending: scf.YieldOp) -> None:
         quantizer, real_loop, loop = (
@@ -180,7 +179,7 @@ class LoopQuantizer:
         quantizer.build.close_loop(handed_on)
         results = zip(carried_by(real_loop), real_loop.results, loop.results, strict=True)
         for argument, real, stored in results:
-            quantizer.forms[real] = form = Quantized.on(self._grids[argument], stored)
+            quantizer.set_form(real, form := Quantized.on(self._grids[argument], stored))
             if quantizer.flow.users[real]:  # These figures count the errors that add up over steps.
                 quantizer.records.add_rounding(real, self._grids[argument], form, quantizer.samples)
 

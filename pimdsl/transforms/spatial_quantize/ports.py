@@ -155,7 +155,7 @@ def quantize_input(
     )
     if not is_real and _admitted(port) == (0, 1):
         form = form.clamped(0, 1)  # The narrowest type has four values.
-    quantizer.forms[value] = form
+    quantizer.set_form(value, form)
     if quantizer.samples is not None:
         quantizer.samples[argument] = grid.nearest(quantizer.samples[value])
     quantizer.records.input_names[value] = port.name

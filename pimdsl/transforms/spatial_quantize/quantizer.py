@@ -1,5 +1,7 @@
 """The integer form of each real tensor, and when and where it is rounded."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
@@ -67,7 +69,9 @@ class Quantizer:
         self.wide_bits = max(16, chip.activation_bits + 8)
         calibrated = Tolerance(_CALIBRATED_STEPS, 2.0 ** -max(chip.activation_bits, 8))
         self.tolerance = STATED if is_stated else calibrated
-        self.forms: dict[SSAValue, Quantized] = {}
+        self._forms: dict[SSAValue, Quantized] = {}
+        self._changed: set[SSAValue] = set()
+        """The tensors that have got a form of any kind since the last `keep_only`."""
         self.carried_grids: dict[tuple[SSAValue, int], Grid] = {}
         """By tensor and width: where a loop will put it, so that one rounding serves all users."""
         self.whole: set[SSAValue] = set()
@@ -75,7 +79,7 @@ class Quantizer:
         self.masked: set[SSAValue] = set()
         """The tensors that hold a mask beside their values, and need the bits for both."""
         self._exact: dict[SSAValue, Quantized] = {}
-        self._rounded: dict[tuple[SSAValue, int], Quantized] = {}
+        self._rounded: dict[SSAValue, dict[int, Quantized]] = {}
         self._equalizers: dict[SSAValue, Equalizer | None] = {}
         self._equalized: dict[SSAValue, Quantized] = {}
 
@@ -85,7 +89,11 @@ class Quantizer:
             return Quantized.on(
                 grid, self.build.constant(grid.nearest(constant), integer(grid.bits))
             )
-        return self.forms[value]
+        return self._forms[value]
+
+    def set_form(self, value: SSAValue, form: Quantized) -> None:
+        self._forms[value] = form
+        self._changed.add(value)
 
     def unclamped(self, value: SSAValue) -> Quantized:
         form = self.form(value)
@@ -105,6 +113,7 @@ class Quantizer:
             return Quantized.of(self.build.constant(known), 1)
         form = self.form(value)
         if value not in self._exact:
+            self._changed.add(value)
             grid = self.whole_grid(value)
             needs_rounding = not (is_whole(form.scale) and value in self.whole)
             if needs_rounding or form.is_clamped and grid.bits <= REGISTER_BITS:
@@ -132,6 +141,7 @@ class Quantizer:
         if equalizer is None or self.own_grid(self.form(value), bits) is not None:
             return self.activation(value)
         if value not in self._equalized:
+            self._changed.add(value)
             assert self.samples is not None
             grid = equalizer.grid(self.samples[value], bits)
             self._equalized[value] = self.rounded(value, self.unclamped(value), grid)
@@ -173,16 +183,17 @@ class Quantizer:
 
         If it `centres`, a new grid does without a zero point where that loses little.
         """
-        if (value, bits) not in self._rounded:
+        if bits not in (by_width := self._rounded.setdefault(value, {})):
+            self._changed.add(value)
             form = self.form(value)
             if (grid := self._lossless_grid(value, bits)) is not None:
-                self._rounded[value, bits] = self.build.requantized(form, grid, STATED.steps)
+                by_width[bits] = self.build.requantized(form, grid, STATED.steps)
             else:
                 grid = self.grid_for(value, bits, self.build.real_range(form), form.is_unbounded)
                 if centres and grid is not self.flow.stated_grid_of(value):
                     grid = _nearly_centred(grid)
-                self._rounded[value, bits] = self.rounded(value, form, grid)
-        return self._rounded[value, bits]
+                by_width[bits] = self.rounded(value, form, grid)
+        return by_width[bits]
 
     def _lossless_grid(self, value: SSAValue, bits: int) -> Grid | None:
         if (grid := self.own_grid(self.form(value), bits)) is not None or value not in self.whole:
@@ -246,12 +257,19 @@ class Quantizer:
         spare_bits = 0 if self.is_stated else max(grid.bits - max(self.chip.activation_bits, 8), 0)
         return self.build.requantized(form, grid, min(self.tolerance.steps * 2**spare_bits, 0.5))
 
-    def keep_only(self, live: set[SSAValue]) -> None:
-        """Forgets the real tensors that nothing will ask for again, and their samples."""
-        self.forms = {value: form for value, form in self.forms.items() if value in live}
-        self._exact = {value: form for value, form in self._exact.items() if value in live}
-        self._rounded = {key: form for key, form in self._rounded.items() if key[0] in live}
-        self._equalized = {value: form for value, form in self._equalized.items() if value in live}
+    def keep_only(self, live: set[SSAValue], changed: Iterable[SSAValue]) -> None:
+        """Forgets the real tensors that nothing will ask for again, and their samples.
+
+        `changed` has those that have joined or left `live`, which may hold thousands of others.
+        """
+        needs: dict[SSAValue, list[SSAValue]] = {}
+        for value in self._changed.union(changed):
+            if value not in live:
+                for forms in (self._forms, self._exact, self._rounded, self._equalized):
+                    forms.pop(value, None)
+            rounded = self._rounded.get(value, {}).values()
+            own = filter(None, (self._forms.get(value), self._equalized.get(value), *rounded))
+            needs[value] = [value, *(form.stored for form in own)] if value in live else []
+        self._changed.clear()
         if self.samples is not None:
-            forms = (*self.forms.values(), *self._rounded.values(), *self._equalized.values())
-            self.samples.keep_only([*live, *(form.stored for form in forms)])
+            self.samples.keep(needs)

@@ -1,6 +1,7 @@
 """The calibration samples, on their way through the real network and the integer one."""
 
-from collections.abc import Collection, Sequence
+from collections import ChainMap, Counter
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from math import prod
 
@@ -27,7 +28,11 @@ _MOST_PATCH_ELEMENTS = 1 << 22
 class Samples:
     def __init__(self, count: int):
         self.count = count
-        self._stacks: dict[SSAValue, Stack] = {}
+        self._kept: dict[SSAValue, Stack] = {}
+        self._stacks = ChainMap[SSAValue, Stack]({}, self._kept)
+        """Those that have been computed since the last `keep`, and those that it kept."""
+        self._kept_for: dict[SSAValue, Sequence[SSAValue]] = {}
+        self._keepers = Counter[SSAValue]()
         self._interpreter = Interpreter(ModuleOp([]))
         self._interpreter.register_implementations(PlanFunctions())
         self._stepper = Stepper(count, self.__getitem__, self._run_together)
@@ -95,16 +100,31 @@ class Samples:
 
     def afresh(self, values: Sequence[SSAValue]) -> list[Stack]:
         """For plans that may still change: nothing that is computed on the way is kept."""
-        held, block = dict(self._stacks), values[0].owner.parent
+        block = values[0].owner.parent
         assert isinstance(block, Block)
+        self._stacks = self._stacks.new_child()
         plans = (op for op in block.ops if isinstance(op, PlanOp))
         for op in takewhile(lambda _: not all(each in self._stacks for each in values), plans):
             self[op.results[0]]  # In order, so that a deep network does not exhaust the stack.
         stacks = [self[each] for each in values]
-        self._stacks = held
+        self._stacks = self._stacks.parents
         return stacks
 
-    def keep_only(self, values: Collection[SSAValue]) -> None:
-        """Frees all others. So memory follows the widest layer, and not the whole network."""
-        held = self._stacks
-        self._stacks = {value: held[value] if value in held else self[value] for value in values}
+    def keep(self, changes: Mapping[SSAValue, Sequence[SSAValue]]) -> None:
+        """Takes the values that some tensors need from now on, and frees those that none needs.
+
+        So memory follows the widest layer, and not the whole network.
+        """
+        former = [value for owner in changes for value in self._kept_for.pop(owner, ())]
+        self._keepers.subtract(former)
+        for owner, values in changes.items():
+            self._kept_for[owner] = values
+            self._keepers.update(values)
+            for value in values:
+                self[value]  # while its operands are still there
+        recent = self._stacks.maps[0]
+        self._kept |= recent
+        for value in (*recent, *former):
+            if not self._keepers[value]:
+                self._kept.pop(value, None)
+        recent.clear()
