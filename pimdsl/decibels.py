@@ -24,9 +24,10 @@ class Powers:
     def add(self, actual: NDArray[Any], expected: NDArray[Any]) -> None:
         """No integer stands for an infinity or a NaN, so those that are expected are left out."""
         actual, expected = np.asarray(actual, np.float64), np.asarray(expected, np.float64)
-        finite = np.isfinite(expected)
-        self.signal += float(np.square(expected[finite]).sum())
-        self.noise += float(np.square(actual[finite] - expected[finite]).sum())
+        if not (finite := np.isfinite(expected)).all():
+            actual, expected = actual[finite], expected[finite]
+        self.signal += float(np.square(expected).ravel().sum())
+        self.noise += float(np.square(actual - expected).ravel().sum())
 
     @property
     def decibels(self) -> float:

@@ -17,6 +17,7 @@ from pimdsl.target.functions import Array, Kernel
 UNDEFINED = np.iinfo(np.int64).min
 """So the least i64 counts as an overflow."""
 
+_EXACT_IN_FLOAT32 = 2.0**24
 _EXACT_IN_FLOAT64 = 2.0**53
 
 
@@ -30,6 +31,8 @@ def computed(kernel: Kernel, operands: Sequence[Any], result: Attribute) -> Any:
     estimate = np.asarray(kernel(*floats))
     low, high = range_of(result)
     if _largest_intermediate(floats) < _EXACT_IN_FLOAT64:
+        if estimate.size and low <= estimate.min() and estimate.max() <= high:
+            return estimate.astype(np.int64)
         fits = (estimate >= low) & (estimate <= high)
         return np.where(fits, estimate, UNDEFINED).astype(np.int64)
     # Modulo 2^64 int64 is exact, so a result is right unless it lies that far from the estimate.
@@ -45,12 +48,27 @@ def _as_floats(integers: Array) -> Array:
     return floats
 
 
+def _magnitude(floats: Array) -> float:
+    """The greatest, of the elements that are defined, but at least 1."""
+    low, high = (each.reduce(floats, axis=None, initial=1) for each in (np.fmin, np.fmax))
+    return float(max(-low, high))
+
+
+def narrowed(inputs: Array, weights: Array, padding: float) -> tuple[Array, Array]:
+    """Whole numbers as float32, which multiply twice as fast, if that holds each sum exactly.
+
+    The first axis of `weights` is that of the sums.
+    """
+    if inputs.dtype != np.float64:
+        return inputs, weights
+    heaviest = np.abs(weights).reshape(len(weights), -1).sum(axis=1).max(initial=1)
+    if max(_magnitude(inputs), abs(padding)) * heaviest < _EXACT_IN_FLOAT32:
+        return inputs.astype(np.float32), weights.astype(np.float32)
+    return inputs, weights
+
+
 def _largest_intermediate(operands: Sequence[Array]) -> float:
     """A bound on any sum of products of two operands' elements, with further operands added."""
-    first, second, *others = (
-        *(np.fmax.reduce(np.abs(each), axis=None, initial=1) for each in operands),
-        1,
-        1,
-    )
+    first, second, *others = (*map(_magnitude, operands), 1, 1)
     terms = max((each.size for each in operands), default=1)
     return first * second * terms + sum(others)

@@ -10,8 +10,9 @@ from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.interpreters.embeddings import picked_rows
 from pimdsl.interpreters.engine import impl_each
-from pimdsl.interpreters.integers import computed
+from pimdsl.interpreters.integers import computed, narrowed
 from pimdsl.interpreters.windows import REDUCTIONS, Array, convolve, pool
+from pimdsl.ir.elements import is_integer
 from pimdsl.ir.shapes import shape_of
 from pimdsl.ir.syntax import ints_of
 from pimdsl.target.functions import Kernel, softmax
@@ -31,6 +32,8 @@ class PlanFunctions(InterpreterFunctions):
 
         def kernel(images: Array, weight: Array, bias: Array | None = None) -> Array:
             geometry = window.pads, window.strides, window.dilations
+            if is_integer(op.result):
+                images, weight = narrowed(images, weight, op.padding)
             return convolve(images, weight, bias, *geometry, group, op.padding)
 
         return _result(op, kernel, args)

@@ -67,7 +67,8 @@ class Grid:
 
     def nearest(self, real: ArrayLike) -> NDArray[np.int64]:
         """The integers for some real numbers. NaN has none, and becomes zero."""
-        steps = np.nan_to_num(np.rint(np.asarray(real, np.float64) / self.scale))
+        steps = np.rint(np.asarray(real, np.float64) / self.scale)
+        steps = np.where(np.isnan(steps), 0, steps)
         return np.clip(steps + self.zero, self.low, self.high).astype(np.int64)
 
     def real(self, stored: ArrayLike) -> Reals:

@@ -28,7 +28,8 @@ def least_error_range(
     samples: NDArray[np.float32], bits: int, limits: tuple[float, float]
 ) -> tuple[float, float]:
     """The best range for a grid of that width. No value can lie beyond the `limits`."""
-    values = np.clip(samples[np.isfinite(samples)], *limits)
+    is_finite = np.isfinite(samples)
+    values = np.clip(samples.ravel() if is_finite.all() else samples[is_finite], *limits)
     low_ends, low_errors = _clipping(-values, -limits[0])
     high_ends, high_errors = _clipping(values, limits[1])
     step = np.add.outer(low_ends, high_ends) / (2**bits - 1)
@@ -41,7 +42,7 @@ def least_error_range(
 
 def _clipping(values: NDArray[np.float32], limit: float) -> tuple[NDArray, NDArray]:
     """Candidates for the upper end, and the squared error that clipping at each would make."""
-    positive = values[values > 0]
+    positive = values.compress(values > 0)  # much quicker than a mask, where signs are random
     if not len(positive):
         return np.zeros(1), np.zeros(1)
     top = float(positive.max())
