@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from pimdsl.interpreters.integers import narrowed
 from pimdsl.interpreters.windows import convolve, pool
 
 
@@ -33,3 +34,14 @@ def test_against_loops(seed):
         np.testing.assert_allclose(convolved[..., *position], sums.reshape(2, -1) + bias, atol=1e-5)
         np.testing.assert_allclose(means[..., *position], zeros.mean(-1), atol=1e-6)
         np.testing.assert_array_equal(maxima[..., *position], lowest.max(-1))
+
+
+@pytest.mark.parametrize(
+    ("pixel", "padding", "dtype"), [(-4095, 0, "f4"), (-4097, 0, "f8"), (1, 4097, "f8")]
+)
+def test_whole_numbers_are_narrowed_only_where_all_sums_stay_exact(pixel, padding, dtype):
+    images, weight = np.full((1, 1, 2), float(pixel)), np.array([[[2048.0, 2049.0]]])
+    operands = narrowed(images, weight, padding)
+    assert [each.dtype for each in operands] == [np.dtype(dtype)] * 2
+    sums = convolve(*operands, None, [2, 0], [2], [1], fill=padding)
+    assert sums.ravel().tolist() == [padding * 4097, pixel * 4097]

@@ -163,9 +163,9 @@ class _ClassEmitter:
         pools = dict(zip(self._local, carried, strict=True))
         steps = np.split(self._steps[by_kind], np.cumsum(counts)[:-1])
         for first in range(0, len(self._kinds), _CASES_PER_SWITCH):
-            cases: list[_Case] = []
+            cases, reachable = list[_Case](), pools | self._areas
             for number, each in enumerate(self._kinds[first : first + _CASES_PER_SWITCH], first):
-                inner, reachable = emit.inside(block := Block()), pools | self._areas
+                inner = emit.inside(block := Block())
                 changed = self._sorter.emit(inner, each, steps[number], row, reachable, self._outer)
                 cases.append(_Case(number, self._sorter.layer(each), block, changed))
             pools |= _switch(emit, kind, cases, pools)

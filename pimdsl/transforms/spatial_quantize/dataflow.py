@@ -66,6 +66,8 @@ class Dataflow:
                     self.users[value].append(op)
         self._feeding: set[SSAValue] = set()
         self._before_softmax: set[SSAValue] = set()
+        self.before_index: set[SSAValue] = set()
+        """The tensors from whose single elements an embedding's indices are computed."""
         self._rewrites = options_of(function).rewrite_crossbars
         self._grids: dict[SSAValue, Grid] = {}
         self._ranges: dict[SSAValue, tuple[float, float]] = {}
@@ -170,6 +172,8 @@ class Dataflow:
             return
         if any(map(self._leads_to_crossbars, users)):
             self._feeding.add(value)
+        if any(self._leads_to_index(user, value) for user in users):
+            self.before_index.add(value)
         if any(self.is_curve(result) for user in users for result in user.results):
             return  # A curve's last plan, such as the Relu of relu(sin(x)), is not applied to x.
         if len(users) == 1 and self._leads_to_softmax(users[0]):
@@ -185,6 +189,11 @@ class Dataflow:
         if _only_picks(user):
             return self.feeds_crossbars(user.results[0])
         return isinstance(user, spat.Conv2DPlanOp | spat.GemmPlanOp | spat.PoolPlanOp)
+
+    def _leads_to_index(self, user: Operation, value: SSAValue) -> bool:
+        if isinstance(user, spat.EmbeddingPlanOp) and user.indices is value:
+            return True
+        return isinstance(user, (PointwisePlanOp, *PICKING)) and user.result in self.before_index
 
     def _leads_to_softmax(self, user: Operation) -> bool:
         if isinstance(user, spat.ReshapePlanOp) or _is(user, Function.ADD):

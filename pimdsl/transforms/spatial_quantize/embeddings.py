@@ -6,14 +6,12 @@ from xdsl.ir import SSAValue
 
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import constant_array
-from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.errors import PimError
 from pimdsl.ir.shapes import shape_of
 from pimdsl.target.isa import REGISTER_BITS
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized
 from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
 from pimdsl.transforms.spatial_quantize.weights import quantize_weights
-from pimdsl.transforms.spatial_quantize.wholeness import PICKING
 
 
 def embedding(quantizer: Quantizer, op: spat.EmbeddingPlanOp) -> Quantized:
@@ -30,16 +28,10 @@ def embedding(quantizer: Quantizer, op: spat.EmbeddingPlanOp) -> Quantized:
 
 def holds_indices(quantizer: Quantizer, value: SSAValue) -> bool:
     """Whether an input of floats is whole numbers that become indices, as Keras exports tokens."""
-    waiting, seen = [value], {value}
-    while waiting:
-        for op in quantizer.flow.users[tensor := waiting.pop()]:
-            if isinstance(op, spat.EmbeddingPlanOp) and op.indices is tensor:
-                stack = np.zeros(1) if quantizer.samples is None else quantizer.samples[value]
-                return bool((stack == np.rint(stack)).all())
-            if isinstance(op, (PointwisePlanOp, *PICKING)) and op.result not in seen:
-                waiting.append(op.result)
-                seen.add(op.result)
-    return False
+    if value not in quantizer.flow.before_index:
+        return False
+    stack = np.zeros(1) if quantizer.samples is None else quantizer.samples[value]
+    return bool((stack == np.rint(stack)).all())
 
 
 def _whole_indices(quantizer: Quantizer, indices: SSAValue, rows: int) -> SSAValue:
