@@ -69,6 +69,12 @@ def test_the_sides_of_an_extreme_may_lie_far_apart(op, sign):
     assert precision(f"y = {op} (x, c)", UNIT / 1e4, c=[sign * 1e4, sign * 2e4] * 8) > 80
 
 
+def test_a_small_part_of_a_tensor_is_rounded_by_itself():
+    body = "a = MatMul (x, w) large, small = Split <axis = 1, num_outputs = 2> (a)"
+    body += " y1 = MatMul (large, v) y2 = MatMul (small, v)"
+    assert precision(body, UNIT, w=W * np.float32([100] * 4 + [1] * 4), v=V[:4]) > 30
+
+
 def test_a_guess_about_an_input_is_told():
     with pytest.warns(PimNote, match="'x' leads to an index, so it is rounded to whole numbers"):
         precision("i = Cast <to = 7> (x) y = Gather (w, i)", abs(UNIT), False, w=W)

@@ -58,6 +58,15 @@ def test_a_running_maximum_may_start_far_below():
     assert decibels(model, quantized(model, samples), samples[:4]) > 35
 
 
+def test_any_other_state_keeps_a_large_start():
+    nodes = [node("Add", ["h", "a"], ["sum"]), node("Mul", ["sum", "tenth"], ["next"])]
+    step = body([*nodes, node("Identity", ["next"], ["part"])], "h a", ["next", "part"])
+    scan = node("Scan", ["start", "x"], ["last", "y"], body=step, num_scan_inputs=1)
+    model = model_of([scan], {"x": [40, 3]}, {"start": [2e4] * 3, "tenth": 0.1}, outputs=["y"])
+    samples = random_samples(model, 4)
+    assert decibels(model, quantized(model, samples), samples[:2]) > 35
+
+
 def test_the_instructions_equal_the_plans():
     model = ROLLED["scan"]
     samples = random_samples(model)

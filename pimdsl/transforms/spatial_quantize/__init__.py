@@ -204,7 +204,8 @@ def _quantize_plan(quantizer: Quantizer, op: PlanOp) -> None:
     is_wide = quantizer.build.bounds(form.stored).bits > quantizer.wide_bits
     # A maximum that is looked for must stay equal to the element that it is.
     is_sought = isinstance(op, spat.ReducePlanOp) and any(map(quantizer.flow.is_comparison, users))
-    if len(set(users)) > 1 and is_wide and not is_sought and quantizer.can_choose_grid(op.result):
+    may_share = len(set(users)) > 1 and not is_sought and quantizer.can_choose_grid(op.result)
+    if is_wide and may_share and not any(rearranging.is_dwarfed(quantizer, x) for x in users):
         quantizer.set_form(op.result, quantizer.for_users(op.result, op.result))
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from math import ceil, log, log2
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import i64
 from xdsl.ir import SSAValue
 
@@ -17,7 +17,7 @@ from pimdsl.target.integers import integer_range
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, Reals
 from pimdsl.transforms.spatial_quantize.mask_constants import LEAST_MASK
 from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
-from pimdsl.transforms.spatial_quantize.ranges import extremes
+from pimdsl.transforms.spatial_quantize.ranges import extremes, reach_of
 
 _LEAST_TABLE_BITS, _MOST_TABLE_BITS = 8, 12
 """Every core that uses a table loads and keeps it, so it has at most 4,096 entries."""
@@ -67,7 +67,7 @@ def _by_table(
     if (grid := quantizer.own_grid(x, bits)) is not None:
         index = quantizer.build.requantized(x, grid, STATED.steps)
     else:
-        seen = 0 if quantizer.samples is None else _reach(quantizer.samples[result])
+        seen = 0 if quantizer.samples is None else reach_of(quantizer.samples[result])
         most_size, ends = _MOST_OVERSIZE * seen or np.inf, quantizer.build.real_range(x)
         limits = _where_it_varies(function, *ends, quantizer.wide_bits, most_size)
         # A curve that is flat at both ends, as a sigmoid is, tells the range that matters.
@@ -78,17 +78,15 @@ def _by_table(
     # An index has more values than its tensor: that of a boolean has -2 and -1 too.
     first, last = grid.nearest(quantizer.build.real_range(x)) - integer_range(grid.bits)[0]
     used = values[first : last + 1]
-    is_stretched = quantizer.samples is None and _reach(values) > _MOST_UNUSED_REACH * _reach(used)
+    is_stretched = quantizer.samples is None and reach_of(values) > _MOST_UNUSED_REACH * reach_of(
+        used
+    )
     limits = extremes(used if is_stretched else values)
     result_grid = quantizer.grid_for(result, quantizer.bits_for_users(result), limits, False)
     looked_up = quantizer.build.table(index.stored, result_grid.nearest(values), result_grid.bits)
     form = Quantized.on(result_grid, looked_up)
     quantizer.records.add_rounding(result, result_grid, form, quantizer.samples)
     return form
-
-
-def _reach(values: NDArray[np.floating]) -> float:
-    return max(map(abs, extremes(values)))
 
 
 def _where_it_varies(

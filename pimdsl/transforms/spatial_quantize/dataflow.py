@@ -9,6 +9,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from pimdsl.analysis.loops import carried_by, layer_ops
+from pimdsl.building.logic import function_of
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import Values, constant_array, is_constant
 from pimdsl.dialects.pim.module import options_of
@@ -22,6 +23,8 @@ OVER_MANY_DECADES = (Function.RECIP, Function.SQRT, Function.LOG)
 """Their inputs span too many orders of magnitude for the even steps of one table."""
 
 _VIEWS = (spat.ReshapePlanOp, spat.TransposePlanOp, spat.MaterializeLayoutOp, spat.GatherPlanOp)
+
+_COMPARING = (Function.MAX, Function.MIN, Function.SIGN)
 
 _UNBOUNDED = np.array([-np.inf, np.inf])
 
@@ -42,6 +45,12 @@ def _only_picks(op: Operation) -> bool:
     """Whether each element of its result is one of its input's, so that rounding may come first."""
     is_maximum = isinstance(op, spat.PoolPlanOp) and op.kind.data == Reduction.MAX
     return is_maximum or isinstance(op, PICKING)
+
+
+def _takes_maximum(op: Operation) -> bool:
+    if isinstance(op, spat.PoolPlanOp | spat.ReducePlanOp):
+        return op.kind.data == Reduction.MAX
+    return isinstance(op, spat.SoftmaxPlanOp)
 
 
 class Dataflow:
@@ -112,6 +121,19 @@ class Dataflow:
         """Whether it is a difference whose sign is taken."""
         users = self.users[op.results[0]] if _is(op, Function.SUB) else []
         return any(_is(user, Function.SIGN) for user in users)
+
+    def is_compared(self, value: SSAValue) -> bool:
+        """Whether it enters a maximum, a minimum or a comparison, perhaps moved or added to."""
+        waiting, seen = [value], {value}
+        while waiting:
+            for user in self.users[waiting.pop()]:
+                if _takes_maximum(user) or function_of(user) in _COMPARING:
+                    return True
+                is_sum = function_of(user) in (Function.ADD, Function.SUB)
+                if (is_sum or isinstance(user, PICKING)) and user.results[0] not in seen:
+                    waiting.append(user.results[0])
+                    seen.add(user.results[0])
+        return False
 
     def curve_at(self, value: SSAValue, points: Reals) -> Reals:
         """A curve's values, where its root has these."""

@@ -27,13 +27,16 @@ from pimdsl.target.integers import integer_range
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized
 from pimdsl.transforms.spatial_quantize.mask_constants import LEAST_MASK
 from pimdsl.transforms.spatial_quantize.quantizer import HEADROOM, NeedsSamplesError, Quantizer
-from pimdsl.transforms.spatial_quantize.ranges import extremes, least_error_range
+from pimdsl.transforms.spatial_quantize.ranges import least_error_range, reach_of
 from pimdsl.transforms.spatial_quantize.samples import Samples
 from pimdsl.transforms.spatial_quantize.stepping import Stack
 from pimdsl.transforms.spatial_quantize.wholeness import gives_whole_numbers, whole_in_loop
 
 _COUNT_BITS = 26
 """Of a carried tensor of whole numbers: all that ideal values hold exactly, which is up to 2^24."""
+
+_MOST_START_RATIO = 256
+"""Of a state's start to its later values. A greater one would leave those under 8 of 16 bits."""
 
 
 def stays_rolled(loop: scf.ForOp, has_samples: bool) -> bool:
@@ -111,16 +114,23 @@ class LoopQuantizer:
             grid = self._grid_for(samples[result], quantizer.bits_for_users(result))
             return self._offer(put.source, grid)
         seen = samples[argument].reshape(len(samples[result]), -1, *shape_of(argument))
-        # A running maximum starts far below all else, and the grid's end serves as well for that.
-        is_far = (known := constant_array(initial)) is not None and np.abs(
-            known
-        ).max() >= LEAST_MASK
-        seen = np.append(seen[:, int(is_far) :], samples[result])
+        later = np.append(seen[:, 1:], samples[result])
+        seen = (
+            later
+            if self._starts_far(argument, initial, later)
+            else np.append(seen, samples[result])
+        )
         # A state that is added to needs more bits, or its small changes would be lost.
         is_narrow = quantizer.flow.only_feeds_crossbars(argument)
         bits = quantizer.bits_for_users(argument) if is_narrow else quantizer.wide_bits
         self._offer(yield_of(loop).operands[place], grid := self._grid_for(seen, bits))
         return grid
+
+    def _starts_far(self, state: SSAValue, initial: SSAValue, later: Stack) -> bool:
+        """A running maximum starts far below all else; the grid's end serves as well for that."""
+        if (known := constant_array(initial)) is None or (size := np.abs(known).max()) < LEAST_MASK:
+            return False
+        return self._quantizer.flow.is_compared(state) or size > _MOST_START_RATIO * reach_of(later)
 
     def _offer(self, value: SSAValue, grid: Grid) -> Grid:
         """To the layer that makes `value`. Gives the first offer of that width, which it takes."""
@@ -132,7 +142,7 @@ class LoopQuantizer:
         if bits < self._quantizer.wide_bits:
             return Grid.covering(*least_error_range(samples, bits, (-np.inf, np.inf)), bits)
         low, high = integer_range(bits)
-        return Grid(HEADROOM * np.abs(extremes(samples)).max() / high or 1.0, 0, low, high)
+        return Grid(HEADROOM * reach_of(samples) / high or 1.0, 0, low, high)
 
     def _on_grid(self, value: SSAValue, grid: Grid) -> SSAValue:
         quantizer = self._quantizer

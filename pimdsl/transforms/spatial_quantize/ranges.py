@@ -24,6 +24,11 @@ def extremes(samples: NDArray[np.floating]) -> tuple[float, float]:
     return float(low), float(high)
 
 
+def reach_of(samples: NDArray[np.floating]) -> float:
+    """The largest finite value, without its sign."""
+    return max(map(abs, extremes(samples)))
+
+
 def least_error_range(
     samples: NDArray[np.float32], bits: int, limits: tuple[float, float]
 ) -> tuple[float, float]:

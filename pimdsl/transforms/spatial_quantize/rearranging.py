@@ -2,7 +2,7 @@
 
 import numpy as np
 from xdsl.dialects.func import ReturnOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.pim.constants import constant_array
@@ -13,7 +13,7 @@ from pimdsl.ir.shapes import shape_of
 from pimdsl.ir.syntax import ints_of
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, Reals
 from pimdsl.transforms.spatial_quantize.quantizer import Quantizer
-from pimdsl.transforms.spatial_quantize.ranges import extremes
+from pimdsl.transforms.spatial_quantize.ranges import extremes, reach_of
 from pimdsl.transforms.spatial_quantize.wholeness import gives_whole_numbers
 
 View = spat.ReshapePlanOp | spat.TransposePlanOp | spat.GatherPlanOp | spat.MaterializeLayoutOp
@@ -23,12 +23,25 @@ def view(quantizer: Quantizer, op: View) -> Quantized:
     """Narrow integers are cheaper to move, but a bias or a ReLU should come before rounding."""
     users, x = quantizer.flow.users[op.result], quantizer.form(op.input)
     goes_on = all(isinstance(user, PointwisePlanOp | View | ReturnOp) for user in users)
-    stays_wide = goes_on and not isinstance(op, spat.GatherPlanOp)
+    stays_wide = is_dwarfed(quantizer, op) if isinstance(op, spat.GatherPlanOp) else goes_on
     if quantizer.can_choose_grid(op.input) and not stays_wide:
         x = quantizer.for_users(op.result, op.input)
     scale, offset = (_moved(op, each) for each in (x.scale, x.offset))
     limits = {"floor": x.floor, "ceiling": x.ceiling, "is_loose": x.is_loose}
     return Quantized.of(_same_view(quantizer, op, x.stored), scale, offset, **limits)
+
+
+def is_dwarfed(quantizer: Quantizer, op: Operation) -> bool:
+    """Whether it takes a part that would lose half its bits if the whole tensor were rounded."""
+    if not isinstance(op, spat.GatherPlanOp):
+        return False
+    samples, bits = quantizer.samples, quantizer.bits_for_users(op.result)
+    if samples is None or op.input in quantizer.whole or op.input in quantizer.masked:
+        return False
+    has_grid = quantizer.own_grid(quantizer.form(op.input), bits) is not None
+    if has_grid or quantizer.flow.stated_grid_of(op.input):
+        return False
+    return 0 < reach_of(samples[op.result]) * 2 ** (max(bits, 8) / 2) < reach_of(samples[op.input])
 
 
 def _same_view(quantizer: Quantizer, op: View, stored: SSAValue) -> SSAValue:
