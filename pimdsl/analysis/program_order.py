@@ -28,12 +28,27 @@ def program_order(
 
     With `only`, in the order of the root's block, the other ops of that block are left out.
     """
-    body = _measured(root, ops_of(root.block) if only is None else only, counts)
+    outer = ops_of(root.block) if only is None else only
+    counted = {op for each in outer for op in (each, *ops_inside(each)) if counts(op)}
+    body = _measured(root, outer, _Wanted(counted, _around(counted)))
     per_lane, placed = body.length, list[Placed]()
     if (count := int(per_lane.sum())) > MOST_INSTRUCTIONS:
         raise PimError(f"the program {excess(count, 'instructions', MOST_INSTRUCTIONS)}")
     _place(body, per_lane.cumsum() - per_lane, placed)
     return per_lane, placed
+
+
+class _Wanted(NamedTuple):
+    counted: set[Operation]
+    around: set[Operation]
+    """The ops that have one of those inside. No other needs to be entered."""
+
+
+def _around(ops: set[Operation]) -> set[Operation]:
+    found: set[Operation] = set()
+    while ops := {parent for op in ops if (parent := op.parent_op())} - found:
+        found |= ops
+    return found
 
 
 class _Body(NamedTuple):
@@ -54,22 +69,22 @@ class _Nest(NamedTuple):
     """How much counts in each execution of the op around them."""
 
 
-def _measured(frame: Frame, ops: Sequence[Operation], counts: Callable[[Operation], bool]) -> _Body:
+def _measured(frame: Frame, ops: Sequence[Operation], wanted: _Wanted) -> _Body:
     steps, length = list[Operation | _Nest](), 0
     for op in ops:
-        if counts(op):
+        if op in wanted.counted:
             steps.append(op)
             length = length + 1
-        if op.regions and any(map(counts, ops_inside(op))):
-            for nest in _nests(op, frame, counts):
+        if op.regions and op in wanted.around:
+            for nest in _nests(op, frame, wanted):
                 steps.append(nest)
                 length = length + nest.length
     return _Body(frame, steps, frame(length) if isinstance(length, int) else length)
 
 
-def _nests(op: Operation, frame: Frame, counts: Callable[[Operation], bool]) -> Iterator[_Nest]:
+def _nests(op: Operation, frame: Frame, wanted: _Wanted) -> Iterator[_Nest]:
     children = (child for child in frame.children(op) if child.count)
-    bodies = [_measured(child, ops_of(child.block), counts) for child in children]
+    bodies = [_measured(child, ops_of(child.block), wanted) for child in children]
     bodies = [body for body in bodies if body.steps]
     if type(op) in (scf.IfOp, scf.IndexSwitchOp):
         length = np.zeros(frame.count, np.int64)

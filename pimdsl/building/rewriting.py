@@ -12,7 +12,7 @@ from typing import Any
 
 from xdsl.dialects import affine, arith, memref, tensor
 from xdsl.dialects.builtin import UnknownLoc
-from xdsl.ir import Block, Operation, OpResult, SSAValue
+from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 from xdsl.pattern_rewriter import (
     GreedyRewritePatternApplier,
     PatternRewriter,
@@ -26,6 +26,7 @@ from xdsl.transforms.dead_code_elimination import is_trivially_dead
 from pimdsl.analysis.accesses import VIEWS
 from pimdsl.dialects.pim.constants import LookupOp, is_constant, table_of
 from pimdsl.dialects.spatial.computes import ComputeOp
+from pimdsl.ir.executions import CONTROL_FLOW
 from pimdsl.ir.syntax import segment_sizes
 from pimdsl.ir.walking import ops_inside
 
@@ -165,7 +166,11 @@ def erase_dead_ops(root: Operation) -> None:
             following = block.last_op
             while (op := following) is not None:
                 following = op.prev_op
-                if _is_dead(op):
+                if type(op) in CONTROL_FLOW and not op.results:
+                    erase_dead_ops(op)  # what is left then has an effect
+                    if all(map(_is_idle, op.regions)):
+                        block.erase_op(op)
+                elif _is_dead(op):
                     block.erase_op(op)
                 elif op.regions:
                     erase_dead_ops(op)
@@ -173,6 +178,11 @@ def erase_dead_ops(root: Operation) -> None:
                     _drop_unused_columns(op)
     if isinstance(root, ComputeOp):
         _drop_unused_inputs(root)
+
+
+def _is_idle(region: Region) -> bool:
+    """Whether it holds no more than a terminator."""
+    return (block := region.first_block) is None or block.first_op is block.last_op
 
 
 def _is_dead(op: Operation) -> bool:

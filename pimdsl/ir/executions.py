@@ -101,7 +101,7 @@ class Frame:
         op: Any = value.owner
         if type(op) is Block or (op.parent is not self.block and self.parent is not None):
             return ()
-        if type(op) in _ARITHMETIC or isinstance(op, GivesIndices):
+        if type(op) in _ARITHMETIC or issubclass(type(op), GivesIndices):
             return op.operands
         if type(op) is tensor.DimOp:
             return [op.index, *(each for each in sizes_of(op.source) if not isinstance(each, int))]

@@ -8,7 +8,6 @@ from pimdsl.analysis.stages import Stage
 from pimdsl.interpreters import unwritten
 from pimdsl.ir_files.reading import parse_ir
 from pimdsl.ir_files.writing import ir_text
-from pimdsl.transforms import pipeline
 
 
 def three_of_four_rows(then, rows=4):
@@ -71,7 +70,7 @@ def test_integers_are_checked_too():
 @pytest.mark.parametrize("stage", Stage.GRAPH.through(Stage.BUFFERIZED))
 def test_each_element_counts_at_every_stage(stage, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "require_written", lambda module: None)
+        patch.setattr(unwritten, "require_written", lambda module: None)
         harmless, harmful = (pimdsl.lower(partly_filled(start), stage) for start in (0, 1))
     assert pimdsl.compile(harmless).run({"input0": [1, -2, 3, 4]})["output0"].tolist() == [
         1,

@@ -21,6 +21,7 @@ from pimdsl.ir.executions import Index
 from pimdsl.ir.limits import MOST_TASKS
 from pimdsl.ir.shapes import Shape, require, require_shape, shape_of
 from pimdsl.ir.syntax import Ints
+from pimdsl.ir.walking import ops_inside
 
 RootedOp = shard.ReduceOp | shard.BroadcastOp | shard.GatherOp | shard.ScatterOp
 
@@ -99,7 +100,7 @@ def grid_shape(grid: shard.GridOp) -> Shape:
 
 
 def grid_users(root: Operation) -> Iterator[GridUser]:
-    return (op for op in root.walk() if isinstance(op, GridUser))
+    return (op for op in ops_inside(root) if isinstance(op, GridUser))
 
 
 def root_of(op: RootedOp) -> list[Index]:

@@ -113,9 +113,9 @@ def _window_read_by(user: Operation, op: tensor.InsertSliceOp) -> SSAValue | Non
     """The slice that an insertion replaces, if the user has it already, as one that adds to it."""
     source, dest, *_ = op.operands
     for value in user.operands if isinstance(user, Bufferizable) else ():
-        taken = value.owner
-        is_slice = type(taken) is tensor.ExtractSliceOp and value.type == source.type
-        if is_slice and taken.operands[0] is dest and box_of(taken) == box_of(op):
+        if type(taken := value.owner) is not tensor.ExtractSliceOp or value.type != source.type:
+            continue
+        if taken.operands[0] is dest and box_of(taken) == box_of(op):
             return value
     return None
 

@@ -85,10 +85,13 @@ class View:
         )
 
     def _ends_before(self, other: "View") -> bool:
-        last = self.offset + -sum(self.strides)
+        start, reach = self.offset, 0
         for size, stride in zip(self.sizes, self.strides, strict=True):
-            last += size * stride
-        return (_distance(last, other.offset) or 0) > 0
+            reach += (size.constant - 1) * stride
+            if size.terms:
+                start += Linear(0, size.terms) * stride
+        distance = _distance(start, other.offset)
+        return distance is not None and distance > reach
 
 
 def slice_key(box: Box, whole: SSAValue) -> Hashable:
