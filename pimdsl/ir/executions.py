@@ -113,8 +113,10 @@ class Frame:
 
     def stacked(self, indices: Sequence[Index]) -> Ints:
         """A row for each execution, and a column for each index."""
-        columns = np.array([self(index) for index in indices], np.int64)
-        return columns.reshape(len(indices), self.count).T
+        columns = np.empty((len(indices), self.count), np.int64)
+        for number, index in enumerate(indices):
+            columns[number] = index if isinstance(index, int) else self(index)
+        return columns.T
 
     def _evaluate(self, value: SSAValue) -> Ints:
         op = value.owner

@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import (
     f32,
     i64,
 )
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     ParsePropInAttrDict,
@@ -84,8 +84,8 @@ class OnnxOp(IRDLOperation):
     assembly_format = "operands attr-dict `:` functional-type(operands, results)"
 
     def __init__(self, *inputs: SSAValue, **settings: Any):
-        given = {name: _attribute(value) for name, value in settings.items() if value is not None}
-        super().__init__(operands=[inputs], properties=given, result_types=[tensor_of(())])
+        given = {name: own for name, x in settings.items() if (own := _attribute(x)) is not None}
+        Operation.__init__(self, operands=inputs, properties=given, result_types=[tensor_of(())])
         Rewriter.replace_value_with_new_type(self.result, tensor_of(self._checked_shape()))
 
     @property

@@ -6,6 +6,7 @@ type without one is dense.
 
 from collections.abc import Sequence
 from enum import StrEnum, auto
+from functools import lru_cache
 
 from xdsl.dialects.builtin import NoneAttr, TensorType
 from xdsl.ir import Attribute, Data, SSAValue
@@ -81,10 +82,14 @@ def order_of(value: SSAValue | Attribute) -> Shape:
 
 def with_order(value: SSAValue | Attribute, order: Sequence[int]) -> TensorType:
     """The same logical type in another order, under the layout's name if it has one."""
-    order = tuple(order)
+    return _ordered_type(_tensor(value).element_type, shape_of(value), tuple(order))
+
+
+@lru_cache(4096)
+def _ordered_type(element: Attribute, shape: Shape, order: Shape) -> TensorType:
     names = {strip: layout for layout, strip in _STRIP_ORDERS.items()}
     encoding = NoneAttr() if order == tuple(sorted(order)) else LayoutAttr(names.get(order, order))
-    return TensorType(_tensor(value).element_type, shape_of(value), encoding)
+    return TensorType(element, shape, encoding)
 
 
 def physical_shape(value: SSAValue | Attribute) -> Shape:

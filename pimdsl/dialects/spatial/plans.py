@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import BytesAttr, IntegerAttr, StringAttr, i64
 from xdsl.dialects.utils import EnumAttribute
-from xdsl.ir import Attribute, SpacedOpaqueSyntaxAttribute, SSAValue
+from xdsl.ir import Attribute, Operation, SpacedOpaqueSyntaxAttribute, SSAValue
 from xdsl.irdl import (
     irdl_attr_definition,
     irdl_op_definition,
@@ -401,7 +401,7 @@ class ReluPlanOp(PointwisePlanOp):
     FUNCTION: ClassVar = Function.RELU
 
     def __init__(self, input: SSAValue):
-        super().__init__(operands=[[input]], result_types=[input.type])
+        Operation.__init__(self, operands=[input], result_types=[input.type])
 
 
 @irdl_op_definition
@@ -419,7 +419,8 @@ class AddPlanOp(PointwisePlanOp):
 
     def __init__(self, lhs: SSAValue, rhs: SSAValue):
         shape = _broadcast([shape_of(lhs), shape_of(rhs)])
-        super().__init__(operands=[[lhs, rhs]], result_types=[tensor_of(shape, element_of(lhs))])
+        result_type = tensor_of(shape, element_of(lhs))
+        Operation.__init__(self, operands=[lhs, rhs], result_types=[result_type])
 
 
 @irdl_op_definition
@@ -469,8 +470,9 @@ class ElementwisePlanOp(PointwisePlanOp):
 
     def __init__(self, function: Function, *inputs: SSAValue, element: Attribute | None = None):
         shape = _broadcast([shape_of(value) for value in inputs])
-        super().__init__(
-            operands=[inputs],
+        Operation.__init__(
+            self,
+            operands=inputs,
             properties={"kind": FunctionAttr(function)},
             result_types=[tensor_of(shape, element or element_of(inputs[0]))],
         )
