@@ -72,7 +72,6 @@ class ComputeOp(IRDLOperation):
             operands=[*weights, *inputs, *shared_outs],
             result_types=result_types or [value.type for value in shared_outs],
             regions=[body],
-            properties=segment_sizes(len(weights), len(inputs), len(shared_outs)),
         )
         if lanes is not None:
             self.lanes = IntegerAttr(lanes, i64)
@@ -80,6 +79,7 @@ class ComputeOp(IRDLOperation):
             self.placement = int_list(placement)
         if phases is not None:
             self.phases = int_list(phases)
+        self.properties |= segment_sizes(len(weights), len(inputs), len(shared_outs))
 
     @property
     def lane_count(self) -> int:

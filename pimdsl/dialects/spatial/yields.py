@@ -174,10 +174,10 @@ class ParallelInsertSliceOp(IRDLOperation):
             self,
             operands=[source, dest, *dynamic_offsets, *dynamic_sizes],
             properties={
-                **segment_sizes(1, 1, len(dynamic_offsets), len(dynamic_sizes), 0),
                 "static_offsets": int_list(static_offsets),
                 "static_sizes": int_list(static_sizes),
                 "static_strides": int_list([1] * len(sizes)),
+                **segment_sizes(1, 1, len(dynamic_offsets), len(dynamic_sizes), 0),
             },
         )
 
