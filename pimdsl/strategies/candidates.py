@@ -22,6 +22,10 @@ from pimdsl.target.costs import Amount, Costs
 
 MAPPING_FIELDS = [field.name for field in fields(Mapping) if field.default != 0]
 """Those that a strategy chooses. The phase and what is resident are up to the planner."""
+_UNKNOWN = dict.fromkeys(("weights", "weight_rows"), np.inf) | dict.fromkeys(
+    ("loads", "receiving", "sending", "strips", "strip_pixels", "strip_channels"), 0.0
+)
+"""The estimates that a strategy may leave out."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +130,9 @@ class Candidates:
     - `busy`: ns for which each group's core works on the layer
     - `step`: ns from the arrival of a row's last input to the end of that row
     - `loads`: ns for which the whole layer's inputs occupy global memory
+    - `strips`, `strip_pixels`, `strip_channels`: how many strips each group receives, and their
+      size. `receiving` and `sending` are the parts of `busy` that assume typical neighbours, and
+      which the planner corrects for the real ones. All five may be left out
     - `crossbars`: how many each group takes
     - `weights`, `weight_rows`: the cells and the rows of each group's matrices, which matter where
       those are rewritten. If they are left out, its crossbars count as full
@@ -138,8 +145,7 @@ class Candidates:
     @staticmethod
     def of(**columns: Any) -> "Candidates":
         """Broadcasts the columns together. Fields of `Mapping` that are left out are 1."""
-        unknown = {"loads": 0.0, "weights": np.inf, "weight_rows": np.inf}
-        columns = dict.fromkeys(MAPPING_FIELDS, 1) | unknown | columns
+        columns = dict.fromkeys(MAPPING_FIELDS, 1) | _UNKNOWN | columns
         arrays = np.broadcast_arrays(*columns.values())
         return Candidates({name: a.ravel() for name, a in zip(columns, arrays, strict=True)})
 

@@ -28,6 +28,8 @@ _PRODUCER_WEIGHT = 0.5
 """How much of the extra sending that a layer causes its producers counts as its own. Tuned."""
 _MOST_ROW_REPLICAS = 32
 """A bound on the search."""
+_LOADED_BLOCKS = (1, 2, 4)
+"""Rows. A 7x7 kernel with a stride of 2 then loads each input row 3.5, 2.3 and 1.6 times."""
 
 
 @dataclass(frozen=True)
@@ -59,14 +61,16 @@ def estimate_layer(
     summed_parts = parts.input_parts * mapping.get("patch_parts", 1)
     inputs = _Inputs(parts, context, lane, row_replicas, row_block)
     sums, results = _Sums(parts, context, summed_parts), _Results(parts, context)
-    group_lanes = ceil_div(geometry.rows, row_replicas) * parts.tiles_per_band
+    group_rows = ceil_div(geometry.rows, row_replicas * row_block) * row_block
+    group_lanes = group_rows * parts.tiles_per_band
     all_lanes = geometry.rows * parts.tiles * summed_parts * parts.output_parts
 
     # Every part computes and hands on its sums. The parts of a tile take turns at finishing it.
     compute_ns, receive_ns = lane.compute_ns * inputs.repeats, inputs.strips * inputs.strip_ns
     part_ns = compute_ns + receive_ns + inputs.producer_ns + sums.send_ns
     finish_ns = sums.tree_ns + results.followers_ns + results.send_ns
-    busy_ns = group_lanes * (part_ns + finish_ns / np.minimum(summed_parts, group_lanes))
+    finished_lanes = group_lanes / np.minimum(summed_parts, group_lanes)
+    busy_ns = group_lanes * part_ns + finished_lanes * finish_ns
     busy_ns = busy_ns * np.where(lane.keeps_rows & (row_replicas > 1), _BLOCK_PENALTY, 1)
     held_bytes = context.held_bytes(parts.tile_outputs) + _bias_bytes(parts, context, lane)
     setup_ns = context.setup_ns(held_bytes)
@@ -79,6 +83,9 @@ def estimate_layer(
     # A row also waits while its producers serve all output parts, one after the other.
     tile_ns = lane.compute_ns + inputs.new_strips * inputs.strip_ns
     tile_ns = tile_ns + inputs.producer_ns * parts.output_parts + finish_ns
+
+    # The next layer takes rows in order, so it waits for a whole block.
+    rows_in_step = 1 if lane.keeps_rows else row_block
 
     # Results travel as the next layer's inputs, so their energy is counted there.
     crossbar_pj = lane.crossbar_pj * inputs.repeats
@@ -94,8 +101,13 @@ def estimate_layer(
         **mapping,
         busy=busy_ns,
         loads=loads_ns,
+        receiving=group_lanes * (receive_ns + inputs.producer_ns),
+        sending=finished_lanes * results.send_ns,
+        strips=group_lanes * inputs.strips,
+        strip_pixels=inputs.pixels,
+        strip_channels=parts.inputs,
         # Only the first layer has no time to get its constants before its inputs arrive.
-        step=parts.tiles_per_band * tile_ns + setup_ns * context.from_host,
+        step=rows_in_step * parts.tiles_per_band * tile_ns + setup_ns * context.from_host,
         crossbars=lane.crossbars,
         weights=lane.weights,
         weight_rows=lane.weight_rows,
@@ -119,12 +131,18 @@ def _row_replicas(rows: int, context: Context, keeps_rows: bool) -> tuple[Ints, 
 
     Replicas take single rows in turn, unless they keep products for the rows below: then each
     takes one long block. The last block starts only when most of the input exists, which can
-    shorten a period, but hardly a latency.
+    shorten a period, but hardly a latency. A layer that loads its input may also take short blocks,
+    whose rows share strips and so spare global memory.
     """
     in_vain = keeps_rows and context.options.objective != "throughput"
     most = 1 if in_vain else min(rows, _MOST_ROW_REPLICAS)
-    counts = part_counts(rows, geometric_counts(most, 1.5))[:, None]
-    return counts, np.where(keeps_rows & (counts > 1), ceil_div(rows, counts), 1)
+    counts = part_counts(rows, geometric_counts(most, 1.5))
+    blocks = np.where(keeps_rows & (counts > 1), ceil_div(rows, counts), 1)
+    if context.from_host and not keeps_rows:
+        counts, blocks = (each.ravel() for each in np.meshgrid(counts, _LOADED_BLOCKS))
+        useful = (blocks == 1) | ((counts > 1) & ((counts - 1) * blocks < rows))
+        counts, blocks = counts[useful], blocks[useful]
+    return counts[:, None], blocks[:, None]
 
 
 class _Inputs:
@@ -136,7 +154,7 @@ class _Inputs:
         geometry, window, costs = parts.geometry, parts.geometry.window, context.inputs
         pixels = geometry.reach(parts.tile) if lane.strip_pixels is None else lane.strip_pixels
         own_pixels = parts.tile * window.strides[1]
-        self.strip_size = pixels * parts.inputs
+        self.pixels, self.strip_size = pixels, pixels * parts.inputs
 
         # A 3x3 kernel with a stride of 1 needs one new strip for a row, but three to begin a block.
         self.new_strips = min(window.strides[0], window.kernel[0])

@@ -8,10 +8,11 @@ docs/scheduling.md follows a small network through its steps:
 3. `groups`, `placers`: the ideal schedule, and from that a core for each group.
    `spilling` then moves to global memory what a core cannot hold.
 4. `steps`, `list_scheduler`: the order of each core's tasks and moves, and of its `writes`.
-   `tries` does that several times.
+   `tries` does that several times, and `rivals` for several placements.
 5. `checking`, then `emission` and `kinds`: a check of the schedule, and its IR.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -52,6 +53,7 @@ from pimdsl.transforms.pim_merge_compute_nodes.placers import (
 )
 from pimdsl.transforms.pim_merge_compute_nodes.records import record_phases
 from pimdsl.transforms.pim_merge_compute_nodes.resources import MemoryBudget, group_needs
+from pimdsl.transforms.pim_merge_compute_nodes.rivals import figure_of, last_to_gain, rival_problems
 from pimdsl.transforms.pim_merge_compute_nodes.steps import Steps
 from pimdsl.transforms.pim_merge_compute_nodes.tries import best_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.writes import Writes
@@ -72,15 +74,15 @@ def _task_graph(function: FuncOp, chip: Chip) -> TaskGraph:
     return TaskGraph(function)
 
 
-def _place(
+def _placements(
     alone: Buffers,
     groups: GroupGraph,
     phases: Phases | None,
     memory: MemoryBudget,
     costs: Costs,
     options: Options,
-) -> Buffers:
-    """The buffers, once the placer has moved the groups from a core each to the chip's cores."""
+) -> Iterator[Buffers]:
+    """The buffers, for each way in which the placer moves the groups to the chip's cores."""
 
     @lru_cache(maxsize=1)
     def buffers_on(*cores: int) -> Buffers:
@@ -94,9 +96,14 @@ def _place(
     problem = PlacementProblem(
         groups, needs, capacity, costs, options.objective, memory_suffices, phases and phases.turns
     )
-    if needs[:, 1].max() <= memory.per_core:
+    found = set[tuple[int, ...]]()
+    for rival in rival_problems(problem) if needs[:, 1].max() <= memory.per_core else ():
         with suppress(NoRoomError):
-            return buffers_on(*place(options.placer, problem).tolist())
+            if (cores := tuple(place(options.placer, rival).tolist())) not in found:
+                found.add(cores)
+                yield buffers_on(*cores)
+    if found:
+        return
     if refusal := memory.refusal_for(alone.order):
         raise refusal
     try:
@@ -106,7 +113,7 @@ def _place(
         advice = ", or use --rewrite-crossbars" if phases_help else ""
         raise PimError(no_room(problem) + advice) from None
     memory.spill(buffers, costs)
-    return buffers
+    yield buffers
 
 
 def schedule_of(graph: TaskGraph, memory: MemoryBudget, costs: Costs, options: Options) -> Schedule:
@@ -118,13 +125,15 @@ def schedule_of(graph: TaskGraph, memory: MemoryBudget, costs: Costs, options: O
     alone = buffers_alone(graph, memory, task_phase)
     groups = GroupGraph.of(alone, task_time + write_time, costs, task_phase)
 
-    buffers = _place(alone, groups, phases, memory, costs, options)
-    rewrites = phases and Writes(phases, buffers, costs)
-    steps = Steps(buffers, task_time, groups.task_bottom_level, costs, rewrites)
-    slot_limits = memory.slot_limits(buffers)
-    schedule = best_schedule(steps, slot_limits, options.objective)
-    check_schedule(schedule, slot_limits)
-    return schedule
+    def scheduled(buffers: Buffers) -> Schedule:
+        rewrites = phases and Writes(phases, buffers, costs)
+        steps = Steps(buffers, task_time, groups.task_bottom_level, costs, rewrites)
+        return best_schedule(steps, memory.slot_limits(buffers), options.objective)
+
+    schedules = map(scheduled, _placements(alone, groups, phases, memory, costs, options))
+    best = last_to_gain(schedules, lambda each: figure_of(each, options.objective, costs))
+    check_schedule(best, memory.slot_limits(best.buffers))
+    return best
 
 
 def schedule_function(function: FuncOp, options: Options) -> tuple[Schedule, MemoryBudget] | None:

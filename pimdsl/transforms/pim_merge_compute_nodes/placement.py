@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pimdsl.analysis.packing import first_fit
 from pimdsl.ir.syntax import Ints
+from pimdsl.target.chip import MAX_CORES
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.groups import GroupGraph, Times
 
@@ -50,11 +51,13 @@ class PlacementProblem:
     `needs`, since a fragment that is read in place stays until its last reader has run."""
     turns: Turns | None = None
     """Only where crossbars are rewritten."""
+    most_cores: int = MAX_CORES
+    """Fewer than the chip has, to save their static energy."""
 
     @property
     def core_count(self) -> int:
         """The cores worth trying. Those beyond the last one in use cost no static energy."""
-        return min(self.costs.chip.cores, len(self.needs))
+        return min(self.costs.chip.cores, len(self.needs), self.most_cores)
 
     @cached_property
     def latencies_from(self) -> Callable[[int], Times]:

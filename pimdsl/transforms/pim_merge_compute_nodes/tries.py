@@ -7,7 +7,7 @@ their producers' slots, and it catches up without a pause: it still ends at 100,
 """
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import cycle, islice
 from operator import attrgetter
 
 import numpy as np
@@ -18,11 +18,13 @@ from pimdsl.transforms.pim_merge_compute_nodes.steps import Steps
 
 _IDLE_LIMITS = (1.0, 0.3, 0.6, 0.15)
 """Shares of a task. None is always best, so several are tried. The values are tuned."""
+_LATE_IDLE_LIMITS = (1.0, 1.0, 0.3, 0.3, 0.6, 0.3)
+"""For each try with late starts. A core that starts late has other work to do than to wait."""
 _STEP_BUDGET = 30_000
 """The tries end at so many steps in all, so that large networks compile quickly, with one try."""
-_LEAST_LATE_STARTS, _MOST_LATE_STARTS = 2, 5
-"""The first two gain a fifth to a quarter of the period, so even large networks get them."""
-_TARGET_SPAN = 1.1
+_LEAST_LATE_STARTS, _MOST_LATE_STARTS = 3, 5
+"""The first three gain a fifth to a quarter of the period, so even large networks get them."""
+_TARGET_SPAN = 1.05
 """Times the busiest core's time. Some waiting for partners always remains. Tuned."""
 
 
@@ -41,8 +43,6 @@ def best_schedule(steps: Steps, slot_limits: Ints, objective: str) -> Schedule:
 def _ever_later(steps: Steps, slot_limits: Ints, span_ns: float) -> Iterator[Schedule]:
     """Each try releases a core `span_ns` before it ended in the last one."""
     releases = np.zeros(steps.buffers.core_count)
-    while True:
-        yield (schedule := ListScheduler(steps, slot_limits, _IDLE_LIMITS[0], releases).run())
+    for idle_limit in cycle(_LATE_IDLE_LIMITS):
+        yield (schedule := ListScheduler(steps, slot_limits, idle_limit, releases).run())
         releases = np.maximum(schedule.ends - span_ns, 0)
-        if not releases.any():
-            return

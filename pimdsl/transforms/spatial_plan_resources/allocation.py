@@ -12,6 +12,7 @@ That is a multiple-choice knapsack problem, and no one heuristic solves it well 
 from collections.abc import Iterator
 
 from pimdsl.ir.syntax import Ints
+from pimdsl.transforms.pim_merge_compute_nodes.rivals import frugal_core_counts, last_to_gain
 from pimdsl.transforms.spatial_plan_resources.demand import Demand
 from pimdsl.transforms.spatial_plan_resources.forecast import Forecaster
 from pimdsl.transforms.spatial_plan_resources.latency import LatencyAllocator
@@ -32,11 +33,22 @@ _FRUGAL_EXPONENT = 8
 
 def allocate(table: CandidateTable, objective: str) -> Ints:
     """The candidate of each actor."""
-    return ranked_allocations(table, Forecaster(table), objective)[0]
+    return best_forecasts(table, objective)[1][0]
 
 
-def ranked_allocations(table: CandidateTable, forecaster: Forecaster, objective: str) -> list[Ints]:
+def best_forecasts(table: CandidateTable, objective: str) -> tuple[Forecaster, list[Ints]]:
+    """`ranked_allocations` on all cores or, for energy, on as many as are worth their power."""
+    counts = [table.cores]
+    if objective == "energy":
+        counts = frugal_core_counts(table.least_cores, table.cores, table.costs)
+    forecasters = (Forecaster(table.on_cores(cores)) for cores in counts)
+    rankings = ((each, ranked_allocations(each, objective)) for each in forecasters)
+    return last_to_gain(rankings, lambda found: found[0].aim(found[1][0], objective))
+
+
+def ranked_allocations(forecaster: Forecaster, objective: str) -> list[Ints]:
     """Choices that fit the chip, from the best forecast on; or else the leanest one."""
+    table = forecaster.table
     if table.least_cores > table.cores:
         return [table.leanest]
     found: list[Ints] = []
@@ -44,7 +56,7 @@ def ranked_allocations(table: CandidateTable, forecaster: Forecaster, objective:
         if found := list(filter(table.packs, _proposals(table, objective, margin))):
             break
     found = sorted([*found, table.leanest], key=lambda picks: forecaster.aim(picks, objective))
-    found.insert(0, improved(table, forecaster, found[0], objective))
+    found.insert(0, improved(forecaster, found[0], objective))
     return list({picks.tobytes(): picks for picks in found}.values())
 
 

@@ -16,11 +16,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pimdsl.ir.syntax import Ints
-from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.spatial_plan_resources.capacity import usable_bytes
 from pimdsl.transforms.spatial_plan_resources.pipeline_model import PipelineModel, Run
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, Table, picked
+from pimdsl.transforms.spatial_plan_resources.transfers import Transfers
 
 _SPANS = 16
 """The run is cut into so many equal spans, and a core's work is counted for each."""
@@ -56,19 +56,16 @@ class Figures(NamedTuple):
         return time_ns * self.energy_pj**_SECOND_FIGURE
 
 
-def total_energy(chip: Chip, cores: int, latency_ns: float, dynamic_pj: float) -> float:
-    """Under pimsim-nn's rules, nearly all static power is local memory's, on each core in use."""
-    if chip.is_physical:
-        static_mw = Costs(chip).static_power(cores)
-    else:
-        static_mw = chip.core_config.local_memory_config.static_power * cores
-    return max(dynamic_pj + static_mw * latency_ns, 1e-9)  # mW x ns is pJ
+def total_energy(costs: Costs, cores: int, latency_ns: float, dynamic_pj: float) -> float:
+    return max(dynamic_pj + costs.static_power(cores) * latency_ns, 1e-9)  # mW x ns is pJ
 
 
 class Forecaster:
     def __init__(self, table: CandidateTable):
-        self._table, self._model = table, PipelineModel(table.actors)
+        self.table, self._model = table, PipelineModel(table.actors)
         self._rows = np.array([actor.rows for actor in table.actors])
+        self.transfers = Transfers(table)
+        self._step_share = np.minimum(table.step_ns / np.maximum(table.busy_ns, 1e-9), 1)
         least_groups = picked(table.groups, table.leanest).sum()
         self._uncrowded = max(_GROUPS_ON_A_CORE * table.cores, 2 * least_groups)
         self._known: dict[bytes, Figures | None] = {}
@@ -83,12 +80,15 @@ class Forecaster:
         return figures.aim(objective) if (figures := self.figures(picks)) else np.inf
 
     def _figures(self, picks: Ints) -> Figures | None:
-        table = self._table
+        table = self.table
         groups, busy_ns, step_ns = (
             picked(each, picks) for each in (table.groups, table.busy_ns, table.step_ns)
         )
         if groups @ picked(table.crossbars, picks) > table.cores * table.chip.crossbars_per_core:
             return None
+        extra_ns = self.transfers.extra_ns(picks)
+        busy_ns = busy_ns + extra_ns
+        step_ns = step_ns + extra_ns * picked(self._step_share, picks)
         alone = self._model.run(step_ns, busy_ns / self._rows)
         covered, lasts = _covered_spans(alone)
         work_ns = covered * (busy_ns / covered.sum(axis=1))[:, None]
@@ -112,7 +112,7 @@ class Forecaster:
         rounds_ns = (round_ns * (placed > 0)).max(axis=1)
         period_ns = _slower(_with_neighbours(rounds_ns), loads_ns) + serial_ns
         cores, dynamic_pj = int(placed.any(axis=0).sum()), picked(table.energy_pj, picks).sum()
-        energy_pj = total_energy(table.chip, cores, latency_ns, dynamic_pj)
+        energy_pj = total_energy(table.costs, cores, latency_ns, dynamic_pj)
         return Figures(latency_ns, period_ns, energy_pj)
 
     def _place(self, picks: Ints, covered: Table, work_ns: Table) -> Table | None:
@@ -121,7 +121,7 @@ class Forecaster:
         The busiest groups go first, or where space is tight the largest. Failing that, they are
         packed with no regard for time, as the placers would.
         """
-        table = self._table
+        table = self.table
         groups = picked(table.groups, picks).astype(int)
         placed = np.zeros((len(groups), min(table.cores, groups.sum())))
         cores = np.arange(groups.sum())
@@ -137,21 +137,23 @@ class Forecaster:
 
     def _spread(self, picks: Ints, order: Ints, covered: Table, work_ns: Table) -> Table | None:
         """Each actor in turn takes those cores with room that work least while it runs."""
-        table = self._table
-        groups = picked(table.groups, picks).astype(int)
-        needs = np.column_stack([picked(each, picks) for each in (table.crossbars, table.bytes)])
-        capacity = table.chip.crossbars_per_core, usable_bytes(table.chip)
-        room = np.full((table.cores, len(capacity)), capacity, float)
-        placed, load_ns = np.zeros((len(groups), table.cores)), np.zeros((_SPANS, table.cores))
+        table = self.table
+        groups = picked(table.groups, picks).astype(int).tolist()
+        crossbars, memory = (picked(each, picks) for each in (table.crossbars, table.bytes))
+        crossbars_left = np.full(table.cores, table.chip.crossbars_per_core, float)
+        memory_left = np.full(table.cores, usable_bytes(table.chip), float)
+        placed, load_ns = np.zeros((len(groups), table.cores)), np.zeros((table.cores, _SPANS))
         for actor in order.tolist():
             left = groups[actor]
             while left:
-                if not len(free := np.flatnonzero((room >= needs[actor]).all(axis=1))):
+                has_room = (crossbars_left >= crossbars[actor]) & (memory_left >= memory[actor])
+                if not len(free := has_room.nonzero()[0]):
                     return None
-                chosen = free[np.argsort(covered[actor] @ load_ns[:, free], kind="stable")[:left]]
-                room[chosen] -= needs[actor]
-                load_ns[:, chosen] += work_ns[actor][:, None]
-                placed[actor, chosen] += 1
+                chosen = free[(load_ns @ covered[actor])[free].argsort(kind="stable")[:left]]
+                crossbars_left[chosen] -= crossbars[actor]
+                memory_left[chosen] -= memory[actor]
+                load_ns[chosen] += work_ns[actor]
+                placed[actor][chosen] += 1
                 left -= len(chosen)
         return placed
 

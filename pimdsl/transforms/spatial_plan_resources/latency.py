@@ -24,7 +24,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pimdsl.ir.syntax import Ints
-from pimdsl.target.chip import Chip
+from pimdsl.target.costs import Costs
 from pimdsl.transforms.spatial_plan_resources.demand import Demand
 from pimdsl.transforms.spatial_plan_resources.forecast import total_energy
 from pimdsl.transforms.spatial_plan_resources.pipeline_model import PipelineModel, Run
@@ -50,7 +50,8 @@ _MULTIPLIERS, _BISECTIONS = (1e-3, 1e4), 11
 class _Outcome(NamedTuple):
     """What the model says of some picks."""
 
-    run: Run
+    critical_path: Table
+    """How many of each actor's steps are on it, and how many of its intervals."""
     activity: Table
     """Phases x actors: how much of its time share each is charged."""
     loads: Table
@@ -74,9 +75,9 @@ class _Weights:
 
     def update(self, outcome: _Outcome, rate: float) -> None:
         # Averages, since a path stops being critical as soon as it gets more cores.
-        run, path_counts = outcome.run, not outcome.is_work_bound
-        self.steps += rate * (run.critical_steps * path_counts - self.steps)
-        self.intervals += rate * (run.critical_intervals * path_counts - self.intervals)
+        steps, intervals = outcome.critical_path * (not outcome.is_work_bound)
+        self.steps += rate * (steps - self.steps)
+        self.intervals += rate * (intervals - self.intervals)
         self.total_work += rate * (outcome.is_work_bound - self.total_work)
         self.activity += _ACTIVITY_RATE * rate * (outcome.activity - self.activity)
         # A constraint loses weight by how much slacker it is than the tightest.
@@ -84,9 +85,9 @@ class _Weights:
         self.constraints = self.constraints / self.constraints.sum() + _LEAST_CONSTRAINT_WEIGHT
 
 
-def aim_of(chip: Chip, cores: int, latency_ns: float, dynamic_pj: float) -> float:
+def aim_of(costs: Costs, cores: int, latency_ns: float, dynamic_pj: float) -> float:
     """What the search minimises, for a program on so many cores."""
-    return latency_ns * total_energy(chip, cores, latency_ns, dynamic_pj) ** _ENERGY_EXPONENT
+    return latency_ns * total_energy(costs, cores, latency_ns, dynamic_pj) ** _ENERGY_EXPONENT
 
 
 class LatencyAllocator:
@@ -121,8 +122,9 @@ class LatencyAllocator:
         latency_ns = max(path_ns, work_ns) + picked(table.serial_ns, picks).sum()
         cores = min(picked(table.groups, picks).sum(), table.cores)
         dynamic_pj = picked(table.energy_pj, picks).sum()
-        energy_pj = total_energy(table.chip, cores, latency_ns, dynamic_pj)
-        return _Outcome(run, activity, loads, work_ns > path_ns, latency_ns, energy_pj)
+        energy_pj = total_energy(table.costs, cores, latency_ns, dynamic_pj)
+        path = self._model.critical_path(run)
+        return _Outcome(path, activity, loads, work_ns > path_ns, latency_ns, energy_pj)
 
     def _loads(self, picks: Ints, activity: Table) -> Table:
         """The constraints, each at most 1: the shares of time in each phase, and then of space."""

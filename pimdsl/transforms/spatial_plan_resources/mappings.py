@@ -34,6 +34,7 @@ _TIE_BREAK = 1e-3
 """The weight of busy time in every score, so that the quickest of equals wins."""
 _OVERSIZE_PENALTY = 1e3
 """Per byte. A mapping that exceeds local memory loses to any that fits, and to smaller ones."""
+_OF_EACH_STEP = ("busy", "step", "energy", "receiving", "sending", "strips")
 
 
 class Shortlister:
@@ -62,7 +63,7 @@ class Shortlister:
         memory = found["memory_bytes"] + (0 if context.spills else waiting / found.groups)
         # The steps of a loop run in series, each on the same groups.
         steps = steps_of(op.parent)
-        repeated = {name: found[name] * steps for name in ("busy", "step", "energy")}
+        repeated = {name: found[name] * steps for name in _OF_EACH_STEP}
         found = Candidates(found.columns | repeated | {"memory_bytes": memory})
         fits = memory <= usable_bytes(context.chip)
         # The estimate may be too careful, so the scheduler has the last word if none fits.
@@ -119,13 +120,14 @@ def _window_candidates(
 
 
 def _shortlist(found: Candidates, context: Context) -> Candidates:
-    """For each number of groups, the first mapping that is best by each of six scores."""
+    """For each number of groups, the first mapping that is best by each of a few scores."""
     busy, memory, crossbars = found["busy"], found["memory_bytes"], found["crossbars"]
     space = core_share(context.chip, crossbars, memory)
     penalty = np.where(memory > usable_bytes(context.chip), _OVERSIZE_PENALTY * memory, 1)
     counts, bucket = np.unique(found.groups, return_inverse=True)
     keep = []
-    for score in (busy, found["step"], busy * found["energy"], busy * space, crossbars, space):
+    scores = [busy, found["step"], busy * found["energy"], busy * space, crossbars, space]
+    for score in scores + [busy + found["loads"]] * context.from_host:
         score = (score + _TIE_BREAK * busy / busy.max()) * penalty
         best = np.full(len(counts), np.inf)
         np.minimum.at(best, bucket, score)

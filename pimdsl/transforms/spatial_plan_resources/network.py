@@ -47,6 +47,10 @@ class Actor:
     """For each row, the share of the sources' rows that must exist before it can be made."""
     followers: list[tuple[PlanOp, str]] = field(default_factory=list)
     """The plans that run on this actor's lanes, each with its strategy."""
+    suppliers: "list[Actor]" = field(default_factory=list)
+    """Those on whose lanes the op's first input was made: several, after a concatenation."""
+    readers: int = 0
+    """The plans that read its result on other lanes."""
     waiting_inputs: float = 0
     waiting_addends: float = 0
     """The elements that wait here for a slower branch: of the op's input, and of its followers'."""
@@ -110,6 +114,11 @@ def actors_of(block: Block) -> list[Actor]:
     # For each tensor: the actors whose rows it waits for, and the one on whose lanes it lies.
     sources: dict[SSAValue, list[Actor]] = {}
     maker: dict[SSAValue, Actor] = {}
+    joined: dict[SSAValue, list[Actor]] = {}
+
+    def makers(value: SSAValue) -> list[Actor]:
+        return [maker[value]] if value in maker else joined.get(value, [])
+
     for op in layer_ops(block):
         if isinstance(op, scf.ForOp | scf.YieldOp):
             actors.append(_loop_join(op, sources))
@@ -120,10 +129,15 @@ def actors_of(block: Block) -> list[Actor]:
             sources.update(dict.fromkeys(op.results, feeding))
             if isinstance(op, PlanOp) and _renames(op) and op.operands[0] in maker:
                 maker[op.result] = maker[op.operands[0]]
+            elif isinstance(op, spatial.ConcatPlanOp):
+                joined[op.result] = [each for value in op.operands for each in makers(value)]
             continue
         leader = _leader(op, maker, sources)
+        for value in op.operands:
+            for each in makers(value):
+                each.readers += leader is None or each is not maker[op.operands[leader]]
         if leader is None:
-            actors.append(Actor(op, feeding, _needs(op)))
+            actors.append(Actor(op, feeding, _needs(op), suppliers=makers(op.operands[0])))
             maker[op.result], sources[op.result] = actors[-1], actors[-1:]
             continue
         owner = maker[op.result] = maker[op.operands[leader]]

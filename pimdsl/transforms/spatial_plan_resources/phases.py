@@ -22,7 +22,6 @@ from pimdsl.analysis.packing import worst_fit
 from pimdsl.ir.shapes import ceil_div
 from pimdsl.ir.syntax import Ints
 from pimdsl.strategies import Candidates
-from pimdsl.target.costs import Costs
 from pimdsl.transforms.spatial_plan_resources.allocation import allocate
 from pimdsl.transforms.spatial_plan_resources.cuts import loop_bodies, quickest_cuts
 from pimdsl.transforms.spatial_plan_resources.latency import aim_of
@@ -52,9 +51,8 @@ def plan_phases(table: CandidateTable) -> list[Choice]:
 
 
 def _best_split(table: CandidateTable) -> "_Split":
-    costs = Costs(table.chip)
     writes = [
-        write_cost(actor, found, costs)
+        write_cost(actor, found, table.costs)
         for actor, found in zip(table.actors, table.candidates, strict=True)
     ]
     best = without_residents = _Split(table, writes, 0, [])
@@ -137,7 +135,7 @@ class _Split:
         for actor, groups in self._resident_groups(picks).items():
             latency_ns -= groups * self._writes[actor].chip_ns(table.cores)[picks[actor]]
             energy_pj -= groups * self._writes[actor].energy_pj[picks[actor]]
-        self.aim = aim_of(table.chip, table.cores, latency_ns, energy_pj)
+        self.aim = aim_of(table.costs, table.cores, latency_ns, energy_pj)
 
     def _table_for(self, crossbars: int) -> CandidateTable:
         candidates = [self._priced(actor).where(rows) for actor, rows in enumerate(self._rows)]

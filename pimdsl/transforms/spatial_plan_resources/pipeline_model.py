@@ -21,12 +21,12 @@ Times = NDArray[np.float64]
 
 
 class Run(NamedTuple):
-    """For each actor: when it starts and ends, in ns, and its part in the critical path."""
+    """For each actor: when it starts and ends, in ns, and each row's end and delay."""
 
     starts: Times
     ends: Times
-    critical_steps: Times
-    critical_intervals: Times
+    row_ends: list[Times]
+    delays: list[Times]
 
 
 class PipelineModel:
@@ -55,10 +55,11 @@ class PipelineModel:
             delays.append(arrival - full_pace)
             row_ends.append(np.maximum.accumulate(delays[-1]) + (full_pace + step))
         starts, ends = np.array([each[0] for each in delays]), np.array([e[-1] for e in row_ends])
-        return Run(starts, ends, *self._critical_path(row_ends, delays, int(ends.argmax())))
+        return Run(starts, ends, row_ends, delays)
 
-    def _critical_path(self, row_ends: list[Times], delays: list[Times], actor: int) -> Times:
-        """Each actor's steps and intervals on the way back from the last row of `actor`."""
+    def critical_path(self, run: Run) -> Times:
+        """Each actor's steps, and its intervals, on the way back from the last row of all."""
+        actor, row_ends, delays = int(run.ends.argmax()), run.row_ends, run.delays
         counts, row = np.zeros((2, len(delays))), len(delays[actor]) - 1
         while True:
             # Rows have followed each other at full pace since the one with the greatest delay.

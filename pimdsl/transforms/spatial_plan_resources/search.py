@@ -10,7 +10,7 @@ import numpy as np
 
 from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.spatial_plan_resources.forecast import Forecaster
-from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked
+from pimdsl.transforms.spatial_plan_resources.table import picked
 
 _BUDGET = 16_000
 """Forecasts x actors, which is about a second. A forecast's time grows with the actors."""
@@ -20,8 +20,9 @@ _LEAST_GAIN = 0.998
 """The forecast is not exact enough for smaller gains to be real."""
 
 
-def improved(table: CandidateTable, forecaster: Forecaster, picks: Ints, objective: str) -> Ints:
+def improved(forecaster: Forecaster, picks: Ints, objective: str) -> Ints:
     """Takes each move that helps, the busiest actors first, until none does or the budget ends."""
+    table = forecaster.table
     least, left = forecaster.aim(picks, objective), _BUDGET // len(picks)
     has_moved = True
     while has_moved:
@@ -29,7 +30,7 @@ def improved(table: CandidateTable, forecaster: Forecaster, picks: Ints, objecti
         for actor in np.argsort(-picked(table.busy_ns, picks), kind="stable").tolist():
             if left <= 0:
                 return picks
-            for moved in list(moves_of(table, picks, actor)):
+            for moved in list(moves_of(forecaster, picks, actor)):
                 left -= 1
                 aim = forecaster.aim(moved, objective)
                 if aim < _LEAST_GAIN * least and table.packs(moved):
@@ -37,11 +38,12 @@ def improved(table: CandidateTable, forecaster: Forecaster, picks: Ints, objecti
     return picks
 
 
-def moves_of(table: CandidateTable, picks: Ints, actor: int) -> Iterator[Ints]:
+def moves_of(forecaster: Forecaster, picks: Ints, actor: int) -> Iterator[Ints]:
     """The picks with another mapping for one actor: the best by each measure, on fewer groups, on
     as many, on the next larger number, and on up to `_REACH` times as many."""
-    now = picks[actor]
-    groups, busy_ns = table.groups[actor], table.busy_ns[actor]
+    table, now = forecaster.table, picks[actor]
+    groups = table.groups[actor]
+    busy_ns = table.busy_ns[actor] + forecaster.transfers.extra_ns_around(actor, picks)
     space = groups * table.space[actor]
     fewer, more = groups[groups < groups[now]], groups[groups > groups[now]]
     counts = [

@@ -5,6 +5,7 @@ candidate and the second its first, and `picked(busy_ns, picks)` is `[30, 40]`.
 """
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from math import ceil
 
@@ -52,26 +53,18 @@ class CandidateTable:
         candidates: Sequence[Candidates] = (),
     ):
         self.actors, self.chip, self.options = actors, chip, options
-        shortlister = Shortlister(Context(Costs(chip), options))
+        self.costs = Costs(chip)
+        shortlister = Shortlister(Context(self.costs, options))
         self.candidates = candidates or [
             shortlister.candidates(op, actor) if (op := actor.unmapped_op) else _NO_CHOICE
             for actor in actors
         ]
-        width = max(map(len, self.candidates))
-
-        def table(name: str) -> Table:
-            columns = (
-                each.groups if name == "groups" else each.columns.get(name, 0)
-                for each in self.candidates
-            )
-            return np.array([np.resize(column, width) for column in columns], float)
-
-        self.groups, self.crossbars = table("groups"), table("crossbars")
-        self.busy_ns, self.step_ns, self.energy_pj = table("busy"), table("step"), table("energy")
-        self.loads_ns = table("loads")
-        self.serial_ns = table("serial")
+        self.groups, self.crossbars = self.column("groups"), self.column("crossbars")
+        self.busy_ns, self.step_ns = self.column("busy"), self.column("step")
+        self.energy_pj, self.loads_ns = self.column("energy"), self.column("loads")
+        self.serial_ns = self.column("serial")
         """What the actor adds to the latency however many cores there are, by loading weights."""
-        self._estimated_bytes = table("memory_bytes")
+        self._estimated_bytes = self.column("memory_bytes")
         self.bytes = np.minimum(self._estimated_bytes, usable_bytes(chip))
         """A group that seems too large for any core counts as filling one."""
         self.has_oversize_groups = bool((self._estimated_bytes > self.bytes).any())
@@ -82,10 +75,25 @@ class CandidateTable:
         if options.auto_cores:
             self.cores = max(chip.cores, min(ceil(self.least_cores * _SPARE_CORES), MAX_CORES))
 
+    def column(self, name: str) -> Table:
+        """One of the estimates or fields of `Candidates`, with 0 where it is left out."""
+        width = max(map(len, self.candidates))
+        columns = (
+            each.groups if name == "groups" else each.columns.get(name, 0)
+            for each in self.candidates
+        )
+        return np.array([np.resize(column, width) for column in columns], float)
+
     def of(self, actors: range) -> "CandidateTable":
         """For some of the actors, as if they had the chip to themselves."""
         own = slice(actors.start, actors.stop)
         return CandidateTable(self.actors[own], self.chip, self.options, self.candidates[own])
+
+    def on_cores(self, cores: int) -> "CandidateTable":
+        """For so many of the chip's cores."""
+        table = copy(self)
+        table.cores = cores
+        return table
 
     @property
     def lacks_crossbars(self) -> bool:

@@ -21,7 +21,7 @@ from pimdsl.transforms.lower_spatial_plans import LowerSpatialPlansPass
 from pimdsl.transforms.pim_merge_compute_nodes import schedule_function
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
 from pimdsl.transforms.spatial_fuse_computes import SpatialFuseComputesPass
-from pimdsl.transforms.spatial_plan_resources.allocation import ranked_allocations
+from pimdsl.transforms.spatial_plan_resources.allocation import best_forecasts, ranked_allocations
 from pimdsl.transforms.spatial_plan_resources.forecast import Figures, Forecaster, total_energy
 from pimdsl.transforms.spatial_plan_resources.search import moves_of
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked
@@ -49,8 +49,8 @@ def schedule_on_trial(ctx: Context, module: ModuleOp, options: Options) -> Sched
 
 
 def allocate_on_trial(table: CandidateTable, trial: Trial) -> Ints:
-    objective, forecaster = table.options.objective, Forecaster(table)
-    waiting = ranked_allocations(table, forecaster, objective)
+    objective = table.options.objective
+    forecaster, waiting = best_forecasts(table, objective)
     best, aims = waiting[0], dict[bytes, float]()
 
     def aim(picks: Ints) -> float:
@@ -58,9 +58,11 @@ def allocate_on_trial(table: CandidateTable, trial: Trial) -> Ints:
             aims[picks.tobytes()] = _aim_on_trial(table, picks, trial)
         return aims[picks.tobytes()]
 
-    for done in range(table.options.effort):
+    for done in range(table.options.effort + _is_quick_to_try(table, best)):
         if done:
-            waiting = _likeliest_moves(table, forecaster, best)
+            waiting = _likeliest_moves(forecaster, best)
+        elif objective == "throughput":
+            waiting.insert(1, ranked_allocations(forecaster, "latency")[0])
         untried = [picks for picks in waiting if picks.tobytes() not in aims]
         if not untried:
             break
@@ -68,11 +70,15 @@ def allocate_on_trial(table: CandidateTable, trial: Trial) -> Ints:
     return best
 
 
-def _likeliest_moves(table: CandidateTable, forecaster: Forecaster, picks: Ints) -> list[Ints]:
+def _is_quick_to_try(table: CandidateTable, picks: Ints) -> bool:
+    return False
+
+
+def _likeliest_moves(forecaster: Forecaster, picks: Ints) -> list[Ints]:
     """One for each forecast: moves with equal ones mostly change an actor that does not matter."""
-    objective = table.options.objective
+    table, objective = forecaster.table, forecaster.table.options.objective
     actors = np.argsort(-picked(table.busy_ns, picks), kind="stable")[:_BUSIEST_ACTORS].tolist()
-    moves = [moved for actor in actors for moved in moves_of(table, picks, actor)]
+    moves = [moved for actor in actors for moved in moves_of(forecaster, picks, actor)]
     by_aim = {forecaster.aim(moved, objective): moved for moved in reversed(moves)}
     return [by_aim[aim] for aim in sorted(by_aim) if aim < np.inf]
 
@@ -82,7 +88,7 @@ def _aim_on_trial(table: CandidateTable, picks: Ints, trial: Trial) -> float:
     with suppress(PimError):
         if (schedule := trial(picks)) is not None:
             cores, dynamic_pj = len(schedule.ends), picked(table.energy_pj, picks).sum()
-            energy_pj = total_energy(table.chip, cores, schedule.latency, dynamic_pj)
+            energy_pj = total_energy(table.costs, cores, schedule.latency, dynamic_pj)
             figures = Figures(schedule.latency, schedule.longest_span, energy_pj)
             return figures.aim(table.options.objective)
     return np.inf

@@ -1,0 +1,82 @@
+"""Placing the groups in several ways, where no estimate can tell which is best.
+
+Each way is scheduled in turn, until one is no better than the last:
+
+- For `throughput` with shared cores: neighbouring layers together, so that each core is a stage of
+  a pipeline. Then as for `latency`, which evens out the work better but overlaps samples less.
+- For `energy`: on as few cores as hold the groups, and then on more and more. Each core adds
+  static power, but shortens the time for which all draw it.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from math import ceil
+from typing import TypeVar
+
+import numpy as np
+
+from pimdsl.target.costs import Amount, Costs
+from pimdsl.target.isa import Opcode
+from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST
+from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
+from pimdsl.transforms.pim_merge_compute_nodes.placement import PlacementProblem
+
+Try = TypeVar("Try")
+
+_MORE_CORES = 1.3
+"""From one try to the next. Energy is flat near its least, so finer steps gain nothing."""
+
+
+def last_to_gain(tries: Iterator[Try], figure: Callable[[Try], float]) -> Try:
+    """Takes tries for as long as each has a lower figure than the one before."""
+    best = next(tries)
+    for rival in tries:
+        if figure(rival) >= figure(best):
+            break
+        best = rival
+    return best
+
+
+def frugal_core_counts(least: int, most: int, costs: Costs) -> Iterator[int]:
+    """The cores to try for the least energy. All but the last are the same on any larger chip."""
+    idle_cores_are_free = costs.static_power(least) < costs.static_power(most)
+    while idle_cores_are_free and least < most:
+        yield least
+        least = ceil(least * _MORE_CORES)
+    yield most
+
+
+def rival_problems(problem: PlacementProblem) -> Iterator[PlacementProblem]:
+    if problem.turns:  # Each phase uses all cores, and its latency sets the period as well.
+        yield problem
+    elif problem.objective == "energy":
+        least = int(problem.packed.max()) + 1
+        for cores in frugal_core_counts(least, problem.core_count, problem.costs):
+            yield replace(problem, most_cores=cores)
+    else:
+        yield problem
+        if problem.objective == "throughput" and len(problem.needs) > problem.core_count:
+            yield replace(problem, objective="latency")
+
+
+def figure_of(schedule: Schedule, objective: str, costs: Costs) -> float:
+    """What the objective minimises, but for the tasks' own energy, which no placement changes."""
+    if objective == "energy":
+        return costs.static_power(len(schedule.ends)) * schedule.latency + _moves_pj(
+            schedule, costs
+        )
+    return schedule.longest_span if objective == "throughput" else schedule.latency
+
+
+def _moves_pj(schedule: Schedule, costs: Costs) -> float:
+    buffers = schedule.buffers
+
+    def each_pj(opcode: Opcode) -> Amount:
+        return sum(costs.at(bits=8).transfer_energy(opcode, buffers.chunk_bytes, costs.flit_energy))
+
+    chunk_pj = np.select(
+        [buffers.is_remote, buffers.sender == HOST, buffers.receiver == HOST],
+        [each_pj(Opcode.SEND) + each_pj(Opcode.RECV), each_pj(Opcode.LD), each_pj(Opcode.ST)],
+        each_pj(Opcode.LMV),
+    )
+    return float(chunk_pj @ (buffers.moves.chunks * buffers.moves.runs))
