@@ -21,7 +21,7 @@ from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Amount, Costs
 
 MAPPING_FIELDS = [field.name for field in fields(Mapping) if field.default != 0]
-"""Those that a strategy chooses. The phase and what is resident are up to the planner."""
+"""Those that a strategy chooses. The loaders, the phase and what is resident are the planner's."""
 _UNKNOWN = dict.fromkeys(("weights", "weight_rows"), np.inf) | dict.fromkeys(
     ("loads", "receiving", "sending", "strips", "strip_pixels", "strip_channels"), 0.0
 )
@@ -177,7 +177,8 @@ class Candidates:
         return copies * self["input_parts"] * self["patch_parts"] * self["output_parts"]
 
     def mapping(self, row: int) -> Mapping:
-        return Mapping(*(self[name][row].item() for name in MAPPING_FIELDS))
+        chosen = (each.name for each in fields(Mapping) if each.name in self.columns)
+        return Mapping(**{name: self[name][row].item() for name in chosen})
 
 
 def geometric_counts(most: int, ratio: float = 1.3) -> NDArray[np.int64]:

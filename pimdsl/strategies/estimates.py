@@ -78,7 +78,6 @@ def estimate_layer(
     # Global memory serves one core at a time, however many replicas there are.
     strip_loads = all_lanes * inputs.strips * context.from_host
     loads_ns = strip_loads * context.inputs.global_read(inputs.strip_size)
-    busy_ns = np.maximum(busy_ns, loads_ns)
 
     # A row also waits while its producers serve all output parts, one after the other.
     tile_ns = lane.compute_ns + inputs.new_strips * inputs.strip_ns

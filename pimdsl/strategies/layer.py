@@ -180,7 +180,18 @@ class Layer:
     ) -> SSAValue:
         channels = int(self.first_inputs[-1]) + self.mapping.input_parts * self.part_inputs
         sizes = (self.geometry.image[0], height, width, channels)
-        return self.graph.window(self.input, (0, top, left, 0), sizes, fill)
+        return self.graph.window(self._loaded_input, (0, top, left, 0), sizes, fill)
+
+    @cached_property
+    def _loaded_input(self) -> SSAValue:
+        """The input, after the mapping's loaders have taken turns at passing on its rows."""
+        if not self.mapping.loaders:
+            return self.input
+        images, height, *row = self.geometry.image
+        turns = np.arange(images * height).reshape(images, height, 1, 1) % self.mapping.loaders
+        lane, box = self.graph.batch(self._groups.ravel()[turns]), (1, 1, *row)
+        lane.write_tile(lane.read(self.input, lane.corner(box), box), box)
+        return lane.finish()[0]
 
     def part_weights(self) -> Values:
         """Output parts x input parts x kernel height x kernel width x inputs x outputs."""

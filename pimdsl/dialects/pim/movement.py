@@ -6,7 +6,7 @@ In the examples, `%a`, `%b` and `%d` are values of the types shown, and `%i` is 
 from typing import ClassVar
 
 from xdsl.dialects.builtin import IndexType, IntegerAttr, i64
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, prop_def
 
 from pimdsl.dialects.pim.bufferizable import VECTOR, Bufferizable, Usage
@@ -143,7 +143,7 @@ class FillOp(DestinationOp):
     value = prop_def(IntegerAttr.constr(i64))
 
     @staticmethod
-    def can_write(number: float, like: SSAValue) -> bool:
+    def can_write(number: float, like: SSAValue | Attribute) -> bool:
         """Whether the number is one byte over and over, as an element of `like`."""
         return is_integer(like) and len(set(to_bytes(number, width_of(like)))) == 1
 

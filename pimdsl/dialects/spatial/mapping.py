@@ -51,6 +51,9 @@ class Mapping:
     interleave: int = 1
     """Array groups that a lane calls in turn, before it adds their results. If its matrix has
     fewer, the group holds copies of that. It pays only where `rob_size` lets calls overlap."""
+    loaders: int = 0
+    """Groups that take turns at loading the input's rows, and send each to those that read it.
+    With 0, each group gets its strips for itself."""
     phase: int = 0
     """The phase in which its weights are written to crossbars. With 0 they are resident."""
     resident: int = 0

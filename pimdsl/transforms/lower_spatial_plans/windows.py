@@ -35,6 +35,7 @@ def _require_work_for_all(mapping: Mapping, geometry: Geometry) -> None:
         "input_parts": geometry.channels,
         "patch_parts": geometry.window.kernel[0] * geometry.reach(mapping.pack) * geometry.channels,
         "output_parts": geometry.outputs,
+        "loaders": mapping.groups,
     }
     for name, most in limits.items():
         if (count := getattr(mapping, name)) > most:

@@ -4,15 +4,18 @@ Steps are the tasks and, numbered on from those, the rows of `Buffers.moves`. Th
 free crossbars are in `writes.py`.
 """
 
-from typing import NamedTuple
+from functools import cache
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from pimdsl.analysis.provenance import is_zero
+from pimdsl.dialects.pim import FillOp
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST, Buffers
 from pimdsl.transforms.pim_merge_compute_nodes.groups import Times
 from pimdsl.transforms.pim_merge_compute_nodes.order import grouped
-from pimdsl.transforms.pim_merge_compute_nodes.spilling import move_detours, task_detours
+from pimdsl.transforms.pim_merge_compute_nodes.spilling import Mask, move_detours, task_detours
 from pimdsl.transforms.pim_merge_compute_nodes.writes import Writes
 
 
@@ -81,6 +84,20 @@ class Move(NamedTuple):
     """For a fill: what it writes where."""
 
 
+def _is_spread(buffers: Buffers, is_fill: Mask) -> Mask:
+    """Whether each move is a fill that takes more than one instruction."""
+    graph, moves, found = buffers.graph, buffers.moves.where(is_fill), is_fill.copy()
+
+    @cache
+    def is_spread(source: int, stream: int) -> bool:
+        value = cast(float, graph.provenance.outside[~source])
+        return not is_zero(value) and not FillOp.can_write(value, graph.streams[stream].element)
+
+    streams = buffers.stream[moves.target]
+    found[is_fill] = list(map(is_spread, moves.source.tolist(), streams.tolist()))
+    return found
+
+
 def _timed_moves(buffers: Buffers, costs: Costs) -> list[Move]:
     costs = costs.at(bits=8)  # so that sizes count bytes
     moves, sender, receiver = buffers.moves, buffers.sender, buffers.receiver
@@ -96,6 +113,10 @@ def _timed_moves(buffers: Buffers, costs: Costs) -> list[Move]:
     port_busy = duration - costs.local_write(size)
     sender_busy = port_busy - costs.journey(size, latency)
     host_busy = repeats * (is_load * costs.global_read(size) + is_store * costs.global_write(size))
+    # A value that `lldi` cannot write is loaded once, and then doubled until it fills its range.
+    is_spread, doublings = _is_spread(buffers, is_fill), np.ceil(np.log2(np.maximum(size, 1)))
+    duration += is_spread * repeats * (costs.load(1) + doublings * costs.copy(1))
+    host_busy += is_spread * repeats * costs.global_read(1)
     if (is_spilled := buffers.pools.is_spilled).any():
         load, store = (each.by_step(is_spilled, len(size)) for each in move_detours(buffers, costs))
         duration, port_busy, sender_busy = (

@@ -6,7 +6,7 @@ each of its rows may find the core taken. So a forecast has three steps:
 
 1. Run the pipeline model as if each group had a core to itself. That says when each actor works.
 2. Put the groups on cores, each where the least other work falls into its time.
-3. Run the model again, with each actor slowed by the work on the fullest of its cores.
+3. Run the model again, with each actor slowed by the other work on its cores.
 
 All constants here were fitted to schedules of the benchmark networks.
 """
@@ -24,20 +24,20 @@ from pimdsl.transforms.spatial_plan_resources.transfers import Transfers
 
 _SPANS = 16
 """The run is cut into so many equal spans, and a core's work is counted for each."""
-_SHARING_DELAY = 2
-"""On a core that others keep busy all the time, a row takes this many steps longer."""
-_GROUPS_ON_A_CORE = 5.5
-"""Beyond so many on average, groups hold each other up far more than their work explains, and the
-latency grows with their number. A network that needs more may have twice its least."""
-_STEPS_IN_A_PERIOD = 0.5
-"""A core's round lasts for its work, and so many steps of waiting for the first or the last row."""
-_SHARED_ROUND = 0.3
-"""The period is this share longer if any core is shared: its round lasts from the start of one
-layer to the end of another."""
-_WAITING = 0.3
+_SHARED_WORK = 0.75
+"""Of the other groups' work within an actor's time, this share goes before the actor's rows."""
+_TASKS_WAITED_FOR = 0.65
+"""On a core that others keep busy all the time, each row waits for so many of their tasks."""
+_CROWDED = 14
+"""With this many groups on a core, they hold each other up so much that the latency doubles. The
+effect grows with the square. A network that needs many is judged against its own least."""
+_WAITING = 0.25
 """The period is this share longer if all actors are as busy as the busiest."""
-_QUEUEING_NORM = 4
-"""So cores and a global memory that are equally busy take a fifth longer together."""
+_SHARED_ROUND = 0.1
+"""And up to this share more as cores are shared: a round then lasts from the start of one layer to
+the end of another."""
+_QUEUEING = 0.5
+"""Where global memory is as busy as the cores are, half of this share of its time is added."""
 _SECOND_FIGURE = 0.06
 """The exponent of the figure that the objective does not name. So of two choices that are all but
 equally quick, the one with less energy wins, and the reverse."""
@@ -67,7 +67,7 @@ class Forecaster:
         self.transfers = Transfers(table)
         self._step_share = np.minimum(table.step_ns / np.maximum(table.busy_ns, 1e-9), 1)
         least_groups = picked(table.groups, table.leanest).sum()
-        self._uncrowded = max(_GROUPS_ON_A_CORE * table.cores, 2 * least_groups)
+        self._crowd = _CROWDED * max(table.cores, least_groups / 3)
         self._known: dict[bytes, Figures | None] = {}
 
     def figures(self, picks: Ints) -> Figures | None:
@@ -95,22 +95,20 @@ class Forecaster:
         if not groups.any() or (placed := self._place(picks, covered, work_ns)) is None:
             return None
 
-        # For each actor and core, all the work that the core does within that actor's time.
-        within_ns = covered @ work_ns.T @ placed
-        own_ns = (covered * work_ns).sum(axis=1)
-        others_ns = np.maximum((within_ns * (placed > 0)).max(axis=1) - own_ns, 0)
-        delay = 1 + _SHARING_DELAY * others_ns / np.maximum(lasts, busy_ns + others_ns + 1e-9)
-        shared = self._model.run(step_ns * delay, (busy_ns + others_ns) / self._rows)
-        core_ns = busy_ns @ placed
+        others_ns, their_task_ns = _sharing(placed, covered, work_ns, np.minimum(step_ns, busy_ns))
+        taken = others_ns / np.maximum(lasts, busy_ns + others_ns + 1e-9)
+        shared = self._model.run(
+            step_ns + _TASKS_WAITED_FOR * taken * their_task_ns,
+            (busy_ns + _SHARED_WORK * others_ns) / self._rows,
+        )
+        core_ns, crowding = busy_ns @ placed, 1 + (groups.sum() / self._crowd) ** 2
+        cores_ns = _longer(shared.ends.max(), core_ns.max()) * crowding
+        round_ns = _with_neighbours((core_ns * (placed > 0)).max(axis=1))
+        round_ns *= 1 + _SHARED_ROUND * max(1 - table.cores / groups.sum(), 0)
 
-        serial_ns = picked(table.serial_ns, picks).sum()
-        loads_ns = picked(table.loads_ns, picks).sum()
-        cores_ns = max(shared.ends.max(), core_ns.max()) * max(groups.sum() / self._uncrowded, 1)
-        latency_ns = _slower(cores_ns, loads_ns) + serial_ns
-        round_ns = (busy_ns + _STEPS_IN_A_PERIOD * step_ns) @ placed
-        round_ns *= 1 + _SHARED_ROUND * (groups.sum() > table.cores)
-        rounds_ns = (round_ns * (placed > 0)).max(axis=1)
-        period_ns = _slower(_with_neighbours(rounds_ns), loads_ns) + serial_ns
+        loads_ns, serial_ns = (picked(x, picks).sum() for x in (table.loads_ns, table.serial_ns))
+        latency_ns = _with_loads(cores_ns, loads_ns) + serial_ns
+        period_ns = min(_with_loads(round_ns, loads_ns) + serial_ns, latency_ns)
         cores, dynamic_pj = int(placed.any(axis=0).sum()), picked(table.energy_pj, picks).sum()
         energy_pj = total_energy(table.costs, cores, latency_ns, dynamic_pj)
         return Figures(latency_ns, period_ns, energy_pj)
@@ -164,9 +162,23 @@ def _with_neighbours(rounds_ns: Table) -> float:
     return longest_ns * (1 + _WAITING * np.mean((rounds_ns[rounds_ns > 0] / longest_ns) ** 2))
 
 
-def _slower(cores_ns: float, global_memory_ns: float) -> float:
-    """A soft maximum, since loads begin to queue well before global memory is busy all the time."""
-    return (cores_ns**_QUEUEING_NORM + global_memory_ns**_QUEUEING_NORM) ** (1 / _QUEUEING_NORM)
+def _sharing(placed: Table, covered: Table, work_ns: Table, task_ns: Table) -> tuple[Table, Table]:
+    """For each actor: how much other work its cores do within its time, and in tasks how long."""
+    # For each pair of actors, the second one's work that falls on a typical group of the first.
+    together = placed @ placed.T / np.maximum(placed.sum(axis=1, keepdims=True), 1)
+    within_ns = (covered @ work_ns.T) * np.maximum(together - np.eye(len(placed)), 0)
+    others_ns = within_ns.sum(axis=1)
+    return others_ns, within_ns @ task_ns / np.maximum(others_ns, 1e-9)
+
+
+def _longer(path_ns: float, busiest_core_ns: float) -> float:
+    """A soft maximum: where both are equal, the run takes 9% longer than either."""
+    return (path_ns**8 + busiest_core_ns**8) ** (1 / 8)
+
+
+def _with_loads(cores_ns: float, loads_ns: float) -> float:
+    """Loads begin to queue well before global memory is busy all the time."""
+    return max(cores_ns, loads_ns) + _QUEUEING * loads_ns**2 / max(cores_ns + loads_ns, 1e-9)
 
 
 def _covered_spans(run: Run) -> tuple[Table, Table]:

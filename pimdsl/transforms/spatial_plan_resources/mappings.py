@@ -24,6 +24,7 @@ from pimdsl.strategies.layer import WindowOp
 from pimdsl.strategies.strategy import refusal_for
 from pimdsl.transforms.spatial_plan_resources.capacity import NEAR_MISS, core_share, usable_bytes
 from pimdsl.transforms.spatial_plan_resources.followers import with_followers
+from pimdsl.transforms.spatial_plan_resources.loaders import with_loaders
 from pimdsl.transforms.spatial_plan_resources.network import Actor
 from pimdsl.transforms.spatial_plan_resources.products import product_candidates
 from pimdsl.transforms.spatial_plan_resources.spread import spread_candidates
@@ -115,6 +116,7 @@ def _window_candidates(
     for strategy in offered:
         found = strategy.candidates(geometry, context).in_bytes(chip.element_bytes)
         found = found.where(found["crossbars"] <= chip.crossbars_per_core)
+        found = with_loaders(found, geometry, context)
         kept.append(_shortlist(found, context) if len(found) else found)
     return Candidates.joined(kept)
 
