@@ -1,11 +1,15 @@
-"""Packing placement groups into as few cores as possible."""
+"""Packing placement groups into cores."""
 
 from collections.abc import Sequence
 from heapq import heapreplace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pimdsl.ir.syntax import Ints
+
+_LEAST_GAIN = 0.98
+"""A trade for less is not worth parting neighbouring groups."""
 
 
 def first_fit(needs: Ints, capacity: Sequence[int]) -> Ints:
@@ -42,3 +46,33 @@ def worst_fit(needs: Sequence[int], core_count: int) -> tuple[Ints, Ints]:
         cores.append(core)
     totals = np.bincount(np.array(cores, np.int64), needs, core_count)
     return np.array(cores, np.int64), totals.astype(np.int64)
+
+
+def evened_out(
+    cores: Ints, work: NDArray[np.float64], needs: Ints, capacity: Sequence[int], core_count: int
+) -> Ints:
+    """Moves and swaps groups for as long as that lightens the busiest core.
+
+    Where space is tight, a greedy placer's last groups find room only on cores that are busy
+    already. Trading one of them for a lighter group of the same size mends that.
+    """
+    # A move is a swap with an empty group, of which each core has one.
+    count, cores = len(cores), np.append(cores, np.arange(core_count))
+    work, needs = np.pad(work, (0, core_count)), np.pad(needs, ((0, core_count), (0, 0)))
+    room = np.tile(capacity, (core_count, 1))
+    np.subtract.at(room, cores, needs)
+    while True:
+        totals = np.bincount(cores, work)
+        busiest = totals.argmax()
+        own = np.flatnonzero(cores[:count] == busiest)
+        given, taken = work[own, None] - work, needs[own, None] - needs
+        fits = ((taken <= room[cores]) & (-taken <= room[busiest])).all(axis=2)
+        peaks = np.where(fits, np.maximum(totals[busiest] - given, totals[cores] + given), np.inf)
+        if peaks.min(initial=np.inf) >= _LEAST_GAIN * totals[busiest]:
+            return cores[:count]
+        row, other = np.unravel_index(peaks.argmin(), peaks.shape)
+        room[busiest] += taken[row, other]
+        room[cores[other]] -= taken[row, other]
+        cores[own[row]] = cores[other]
+        if other < count:
+            cores[other] = busiest

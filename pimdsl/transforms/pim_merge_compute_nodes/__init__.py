@@ -53,7 +53,7 @@ from pimdsl.transforms.pim_merge_compute_nodes.placers import (
 )
 from pimdsl.transforms.pim_merge_compute_nodes.records import record_phases
 from pimdsl.transforms.pim_merge_compute_nodes.resources import MemoryBudget, group_needs
-from pimdsl.transforms.pim_merge_compute_nodes.rivals import figure_of, last_to_gain, rival_problems
+from pimdsl.transforms.pim_merge_compute_nodes.rivals import best_of, rival_problems
 from pimdsl.transforms.pim_merge_compute_nodes.steps import Steps
 from pimdsl.transforms.pim_merge_compute_nodes.tries import best_schedule
 from pimdsl.transforms.pim_merge_compute_nodes.writes import Writes
@@ -131,7 +131,7 @@ def schedule_of(graph: TaskGraph, memory: MemoryBudget, costs: Costs, options: O
         return best_schedule(steps, memory.slot_limits(buffers), options.objective)
 
     schedules = map(scheduled, _placements(alone, groups, phases, memory, costs, options))
-    best = last_to_gain(schedules, lambda each: figure_of(each, options.objective, costs))
+    best = best_of(schedules, options.objective, costs)
     check_schedule(best, memory.slot_limits(best.buffers))
     return best
 

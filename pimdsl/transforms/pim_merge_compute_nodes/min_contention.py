@@ -14,6 +14,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from pimdsl.analysis.packing import evened_out
 from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.pim_merge_compute_nodes.groups import Times
 from pimdsl.transforms.pim_merge_compute_nodes.placement import (
@@ -50,15 +51,17 @@ def attempts(problem: PlacementProblem) -> Iterator[Ints | None]:
     by_urgency = np.argsort(-remaining.mean(axis=1), kind="stable")
     over_half_first = by_urgency[np.argsort(sizes[by_urgency] <= 0.5, kind="stable")]
     by_size = by_urgency[np.argsort(-sizes[by_urgency], kind="stable")]
-    yield _least_delay(problem, by_urgency, remaining, np.full(len(sizes), UNPLACED))
+    first = by_size if problem.space_first else by_urgency
+    yield _least_delay(problem, first, remaining, np.full(len(sizes), UNPLACED))
     # Where space is tight, an order that finds room can still leave one core most of the work.
     unpinned = [(order, np.full(len(sizes), UNPLACED)) for order in (over_half_first, by_size)]
     starts = [*unpinned, *((by_size, pinned) for pinned in pinned_placements(problem))]
     found = [_least_delay(problem, order, remaining, cores) for order, cores in starts]
-    yield from sorted(
-        (cores for cores in found if cores is not None),
-        key=lambda cores: np.bincount(cores, problem.groups.busy).max(),
-    )
+    found, busy = [cores for cores in found if cores is not None], problem.groups.busy
+    if not problem.turns:
+        limits = problem.needs, problem.capacity, problem.core_count
+        found += [evened_out(cores, busy, *limits) for cores in (*found, problem.packed)]
+    yield from sorted(found, key=lambda cores: np.bincount(cores, busy).max())
     yield problem.packed
     yield np.arange(len(sizes))
 

@@ -53,6 +53,8 @@ class PlacementProblem:
     """Only where crossbars are rewritten."""
     most_cores: int = MAX_CORES
     """Fewer than the chip has, to save their static energy."""
+    space_first: bool = False
+    """A hint to place the largest groups first, since the chip is nearly full."""
 
     @property
     def core_count(self) -> int:

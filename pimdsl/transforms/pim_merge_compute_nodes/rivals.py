@@ -1,16 +1,16 @@
-"""Placing the groups in several ways, where no estimate can tell which is best.
-
-Each way is scheduled in turn, until one is no better than the last:
+"""Placing the groups in several ways, where only their schedules can tell which is best.
 
 - For `throughput` with shared cores: neighbouring layers together, so that each core is a stage of
-  a pipeline. Then as for `latency`, which evens out the work better but overlaps samples less.
-- For `energy`: on as few cores as hold the groups, and then on more and more. Each core adds
-  static power, but shortens the time for which all draw it.
+  a pipeline. Or as for `latency`, which evens out the work better but overlaps samples less.
+- On a nearly full chip: the most urgent groups first, or the largest.
+- For `energy`: on as few cores as hold the groups, and then on more for as long as that gains.
+  Each core adds static power, but shortens the time for which all draw it.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from math import ceil
+from operator import attrgetter
 from typing import TypeVar
 
 import numpy as np
@@ -25,6 +25,8 @@ Try = TypeVar("Try")
 
 _MORE_CORES = 1.3
 """From one try to the next. Energy is flat near its least, so finer steps gain nothing."""
+_NEARLY_FULL, _FEW_GROUPS = 0.75, 200
+"""A share of the chip's space. Among more groups, enough are small to even out any order. Tuned."""
 
 
 def last_to_gain(tries: Iterator[Try], figure: Callable[[Try], float]) -> Try:
@@ -55,20 +57,23 @@ def rival_problems(problem: PlacementProblem) -> Iterator[PlacementProblem]:
             yield replace(problem, most_cores=cores)
     else:
         yield problem
-        if problem.objective == "throughput" and len(problem.needs) > problem.core_count:
+        groups, cores = len(problem.needs), problem.core_count
+        if problem.objective == "throughput" and groups > cores:
             yield replace(problem, objective="latency")
+        if cores < groups <= _FEW_GROUPS and problem.sizes.sum() > _NEARLY_FULL * cores:
+            yield replace(problem, objective="latency", space_first=True)
 
 
-def figure_of(schedule: Schedule, objective: str, costs: Costs) -> float:
-    """What the objective minimises, but for the tasks' own energy, which no placement changes."""
+def best_of(schedules: Iterator[Schedule], objective: str, costs: Costs) -> Schedule:
     if objective == "energy":
-        return costs.static_power(len(schedule.ends)) * schedule.latency + _moves_pj(
-            schedule, costs
-        )
-    return schedule.longest_span if objective == "throughput" else schedule.latency
+        return last_to_gain(schedules, lambda each: _changing_energy(each, costs))
+    return min(
+        schedules, key=attrgetter("longest_span" if objective == "throughput" else "latency")
+    )
 
 
-def _moves_pj(schedule: Schedule, costs: Costs) -> float:
+def _changing_energy(schedule: Schedule, costs: Costs) -> float:
+    """The static energy and that of the moves. No placement changes the tasks' own."""
     buffers = schedule.buffers
 
     def each_pj(opcode: Opcode) -> Amount:
@@ -79,4 +84,5 @@ def _moves_pj(schedule: Schedule, costs: Costs) -> float:
         [each_pj(Opcode.SEND) + each_pj(Opcode.RECV), each_pj(Opcode.LD), each_pj(Opcode.ST)],
         each_pj(Opcode.LMV),
     )
-    return float(chunk_pj @ (buffers.moves.chunks * buffers.moves.runs))
+    moves_pj = float(chunk_pj @ (buffers.moves.chunks * buffers.moves.runs))
+    return moves_pj + costs.static_power(len(schedule.ends)) * schedule.latency

@@ -6,7 +6,7 @@ That is a multiple-choice knapsack problem, and no one heuristic solves it well 
    how much work the cores can take.
 2. `forecast.py` puts each proposal's groups on cores. Three groups of 0.6 of a core take three
    cores and not 1.8, so some do not fit. The others get a latency, a period and an energy.
-3. `search.py` improves the proposal that is best for the objective.
+3. `search.py` improves the proposals that are best for the objective.
 """
 
 from collections.abc import Iterator
@@ -16,11 +16,15 @@ from pimdsl.transforms.pim_merge_compute_nodes.rivals import frugal_core_counts,
 from pimdsl.transforms.spatial_plan_resources.demand import Demand
 from pimdsl.transforms.spatial_plan_resources.forecast import Forecaster
 from pimdsl.transforms.spatial_plan_resources.latency import LatencyAllocator
-from pimdsl.transforms.spatial_plan_resources.search import improved
+from pimdsl.transforms.spatial_plan_resources.search import Search, with_room
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked
 from pimdsl.transforms.spatial_plan_resources.throughput import allocate_for_throughput
 
-_SPACE_MARGINS = (1.05, 1.15, 1.3, 1.6)
+_STARTS = 4
+"""Of the search. A large network uses up its budget on the first."""
+_MOST_SHRINKS = 12
+"""A proposal that does not pack may have so many mappings made smaller."""
+_SPACE_MARGINS = (1.02, 1.15, 1.3, 1.6)
 """Space counts this many times, for each in turn until some proposal does pack. Tuned."""
 _TIME_BUDGETS = (1.0, 1.25, 1.55)
 """How many chips' time the groups may be charged. `Demand` charges a busy group a whole core, but
@@ -53,11 +57,17 @@ def ranked_allocations(forecaster: Forecaster, objective: str) -> list[Ints]:
         return [table.leanest]
     found: list[Ints] = []
     for margin in _SPACE_MARGINS:
-        if found := list(filter(table.packs, _proposals(table, objective, margin))):
+        proposals = _proposals(table, objective, margin)
+        shrunk = (with_room(table, picks, _MOST_SHRINKS) for picks in proposals)
+        if found := list(filter(table.packs, shrunk)):
             break
-    found = sorted([*found, table.leanest], key=lambda picks: forecaster.aim(picks, objective))
-    found.insert(0, improved(forecaster, found[0], objective))
-    return list({picks.tobytes(): picks for picks in found}.values())
+
+    def ranked(choices: list[Ints]) -> list[Ints]:
+        distinct = {picks.tobytes(): picks for picks in choices}.values()
+        return sorted(distinct, key=lambda picks: forecaster.aim(picks, objective))
+
+    found, search = ranked([*found, table.leanest]), Search(forecaster, objective)
+    return ranked([*map(search.improved, found[:_STARTS]), *found])
 
 
 def _proposals(table: CandidateTable, objective: str, space_margin: float) -> Iterator[Ints]:

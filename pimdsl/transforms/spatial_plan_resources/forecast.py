@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pimdsl.analysis.packing import evened_out
 from pimdsl.ir.syntax import Ints
 from pimdsl.target.costs import Costs
-from pimdsl.transforms.spatial_plan_resources.capacity import usable_bytes
 from pimdsl.transforms.spatial_plan_resources.pipeline_model import PipelineModel, Run
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, Table, picked
 from pimdsl.transforms.spatial_plan_resources.transfers import Transfers
@@ -84,7 +84,7 @@ class Forecaster:
         groups, busy_ns, step_ns = (
             picked(each, picks) for each in (table.groups, table.busy_ns, table.step_ns)
         )
-        if groups @ picked(table.crossbars, picks) > table.cores * table.chip.crossbars_per_core:
+        if table.exceeds_crossbars(picks):
             return None
         extra_ns = self.transfers.extra_ns(picks)
         busy_ns = busy_ns + extra_ns
@@ -117,7 +117,7 @@ class Forecaster:
         """How many groups of each actor each core gets.
 
         The busiest groups go first, or where space is tight the largest. Failing that, they are
-        packed with no regard for time, as the placers would.
+        packed with no regard for time and then evened out, as the default placer would.
         """
         table = self.table
         groups = picked(table.groups, picks).astype(int)
@@ -130,6 +130,8 @@ class Forecaster:
                     return spread
             if (cores := table.packed(picks)).max() >= table.cores:
                 return None
+            busy_ns = np.repeat(picked(table.busy_ns, picks), groups)
+            cores = evened_out(cores, busy_ns, table.needs(picks), table.capacity, table.cores)
         np.add.at(placed, (np.repeat(np.arange(len(groups)), groups), cores), 1)
         return placed
 
@@ -138,8 +140,7 @@ class Forecaster:
         table = self.table
         groups = picked(table.groups, picks).astype(int).tolist()
         crossbars, memory = (picked(each, picks) for each in (table.crossbars, table.bytes))
-        crossbars_left = np.full(table.cores, table.chip.crossbars_per_core, float)
-        memory_left = np.full(table.cores, usable_bytes(table.chip), float)
+        crossbars_left, memory_left = (np.full(table.cores, float(x)) for x in table.capacity)
         placed, load_ns = np.zeros((len(groups), table.cores)), np.zeros((table.cores, _SPANS))
         for actor in order.tolist():
             left = groups[actor]

@@ -11,8 +11,9 @@ from pimdsl.ir.shapes import ceil_div
 from pimdsl.strategies import Candidates, Context, Geometry
 from pimdsl.strategies.candidates import send_ns
 
-_ROWS_IN_MEMORY = 16
-"""So many whole rows must fit local memory, or else each group loads only its strips."""
+_SHARE_OF_MEMORY = 1 / 32
+"""The input may be this large. All of it is then passed on before the groups begin to compute.
+Later, each message would have to wait for a busy core."""
 _LEAST_SAVING = 2
 """Loaders add messages, so they must make global memory's time this many times shorter. Tuned."""
 
@@ -25,8 +26,8 @@ def with_loaders(found: Candidates, geometry: Geometry, context: Context) -> Can
     images, height, width, channels = geometry.image
     costs, rows, row_size = context.inputs, images * height, width * channels
     loads_ns, row_bytes = rows * costs.global_read(row_size), row_size * costs.element_bytes
-    has_room = _ROWS_IN_MEMORY * row_bytes <= context.chip.local_memory_bytes
-    own = plain.where(has_room & (found["loads"] > _LEAST_SAVING * loads_ns))
+    is_small = rows * row_bytes <= _SHARE_OF_MEMORY * context.chip.local_memory_bytes
+    own = plain.where(is_small & (found["loads"] > _LEAST_SAVING * loads_ns))
 
     # Some of the channels lie apart in a row, so each pixel is then a message.
     size, loaders = own["strip_pixels"] * own["strip_channels"], np.minimum(own.groups, rows)

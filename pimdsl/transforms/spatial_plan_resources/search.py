@@ -10,31 +10,65 @@ import numpy as np
 
 from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.spatial_plan_resources.forecast import Forecaster
-from pimdsl.transforms.spatial_plan_resources.table import picked
+from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked, with_waste
 
-_BUDGET = 16_000
-"""Forecasts x actors, which is about a second. A forecast's time grows with the actors."""
+_BUDGET = 12_000
+"""Forecasts x actors, which take about half a second. A forecast's time grows with the actors."""
 _REACH = 2
 """An actor's groups change by at most this factor in one move."""
+_FREEING_MOVES = 3
+"""Of other actors, for a move that does not fit by itself."""
 _LEAST_GAIN = 0.998
 """The forecast is not exact enough for smaller gains to be real."""
 
 
-def improved(forecaster: Forecaster, picks: Ints, objective: str) -> Ints:
-    """Takes each move that helps, the busiest actors first, until none does or the budget ends."""
-    table = forecaster.table
-    least, left = forecaster.aim(picks, objective), _BUDGET // len(picks)
-    has_moved = True
-    while has_moved:
-        has_moved = False
-        for actor in np.argsort(-picked(table.busy_ns, picks), kind="stable").tolist():
-            if left <= 0:
-                return picks
-            for moved in list(moves_of(forecaster, picks, actor)):
-                left -= 1
-                aim = forecaster.aim(moved, objective)
-                if aim < _LEAST_GAIN * least and table.packs(moved):
-                    picks, least, has_moved = moved, aim, True
+class Search:
+    def __init__(self, forecaster: Forecaster, objective: str):
+        self._forecaster, self._objective = forecaster, objective
+        self._left = _BUDGET // len(forecaster.table.actors)
+        """Forecasts, for all starts together."""
+
+    def improved(self, picks: Ints) -> Ints:
+        """Takes each move that helps, the busiest actors first, until none does."""
+        table, before = self._forecaster.table, None
+        while picks is not before:
+            before = picks
+            for actor in np.argsort(-picked(table.busy_ns, picks), kind="stable").tolist():
+                if self._left <= 0:
+                    return picks
+                picks = self._best_move(picks, actor)
+        return picks
+
+    def _best_move(self, picks: Ints, actor: int) -> Ints:
+        forecaster, table = self._forecaster, self._forecaster.table
+        least = forecaster.aim(picks, self._objective)
+        for moved in list(moves_of(forecaster, picks, actor)):
+            self._left -= 1
+            if forecaster.figures(moved) is None:
+                moved = with_room(table, moved, _FREEING_MOVES, but=actor)
+                self._left -= 1
+            aim = forecaster.aim(moved, self._objective)
+            if aim < _LEAST_GAIN * least and table.packs(moved):
+                picks, least = moved, aim
+        return picks
+
+
+def with_room(table: CandidateTable, picks: Ints, most_moves: int, but: int | None = None) -> Ints:
+    """Until the picks pack, shrinks the actor that loses least time for the space that it frees."""
+    # Small groups fill some of what large ones waste.
+    space = table.groups * (table.space + with_waste(table.space)) / 2
+    time_ns = table.busy_ns * (1 + table.groups / table.cores)
+    for _ in range(most_moves):
+        if table.packs(picks):
+            break
+        freed = picked(space, picks)[:, None] - space
+        lost_ns = time_ns - picked(time_ns, picks)[:, None]
+        can_free = (freed > 1e-9) & (np.arange(len(picks)) != but)[:, None]
+        if not can_free.any():
+            break
+        price = np.where(can_free, lost_ns / np.maximum(freed, 1e-9), np.inf)
+        actor, pick = np.unravel_index(price.argmin(), price.shape)
+        picks = np.where(np.arange(len(picks)) == actor, pick, picks)
     return picks
 
 

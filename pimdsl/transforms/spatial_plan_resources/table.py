@@ -37,7 +37,7 @@ def picked(table: Table, picks: Ints) -> Table:
     return table[np.arange(len(picks)), picks]
 
 
-def _with_waste(share: Table) -> Table:
+def with_waste(share: Table) -> Table:
     """Groups of 0.4 of a core pack two to a core, so each really takes 0.5."""
     return 1 / np.floor(1 / np.maximum(share, 1e-6))
 
@@ -53,7 +53,7 @@ class CandidateTable:
         candidates: Sequence[Candidates] = (),
     ):
         self.actors, self.chip, self.options = actors, chip, options
-        self.costs = Costs(chip)
+        self.costs, self.capacity = Costs(chip), (chip.crossbars_per_core, usable_bytes(chip))
         shortlister = Shortlister(Context(self.costs, options))
         self.candidates = candidates or [
             shortlister.candidates(op, actor) if (op := actor.unmapped_op) else _NO_CHOICE
@@ -107,7 +107,7 @@ class CandidateTable:
     def fewest_crossbars(self) -> Ints:
         """As `leanest`, but only crossbars count."""
         shares = self.crossbars / self.chip.crossbars_per_core
-        guesses = self.leanest, *map(self._least, (shares, _with_waste(shares)))
+        guesses = self.leanest, *map(self._least, (shares, with_waste(shares)))
         return min(guesses, key=lambda picks: self._cores_for_crossbars(picks, range(len(picks))))
 
     def _cores_for_crossbars(self, picks: Ints, actors: range) -> int:
@@ -120,19 +120,25 @@ class CandidateTable:
 
     def packs(self, picks: Ints) -> bool:
         """Whether the groups fit the chip, for a placer that cares only for space."""
-        return self.cores_taken(picks) <= self.cores
+        return not self.exceeds_crossbars(picks) and self.cores_taken(picks) <= self.cores
+
+    def exceeds_crossbars(self, picks: Ints) -> bool:
+        needed = picked(self.groups, picks) @ picked(self.crossbars, picks)
+        return needed > self.cores * self.chip.crossbars_per_core
 
     def packed(self, picks: Ints, memory_scale: float = 1) -> Ints:
         """A core for each group, by first-fit-decreasing bin packing."""
-        groups = picked(self.groups, picks)
+        return first_fit(self.needs(picks, memory_scale), self.capacity)
+
+    def needs(self, picks: Ints, memory_scale: float = 1) -> Ints:
+        """A row for each group: its crossbars and its bytes."""
         sizes = picked(self.crossbars, picks), picked(self.bytes, picks) * memory_scale
-        needs = np.repeat(np.ceil(sizes).T.astype(np.int64), groups.astype(int), axis=0)
-        capacity = self.chip.crossbars_per_core, usable_bytes(self.chip)
-        return first_fit(needs, capacity)
+        groups = picked(self.groups, picks).astype(int)
+        return np.repeat(np.ceil(sizes).T.astype(np.int64), groups, axis=0)
 
     def _find_leanest(self) -> Ints:
         """The best of three guesses: the least space, space with its waste, or crossbars."""
-        sizes = self.space, _with_waste(self.space), self.crossbars
+        sizes = self.space, with_waste(self.space), self.crossbars
         return min(map(self._least, sizes), key=self.cores_taken)
 
     def _least(self, group_size: Table) -> Ints:
