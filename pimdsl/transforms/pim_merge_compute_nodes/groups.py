@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pimdsl.analysis.task_graph import is_relay
 from pimdsl.ir.syntax import Ints
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.buffers import HOST, Buffers
@@ -62,7 +63,10 @@ class GroupGraph:
         earliest, lasts = top_level[tasks], duration[tasks]
         latest = (earliest + lasts).max() - bottom_level[tasks]
         # A group runs its tasks in order, so the first and the last of them bound it.
-        first = tasks[np.unique(group, return_index=True)[1]]
+        # A relay's task runs at once, and says nothing of when its group is busy.
+        relays = np.array([is_relay(each.op) for each in alone.graph.computes])
+        relays_last = np.argsort(relays[alone.graph.task_compute[tasks]], kind="stable")
+        first = tasks[relays_last][np.unique(group[relays_last], return_index=True)[1]]
         last = tasks[::-1][np.unique(group[::-1], return_index=True)[1]]
         return GroupGraph(
             busy=busy,

@@ -171,17 +171,17 @@ def _shortest_period(problem: PlacementProblem) -> Ints | None:
 
 
 def _within_period(problem: PlacementProblem, period: float) -> Ints | None:
-    """Places groups as they start, so that no core's work spans more than `period` ns.
+    """Places groups in the order of their ends, so that no core's work spans more than `period` ns.
 
     A core cannot begin the next sample before it ends this one, so its idle time counts too.
     """
     cores = np.full(len(problem.needs), UNPLACED)
     groups, room = problem.groups, Room(problem, cores)
-    first_start, busy = np.full(problem.core_count, np.inf), np.zeros(problem.core_count)
-    for placed, group in enumerate(np.argsort(groups.start, kind="stable").tolist()):
-        span = np.maximum(groups.start[group] - first_start, 0) + busy + groups.busy[group]
+    first_end, busy = np.full(problem.core_count, np.inf), np.zeros(problem.core_count)
+    for placed, group in enumerate(np.argsort(groups.end, kind="stable").tolist()):
+        span = np.maximum(groups.end[group] - first_end, 0) + busy + groups.busy[group]
         # Empty cores are preferred once there is one for each group left, and spared until then.
-        is_empty = np.isinf(first_start)
+        is_empty = np.isinf(first_end)
         wants_empty = is_empty.sum() >= len(cores) - placed
         cost_ns = _traffic(problem, group, cores) + period * (is_empty != wants_empty)
         cost_ns[(span > period * (1 + 1e-9)) | room.lacking(group)] = np.inf
@@ -189,6 +189,6 @@ def _within_period(problem: PlacementProblem, period: float) -> Ints | None:
             return None
         cores[group] = core = int(cost_ns.argmin())
         room.take(group, core)
-        first_start[core] = min(first_start[core], groups.start[group])
+        first_end[core] = min(first_end[core], groups.end[group])
         busy[core] += groups.busy[group]
     return cores

@@ -18,7 +18,7 @@ from pimdsl.transforms.spatial_plan_resources.forecast import Forecaster
 from pimdsl.transforms.spatial_plan_resources.latency import LatencyAllocator
 from pimdsl.transforms.spatial_plan_resources.search import Search, with_room
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked
-from pimdsl.transforms.spatial_plan_resources.throughput import allocate_for_throughput
+from pimdsl.transforms.spatial_plan_resources.throughput import allocate_evenly, allocate_stages
 
 _STARTS = 4
 """Of the search. A large network uses up its budget on the first."""
@@ -29,6 +29,8 @@ _SPACE_MARGINS = (1.02, 1.15, 1.3, 1.6)
 _TIME_BUDGETS = (1.0, 1.25, 1.55)
 """How many chips' time the groups may be charged. `Demand` charges a busy group a whole core, but
 two that each work for half the time can share one. Tuned."""
+_SHARING_COSTS = (1.15, 1.4, 2.0)
+"""From sharing cores wherever two groups fit the period, to sharing only with light ones."""
 _AMPLE_SHARE = 0.5
 """A network that leaves so much of one budget unused would do the same with the next."""
 _FRUGAL_EXPONENT = 8
@@ -71,10 +73,12 @@ def ranked_allocations(forecaster: Forecaster, objective: str) -> list[Ints]:
 
 
 def _proposals(table: CandidateTable, objective: str, space_margin: float) -> Iterator[Ints]:
+    demand = Demand(table, space_margin)
+    for sharing_cost in _SHARING_COSTS if objective == "throughput" else _SHARING_COSTS[-1:]:
+        yield allocate_stages(demand, sharing_cost)
     for budget in _TIME_BUDGETS:
-        yield allocate_for_throughput(Demand(table, "throughput", space_margin, budget))
-        demand = Demand(table, "latency", space_margin, budget)
-        yield (picks := allocate_for_throughput(demand))
+        demand = Demand(table, space_margin, budget)
+        yield (picks := allocate_evenly(demand))
         yield (quickest := LatencyAllocator(demand).improve(picks))
         if objective == "energy":
             yield LatencyAllocator(demand, _FRUGAL_EXPONENT).improve(picks)

@@ -84,7 +84,7 @@ class _Estimates:
     """Tables with a row for each actor, and a column for each limit. The last has the smallest."""
 
     def __init__(self, table: CandidateTable):
-        self._table, demand = table, Demand(table, "latency", _SPACE_MARGIN)
+        self._table, demand = table, Demand(table, _SPACE_MARGIN)
         busy_ns, chip_ns = demand.busy_ns, demand.work_ns / table.cores
 
         def smallest_within(limit_ns: float) -> Ints:

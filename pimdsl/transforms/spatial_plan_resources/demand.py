@@ -10,7 +10,7 @@ All constants here were tuned on the benchmark networks.
 
 import numpy as np
 
-from pimdsl.transforms.spatial_plan_resources.table import CandidateTable
+from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, Table, with_waste
 
 _LEAST_TIME = 0.25
 """The part of a core that even the lightest group is charged, since it holds up its neighbours."""
@@ -23,9 +23,7 @@ _HEADROOM = 1.5
 class Demand:
     """Tables with a row for each actor. Space counts `space_margin` times, for packing's waste."""
 
-    def __init__(
-        self, table: CandidateTable, objective: str, space_margin: float, time_budget: float = 1
-    ):
+    def __init__(self, table: CandidateTable, space_margin: float, time_budget: float = 1):
         self.table, cores = table, table.cores
         self.work_ns = table.groups * table.busy_ns
         """Of all its groups together."""
@@ -34,13 +32,17 @@ class Demand:
         self.busy_ns, self.step_ns = table.busy_ns * turns, table.step_ns * turns
         self.space_share = table.groups * table.space * space_margin / cores
 
-        least_time = _LEAST_TIME
-        if objective == "throughput":
-            # A looping program gains nothing from sharing a core, so it shares only if it must.
-            cores_per_group = cores / (_HEADROOM * table.groups.min(axis=1).sum())
-            least_time = np.clip(cores_per_group, _LEAST_TIME, 1)
         even_ns = self.work_ns.min(axis=1).sum() / cores
-        charged_cores = table.groups * np.clip(table.busy_ns / (even_ns * _FULL_AT), least_time, 1)
+        charged_cores = table.groups * np.clip(table.busy_ns / (even_ns * _FULL_AT), _LEAST_TIME, 1)
         # With more layers than cores every core is shared whatever the choice, so the budget grows.
         budget = time_budget * max(cores, _HEADROOM * charged_cores.min(axis=1).sum())
         self.time_share = charged_cores / budget
+
+
+def share_of_period(busy_ns: Table, period_ns: Table | float, sharing_cost: float) -> Table:
+    """The part of a core that a group takes in a pipeline, where neighbouring layers share cores.
+
+    With a period of 100, a group that is busy for 60 takes a whole core, and one of 40 half a core.
+    To share, a group counts `sharing_cost` times.
+    """
+    return with_waste(np.minimum(sharing_cost * busy_ns / period_ns, 1))

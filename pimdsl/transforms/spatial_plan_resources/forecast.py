@@ -18,6 +18,7 @@ import numpy as np
 from pimdsl.analysis.packing import evened_out
 from pimdsl.ir.syntax import Ints
 from pimdsl.target.costs import Costs
+from pimdsl.transforms.spatial_plan_resources.demand import share_of_period
 from pimdsl.transforms.spatial_plan_resources.pipeline_model import PipelineModel, Run
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, Table, picked
 from pimdsl.transforms.spatial_plan_resources.transfers import Transfers
@@ -33,9 +34,11 @@ _CROWDED = 14
 effect grows with the square. A network that needs many is judged against its own least."""
 _WAITING = 0.25
 """The period is this share longer if all actors are as busy as the busiest."""
-_SHARED_ROUND = 0.1
-"""And up to this share more as cores are shared: a round then lasts from the start of one layer to
-the end of another."""
+_SHARING_COST = 1.2
+"""A core's round lasts from the start of one layer to the end of another, so in a pipeline of
+samples the groups that share a core count so many times."""
+_LONGEST_ROUND, _PROBES = 4, np.linspace(0, 1, 24)
+"""The period is sought up to so many times an even spread of the work, in two rounds of probes."""
 _QUEUEING = 0.5
 """Where global memory is as busy as the cores are, half of this share of its time is added."""
 _SECOND_FIGURE = 0.06
@@ -103,8 +106,7 @@ class Forecaster:
         )
         core_ns, crowding = busy_ns @ placed, 1 + (groups.sum() / self._crowd) ** 2
         cores_ns = _longer(shared.ends.max(), core_ns.max()) * crowding
-        round_ns = _with_neighbours((core_ns * (placed > 0)).max(axis=1))
-        round_ns *= 1 + _SHARED_ROUND * max(1 - table.cores / groups.sum(), 0)
+        round_ns = _round_ns(busy_ns, groups / table.cores, picked(table.space, picks))
 
         loads_ns, serial_ns = (picked(x, picks).sum() for x in (table.loads_ns, table.serial_ns))
         latency_ns = _with_loads(cores_ns, loads_ns) + serial_ns
@@ -157,10 +159,23 @@ class Forecaster:
         return placed
 
 
-def _with_neighbours(rounds_ns: Table) -> float:
-    """The longest round, and more if other actors have little time to spare for waiting."""
-    longest_ns = max(rounds_ns.max(), 1e-9)
-    return longest_ns * (1 + _WAITING * np.mean((rounds_ns[rounds_ns > 0] / longest_ns) ** 2))
+def _round_ns(busy_ns: Table, groups_per_core: Table, space: Table) -> float:
+    """The shortest period of a pipeline whose neighbouring layers share cores, if there is one."""
+
+    def cores_within(period_ns: Table) -> Table:
+        return np.maximum(share_of_period(busy_ns, period_ns[:, None], _SHARING_COST), space)
+
+    low_ns = max(busy_ns.max(), 1e-9)
+    high_ns = max(low_ns, _LONGEST_ROUND * busy_ns @ groups_per_core)
+    for _ in range(2):
+        periods_ns = low_ns * (high_ns / low_ns) ** _PROBES
+        fits = cores_within(periods_ns) @ groups_per_core <= 1 + 1e-9
+        if not fits.any():
+            return np.inf
+        low_ns, high_ns = periods_ns[max(fits.argmax() - 1, 0)], periods_ns[fits.argmax()]
+    # It is longer if the other cores, too, have little time to spare for waiting.
+    loads = (busy_ns / high_ns / cores_within(np.array([high_ns]))[0])[busy_ns > 0]
+    return high_ns * (1 + _WAITING * np.mean(loads**2))
 
 
 def _sharing(placed: Table, covered: Table, work_ns: Table, task_ns: Table) -> tuple[Table, Table]:

@@ -7,14 +7,16 @@ meet. This is the usual parametric search for a min-max allocation.
 All factors here were tuned on the benchmark networks.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from pimdsl.ir.syntax import Ints
-from pimdsl.transforms.spatial_plan_resources.demand import Demand
+from pimdsl.transforms.spatial_plan_resources.demand import Demand, share_of_period
 from pimdsl.transforms.spatial_plan_resources.table import Table, picked
 
-_BISECTIONS = 24
-"""Each halves the logarithm of the range, so a range of a billion ends at a part in a million."""
+_BISECTIONS = 14
+"""Each halves the logarithm of the range, so a range of a billion ends at about a thousandth."""
 _WORK_WEIGHT = 0.01
 """Of mappings with nearly the same share of the chip, the one with less work in total wins."""
 _LOOSER_LIMITS = (1 + 1e-9, 1.1, 1.2)
@@ -25,25 +27,43 @@ _LEAST_GAIN, _MOST_EXTRA_WORK = 0.9, 1.3
 """Spare cores go to a mapping only if it changes an actor's time and its work by these factors."""
 
 
-def allocate_for_throughput(demand: Demand) -> Ints:
-    busy_ns, work_ns = demand.busy_ns, demand.work_ns
+def allocate_evenly(demand: Demand) -> Ints:
+    """With the shares of cores that suit one sample, whose early and late layers take turns."""
     share = np.maximum(demand.time_share, demand.space_share)
+    return _least_limit(demand, lambda _: share, demand.busy_ns.max())
+
+
+def allocate_stages(demand: Demand, sharing_cost: float) -> Ints:
+    """For a pipeline of samples, in which all layers run at once and the limit is the period."""
+    table = demand.table
+
+    def share_within(limit_ns: float) -> Table:
+        cores = table.groups * share_of_period(table.busy_ns, limit_ns, sharing_cost)
+        return np.maximum(cores / table.cores, demand.space_share)
+
+    return _least_limit(demand, share_within, 2 * sharing_cost * demand.work_ns.max(axis=1).sum())
+
+
+def _least_limit(demand: Demand, share_within: Callable[[float], Table], high_ns: float) -> Ints:
+    busy_ns, work_ns = demand.busy_ns, demand.work_ns
     least_work_ns = np.maximum(work_ns.min(axis=1, keepdims=True), 1)
-    score = share * (1 + _WORK_WEIGHT * work_ns / least_work_ns)
+    tie_break = 1 + _WORK_WEIGHT * work_ns / least_work_ns
 
     def smallest_within(limit_ns: float) -> Ints:
+        score = share_within(limit_ns) * tie_break
         return np.where(busy_ns <= limit_ns, score, np.inf).argmin(axis=1)
 
-    def objective(picks: Ints) -> float:
-        return picked(busy_ns, picks).max() * picked(work_ns, picks).sum() ** _WORK_EXPONENT
+    def objective(limit_ns: float) -> float:
+        return limit_ns * picked(work_ns, smallest_within(limit_ns)).sum() ** _WORK_EXPONENT
 
-    low_ns, high_ns = busy_ns.min(axis=1).max(), busy_ns.max()
+    low_ns = busy_ns.min(axis=1).max()
     for _ in range(_BISECTIONS):
         limit_ns = np.sqrt(low_ns * high_ns)
-        fits = picked(share, smallest_within(limit_ns)).sum() <= 1
+        fits = picked(share_within(limit_ns), smallest_within(limit_ns)).sum() <= 1
         low_ns, high_ns = (low_ns, limit_ns) if fits else (limit_ns, high_ns)
-    picks = min((smallest_within(high_ns * factor) for factor in _LOOSER_LIMITS), key=objective)
-    return _use_spare_cores(demand, picks, share, score)
+    limit_ns = min((high_ns * factor for factor in _LOOSER_LIMITS), key=objective)
+    share = share_within(limit_ns)
+    return _use_spare_cores(demand, smallest_within(limit_ns), share, share * tie_break)
 
 
 def _use_spare_cores(demand: Demand, picks: Ints, share: Table, score: Table) -> Ints:

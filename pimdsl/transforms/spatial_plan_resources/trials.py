@@ -40,6 +40,8 @@ _FREE_WORK, _MOST_FREE_ROUNDS = 30_000, 3
 _LAYER_WORK, _ELEMENTS_A_STRIP, _WEIGHTS_A_STRIP = 100, 100, 5_000
 """Measured: the strips that take as long as a layer's IR, and the elements of a layer without a
 window, or the weights, that take as long as a strip."""
+_THROUGHPUT_WORK = 2
+"""Its schedules take more tries."""
 _LEAST_LAYERS = 4
 """Fewer hardly hold each other up, which is what the forecast misjudges."""
 
@@ -103,6 +105,7 @@ def _free_rounds(table: CandidateTable, picks: Ints) -> int:
         + elements / _ELEMENTS_A_STRIP
         + weights / _WEIGHTS_A_STRIP
     )
+    work *= _THROUGHPUT_WORK if table.options.objective == "throughput" else 1
     return min(int(_FREE_WORK / (_TRIALS_IN_A_ROUND * work)), _MOST_FREE_ROUNDS)
 
 
