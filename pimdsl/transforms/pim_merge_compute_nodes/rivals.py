@@ -25,8 +25,8 @@ Try = TypeVar("Try")
 
 _MORE_CORES = 1.3
 """From one try to the next. Energy is flat near its least, so finer steps gain nothing."""
-_NEARLY_FULL, _FEW_GROUPS = 0.75, 200
-"""A share of the chip's space. Among more groups, enough are small to even out any order. Tuned."""
+_NEARLY_FULL = 0.82
+"""A share of the chip's space. Below it, the last groups still have a choice of cores. Tuned."""
 
 
 def last_to_gain(tries: Iterator[Try], figure: Callable[[Try], float]) -> Try:
@@ -60,7 +60,7 @@ def rival_problems(problem: PlacementProblem) -> Iterator[PlacementProblem]:
         groups, cores = len(problem.needs), problem.core_count
         if problem.objective == "throughput" and groups > cores:
             yield replace(problem, objective="latency")
-        if cores < groups <= _FEW_GROUPS and problem.sizes.sum() > _NEARLY_FULL * cores:
+        if groups > cores and problem.sizes.sum() > _NEARLY_FULL * cores:
             yield replace(problem, objective="latency", space_first=True)
 
 

@@ -29,9 +29,11 @@ _SHARED_WORK = 0.75
 """Of the other groups' work within an actor's time, this share goes before the actor's rows."""
 _TASKS_WAITED_FOR = 0.65
 """On a core that others keep busy all the time, each row waits for so many of their tasks."""
-_CROWDED = 14
-"""With this many groups on a core, they hold each other up so much that the latency doubles. The
-effect grows with the square. A network that needs many is judged against its own least."""
+_CROWDED, _CROWDING_POWER = 8, 4
+"""With so many groups on a core they hold each other up until the latency doubles, but with half as
+many by only 6%."""
+_LEANEST_CROWD = 5
+"""Where even the leanest mappings are many, that takes so many times their groups instead."""
 _WAITING = 0.25
 """The period is this share longer if all actors are as busy as the busiest."""
 _SHARING_COST = 1.2
@@ -44,6 +46,9 @@ _QUEUEING = 0.5
 _SECOND_FIGURE = 0.06
 """The exponent of the figure that the objective does not name. So of two choices that are all but
 equally quick, the one with less energy wins, and the reverse."""
+_MANY_STRIPS, _SIZE_EXPONENT = 10_000, 0.2
+"""A program with far more strips than this may double for a gain of 15%. Each is a chance to wait
+that no forecast sees, and takes instructions and compile time."""
 
 
 class Figures(NamedTuple):
@@ -70,7 +75,7 @@ class Forecaster:
         self.transfers = Transfers(table)
         self._step_share = np.minimum(table.step_ns / np.maximum(table.busy_ns, 1e-9), 1)
         least_groups = picked(table.groups, table.leanest).sum()
-        self._crowd = _CROWDED * max(table.cores, least_groups / 3)
+        self._crowd = max(_CROWDED * table.cores, _LEANEST_CROWD * least_groups)
         self._known: dict[bytes, Figures | None] = {}
 
     def figures(self, picks: Ints) -> Figures | None:
@@ -80,7 +85,10 @@ class Forecaster:
         return self._known[key]
 
     def aim(self, picks: Ints, objective: str) -> float:
-        return figures.aim(objective) if (figures := self.figures(picks)) else np.inf
+        if (figures := self.figures(picks)) is None:
+            return np.inf
+        size = 1 + picked(self.table.strips, picks).sum() / _MANY_STRIPS
+        return figures.aim(objective) * size**_SIZE_EXPONENT
 
     def _figures(self, picks: Ints) -> Figures | None:
         table = self.table
@@ -104,7 +112,7 @@ class Forecaster:
             step_ns + _TASKS_WAITED_FOR * taken * their_task_ns,
             (busy_ns + _SHARED_WORK * others_ns) / self._rows,
         )
-        core_ns, crowding = busy_ns @ placed, 1 + (groups.sum() / self._crowd) ** 2
+        core_ns, crowding = busy_ns @ placed, 1 + (groups.sum() / self._crowd) ** _CROWDING_POWER
         cores_ns = _longer(shared.ends.max(), core_ns.max()) * crowding
         round_ns = _round_ns(busy_ns, groups / table.cores, picked(table.space, picks))
 

@@ -43,7 +43,7 @@ def with_waste(share: Table) -> Table:
 
 
 class CandidateTable:
-    """Times, crossbars, memory and space are those of one group; energy is the whole actor's."""
+    """Times, crossbars, memory and space are those of one group; the rest is the actor's."""
 
     def __init__(
         self,
@@ -62,6 +62,8 @@ class CandidateTable:
         self.groups, self.crossbars = self.column("groups"), self.column("crossbars")
         self.busy_ns, self.step_ns = self.column("busy"), self.column("step")
         self.energy_pj, self.loads_ns = self.column("energy"), self.column("loads")
+        self.strips = self.groups * self.column("strips")
+        """That all the actor's groups receive."""
         self.serial_ns = self.column("serial")
         """What the actor adds to the latency however many cores there are, by loading weights."""
         self._estimated_bytes = self.column("memory_bytes")

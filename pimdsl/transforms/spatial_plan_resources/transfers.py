@@ -60,7 +60,6 @@ def _edges(table: CandidateTable) -> _Edges:
 class Transfers:
     def __init__(self, table: CandidateTable):
         self._table, self._edges, count = table, _edges(table), len(table.actors)
-        self._strips = table.column("strips") * table.groups
         self._tile, self._parts, self._pixels, self._channels = (
             np.maximum(table.column(name), 1).astype(np.int64)
             for name in ("tile", "output_parts", "strip_pixels", "strip_channels")
@@ -104,7 +103,9 @@ class Transfers:
         pieces = np.minimum(1 + borders, ceil_div(edges.width, tile))
         # Unless both ends keep the same channels together, each pixel is a message of its own.
         size = np.where(made == wanted, pixels * wanted / pieces, np.minimum(made, wanted))
-        elements = self._strips[reader] * pixels * wanted * edges.channels / edges.all_channels
+        elements = (
+            self._table.strips[reader] * pixels * wanted * edges.channels / edges.all_channels
+        )
 
         costs, size_bytes = self._table.costs.at(bits=8), np.ceil(size * edges.element_bytes)
         received_ns = costs.receive(size_bytes, costs.chip.network.mean_latency)

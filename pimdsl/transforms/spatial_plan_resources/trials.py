@@ -73,12 +73,12 @@ def allocate_on_trial(table: CandidateTable, trial: Trial) -> Ints:
             aims[picks.tobytes()] = _aim_on_trial(table, picks, trial)
         return aims[picks.tobytes()]
 
-    if objective == "throughput" and picked(table.groups, best).sum() > table.cores:
-        # Layers that share cores overlap samples less, by how much no forecast can say.
-        quickest = ranked_allocations(forecaster, "latency")[0]
-        if forecaster.aim(quickest, "latency") < _HOPELESS * forecaster.aim(best, objective):
-            best = min(best, quickest, key=aim)
-    for done in range(_free_rounds(table, best) + table.options.effort):
+    rounds = _free_rounds(table, best)
+    if objective == "throughput" and _is_hard_to_forecast(table, best):
+        # Where cores are few, the quickest single sample may have the shortest period too.
+        waiting.insert(1, ranked_allocations(forecaster, "latency")[0])
+        rounds = max(rounds, 1)
+    for done in range(rounds + table.options.effort):
         if done:
             waiting = _likeliest_moves(forecaster, best)
         limit = _HOPELESS * forecaster.aim(best, objective)
@@ -89,12 +89,18 @@ def allocate_on_trial(table: CandidateTable, trial: Trial) -> Ints:
     return best
 
 
+def _is_hard_to_forecast(table: CandidateTable, picks: Ints) -> bool:
+    """The period is so once layers share cores."""
+    layers = sum(actor.op is not None for actor in table.actors)
+    return layers >= _LEAST_LAYERS and picked(table.groups, picks).sum() > table.cores
+
+
 def _free_rounds(table: CandidateTable, picks: Ints) -> int:
     """Those that a network gets without effort, because its trials take little time."""
     layers = [actor.op for actor in table.actors if actor.op]
     if len(layers) < _LEAST_LAYERS:
         return 0
-    strips = picked(table.groups * table.column("strips"), picks).sum()
+    strips = picked(table.strips, picks).sum()
     elements = sum(
         size_of(op.result) * steps_of(op.parent) for op in layers if not isinstance(op, WindowOp)
     )
