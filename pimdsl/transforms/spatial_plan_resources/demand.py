@@ -10,7 +10,7 @@ All constants here were tuned on the benchmark networks.
 
 import numpy as np
 
-from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, Table, with_waste
+from pimdsl.transforms.spatial_plan_resources.table import CandidateTable
 
 _LEAST_TIME = 0.25
 """The part of a core that even the lightest group is charged, since it holds up its neighbours."""
@@ -37,12 +37,3 @@ class Demand:
         # With more layers than cores every core is shared whatever the choice, so the budget grows.
         budget = time_budget * max(cores, _HEADROOM * charged_cores.min(axis=1).sum())
         self.time_share = charged_cores / budget
-
-
-def share_of_period(busy_ns: Table, period_ns: Table | float, sharing_cost: float) -> Table:
-    """The part of a core that a group takes in a pipeline, where neighbouring layers share cores.
-
-    With a period of 100, a group that is busy for 60 takes a whole core, and one of 40 half a core.
-    To share, a group counts `sharing_cost` times.
-    """
-    return with_waste(np.minimum(sharing_cost * busy_ns / period_ns, 1))

@@ -32,7 +32,7 @@ from pimdsl.transforms.spatial_plan_resources.table import Table, picked
 
 _ENERGY_EXPONENT = 0.4
 """So 1% less latency is worth 2.5% more energy."""
-_ROUNDS = 40
+_ROUNDS = 28
 _FIRST_GUESS_ROUNDS = 8
 """Round k has the weight 1 / (k + this) in the running averages."""
 _PHASES = 8

@@ -12,8 +12,9 @@ from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.spatial_plan_resources.forecast import Forecaster
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked, with_waste
 
-_BUDGET = 12_000
-"""Forecasts x actors, which take about half a second. A forecast's time grows with the actors."""
+_BUDGET, _GROUPS_LIKE_AN_ACTOR = 14_000, 8
+"""Forecasts x actors, which take about half a second. With many groups it ends sooner: the
+proposals are then nearly right, and later passes need the time."""
 _REACH = 2
 """An actor's groups change by at most this factor in one move."""
 _FREEING_MOVES = 3
@@ -25,8 +26,8 @@ _LEAST_GAIN = 0.998
 class Search:
     def __init__(self, forecaster: Forecaster, objective: str):
         self._forecaster, self._objective = forecaster, objective
-        self._left = _BUDGET // len(forecaster.table.actors)
-        """Forecasts, for all starts together."""
+        self._left = _BUDGET
+        """For all starts together."""
 
     def improved(self, picks: Ints) -> Ints:
         """Takes each move that helps, the busiest actors first, until none does."""
@@ -42,11 +43,12 @@ class Search:
     def _best_move(self, picks: Ints, actor: int) -> Ints:
         forecaster, table = self._forecaster, self._forecaster.table
         least = forecaster.aim(picks, self._objective)
+        price = len(picks) + picked(table.groups, picks).sum() / _GROUPS_LIKE_AN_ACTOR
         for moved in list(moves_of(forecaster, picks, actor)):
-            self._left -= 1
+            self._left -= price
             if forecaster.figures(moved) is None:
                 moved = with_room(table, moved, _FREEING_MOVES, but=actor)
-                self._left -= 1
+                self._left -= price
             aim = forecaster.aim(moved, self._objective)
             if aim < _LEAST_GAIN * least and table.packs(moved):
                 picks, least = moved, aim

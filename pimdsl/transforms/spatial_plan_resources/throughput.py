@@ -12,7 +12,8 @@ from collections.abc import Callable
 import numpy as np
 
 from pimdsl.ir.syntax import Ints
-from pimdsl.transforms.spatial_plan_resources.demand import Demand, share_of_period
+from pimdsl.transforms.spatial_plan_resources.demand import Demand
+from pimdsl.transforms.spatial_plan_resources.stages import share_of_period
 from pimdsl.transforms.spatial_plan_resources.table import Table, picked
 
 _BISECTIONS = 14

@@ -1,8 +1,9 @@
-"""`--effort`: letting the scheduler judge choices that the forecast cannot tell apart.
+"""Letting the scheduler judge choices that the forecast cannot tell apart.
 
 A forecast is off by up to a fifth, so its second best may really be the best. A trial lowers a copy
 of the module with some choice, and schedules that. The first round tries the best forecasts. Each
-later one tries changes to a single actor of the best choice so far.
+later one tries changes to a single actor of the best choice so far. `rounds.py` says how many a
+network gets, and `--effort` adds to those.
 """
 
 from collections.abc import Callable
@@ -13,37 +14,24 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
-from pimdsl.analysis.loops import steps_of
 from pimdsl.analysis.workload import require_little_work
-from pimdsl.dialects.pim.constants import is_constant
 from pimdsl.dialects.pim.module import Options, entry_function
 from pimdsl.errors import PimError
-from pimdsl.ir.shapes import size_of
 from pimdsl.ir.syntax import Ints
-from pimdsl.strategies.layer import WindowOp
 from pimdsl.transforms.lower_spatial_plans import LowerSpatialPlansPass
 from pimdsl.transforms.pim_merge_compute_nodes import schedule_function
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
 from pimdsl.transforms.spatial_fuse_computes import SpatialFuseComputesPass
 from pimdsl.transforms.spatial_plan_resources.allocation import best_forecasts, ranked_allocations
 from pimdsl.transforms.spatial_plan_resources.forecast import Figures, Forecaster, total_energy
+from pimdsl.transforms.spatial_plan_resources.rounds import TRIALS_IN_A_ROUND, free_rounds
 from pimdsl.transforms.spatial_plan_resources.search import moves_of
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked
 
-_TRIALS_IN_A_ROUND = 3
 _BUSIEST_ACTORS = 24
 """Only their moves are forecast, which bounds the time that a round takes to choose its trials."""
 _HOPELESS = 1.4
 """A choice whose forecast is this many times the best one's is not tried."""
-_FREE_WORK, _MOST_FREE_ROUNDS = 30_000, 3
-"""In strips, by which a trial's time is reckoned. So many take about three seconds."""
-_LAYER_WORK, _ELEMENTS_A_STRIP, _WEIGHTS_A_STRIP = 100, 100, 5_000
-"""Measured: the strips that take as long as a layer's IR, and the elements of a layer without a
-window, or the weights, that take as long as a strip."""
-_THROUGHPUT_WORK = 2
-"""Its schedules take more tries."""
-_LEAST_LAYERS = 4
-"""Fewer hardly hold each other up, which is what the forecast misjudges."""
 
 Trial = Callable[[Ints], Schedule | None]
 """The schedule that some picks would get."""
@@ -73,46 +61,19 @@ def allocate_on_trial(table: CandidateTable, trial: Trial) -> Ints:
             aims[picks.tobytes()] = _aim_on_trial(table, picks, trial)
         return aims[picks.tobytes()]
 
-    rounds = _free_rounds(table, best)
-    if objective == "throughput" and _is_hard_to_forecast(table, best):
+    rounds = free_rounds(table, best) + table.options.effort
+    if rounds and objective == "throughput" and picked(table.groups, best).sum() > table.cores:
         # Where cores are few, the quickest single sample may have the shortest period too.
         waiting.insert(1, ranked_allocations(forecaster, "latency")[0])
-        rounds = max(rounds, 1)
-    for done in range(rounds + table.options.effort):
+    for done in range(rounds):
         if done:
             waiting = _likeliest_moves(forecaster, best)
         limit = _HOPELESS * forecaster.aim(best, objective)
         untried = [picks for picks in waiting if picks.tobytes() not in {best.tobytes(), *aims}]
         untried = [picks for picks in untried if forecaster.aim(picks, objective) < limit]
         if untried:
-            best = min([best, *untried[:_TRIALS_IN_A_ROUND]], key=aim)
+            best = min([best, *untried[:TRIALS_IN_A_ROUND]], key=aim)
     return best
-
-
-def _is_hard_to_forecast(table: CandidateTable, picks: Ints) -> bool:
-    """The period is so once layers share cores."""
-    layers = sum(actor.op is not None for actor in table.actors)
-    return layers >= _LEAST_LAYERS and picked(table.groups, picks).sum() > table.cores
-
-
-def _free_rounds(table: CandidateTable, picks: Ints) -> int:
-    """Those that a network gets without effort, because its trials take little time."""
-    layers = [actor.op for actor in table.actors if actor.op]
-    if len(layers) < _LEAST_LAYERS:
-        return 0
-    strips = picked(table.strips, picks).sum()
-    elements = sum(
-        size_of(op.result) * steps_of(op.parent) for op in layers if not isinstance(op, WindowOp)
-    )
-    weights = sum(size_of(each) for op in layers for each in op.operands if is_constant(each))
-    work = (
-        strips
-        + _LAYER_WORK * len(layers)
-        + elements / _ELEMENTS_A_STRIP
-        + weights / _WEIGHTS_A_STRIP
-    )
-    work *= _THROUGHPUT_WORK if table.options.objective == "throughput" else 1
-    return min(int(_FREE_WORK / (_TRIALS_IN_A_ROUND * work)), _MOST_FREE_ROUNDS)
 
 
 def _likeliest_moves(forecaster: Forecaster, picks: Ints) -> list[Ints]:
