@@ -30,10 +30,14 @@ _CASES_PER_SWITCH = 16
 """Each case yields every pool that its switch may change, so one switch for all kinds would grow
 with their square. Several in a row do not."""
 
+_GROWTH = 1
+"""How many times the pools of the largest class those of a joined one may take. More makes the IR
+smaller, and the peak memory larger."""
+
 
 @dataclass
 class _Class:
-    """Cores that run the same computes. Each pool is as large as any of them needs it."""
+    """Cores that share a program. Each pool is as large as any of them needs it."""
 
     cores: list[int] = field(default_factory=list)
     pools: dict[int, int] = field(default_factory=dict)
@@ -73,17 +77,45 @@ def _classes(schedule: Schedule, room: Ints) -> list[_Class]:
         spilled = frozenset(buffers.pools.stream[is_spilled_here].tolist())
         alike = found.setdefault((written, spilled), [])
         for candidate in [*alike, _Class(spilled=spilled)] if own else []:
-            merged = {
-                s: max(own.get(s, 0), candidate.pools.get(s, 0)) for s in own | candidate.pools
-            }
-            local = [(s, size * (s not in spilled)) for s, size in merged.items()]
-            taken = buffers.graph.pool_bytes(*np.transpose(local)).sum()
+            merged = _covering(own, candidate.pools)
+            taken = _local_bytes(merged, spilled, buffers.graph)
             if not candidate.cores or taken <= room[[core, *candidate.cores]].min():
                 alike += [] if candidate.cores else [candidate]
                 candidate.cores.append(core)
                 candidate.pools = merged
                 break
-    return [each for alike in found.values() for each in alike]
+    return _joined([each for alike in found.values() for each in alike], buffers.graph, room)
+
+
+def _joined(classes: list[_Class], graph: TaskGraph, room: Ints) -> list[_Class]:
+    """Joins classes that have computes in common, so that those are emitted less often.
+
+    Each core of a class has all its pools. So these may only grow to what the largest class needs
+    anyway, which leaves the chip's peak memory about as it is.
+    """
+    most = max((_local_bytes(each.pools, each.spilled, graph) for each in classes), default=0)
+    most *= _GROWTH
+    joined: list[_Class] = []
+    for new in classes:
+        written = {stream for stream in new.pools if graph.streams[stream].is_output}
+        related = (x for x in joined if x.spilled == new.spilled and written & x.pools.keys())
+        for old in sorted(related, key=lambda x: len(written & x.pools.keys()), reverse=True):
+            pools, cores = _covering(old.pools, new.pools), sorted(old.cores + new.cores)
+            if _local_bytes(pools, new.spilled, graph) <= min(most, room[cores].min()):
+                old.cores, old.pools = cores, pools
+                break
+        else:
+            joined.append(new)
+    return joined
+
+
+def _covering(first: dict[int, int], second: dict[int, int]) -> dict[int, int]:
+    return {stream: max(first.get(stream, 0), second.get(stream, 0)) for stream in first | second}
+
+
+def _local_bytes(pools: dict[int, int], spilled: frozenset[int], graph: TaskGraph) -> int:
+    local = [(stream, size * (stream not in spilled)) for stream, size in pools.items()]
+    return int(graph.pool_bytes(*np.transpose(local)).sum())
 
 
 class _ClassEmitter:
