@@ -30,10 +30,6 @@ _CASES_PER_SWITCH = 16
 """Each case yields every pool that its switch may change, so one switch for all kinds would grow
 with their square. Several in a row do not."""
 
-_GROWTH = 1
-"""How many times the pools of the largest class those of a joined one may take. More makes the IR
-smaller, and the peak memory larger."""
-
 
 @dataclass
 class _Class:
@@ -94,7 +90,6 @@ def _joined(classes: list[_Class], graph: TaskGraph, room: Ints) -> list[_Class]
     anyway, which leaves the chip's peak memory about as it is.
     """
     most = max((_local_bytes(each.pools, each.spilled, graph) for each in classes), default=0)
-    most *= _GROWTH
     joined: list[_Class] = []
     for new in classes:
         written = {stream for stream in new.pools if graph.streams[stream].is_output}

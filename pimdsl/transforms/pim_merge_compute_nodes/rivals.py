@@ -39,10 +39,14 @@ def last_to_gain(tries: Iterator[Try], figure: Callable[[Try], float]) -> Try:
     return best
 
 
+def idle_cores_are_free(costs: Costs) -> bool:
+    """Under pimsim-nn's rules, only a core with a program draws static power."""
+    return costs.static_power(1) < costs.static_power(2)
+
+
 def frugal_core_counts(least: int, most: int, costs: Costs) -> Iterator[int]:
     """The cores to try for the least energy. All but the last are the same on any larger chip."""
-    idle_cores_are_free = costs.static_power(least) < costs.static_power(most)
-    while idle_cores_are_free and least < most:
+    while idle_cores_are_free(costs) and least < most:
         yield least
         least = ceil(least * _MORE_CORES)
     yield most

@@ -10,6 +10,7 @@ from pimdsl.dialects.spatial.plans import PlanOp
 from pimdsl.ir.shapes import size_of
 from pimdsl.ir.syntax import Ints
 from pimdsl.strategies.layer import WindowOp
+from pimdsl.transforms.pim_merge_compute_nodes.rivals import idle_cores_are_free
 from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked
 
 TRIALS_IN_A_ROUND = 3
@@ -24,6 +25,9 @@ _STRIPS_A_LAYER, _WEIGHTS_A_STRIP, _ELEMENTS_A_STRIP = 100, 5_000, 100
 def free_rounds(table: CandidateTable, picks: Ints) -> int:
     layers = [actor.op for actor in table.actors if actor.op]
     if len(layers) < _LEAST_LAYERS:
+        return 0
+    # Energy follows from the calls, as forecast, unless idle cores leak and so make time count.
+    if table.options.objective == "energy" and idle_cores_are_free(table.costs):
         return 0
     round_size = TRIALS_IN_A_ROUND * (picked(table.strips, picks).sum() + sum(map(_size, layers)))
     if table.options.objective != "throughput":
