@@ -1,31 +1,24 @@
 """The objectives, the forecast, and the trials of `--effort`."""
 
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 
 import pimdsl
-from pimdsl.dialects.pim.module import Options, chip_of, entry_function
+from pimdsl.dialects.pim.module import Options, entry_function
 from pimdsl.errors import PimError
+from pimdsl.transforms import spatial_plan_resources as planner
 from pimdsl.transforms.pim_merge_compute_nodes import schedule_function, tries
+from pimdsl.transforms.spatial_plan_resources import rounds
 from pimdsl.transforms.spatial_plan_resources.allocation import allocate
 from pimdsl.transforms.spatial_plan_resources.forecast import Forecaster
-from pimdsl.transforms.spatial_plan_resources.network import actors_of
-from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked
+from pimdsl.transforms.spatial_plan_resources.stages import least_period_ns
+from pimdsl.transforms.spatial_plan_resources.table import picked
 from pimdsl.transforms.spatial_plan_resources.trials import allocate_on_trial
-from tests.mapping.test_worked_example import EXAMPLE
-
-
-@pytest.fixture(scope="module")
-def table_for():
-    module = pimdsl.lower(EXAMPLE, "plans")
-    actors = actors_of(entry_function(module).body.block)
-    for actor in actors:
-        actor.op.mapping = None
-    return lambda cores, **options: CandidateTable(
-        actors, chip_of(module).with_cores(cores), Options(**options)
-    )
+from tests.mapping.test_scheduling import chain
+from tests.mapping.test_worked_example import EXAMPLE, table_for
 
 
 def test_each_objective_is_best_at_its_own_figure():
@@ -39,14 +32,14 @@ def test_each_objective_is_best_at_its_own_figure():
     assert timings["energy"].energy_pj < 0.9 * timings["latency"].energy_pj
 
 
-def test_groups_that_share_the_only_core_take_turns(table_for):
+def test_groups_that_share_the_only_core_take_turns():
     table = table_for(1)
     figures = Forecaster(table).figures(table.leanest)
     assert figures.latency_ns >= picked(table.groups * table.busy_ns, table.leanest).sum()
 
 
 @pytest.mark.parametrize("objective", ["latency", "throughput", "energy"])
-def test_the_search_comes_close_to_the_best_forecast(table_for, objective):
+def test_the_search_comes_close_to_the_best_forecast(objective):
     table = table_for(3, objective=objective)
     forecaster = Forecaster(table)
     few_groups = [np.flatnonzero(found.groups <= 3) for found in table.candidates]
@@ -54,7 +47,7 @@ def test_the_search_comes_close_to_the_best_forecast(table_for, objective):
     assert forecaster.aim(allocate(table, objective), objective) <= 1.03 * least
 
 
-def test_trials_overrule_the_forecast_and_skip_what_the_scheduler_refuses(table_for):
+def test_trials_overrule_the_forecast_and_skip_what_the_scheduler_refuses():
     class Played:
         def __init__(self, time_ns):
             self.latency = self.longest_span = time_ns
@@ -93,3 +86,28 @@ def test_late_starts_shorten_the_longest_span(monkeypatch):
     late = span()
     monkeypatch.setattr(tries, "_MOST_LATE_STARTS", 0)
     assert late < span()
+
+
+def test_energy_leaves_cores_unused_that_would_only_draw_power():
+    small, large = (pimdsl.compile(EXAMPLE, objective="energy", cores=n) for n in (12, 100))
+    assert len(small.image.cores) == len(large.image.cores) < 12
+    assert small.time().energy_pj == pytest.approx(large.time().energy_pj, rel=0.01)
+
+
+def test_stages_share_cores_in_whole_fractions():
+    """Two groups of 40 fit a period of 96 with the cost of sharing, and three do not."""
+    busy_ns, no_space = np.array([40.0]), np.zeros(1)
+    alone, paired, three = (least_period_ns(busy_ns, np.array([n]), no_space) for n in (1, 1.5, 3))
+    assert 40 <= alone < 2 * 40 < paired < 3 * 40 < three
+    assert least_period_ns(busy_ns, np.array([2.0]), np.array([0.6])) == np.inf
+
+
+def test_only_networks_of_some_depth_and_little_size_get_trials_for_free(monkeypatch):
+    def trials(layers, **options):
+        with patch.object(planner, "schedule_on_trial", wraps=planner.schedule_on_trial) as trial:
+            pimdsl.lower(chain(layers, size=6), "plans", cores=6, **options)
+        return trial.call_count
+
+    assert trials(3) == 0 < trials(4)
+    monkeypatch.setattr(rounds, "_FREE_STRIPS", 100)
+    assert trials(4) == 0 < trials(4, effort=1)

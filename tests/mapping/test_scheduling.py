@@ -1,15 +1,21 @@
 """What planning and scheduling make of whole networks, and of chips that are too small."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
 import pimdsl
 from docs import generate_scheduling
-from pimdsl.analysis.packing import first_fit
+from pimdsl.analysis.packing import evened_out, first_fit
+from pimdsl.analysis.task_graph import is_relay
+from pimdsl.dialects.spatial import GraphComputeBatchOp
 from pimdsl.errors import PimError
 from pimdsl.target.isa import Opcode
+from pimdsl.transforms import pim_merge_compute_nodes as scheduler
 from pimdsl.transforms.pim_merge_compute_nodes import list_scheduler
 from tests.frontend.models import model_of, node
+from tests.inspecting import ops_of
 from tests.mapping.layers import compile_right, conv
 
 
@@ -117,3 +123,30 @@ def test_first_fit_keeps_within_both_capacities():
     loads = np.transpose([np.bincount(cores, column) for column in needs.T])
     assert (loads <= (8, 100)).all()
     assert len(loads) <= 1.15 * (needs.sum(axis=0) / (8, 100)).max()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_evening_out_keeps_within_the_capacities_and_never_adds_to_the_busiest_core(seed):
+    random, capacity = np.random.default_rng(seed), (10, 100)
+    needs, work = random.integers(0, (8, 60), (15, 2)), random.uniform(1, 9, 15)
+    packed = first_fit(needs, capacity)
+    cores = evened_out(packed, work, needs, capacity, packed.max() + 1)
+    for column, most in zip(needs.T, capacity, strict=True):
+        assert np.bincount(cores, column).max() <= most
+    assert np.bincount(cores, work).max() <= np.bincount(packed, work).max()
+
+
+def test_full_cores_are_evened_out_by_a_swap():
+    work, needs = np.array([9.0, 8, 1, 2]), np.full((4, 1), 5)
+    assert np.bincount(evened_out(np.array([0, 0, 1, 1]), work, needs, [10], 2), work).max() == 10
+
+
+def test_a_relay_does_not_make_its_group_seem_to_start_at_once():
+    model = chain(3, channels=64, size=8)
+    samples = {"x0": np.random.default_rng(0).standard_normal((2, 64, 8, 8))}
+    graph = pimdsl.lower(model, "graph", values="integer", calibration=samples, cores=24)
+    with patch.object(scheduler, "place", wraps=scheduler.place) as place:
+        pimdsl.lower(graph, "scheduled")
+    groups = place.call_args.args[1].groups
+    assert sum(map(is_relay, ops_of(graph, GraphComputeBatchOp))) > 1
+    assert groups.start[groups.end > 0.9 * groups.end.max()].min() > 0

@@ -32,7 +32,8 @@ from pimdsl.transforms.spatial_plan_resources.table import Table, picked
 
 _ENERGY_EXPONENT = 0.4
 """So 1% less latency is worth 2.5% more energy."""
-_ROUNDS = 28
+_ROUNDS, _LEAST_ROUNDS, _BUDGET = 28, 8, 3_000
+"""Rounds x actors stay within the budget, so that very long networks compile quickly."""
 _FIRST_GUESS_ROUNDS = 8
 """Round k has the weight 1 / (k + this) in the running averages."""
 _PHASES = 8
@@ -103,7 +104,7 @@ class LatencyAllocator:
         # The first guess: every step is critical, and rows are so by their actor's share of time.
         weights = _Weights((self._rows - 1) * picked(self._demand.time_share, picks))
         best, least = picks, np.inf
-        for done in range(_ROUNDS):
+        for done in range(np.clip(_BUDGET // len(picks), _LEAST_ROUNDS, _ROUNDS)):
             outcome = self._evaluate(picks)
             if (objective := outcome.latency_ns * outcome.energy_pj**self._exponent) < least:
                 best, least = picks, objective

@@ -37,7 +37,8 @@ class Search:
             for actor in np.argsort(-picked(table.busy_ns, picks), kind="stable").tolist():
                 if self._left <= 0:
                     return picks
-                picks = self._best_move(picks, actor)
+                if len(table.candidates[actor]) > 1:
+                    picks = self._best_move(picks, actor)
         return picks
 
     def _best_move(self, picks: Ints, actor: int) -> Ints:

@@ -48,13 +48,12 @@ class SharedCores:
         if (placed := _place(self._table, picks, covered, work_ns)) is None:
             return None
 
-        # For each pair of actors, the second one's work that falls on a typical group of the first.
-        together = placed @ placed.T / np.maximum(placed.sum(axis=1, keepdims=True), 1)
-        np.fill_diagonal(together, 0)
-        within_ns = (covered @ work_ns.T) * together
-        others_ns, turns = within_ns.sum(axis=1), np.maximum(placed.max(axis=1), 1)
-        lasts_ns = np.maximum(lasts_ns, turns * busy_ns + others_ns + 1e-9)
-        waits_ns = _TASKS_WAITED_FOR * (within_ns @ np.minimum(step_ns, busy_ns)) / lasts_ns
+        others_ns = _others_within(placed, covered, work_ns)
+        turns = np.maximum(placed.max(axis=1), 1)
+        # A row finds its core taken as often as others work there, and waits for their task.
+        task_ns = np.minimum(step_ns, busy_ns)
+        waits_ns = _TASKS_WAITED_FOR * _others_within(placed, covered, work_ns * task_ns[:, None])
+        waits_ns /= np.maximum(lasts_ns, turns * busy_ns + others_ns + 1e-9)
         # An actor's own groups on one core take turns, but a row waits only for its own parts.
         turns_in_step = 1 + (turns - 1) / picked(self._row_replicas, picks)
         intervals_ns = (turns * busy_ns + _SHARED_WORK * others_ns) / self._rows
@@ -62,6 +61,13 @@ class SharedCores:
 
         longer_ns = np.linalg.norm([path_ns, (busy_ns @ placed).max()], _SOFTNESS)
         return float(longer_ns * (1 + (placed.sum() / self._crowd) ** _CROWDING_POWER))
+
+
+def _others_within(placed: Table, covered: Table, work: Table) -> Table:
+    """For each actor, the other actors' work on one of its cores, on average, while it runs."""
+    shares = placed / np.maximum(placed.sum(axis=1, keepdims=True), 1)
+    by_span = shares @ (placed.T @ work) - (shares * placed).sum(axis=1, keepdims=True) * work
+    return np.maximum((covered * by_span).sum(axis=1), 0)
 
 
 def _place(table: CandidateTable, picks: Ints, covered: Table, work_ns: Table) -> Table | None:
