@@ -94,9 +94,9 @@ def lane_times(frame: Frame, costs: Costs) -> NDArray[np.float64]:
     total = np.zeros(frame.count)
     for op, inner in frame.walk():
         time = _time(op, inner, costs)
-        if np.any(time):
+        if np.count_nonzero(time):
             # About every other operand needs an `sldi` for its address.
-            time = np.broadcast_to(time + len(op.operands) * costs.cycle / 2, inner.count)
+            time = np.full(inner.count, time + len(op.operands) * costs.cycle / 2)
             total += np.bincount(inner.lanes, time, frame.count)
     return total - _overlapped(frame, costs) if costs.chip.core_config.rob_size > 1 else total
 

@@ -24,8 +24,8 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.transforms.dead_code_elimination import is_trivially_dead
 
 from pimdsl.analysis.accesses import VIEWS
-from pimdsl.dialects.pim.constants import LookupOp, is_constant, table_of
-from pimdsl.dialects.spatial.computes import ComputeOp
+from pimdsl.dialects.pim.constants import ConstantOp, LookupOp, is_constant, table_of
+from pimdsl.dialects.spatial.computes import ComputeOp, InParallelOp
 from pimdsl.ir.executions import CONTROL_FLOW
 from pimdsl.ir.syntax import segment_sizes
 from pimdsl.ir.walking import ops_inside
@@ -37,6 +37,9 @@ _WITHOUT_EFFECT = VIEWS | {
     LookupOp,
     tensor.EmptyOp,
     tensor.ExtractSliceOp,
+    tensor.CollapseShapeOp,
+    tensor.ExpandShapeOp,
+    ConstantOp,
 }
 
 
@@ -190,7 +193,7 @@ def _is_dead(op: Operation) -> bool:
     for result in op.results:
         if result.first_use is not None:
             return False
-    if not op.results and not op.regions:
+    if not op.results and (not op.regions or type(op) is InParallelOp):
         return False
     return type(op) in _WITHOUT_EFFECT or is_trivially_dead(op)
 

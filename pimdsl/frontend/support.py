@@ -1,6 +1,7 @@
 """Which nodes can be imported, as far as that shows without their shapes."""
 
 from collections.abc import Container, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 from onnx import NodeProto, defs
@@ -32,7 +33,11 @@ def find_readers(names: Container[str]) -> dict[str, Reader]:
 
 def schema_of(proto: NodeProto, opset: int) -> defs.OpSchema | None:
     """The newest if the op came after this opset: onnxruntime had LayerNormalization early."""
-    op_type, domain = proto.op_type, domain_of(proto.domain)
+    return _schema(proto.op_type, domain_of(proto.domain), opset)
+
+
+@lru_cache(1024)
+def _schema(op_type: str, domain: str, opset: int) -> defs.OpSchema | None:
     if not defs.has(op_type, domain):
         return None
     if 0 < opset < 1 << 31 and defs.has(op_type, opset, domain):

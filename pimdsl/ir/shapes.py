@@ -85,6 +85,7 @@ def require_permutation(order: Sequence[int], rank: int) -> None:
     require(sorted(order) == list(range(rank)), f"{list(order)} is no permutation of {rank} axes")
 
 
+@lru_cache(4096)
 def broadcast(*shapes: Shape) -> Shape:
     """The shape that numpy's broadcasting gives."""
     try:

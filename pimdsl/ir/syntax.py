@@ -13,8 +13,16 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from xdsl.dialects.builtin import BytesAttr, DenseArrayBase, IntegerType, StringAttr, i32, i64
-from xdsl.ir import Attribute
+from xdsl.dialects.builtin import (
+    BytesAttr,
+    DenseArrayBase,
+    IntegerAttr,
+    IntegerType,
+    StringAttr,
+    i32,
+    i64,
+)
+from xdsl.ir import Attribute, Operation
 from xdsl.irdl import IRDLOperation
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
@@ -30,6 +38,11 @@ _SHORT_LIST_BYTES = 64
 """Lists with a number for each axis recur, and are worth building once."""
 _FLOAT_LIMIT = 2**128 - 2**103
 """The smallest number that rounds to infinity."""
+
+
+@lru_cache(4096)
+def int_attr(number: int) -> IntegerAttr[IntegerType]:
+    return IntegerAttr(number, i64)
 
 
 def int_list(values: ArrayLike) -> IntList:
@@ -56,6 +69,16 @@ def segment_sizes(*counts: int) -> dict[str, Attribute]:
 @lru_cache(1024)
 def _segment_sizes(counts: tuple[int, ...]) -> Attribute:
     return DenseArrayBase(i32, BytesAttr(np.array(counts, "<i4").tobytes()))
+
+
+def segment_counts(op: Operation) -> tuple[int, ...]:
+    """What `segment_sizes` was given. xDSL would decode it anew for each group that is read."""
+    return _segment_counts(op.properties["operandSegmentSizes"].data.data)  # pyright: ignore
+
+
+@lru_cache(1024)
+def _segment_counts(data: bytes) -> tuple[int, ...]:
+    return tuple(np.frombuffer(data, "<i4").tolist())
 
 
 def _period(values: Ints) -> int:

@@ -1,6 +1,7 @@
 """Constant tensors and integer tables. All stages after `onnx` use these same two ops."""
 
 from collections.abc import Sequence
+from functools import cache
 from math import prod
 from typing import Any, Self, TypeVar
 
@@ -264,7 +265,12 @@ def splat_value(value: SSAValue) -> float | None:
 
 
 def is_constant(value: SSAValue) -> bool:
-    return isinstance(value.owner, ConstantBase | arith.ConstantOp)
+    return _is_constant_type(type(value.owner))
+
+
+@cache
+def _is_constant_type(op_type: type) -> bool:
+    return issubclass(op_type, ConstantBase | arith.ConstantOp)
 
 
 _INDEX = IndexType()

@@ -21,6 +21,7 @@ from pimdsl.ir.elements import TENSOR
 from pimdsl.ir.executions import Frame
 from pimdsl.ir.syntax import (
     INT_LIST,
+    int_attr,
     int_list,
     ints_of,
     parse_int,
@@ -28,6 +29,7 @@ from pimdsl.ir.syntax import (
     parse_types,
     print_ints,
     print_types,
+    segment_counts,
     segment_sizes,
 )
 
@@ -74,7 +76,7 @@ class ComputeOp(IRDLOperation):
             regions=[body],
         )
         if lanes is not None:
-            self.lanes = IntegerAttr(lanes, i64)
+            self.lanes = int_attr(lanes)
         if placement is not None:
             self.placement = int_list(placement)
         if phases is not None:
@@ -102,15 +104,18 @@ class ComputeOp(IRDLOperation):
 
     @property
     def weight_args(self) -> tuple[BlockArgument, ...]:
-        return self.arguments[: len(self.weights)]
+        weights, _, _ = segment_counts(self)
+        return self.arguments[:weights]
 
     @property
     def input_args(self) -> tuple[BlockArgument, ...]:
-        return self.arguments[len(self.weights) :][: len(self.inputs)]
+        weights, inputs, _ = segment_counts(self)
+        return self.arguments[weights : weights + inputs]
 
     @property
     def shared_args(self) -> tuple[BlockArgument, ...]:
-        return self.arguments[len(self.weights) + len(self.inputs) :]
+        weights, inputs, _ = segment_counts(self)
+        return self.arguments[weights + inputs :]
 
     @property
     def places(self) -> list[int] | None:

@@ -66,7 +66,7 @@ class LayoutAttr(Data[Layout | Shape]):
 
 
 def _tensor(value: SSAValue | Attribute) -> TensorType:
-    tensor = value.type if isinstance(value, SSAValue) else value
+    tensor = getattr(value, "type", value)
     assert isinstance(tensor, TensorType)
     return tensor
 
@@ -74,7 +74,7 @@ def _tensor(value: SSAValue | Attribute) -> TensorType:
 def order_of(value: SSAValue | Attribute) -> Shape:
     """The logical axes as they lie in memory, outermost first."""
     encoding, dense = _tensor(value).encoding, tuple(range(len(shape_of(value))))
-    if not isinstance(encoding, LayoutAttr):
+    if type(encoding) is not LayoutAttr:
         return dense
     layout = encoding.data
     return layout if isinstance(layout, tuple) else _STRIP_ORDERS.get(layout, dense)
@@ -98,8 +98,10 @@ def physical_shape(value: SSAValue | Attribute) -> Shape:
 
 def lies_as(value: SSAValue | Attribute, order: Sequence[int]) -> bool:
     """Whether the elements are in this order. Where an axis of size 1 stands does not matter."""
+    if (own := order_of(value)) == order:
+        return True
     shape = shape_of(value)
-    return [a for a in order_of(value) if shape[a] != 1] == [a for a in order if shape[a] != 1]
+    return [a for a in own if shape[a] != 1] == [a for a in order if shape[a] != 1]
 
 
 def require_known_layout(value: SSAValue) -> None:

@@ -5,7 +5,6 @@ from typing import NamedTuple, Self
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import IntegerAttr, i64
-from xdsl.dialects.linalg import ops as linalg
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
@@ -18,9 +17,16 @@ from pimdsl.transforms.bufferize_pim.assignment import BufferAssignment, Copy, D
 from pimdsl.transforms.bufferize_pim.memrefs import as_vector
 from pimdsl.transforms.bufferize_pim.views import View
 
+
+def _linalg_copy(source: SSAValue, dest: SSAValue) -> Operation:
+    from xdsl.dialects.linalg.ops import CopyOp  # slow to import
+
+    return CopyOp([source], [dest], [])
+
+
 _UPSTREAM_COPIES: dict[str, Callable[[SSAValue, SSAValue], Operation]] = {
     "memref.copy": memref.CopyOp,
-    "linalg.copy": lambda source, dest: linalg.CopyOp([source], [dest], []),
+    "linalg.copy": _linalg_copy,
 }
 MEMCPY_OPS = (pim.MemcpOp.name, *_UPSTREAM_COPIES)
 

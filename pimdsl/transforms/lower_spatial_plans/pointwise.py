@@ -11,16 +11,20 @@ from xdsl.ir import OpResult, SSAValue
 from pimdsl.building.emitter import RESHAPES
 from pimdsl.building.graph import Batch, GraphEmitter
 from pimdsl.building.tiling import Tiling, contiguous_box, grid_of, producer_tiling, spread
-from pimdsl.building.widths import converted
 from pimdsl.dialects import spatial
 from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.dialects.spatial import Function, SoftmaxPlanOp
-from pimdsl.dialects.spatial.elementwise import FUNCTION_OPS
 from pimdsl.dialects.spatial.layouts import order_of, physical_shape
 from pimdsl.dialects.spatial.mapping import FOLLOW, FOLLOW_USER, SPREAD
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
-from pimdsl.ir.elements import element_of, integer, is_integer, width_of
+from pimdsl.ir.elements import element_of, is_integer
 from pimdsl.ir.shapes import Shape, permuted, shape_of, size_of
+from pimdsl.transforms.lower_spatial_plans.chains import (
+    FUNCTION_PLANS,
+    emit_chain,
+    emit_function,
+    take_chain,
+)
 from pimdsl.transforms.lower_spatial_plans.lowering import (
     Lowering,
     followed_value,
@@ -131,6 +135,19 @@ def _map_tiles(
     return graph.resized(lane.finish()[0], shape)
 
 
+def _with_chain(
+    op: PointwisePlanOp, graph: GraphEmitter, read: Sequence[SSAValue], work: Work
+) -> Work:
+    """The work of `op` on its tiles of `read`, and then that of the chain which it begins."""
+    links = take_chain(op, read, graph)
+
+    def all_work(lane: Batch, *parts: SSAValue) -> SSAValue:
+        tiles = dict(zip(read, parts, strict=True)) | {op.result: work(lane, *parts)}
+        return emit_chain(lane, links, op.result, tiles)
+
+    return all_work
+
+
 class LowerTiles(Lowering[_Pointwise]):
     """Does the same work on each tile of a pointwise plan's operands."""
 
@@ -149,8 +166,10 @@ class LowerTiles(Lowering[_Pointwise]):
             else graph.reshape(physical(graph, value), permuted(shape, order))
             for value, shape in zip(op.inputs, op.input_shapes(), strict=True)
         ]
+        logical = dict(zip(operands, op.inputs, strict=True))
         operands, work = self.work(op, graph, operands)
         leader = _leader(op, graph, operands, mapping.strategy)
+        work = _with_chain(op, graph, [logical.get(each, each) for each in operands], work)
         if followed := _followed(graph, operands, full, leader):
             return _map_tiles(graph, *followed, work)
         tiling = spread(graph, full, contiguous_box(full, mapping.tile), mapping.replicas)
@@ -160,17 +179,12 @@ class LowerTiles(Lowering[_Pointwise]):
 class LowerPointwise(LowerTiles[PointwisePlanOp]):
     """Emits one vector op for each tile."""
 
-    PLAN: ClassVar = (
-        spatial.ReluPlanOp,
-        spatial.AddPlanOp,
-        spatial.BiasAddPlanOp,
-        spatial.ElementwisePlanOp,
-    )
+    PLAN: ClassVar = FUNCTION_PLANS
 
     def work(
         self, op: PointwisePlanOp, graph: GraphEmitter, operands: list[SSAValue]
     ) -> tuple[list[SSAValue], Work]:
-        function, element = op.function, element_of(op.result)
+        function = op.function
         assert function is not None
         if function in (Function.MAX, Function.MIN):
             clamp = spatial.AtLeastOp if function == Function.MAX else spatial.AtMostOp
@@ -180,20 +194,7 @@ class LowerPointwise(LowerTiles[PointwisePlanOp]):
                     return [other], lambda lane, x: lane(spatial.ReluOp(x))
                 if bound is not None:
                     return [other], lambda lane, x, bound=bound: lane(clamp(x, bound))
-        if function == Function.MIN:
-            return operands, _minimum
-        if function.changes_width:
-            return operands, lambda lane, *parts: lane(FUNCTION_OPS[function](*parts, element))
-        return operands, lambda lane, *parts: lane(FUNCTION_OPS[function](*parts))
-
-
-def _minimum(lane: Batch, *pair: SSAValue) -> SSAValue:
-    """-max(-a, -b). Negating the least integer takes one more bit."""
-    element = element_of(pair[0])
-    wide = integer(width_of(element) + 1) if is_integer(element) else element
-    zero = lane.filled(0, size_of(pair[0]), element=wide)
-    negated = (lane(spatial.VSubOp(zero, converted(lane, value, wide))) for value in pair)
-    return converted(lane, lane(spatial.VSubOp(zero, lane(spatial.VMaxOp(*negated)))), element)
+        return operands, lambda lane, *parts: emit_function(lane, function, parts, op.result)
 
 
 class LowerSoftmax(Lowering[SoftmaxPlanOp]):

@@ -51,8 +51,9 @@ class SpatialFuseComputesPass(ModulePass):
         apply_patterns(function, [WrapLooseOp(), CaptureMatrixInputs()], repeat=False)
         erase_dead_ops(function)
         fuse_computes(function)
-        apply_patterns(function, [PullInSplat()], repeat=False)
-        fuse_computes(function)  # one whose inputs were all splats has looked like a relay so far
+        apply_patterns(function, [splats := PullInSplat()], repeat=False)
+        if splats.has_matched:  # one whose inputs were all splats has looked like a relay so far
+            fuse_computes(function)
         relay = RelayConstants(Costs(chip_of(op)), Groups(function.body.block))
         for pattern in (relay, FoldReluIntoVmm(), CancelReshapes()):
             apply_patterns(function, [pattern], repeat=False)

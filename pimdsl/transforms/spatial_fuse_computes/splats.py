@@ -17,6 +17,8 @@ from pimdsl.transforms.spatial_fuse_computes.joining import join
 class PullInSplat(RewritePattern):
     """Makes a constant with a single value in the body, if that is no dearer than keeping it."""
 
+    has_matched = False
+
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: GraphOp, rewriter: PatternRewriter) -> None:
         runs_once = op.lane_count * steps_of(op.parent) == 1
@@ -29,6 +31,7 @@ class PullInSplat(RewritePattern):
             _replace_reads(argument, fill, rewriter)
         if splats:
             join([op], rewriter)
+            self.has_matched = True
 
 
 def _replace_reads(argument: BlockArgument, fill: float, rewriter: PatternRewriter) -> None:
