@@ -19,7 +19,7 @@ from pimdsl.ir.diagnostics import IRError
 from pimdsl.ir.elements import is_element
 from pimdsl.ir.executions import CONTROL_FLOW, Frame, Index, all_below, box_of, sizes_of
 from pimdsl.ir.shapes import is_static, kept_axes, shape_of, size_of
-from pimdsl.ir.syntax import Ints
+from pimdsl.ir.syntax import Ints, segment_counts
 
 VIEWS = frozenset[type[Operation]](
     (
@@ -102,8 +102,9 @@ def accesses(op: Operation, frame: Frame) -> Accesses:
         raise IRError(op, "is no instruction; write it on tensors, and run bufferize-pim")
     if not isinstance(op, DestinationOp) and not is_copy(op):
         raise IRError(op, "is no instruction of the chip")
-    indices = op.indices if isinstance(op, DestinationOp) else ()
-    *inputs, dest = tuple(op.operands)[: -len(indices) or None]
+    operands = tuple(op.operands)
+    count = segment_counts(op)[0] if isinstance(op, DestinationOp) else len(operands) - 1
+    inputs, dest, indices = operands[:count], operands[count], operands[count + 1 :]
     inputs = inputs[:1] if type(op) is pim.VmmOp else inputs
     ranges = {value: _range(value, frame, op) for value in {*inputs, dest}}
     reads, written = [ranges[value] for value in inputs], ranges[dest]

@@ -105,11 +105,11 @@ def _stages_anywhere(op_type: type[Operation]) -> tuple[Stage, ...]:
 
 
 def _stages_in_place(op: Operation) -> tuple[Stage, ...]:
-    if isinstance(op, WorkOp) and not _is_in_compute(op):
-        return _UNPLANNED
+    if _is_work(type(op)):
+        return _stages_of_type(type(op)) if _is_in_compute(op) else _UNPLANNED
     if type(op) in _REACH_THE_HOST and _is_in_compute(op):
         return Stage.SCHEDULED.through(Stage.CHANNELS)
-    if op.dialect_name() == "arith" and op.operands and not _gives_indices(op):
+    if op.name.startswith("arith.") and op.operands and not _gives_indices(op):
         return ()
     if op.name in ("linalg.copy", "linalg.yield") and _is_buffer_copy(op):
         return _ON_CORES
@@ -140,6 +140,11 @@ def _is_in_compute(op: Operation | None) -> bool:
     while op is not None and not _is_compute(type(op)):
         op = op.parent_op()
     return op is not None
+
+
+@cache
+def _is_work(op_type: type[Operation]) -> bool:
+    return issubclass(op_type, WorkOp)
 
 
 @cache
@@ -180,7 +185,12 @@ def _telling_stages(op: Operation) -> tuple[Stage, ...]:
     """Host code has upstream ops of every kind, and a function on a grid has loose collectives."""
     if op.name.startswith("linalg."):
         return (Stage.ONNX,) if op.results else ()
-    return () if isinstance(op, GridUser) and not _is_in_compute(op) else _stages_holding(op)
+    return () if _uses_grid(type(op)) and not _is_in_compute(op) else _stages_holding(op)
+
+
+@cache
+def _uses_grid(op_type: type[Operation]) -> bool:
+    return issubclass(op_type, GridUser)
 
 
 def _left_behind(behind: Bound, ahead: Bound) -> IRError:

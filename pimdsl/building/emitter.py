@@ -245,7 +245,7 @@ class Emitter:
             one = self.empty(1, element=element)
             value = self(tensor.InsertSliceOp.get(value, one, static_sizes=[1], static_offsets=[0]))
         elif len(shape_of(value)) > 1:
-            collapse = tensor.CollapseShapeOp.build(
+            collapse = tensor.CollapseShapeOp.create(
                 operands=[value],
                 properties={"reassociation": _one_group(len(shape_of(value)))},
                 result_types=[tensor_of([size_of(value)], element)],
@@ -255,8 +255,14 @@ class Emitter:
             return value
         if not shape:
             return self(tensor.ExtractSliceOp(value, [0], [1], [1], tensor_of((), element)))
-        groups = _one_group(len(shape))
-        return self(tensor.ExpandShapeOp(value, [], groups, shape, tensor_of(shape, element)))
+        properties = {
+            "reassociation": _one_group(len(shape)),
+            "static_output_shape": int_list(shape),
+        }
+        expand = tensor.ExpandShapeOp.create(
+            operands=[value], properties=properties, result_types=[tensor_of(shape, element)]
+        )
+        return self(expand)
 
     def flatten(self, value: SSAValue) -> SSAValue:
         return value if len(shape_of(value)) == 1 else self.reshape(value, [size_of(value)])

@@ -25,7 +25,7 @@ from pimdsl.ir.diagnostics import LAYER
 from pimdsl.ir.elements import element_of, scalar_attr
 from pimdsl.ir.limits import require_few_tasks
 from pimdsl.ir.shapes import shape_of, tensor_of
-from pimdsl.ir.syntax import Ints
+from pimdsl.ir.syntax import Ints, int_list
 
 
 class Groups:
@@ -75,11 +75,10 @@ class GraphEmitter(Emitter):
         high = np.maximum(np.add(offsets, sizes) - shape, 0)
         if low.any() or high.any():
             scalar = self(arith.ConstantOp(scalar_attr(fill, element_of(source))))
-            body = Block([tensor.YieldOp(scalar)], arg_types=[INDEX] * len(shape))
+            body = Block([tensor.YieldOp.create(operands=[scalar])], arg_types=[INDEX] * len(shape))
             padded = tensor_of((low + shape + high).tolist(), element_of(source))
-            source = self(
-                tensor.PadOp(source, [], [], Region(body), low.tolist(), high.tolist(), padded)
-            )
+            pads = int_list(low), int_list(high)
+            source = self(tensor.PadOp(source, [], [], Region(body), *pads, padded))
         return self.box(source, list(low + offsets), sizes)
 
     def resized(self, source: SSAValue, shape: Sequence[int], fill: float = 0) -> SSAValue:

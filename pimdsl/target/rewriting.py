@@ -53,6 +53,8 @@ def crossbar_use(code: Code, fixed: Sequence[int], chip: Chip) -> CrossbarUse:
     for position in positions[~is_product & ~is_rewritable][:1].tolist():
         raise GroupError(position, "its group is not rewritable")
     positions = positions[is_rewritable]
+    if not len(positions):
+        return CrossbarUse(sum(fixed), 0)
     # Of a run of products on one group, only the first can fail.
     steps = code.take(positions)
     repeats = (steps["opcode"][1:] == Opcode.MVMUL) & (steps["opcode"][:-1] == Opcode.MVMUL)

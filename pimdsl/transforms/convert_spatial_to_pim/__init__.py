@@ -71,7 +71,6 @@ class ConvertSpatialToPimPass(ModulePass):
         if any(isinstance(each, CoreBase) for each in function.body.ops):
             return
         lower_blueprints(function)
-        erase_dead_ops(function)
         apply_patterns(function, [ConvertCompute()], repeat=False)
         erase_dead_ops(function)
         apply_patterns(function, PATTERNS, repeat=False)

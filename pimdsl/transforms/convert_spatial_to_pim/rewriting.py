@@ -1,6 +1,6 @@
 """Work on rewritten crossbars, as `xdef`, `xwr` and `xmul`."""
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
@@ -15,12 +15,17 @@ from pimdsl.ir.shapes import shape_of
 
 
 class ConvertGroupOp(RewritePattern):
-    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+    @op_type_rewrite_pattern
+    def match_and_rewrite(
+        self,
+        op: spatial.DefineGroupOp | spatial.WriteRowsOp | spatial.GroupVmmOp,
+        rewriter: PatternRewriter,
+    ) -> None:
         if isinstance(op, spatial.DefineGroupOp):
             replace_keeping_origin(op, pim.XDefOp(*op.operands), rewriter)
         elif isinstance(op, spatial.WriteRowsOp):
             replace_keeping_origin(op, pim.XWrOp(*op.operands), rewriter)
-        elif isinstance(op, spatial.GroupVmmOp):
+        else:
             dest = empty_like(Emitter(InsertPoint.before(op), rewriter), op.result)
             new = pim.XMulOp([op.vector], dest, [op.group], op.properties)
             replace_keeping_origin(op, new, rewriter)
