@@ -132,8 +132,10 @@ class Emitter:
     def lookup(self, row: Expression, *columns: ArrayLike) -> list[Linear]:
         """Each column's entry in `row`. Only columns that are not linear go into a table."""
         row, table = Linear.of(row), np.array(columns, np.int64)
-        if not row.terms or not columns:
-            return [Linear.of(column[row.constant]) for column in table]
+        if not columns:
+            return []
+        if not row.terms or table.shape[1] == 1:
+            return list(map(Linear, table[:, 0 if row.terms else row.constant].tolist()))
         steps = table[:, 1:] - table[:, :-1]
         is_linear = (steps == steps[:, :1]).all(axis=1).tolist()
         found, irregular = list[Linear | int](), dict[bytes, int]()

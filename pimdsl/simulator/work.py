@@ -132,7 +132,7 @@ class _Meter:
             stages[:, rows], energy[:, rows] = computed
         phases[0] = stages.sum(axis=0)
         for opcode in _TRANSFERS:
-            rows = np.flatnonzero(opcodes == opcode)
+            rows = np.flatnonzero(opcodes == opcode.value)  # numpy is slow with an enum
             if len(rows):
                 times, spent = self._transfer(index, opcode, code.take(rows))
                 _fill(phases, rows, times)

@@ -9,13 +9,12 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     StringAttr,
     f32,
-    i64,
 )
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from pimdsl.ir.diagnostics import IRError
-from pimdsl.ir.syntax import text_of
+from pimdsl.ir.syntax import int_attr, text_of
 
 LAYERS = "pim.layers"
 QUANTIZATION = "pim.quantization"
@@ -30,7 +29,7 @@ def set_layers(function: FuncOp, records: Sequence[LayerRecord], key: str = LAYE
     def stored(value: str | int | float) -> Attribute:
         if isinstance(value, float):
             return FloatAttr(value, f32)
-        return StringAttr(value) if isinstance(value, str) else IntegerAttr(value, i64)
+        return StringAttr(value) if isinstance(value, str) else int_attr(value)
 
     function.attributes[key] = ArrayAttr(
         DictionaryAttr({name: stored(value) for name, value in record.items()})

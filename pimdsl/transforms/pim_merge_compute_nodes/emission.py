@@ -4,6 +4,7 @@ Eight cores that hold replicas of one layer become one op with eight lanes. Its 
 lane's range of a table of steps, carries the pools, and switches on the kind of each step.
 """
 
+from collections import ChainMap
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -23,12 +24,9 @@ from pimdsl.ir.diagnostics import CASE_LAYERS, LAYER
 from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import shape_of, size_of, tensor_of
 from pimdsl.ir.syntax import Ints, int_list
+from pimdsl.transforms.pim_merge_compute_nodes.cases import opens_case, switches
 from pimdsl.transforms.pim_merge_compute_nodes.kinds import Action, Kinds, PoolValues
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
-
-_CASES_PER_SWITCH = 16
-"""Each case yields every pool that its switch may change, so one switch for all kinds would grow
-with their square. Several in a row do not."""
 
 
 @dataclass
@@ -117,9 +115,11 @@ class _ClassEmitter:
     def __init__(self, sorter: Kinds, members: _Class):
         self._sorter, self._members = sorter, members
         sequences = [sorter.steps_of(core) for core in members.cores]
-        self._counts = np.array(list(map(len, sequences)))
+        lanes = np.repeat(np.arange(len(sequences)), list(map(len, sequences)))
         self._steps = np.concatenate(sequences)
-        self._kinds, self._kind = sorter.kinds(self._steps, np.repeat(members.cores, self._counts))
+        self._kinds, self._kind = sorter.kinds(self._steps, np.take(members.cores, lanes))
+        self._opens_case = opens_case(sorter, self._kinds, self._kind, lanes)
+        self._counts = np.bincount(lanes[self._opens_case], minlength=len(sequences))
         self._stores = {
             kind: sorter.fragments_of(self._steps[self._kind == number])
             for number, kind in enumerate(self._kinds)
@@ -186,16 +186,21 @@ class _ClassEmitter:
         by_kind = np.argsort(self._kind, kind="stable")
         rows, counts = np.empty_like(by_kind), np.bincount(self._kind)
         rows[by_kind] = ranks_within(counts)
-        kind, row = emit.lookup(step, self._kind, rows)
+        kind, row = emit.lookup(step, self._kind[self._opens_case], rows[self._opens_case])
         pools = dict(zip(self._local, carried, strict=True))
         steps = np.split(self._steps[by_kind], np.cumsum(counts)[:-1])
-        for first in range(0, len(self._kinds), _CASES_PER_SWITCH):
-            cases, reachable = list[_Case](), pools | self._areas
-            for number, each in enumerate(self._kinds[first : first + _CASES_PER_SWITCH], first):
-                inner = emit.inside(block := Block())
-                changed = self._sorter.emit(inner, each, steps[number], row, reachable, self._outer)
-                cases.append(_Case(number, self._sorter.layer(each), block, changed))
-            pools |= _switch(emit, kind, cases, pools)
+
+        def case(numbers: list[int]) -> _Case:
+            inner, changed = emit.inside(block := Block()), PoolValues()
+            for number in numbers:
+                each, reachable = self._kinds[number], ChainMap(changed, pools, self._areas)
+                changed |= self._sorter.emit(
+                    inner, each, steps[number], row, reachable, self._outer
+                )
+            return _Case(numbers[0], self._sorter.layer(self._kinds[numbers[0]]), block, changed)
+
+        for cases in switches(self._kind, self._opens_case):
+            pools |= _switch(emit, kind, list(map(case, cases)), pools)
         return list(pools.values())
 
 

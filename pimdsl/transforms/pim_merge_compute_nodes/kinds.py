@@ -1,9 +1,10 @@
-"""The kinds of step that a class of cores runs: each is one case of its `scf.index_switch`.
+"""The kinds of step that a class of cores runs: each is a case of its `scf.index_switch`.
 
 A core that loads 32 rows, convolves each and sends it on has 96 steps of three kinds. The steps of
 a kind differ only in numbers, such as a lane or an address, which the case looks up in a table.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -144,7 +145,7 @@ class Kinds:
         kind: Kind,
         steps: Ints,
         row: Linear,
-        pools: PoolValues,
+        pools: Mapping[int, SSAValue],
         outer: dict[object, SSAValue],
     ) -> PoolValues:
         """Emits the case for `steps`, of which it runs number `row`. Gives the pools that change.
@@ -224,7 +225,7 @@ class Kinds:
         kind: Kind,
         tasks: Ints,
         row: Linear,
-        pools: PoolValues,
+        pools: Mapping[int, SSAValue],
         outer: dict[object, SSAValue],
     ) -> PoolValues:
         compute = self.graph.computes[kind.source]
