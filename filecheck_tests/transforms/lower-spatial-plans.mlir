@@ -146,3 +146,29 @@ func.func @foreign_strategy(%x: tensor<4x8xf32>) -> tensor<4x8xf32> {
   func.return %y : tensor<4x8xf32>
 }
 // CHECK: it has no strategy 'im2col'; use spread, follow-first, follow-second
+
+// -----
+
+// A chain of followers is one batch, which reads each input once. It ends at a result with a second
+// user, and before a plan that needs another tensor.
+!row = tensor<1x8xf32>
+#follow = #spat.mapping<"follow-first">
+func.func @chain(%x: !row, %y: !row, %z: !row) -> (!row, !row) {
+  %a = spat.add_plan %x, %y {mapping = #spat.mapping<"spread", tile = 8>} : (!row, !row) -> !row
+  %b = spat.elementwise_plan tanh %a {mapping = #follow} : (!row) -> !row
+  %c = spat.add_plan %b, %y {mapping = #follow} : (!row, !row) -> !row
+  %d = spat.relu_plan %c {mapping = #follow} : (!row) -> !row
+  %e = spat.add_plan %d, %z {mapping = #follow} : (!row, !row) -> !row
+  func.return %c, %e : !row, !row
+}
+// CHECK-LABEL: @chain
+// CHECK: spat.graph_compute_batch
+// CHECK-NEXT: %[[X:.*]] = tensor.extract_slice
+// CHECK-NEXT: %[[Y:.*]] = tensor.extract_slice
+// CHECK-NEXT: %[[A:.*]] = spat.vadd %[[X]], %[[Y]]
+// CHECK-NEXT: %[[B:.*]] = spat.tanh %[[A]]
+// CHECK-NEXT: spat.vadd %[[B]], %[[Y]]
+// CHECK-NEXT: spat.in_parallel
+// CHECK: spat.relu
+// CHECK-NEXT: spat.in_parallel
+// CHECK: spat.vadd
