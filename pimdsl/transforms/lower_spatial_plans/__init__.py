@@ -126,10 +126,10 @@ class LowerSpatialPlansPass(ModulePass):
     """Cuts each plan into batches of lanes, as its mapping says.
 
     Types become physical shapes, and the ports record the order of their axes. Plans that only
-    rearrange become views. A chain of elementwise plans on the same lanes becomes one batch.
-    The last tile of an axis may reach past the tensor, so that all lanes
-    of a batch are equal; a slice then crops the result. The function's attribute `pim.layers` keeps
-    each named layer's strategy and replicas, for reports.
+    rearrange become views. A chain of elementwise plans on the same lanes becomes one batch. The
+    last tile of an axis may reach past the tensor, so that all lanes of a batch are equal; a slice
+    then crops the result. The function's attribute `pim.layers` keeps each named layer's strategy
+    and replicas, for reports.
 
     ```mlir
     func.func @main(%x: tensor<4x8xf32>) -> tensor<4x8xf32> {
