@@ -19,6 +19,7 @@ from pimdsl.reports.phases import layer_phases
 from pimdsl.simulator.engines import engine_for
 from pimdsl.simulator.timing import time_program
 from pimdsl.simulator.work import PS_PER_NS
+from pimdsl.target.chip_file import CHIP_FILE
 from pimdsl.target.image import ProgramImage
 from pimdsl.target.isa import Opcode
 from pimdsl.target.rewriting import shapes_in_force
@@ -55,7 +56,8 @@ def run_and_time_integers(directory: Path, model_path: Path, calibration: Path) 
     [(name, stack)] = np.load(calibration).items()
     samples: list[Arrays] = [{name: image[None]} for image in stack[:_SAMPLES]]
     outputs = StoredOutputs.of_program(program, samples)
-    faults = unequal_bits(outputs, quantized_ir(model_path, calibration=calibration), samples)
+    plans = quantized_ir(model_path, calibration=calibration, target=directory / CHIP_FILE)
+    faults = unequal_bits(outputs, plans, samples)
     if extensions := program.image.extensions:
         faults.append(f"it uses the extensions {', '.join(extensions)}")
     pairs = zip(outputs, reference_outputs(model_path, samples)[1], strict=True)

@@ -85,9 +85,8 @@ def _checked(
     return _refereed(cost | figures | {"faults": faults}, program, model)
 
 
-def _checked_integers(workspace: Workspace, network: str, objective: str) -> Result:
-    """Compile, time, and hold the bits to those of the quantised IR."""
-    program, cost = _integer_program(workspace, network, objective)
+def _bits_checked(workspace: Workspace, network: str, program: Path, cost: Result) -> Result:
+    """Time an integer program, and hold its bits to those of the quantised IR."""
     model, samples = workspace.model(network), workspace.calibration(network)
     figures = in_fresh_process(probes.run_and_time_integers, program, model, samples)
     return _refereed(cost | figures, program, model, "--data", samples)
@@ -122,7 +121,8 @@ def _network(workspace: Workspace, network: str) -> Result:
 
 
 def _integer_network(workspace: Workspace, network: str) -> Result:
-    fast, looped = (_checked_integers(workspace, network, each) for each in _OBJECTIVES)
+    programs = (_integer_program(workspace, network, each) for each in _OBJECTIVES)
+    fast, looped = (_bits_checked(workspace, network, *each) for each in programs)
     program, _ = _integer_program(workspace, network, "throughput")
     return _with_period(fast, looped, program)
 
@@ -159,6 +159,17 @@ def _placers(workspace: Workspace, network: str) -> Result:
 def _on_second_chip(workspace: Workspace, network: str) -> Result:
     assert workspace.second_chip
     return _checked(workspace, network, "second-chip", "--target", workspace.second_chip)
+
+
+def _on_preset(workspace: Workspace, network: str, variant: str) -> Result:
+    preset, values = variant.split("-")
+    if values == "ideal":
+        figures = _checked(workspace, network, variant, "--target", preset)
+    else:
+        samples = workspace.calibration(network)
+        flags = "--target", preset, "--values", values, "--calibration", samples
+        figures = _bits_checked(workspace, network, *workspace.program(network, variant, *flags))
+    return figures | {"preset": preset, "values": values}
 
 
 def _with_memory(workspace: Workspace, network: str, size: int) -> Result:
@@ -372,6 +383,14 @@ SUITES = {
             _on_second_chip,
             tables.second_chip,
             lacks=lambda workspace: None if workspace.second_chip else "--second-chip",
+        ),
+        Suite(
+            "physical",
+            "ResNet-18 on the presets with physical rules",
+            ["resnet18"],
+            _on_preset,
+            tables.physical,
+            ("isaac-ideal", "isaac-integer", "sram-ideal", "sram-integer"),
         ),
         Suite(
             "memory",

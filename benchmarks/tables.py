@@ -172,6 +172,18 @@ def second_chip(results: Results) -> list[Table]:
     return [[row + error for row, error in zip(gains, errors, strict=True)]]
 
 
+def physical(results: Results) -> list[Table]:
+    columns: list[Column] = [
+        ("Preset", lambda r: r["preset"]),
+        ("Values", lambda r: r["values"]),
+        ("Latency, ms", lambda r: "WRONG" if r["faults"] else _figure(LATENCY.ours(r))),
+        _over_bound(LATENCY),
+        ("Energy, mJ", lambda r: _figure(ENERGY.ours(r))),
+        ("Cores busy", lambda r: f"{r['busy_share']:.0%}"),
+    ]
+    return [_table(results, _NETWORK, *columns, *_COMPILING)]
+
+
 def memory(results: Results) -> list[Table]:
     latency, _, gain = _compared(LATENCY, RRAM144)
     columns: list[Column] = [
