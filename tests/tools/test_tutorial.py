@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 from tests.tools.test_examples import ROOT
@@ -26,6 +27,9 @@ def test_the_tutorial_is_true(pimdsl_cli, tmp_path, monkeypatch):
         if language != "sh":
             assert_is_excerpt(block, latest)
         for line in block.splitlines() * (language == "sh"):
+            if line.startswith("sed "):
+                subprocess.run(line, shell=True, check=True)
+                continue
             words = shlex.split(line)[1:]
             outcome = pimdsl_cli(*words)
             assert outcome.status == 0, f"{line}\n{outcome.err}"
