@@ -97,9 +97,9 @@ def test_energy_leaves_cores_unused_that_would_only_draw_power():
 def test_stages_share_cores_in_whole_fractions():
     """Two groups of 40 fit a period of 96 with the cost of sharing, and three do not."""
     busy_ns, no_space = np.array([40.0]), np.zeros(1)
-    alone, paired, three = (least_period_ns(busy_ns, np.array([n]), no_space) for n in (1, 1.5, 3))
+    alone, paired, three = (least_period_ns(busy_ns, np.array([n]), no_space, 2) for n in (2, 3, 6))
     assert 40 <= alone < 2 * 40 < paired < 3 * 40 < three
-    assert least_period_ns(busy_ns, np.array([2.0]), np.array([0.6])) == np.inf
+    assert least_period_ns(busy_ns, np.array([4]), np.array([0.6]), 2) == np.inf
 
 
 def test_only_networks_of_some_depth_and_little_size_get_trials_for_free(monkeypatch):

@@ -22,20 +22,21 @@ _LATE_IDLE_LIMITS = (1.0, 1.0, 0.3, 0.3, 0.6, 0.3)
 """For each try with late starts. A core that starts late has other work to do than to wait."""
 _STEP_BUDGET = 30_000
 """The tries end at so many steps in all, so that large networks compile quickly, with one try."""
-_LEAST_LATE_STARTS, _MOST_LATE_STARTS = 3, 5
-"""The first three gain a fifth to a quarter of the period, so even large networks get them."""
+_LATE_BUDGET, _LEAST_LATE_STARTS, _MOST_LATE_STARTS = 120_000, 3, 5
+"""The same for late starts, which gain far more: even large networks get a few."""
 _TARGET_SPAN = 1.05
 """Times the busiest core's time. Some waiting for partners always remains. Tuned."""
 
 
 def best_schedule(steps: Steps, slot_limits: Ints, objective: str) -> Schedule:
-    affordable = _STEP_BUDGET // len(steps.reads)
     if objective == "throughput":
-        count = 1 + min(max(affordable, _LEAST_LATE_STARTS), _MOST_LATE_STARTS)
+        count = 1 + min(
+            max(_LATE_BUDGET // len(steps.reads), _LEAST_LATE_STARTS), _MOST_LATE_STARTS
+        )
         schedules = _ever_later(steps, slot_limits, _TARGET_SPAN * steps.busy_ns().max())
         return min(islice(schedules, count), key=attrgetter("longest_span"))
     at_once = np.zeros(steps.buffers.core_count)
-    limits = _IDLE_LIMITS[: max(affordable, 1)]
+    limits = _IDLE_LIMITS[: max(_STEP_BUDGET // len(steps.reads), 1)]
     schedules = (ListScheduler(steps, slot_limits, each, at_once).run() for each in limits)
     return min(schedules, key=attrgetter("latency"))
 

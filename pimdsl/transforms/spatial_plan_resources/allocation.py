@@ -31,6 +31,8 @@ _TIME_BUDGETS = (1.0, 1.25, 1.55)
 two that each work for half the time can share one. Tuned."""
 _SHARING_COSTS = (1.15, 1.4, 2.0)
 """From sharing cores wherever two groups fit the period, to sharing only with light ones."""
+_CORRECTIONS = 2
+"""Stages are proposed again so often, with the messages that the last proposal would have."""
 _AMPLE_SHARE = 0.5
 """A network that leaves so much of one budget unused would do the same with the next."""
 _FRUGAL_EXPONENT = 8
@@ -59,7 +61,7 @@ def ranked_allocations(forecaster: Forecaster, objective: str) -> list[Ints]:
         return [table.leanest]
     found: list[Ints] = []
     for margin in _SPACE_MARGINS:
-        proposals = _proposals(table, objective, margin)
+        proposals = _proposals(forecaster, objective, margin)
         shrunk = (with_room(table, picks, _MOST_SHRINKS) for picks in proposals)
         if found := list(filter(table.packs, shrunk)):
             break
@@ -72,10 +74,15 @@ def ranked_allocations(forecaster: Forecaster, objective: str) -> list[Ints]:
     return ranked([*map(search.improved, found[:_STARTS]), *found])
 
 
-def _proposals(table: CandidateTable, objective: str, space_margin: float) -> Iterator[Ints]:
+def _proposals(forecaster: Forecaster, objective: str, space_margin: float) -> Iterator[Ints]:
+    table = forecaster.table
     demand = Demand(table, space_margin)
     for sharing_cost in _SHARING_COSTS if objective == "throughput" else _SHARING_COSTS[-1:]:
-        yield allocate_stages(demand, sharing_cost)
+        yield (picks := allocate_stages(demand, sharing_cost))
+        # One layer that is a tenth busier than was thought sets the whole period.
+        for _ in range(_CORRECTIONS * (objective == "throughput")):
+            corrected = table.busier_by(forecaster.transfers.extra_ns_of_all(picks))
+            yield (picks := allocate_stages(Demand(corrected, space_margin), sharing_cost))
     for budget in _TIME_BUDGETS:
         demand = Demand(table, space_margin, budget)
         yield (picks := allocate_evenly(demand))

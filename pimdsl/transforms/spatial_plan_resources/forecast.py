@@ -70,7 +70,7 @@ class Forecaster:
         if (cores_ns := self._cores.latency_ns(picks, busy_ns, step_ns)) is None:
             return None
         # At worst, samples do not overlap at all.
-        stage_ns = least_period_ns(busy_ns, groups / table.cores, picked(table.space, picks))
+        stage_ns = least_period_ns(busy_ns, groups, picked(table.space, picks), table.cores)
         stage_ns = min(stage_ns, cores_ns)
 
         loads_ns, serial_ns, dynamic_pj = (

@@ -14,6 +14,9 @@ _WAITING = 0.25
 _SHARING_COST = 1.2
 """A core's round lasts from the start of one layer to the end of another, so in a pipeline of
 samples the groups that share a core count so many times."""
+GROUP_PRICE = 1 / 400
+"""Each group beyond one to a core makes the period this share longer. Cores that share layers with
+their neighbours wait for each other, down the whole pipeline."""
 _LONGEST_ROUND, _PROBES = 4, np.linspace(0, 1, 24)
 """The period is sought up to so many times an even spread of the work, in two rounds of probes."""
 
@@ -23,20 +26,20 @@ def share_of_period(busy_ns: Table, period_ns: Table | float, sharing_cost: floa
     return with_waste(np.minimum(sharing_cost * busy_ns / period_ns, 1))
 
 
-def least_period_ns(busy_ns: Table, groups_per_core: Table, space: Table) -> float:
+def least_period_ns(busy_ns: Table, groups: Table, space: Table, cores: int) -> float:
     """From each actor's figures. It is infinite if neighbours' crossbars are too many for that."""
 
     def cores_within(period_ns: Table) -> Table:
         return np.maximum(share_of_period(busy_ns, period_ns[:, None], _SHARING_COST), space)
 
     low_ns = max(busy_ns.max(), 1e-9)
-    high_ns = max(low_ns, _LONGEST_ROUND * busy_ns @ groups_per_core)
+    high_ns = max(low_ns, _LONGEST_ROUND * busy_ns @ groups / cores)
     for _ in range(2):
         periods_ns = low_ns * (high_ns / low_ns) ** _PROBES
-        fits = cores_within(periods_ns) @ groups_per_core <= 1 + 1e-9
+        fits = cores_within(periods_ns) @ groups <= cores + 1e-9
         if not fits.any():
             return np.inf
         low_ns, high_ns = periods_ns[max(fits.argmax() - 1, 0)], periods_ns[fits.argmax()]
     # It is longer if the other cores, too, have little time to spare for waiting.
     loads = (busy_ns / high_ns / cores_within(np.array([high_ns]))[0])[busy_ns > 0]
-    return high_ns * (1 + _WAITING * np.mean(loads**2))
+    return high_ns * (1 + _WAITING * np.mean(loads**2) + GROUP_PRICE * max(groups.sum() - cores, 0))

@@ -91,6 +91,11 @@ class CandidateTable:
         own = slice(actors.start, actors.stop)
         return CandidateTable(self.actors[own], self.chip, self.options, self.candidates[own])
 
+    def busier_by(self, extra_ns: Table) -> "CandidateTable":
+        table = copy(self)
+        table.busy_ns = self.busy_ns + extra_ns
+        return table
+
     def on_cores(self, cores: int) -> "CandidateTable":
         """For so many of the chip's cores."""
         table = copy(self)

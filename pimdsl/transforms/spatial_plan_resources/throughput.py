@@ -13,7 +13,7 @@ import numpy as np
 
 from pimdsl.ir.syntax import Ints
 from pimdsl.transforms.spatial_plan_resources.demand import Demand
-from pimdsl.transforms.spatial_plan_resources.stages import share_of_period
+from pimdsl.transforms.spatial_plan_resources.stages import GROUP_PRICE, share_of_period
 from pimdsl.transforms.spatial_plan_resources.table import Table, picked
 
 _BISECTIONS = 14
@@ -31,7 +31,7 @@ _LEAST_GAIN, _MOST_EXTRA_WORK = 0.9, 1.3
 def allocate_evenly(demand: Demand) -> Ints:
     """With the shares of cores that suit one sample, whose early and late layers take turns."""
     share = np.maximum(demand.time_share, demand.space_share)
-    return _least_limit(demand, lambda _: share, demand.busy_ns.max())
+    return _least_limit(demand, lambda _: share, demand.busy_ns.max(), group_price=0)
 
 
 def allocate_stages(demand: Demand, sharing_cost: float) -> Ints:
@@ -42,17 +42,24 @@ def allocate_stages(demand: Demand, sharing_cost: float) -> Ints:
         cores = table.groups * share_of_period(table.busy_ns, limit_ns, sharing_cost)
         return np.maximum(cores / table.cores, demand.space_share)
 
-    return _least_limit(demand, share_within, 2 * sharing_cost * demand.work_ns.max(axis=1).sum())
+    longest_ns = 2 * sharing_cost * demand.work_ns.max(axis=1).sum()
+    return _least_limit(demand, share_within, longest_ns, GROUP_PRICE)
 
 
-def _least_limit(demand: Demand, share_within: Callable[[float], Table], high_ns: float) -> Ints:
+def _least_limit(
+    demand: Demand, share_within: Callable[[float], Table], high_ns: float, group_price: float
+) -> Ints:
     busy_ns, work_ns = demand.busy_ns, demand.work_ns
     least_work_ns = np.maximum(work_ns.min(axis=1, keepdims=True), 1)
     tie_break = 1 + _WORK_WEIGHT * work_ns / least_work_ns
 
+    def score_of(share: Table) -> Table:
+        return share * tie_break + group_price * demand.table.groups
+
     def smallest_within(limit_ns: float) -> Ints:
-        score = share_within(limit_ns) * tie_break
-        return np.where(busy_ns <= limit_ns, score, np.inf).argmin(axis=1)
+        return np.where(busy_ns <= limit_ns, score_of(share_within(limit_ns)), np.inf).argmin(
+            axis=1
+        )
 
     def objective(limit_ns: float) -> float:
         return limit_ns * picked(work_ns, smallest_within(limit_ns)).sum() ** _WORK_EXPONENT
@@ -64,7 +71,7 @@ def _least_limit(demand: Demand, share_within: Callable[[float], Table], high_ns
         low_ns, high_ns = (low_ns, limit_ns) if fits else (limit_ns, high_ns)
     limit_ns = min((high_ns * factor for factor in _LOOSER_LIMITS), key=objective)
     share = share_within(limit_ns)
-    return _use_spare_cores(demand, smallest_within(limit_ns), share, share * tie_break)
+    return _use_spare_cores(demand, smallest_within(limit_ns), share, score_of(share))
 
 
 def _use_spare_cores(demand: Demand, picks: Ints, share: Table, score: Table) -> Ints:

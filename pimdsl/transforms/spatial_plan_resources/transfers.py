@@ -80,6 +80,17 @@ class Transfers:
         groups = np.maximum(picked(self._table.groups, picks), 1)
         return picked(self._own_ns, picks) + total_ns / groups
 
+    def extra_ns_of_all(self, picks: Ints) -> Table:
+        """The same for each candidate of each actor, if its neighbours keep their picks."""
+        edges, own = (
+            _Edges(*(each[:, None] for each in self._edges)),
+            np.arange(self._tile.shape[1]),
+        )
+        total_ns = np.zeros(self._tile.shape)
+        np.add.at(total_ns, self._edges.producer, self._edge_ns(edges, own, picks[edges.reader])[0])
+        np.add.at(total_ns, self._edges.reader, self._edge_ns(edges, picks[edges.producer], own)[1])
+        return self._own_ns + total_ns / np.maximum(self._table.groups, 1)
+
     def extra_ns_around(self, actor: int, picks: Ints) -> Table:
         """The same for each candidate of one actor, but with both ends of its messages."""
         near = (self._edges.producer == actor) | (self._edges.reader == actor)
