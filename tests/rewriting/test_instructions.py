@@ -72,6 +72,15 @@ def test_time_and_energy_are_as_the_format_says(target):
     )
 
 
+@pytest.mark.parametrize("count", [2, 3, 12])
+def test_with_overlap_groups_are_defined_one_after_another(count):
+    defined = "; ".join(f"xdef {group} 1 1" for group in range(count))
+    text = f"{defined}; xwr r0 0 0 1; xwr r0 1 0 1"
+    first_two = timed("xdef 0 1 1; xdef 1 1 1; xwr r0 0 0 1; xwr r0 1 0 1", rob_size=8)
+    assert timed(text, rob_size=8).latency_ns == first_two.latency_ns + count - 2
+    assert first_two.latency_ns < timed(text, rob_size=1).latency_ns
+
+
 def test_with_overlap_a_crossbar_is_not_written_while_it_works():
     first, second = "xdef 0 100 1; xwr r0 0 0 100", "xdef 1 100 1; xwr r0 1 0 100"
     one_write = 100 * 85.7

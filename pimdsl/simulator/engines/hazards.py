@@ -62,7 +62,7 @@ def find_holdups(index: int, core: CoreListing, work: Work, chip: Chip) -> Holdu
     ranges = _known_ranges(index, core, work, chip) if entries > 1 and count else None
     if ranges is None:
         return Holdups(np.ones(count, np.int64), np.full(count, Reason.FULL_BUFFER))
-    units = execution_units(core, work)
+    units, is_scalar = execution_units(core, work), work.units == Unit.SCALAR
     # The search ends within a round, since each instruction needs its own unit in the next.
     limit = min(entries, count + 1)
     distances, reasons = np.full(count, limit), np.full(count, Reason.FULL_BUFFER)
@@ -71,7 +71,8 @@ def find_holdups(index: int, core: CoreListing, work: Work, chip: Chip) -> Holdu
         tried = np.arange(nearest, min(limit, nearest + max(1, _PAIRS_AT_ONCE // len(rows))))
         own, later = rows[:, None], (rows[:, None] + tried) % count
         clashes = clash(ranges, own, later)
-        waits = clashes | (units[own] == units[later])
+        # An `xdef` waits for its group, but runs on the scalar unit, and so waits for that too.
+        waits = clashes | (units[own] == units[later]) | (is_scalar[own] & is_scalar[later])
         first, found = waits.argmax(axis=1), waits.any(axis=1)
         distances[rows[found]] = tried[first[found]]
         is_clash = clashes[found, first[found]]

@@ -131,7 +131,7 @@ class CandidateTable:
 
     def exceeds_crossbars(self, picks: Ints) -> bool:
         needed = picked(self.groups, picks) @ picked(self.crossbars, picks)
-        return needed > self.cores * self.chip.crossbars_per_core
+        return bool(needed > self.cores * self.chip.crossbars_per_core)
 
     def packed(self, picks: Ints, memory_scale: float = 1) -> Ints:
         """A core for each group, by first-fit-decreasing bin packing."""

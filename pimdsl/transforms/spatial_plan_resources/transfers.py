@@ -37,7 +37,7 @@ class _Edges(NamedTuple):
 
 
 def _geometry(actor: Actor) -> Geometry | None:
-    return Geometry.of(actor.op) if isinstance(actor.unmapped_op, WindowOp) else None
+    return Geometry.of(op) if isinstance(op := actor.unmapped_op, WindowOp) else None
 
 
 def _edges(table: CandidateTable) -> _Edges:
