@@ -27,7 +27,7 @@ bench: venv ## measure the networks; takes SUITES=all, CHIPTEST=path, DATA=folde
 		$(if $(DATA),--data "$(DATA)") $(if $(IMAGENET),--imagenet "$(IMAGENET)") \
 		$(if $(CROSSSIM),--crosssim "$(CROSSSIM)") $(if $(JOBS),--jobs $(JOBS))
 
-figures: venv ## write the results of make bench into docs/performance.md
+figures: venv ## write the results of make bench into the manual
 	$(BIN)/python -m benchmarks.page
 
 # Tests run side by side, where numpy's own threads would only get in each other's way.

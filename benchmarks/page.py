@@ -10,7 +10,7 @@ from benchmarks.tables import Results, Table
 from benchmarks.workspace import ROOT, Workspace
 
 _SECTION = re.compile(r"(?s)(<!-- suite: (\S+) -->\n).*?(<!-- end -->)")
-_PAGES = ("performance.md", "language-models.md")
+_PAGES = ("performance.md", "language-models.md", "timing.md")
 _CHART = "images/speedups.svg"
 
 

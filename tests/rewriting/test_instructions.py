@@ -74,7 +74,7 @@ def test_time_and_energy_are_as_the_format_says(target):
 
 @pytest.mark.parametrize("count", [2, 3, 12])
 def test_with_overlap_groups_are_defined_one_after_another(count):
-    defined = "; ".join(f"xdef {group} 1 1" for group in range(count))
+    defined = "; ".join(f"xdef {turn % 2} 1 1" for turn in range(count))
     text = f"{defined}; xwr r0 0 0 1; xwr r0 1 0 1"
     first_two = timed("xdef 0 1 1; xdef 1 1 1; xwr r0 0 0 1; xwr r0 1 0 1", rob_size=8)
     assert timed(text, rob_size=8).latency_ns == first_two.latency_ns + count - 2
