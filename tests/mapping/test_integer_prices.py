@@ -118,3 +118,11 @@ def test_a_run_time_product_of_integers_uses_many_cores():
     model = network("y = MatMul(x, x)", channels=1, size=24)
     _, program = compiled(model, cores=8)
     assert sum(Opcode.VVDMUL in core.code["opcode"] for core in program.image.cores) > 2
+
+
+def test_a_long_chain_of_followers_goes_on_in_another_group(monkeypatch):
+    limit = "pimdsl.transforms.spatial_plan_resources.network._MOST_INTEGER_FOLLOWERS"
+    model = network(f"a = Conv{SAME}(x, w) b = Tanh(a) c = Add(b, x) y = Tanh(c)", size=3)
+    before = str(compiled(model, cores=2)[0]).count('"spread"')
+    monkeypatch.setattr(limit, 2)
+    assert str(compiled(model, cores=2)[0]).count('"spread"') > before

@@ -156,9 +156,10 @@ def _least_delay(
 
 
 def _shortest_period(problem: PlacementProblem) -> Ints | None:
-    """No period is shorter than the busiest group, and one core with all groups meets `high`."""
+    """The search goes on below the busiest group, so that shared cores get time to spare for
+    waiting. One core with all groups meets `high`."""
     groups = problem.groups
-    low, high = groups.busy.max(), groups.busy.sum() + groups.end.max()
+    low, high = max(groups.busy.min(), 1), groups.busy.sum() + groups.end.max()
     if (best := _within_period(problem, low)) is not None:
         return best
     for _ in range(_BISECTIONS):
@@ -171,7 +172,7 @@ def _shortest_period(problem: PlacementProblem) -> Ints | None:
 
 
 def _within_period(problem: PlacementProblem, period: float) -> Ints | None:
-    """Places groups in the order of their ends, so that no core's work spans more than `period` ns.
+    """Places groups in the order of their ends, so that no shared core spans over `period` ns.
 
     A core cannot begin the next sample before it ends this one, so its idle time counts too.
     """
@@ -183,8 +184,8 @@ def _within_period(problem: PlacementProblem, period: float) -> Ints | None:
         # Empty cores are preferred once there is one for each group left, and spared until then.
         is_empty = np.isinf(first_end)
         wants_empty = is_empty.sum() >= len(cores) - placed
-        cost_ns = _traffic(problem, group, cores) + period * (is_empty != wants_empty)
-        cost_ns[(span > period * (1 + 1e-9)) | room.lacking(group)] = np.inf
+        cost_ns = _traffic(problem, group, cores) + groups.busy.max() * (is_empty != wants_empty)
+        cost_ns[((span > period) & ~is_empty) | room.lacking(group)] = np.inf
         if np.isinf(cost_ns.min()):
             return None
         cores[group] = core = int(cost_ns.argmin())

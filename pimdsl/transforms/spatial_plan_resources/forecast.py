@@ -12,7 +12,7 @@ from pimdsl.ir.syntax import Ints
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.spatial_plan_resources.sharing import SharedCores
 from pimdsl.transforms.spatial_plan_resources.stages import least_period_ns
-from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picked
+from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, Table, picked
 from pimdsl.transforms.spatial_plan_resources.transfers import Transfers
 
 _QUEUEING = 0.5
@@ -46,6 +46,13 @@ class Forecaster:
     def __init__(self, table: CandidateTable):
         self.table, self.transfers, self._cores = table, Transfers(table), SharedCores(table)
         self._step_share = np.minimum(table.step_ns / np.maximum(table.busy_ns, 1e-9), 1)
+        self._loaders, index = table.column("loaders"), {x: n for n, x in enumerate(table.actors)}
+        self._first_edges = [
+            (index[supplier], index[reader])
+            for reader in table.actors
+            for supplier in reader.suppliers
+            if supplier in index and self._loaders[index[supplier]].any()
+        ]
         self._known: dict[bytes, Figures | None] = {}
 
     def figures(self, picks: Ints) -> Figures | None:
@@ -70,7 +77,8 @@ class Forecaster:
         if (cores_ns := self._cores.latency_ns(picks, busy_ns, step_ns)) is None:
             return None
         # At worst, samples do not overlap at all.
-        stage_ns = least_period_ns(busy_ns, groups, picked(table.space, picks), table.cores)
+        spans_ns = self._spans_ns(picks, busy_ns, step_ns)
+        stage_ns = least_period_ns(spans_ns, groups, picked(table.space, picks), table.cores)
         stage_ns = min(stage_ns, cores_ns)
 
         loads_ns, serial_ns, dynamic_pj = (
@@ -80,6 +88,15 @@ class Forecaster:
         cores = min(int(groups.sum()), table.cores)
         energy_pj = total_energy(table.costs, cores, latency_ns, dynamic_pj)
         return Figures(latency_ns, period_ns, energy_pj)
+
+    def _spans_ns(self, picks: Ints, busy_ns: Table, step_ns: Table) -> Table:
+        """Groups with loaders all start together, and the last ends when its reader gets to it."""
+        spans_ns = busy_ns.copy()
+        for first, reader in self._first_edges:
+            if self._loaders[first, picks[first]]:
+                drained_ns = step_ns[first] + busy_ns[reader] - step_ns[reader]
+                spans_ns[first] = max(spans_ns[first], drained_ns)
+        return spans_ns
 
 
 def _with_loads(cores_ns: float, loads_ns: float) -> float:

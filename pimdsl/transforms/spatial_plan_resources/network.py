@@ -35,6 +35,8 @@ Fractions = NDArray[np.float64]
 
 _MOST_ROWS = 256
 """The pipeline model samples taller tensors, which bounds the time that it takes."""
+_MOST_INTEGER_FOLLOWERS = 1000
+"""Each brings multipliers or a table. A longer chain goes on in the memory of other cores."""
 
 
 @dataclass(eq=False)
@@ -133,6 +135,8 @@ def actors_of(block: Block) -> list[Actor]:
                 joined[op.result] = [each for value in op.operands for each in makers(value)]
             continue
         leader = _leader(op, maker, sources)
+        if leader is not None and _is_full(maker[op.operands[leader]], op):
+            leader = None
         for value in op.operands:
             for each in makers(value):
                 each.readers += leader is None or each is not maker[op.operands[leader]]
@@ -156,6 +160,10 @@ def actors_of(block: Block) -> list[Actor]:
                 soonest = min((actor.lag for actor in sources.get(other, ())), default=1)
                 owner.waiting_addends += size_of(other) * max(feeding[0].lag - soonest, 0)
     return actors
+
+
+def _is_full(actor: Actor, follower: PlanOp) -> bool:
+    return len(actor.followers) >= _MOST_INTEGER_FOLLOWERS and is_integer(follower.result)
 
 
 def _loop_join(op: scf.ForOp | scf.YieldOp, sources: dict[SSAValue, list[Actor]]) -> Actor:

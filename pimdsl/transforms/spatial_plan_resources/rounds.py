@@ -15,7 +15,7 @@ from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picke
 
 TRIALS_IN_A_ROUND = 3
 
-_FREE_STRIPS, _MOST_ROUNDS = 30_000, 3
+_FREE_STRIPS, _MOST_ROUNDS = 30_000, 4
 _LEAST_LAYERS = 4
 """Fewer hardly hold each other up, which is what the forecast misjudges."""
 _STRIPS_A_LAYER, _WEIGHTS_A_STRIP, _ELEMENTS_A_STRIP = 100, 5_000, 100

@@ -1,8 +1,8 @@
 """Letting the scheduler judge choices that the forecast cannot tell apart.
 
 A forecast is off by up to a fifth, so its second best may really be the best. A trial lowers a copy
-of the module with some choice, and schedules that. The first round tries the best forecasts. Each
-later one tries changes to a single actor of the best choice so far. `rounds.py` says how many a
+of the module with some choice, and schedules that. Rounds of trials take turns at the best
+forecasts, and at changes to a single actor of the best choice so far. `rounds.py` says how many a
 network gets, and `--effort` adds to those.
 """
 
@@ -65,14 +65,16 @@ def allocate_on_trial(table: CandidateTable, trial: Trial) -> Ints:
     if rounds and objective == "throughput" and picked(table.groups, best).sum() > table.cores:
         # Where cores are few, the quickest single sample may have the shortest period too.
         waiting.insert(1, ranked_allocations(forecaster, "latency")[0])
+
+    def untried(choices: list[Ints]) -> list[Ints]:
+        limit, known = _HOPELESS * forecaster.aim(best, objective), {best.tobytes(), *aims}
+        choices = [picks for picks in choices if picks.tobytes() not in known]
+        return [picks for picks in choices if forecaster.aim(picks, objective) < limit]
+
     for done in range(rounds):
-        if done:
-            waiting = _likeliest_moves(forecaster, best)
-        limit = _HOPELESS * forecaster.aim(best, objective)
-        untried = [picks for picks in waiting if picks.tobytes() not in {best.tobytes(), *aims}]
-        untried = [picks for picks in untried if forecaster.aim(picks, objective) < limit]
-        if untried:
-            best = min([best, *untried[:TRIALS_IN_A_ROUND]], key=aim)
+        rivals = [] if done % 2 else untried(waiting)
+        if rivals := rivals or untried(_likeliest_moves(forecaster, best)):
+            best = min([best, *rivals[:TRIALS_IN_A_ROUND]], key=aim)
     return best
 
 
