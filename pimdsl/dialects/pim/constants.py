@@ -15,6 +15,7 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     StringAttr,
+    i16,
     i32,
 )
 from xdsl.ir import Attribute, Data, Operation, ParametrizedAttribute, SSAValue
@@ -274,6 +275,8 @@ def _is_constant_type(op_type: type) -> bool:
 
 
 _INDEX = IndexType()
+_SHORT_TABLE = 100
+"""Entries. xDSL prints longer ones in hexadecimal, where an `i16` takes half the text."""
 
 
 def _holds(attribute: DenseIntOrFPElementsAttr[Any], element: Attribute) -> bool:
@@ -281,21 +284,28 @@ def _holds(attribute: DenseIntOrFPElementsAttr[Any], element: Attribute) -> bool
 
 
 def table_attr(rows: ArrayLike) -> DenseIntOrFPElementsAttr[Any]:
+    """Long tables are most of a program's text, so they take `i16` where that holds them."""
     table = np.asarray(rows)
-    assert not table.size or np.abs(table).max() < 1 << 31
-    table_type: Any = tensor_of(table.shape, i32)
-    return DenseIntOrFPElementsAttr(table_type, BytesAttr(table.astype("<i4").tobytes()))
+    largest = np.abs(table).max(initial=0)
+    assert largest < 1 << 31
+    element = i16 if table.size > _SHORT_TABLE and largest < 1 << 15 else i32
+    table_type: Any = tensor_of(table.shape, element)
+    data = table.astype(f"<i{element.size}").tobytes()
+    return DenseIntOrFPElementsAttr(table_type, BytesAttr(data))
 
 
 def table_of(attribute: DenseIntOrFPElementsAttr[Any]) -> NDArray[np.int32]:
-    return np.frombuffer(attribute.data.data, "<i4").reshape(attribute.get_shape())
+    stored = "<i2" if attribute.get_element_type() == i16 else "<i4"
+    table = np.frombuffer(attribute.data.data, stored).astype(np.int32, copy=False)
+    return table.reshape(attribute.get_shape())
 
 
 def require_table(attribute: DenseIntOrFPElementsAttr[Any], columns: int) -> None:
     shape = attribute.get_shape()
+    holds_indices = _holds(attribute, i32) or _holds(attribute, i16)
     require(
-        _holds(attribute, i32) and shape[1:] == (columns,) and len(attribute) == prod(shape),
-        f"the table must be a tensor<Nx{columns}xi32>",
+        holds_indices and shape[1:] == (columns,) and len(attribute) == prod(shape),
+        f"the table must be a tensor<Nx{columns}xi32>, or of i16",
     )
 
 
@@ -303,7 +313,8 @@ def require_table(attribute: DenseIntOrFPElementsAttr[Any], columns: int) -> Non
 class LookupOp(IRDLOperation, GivesIndices):
     """One row of a constant table, as an index for each column.
 
-    Tables hold what is irregular in a schedule, so that its ops need not be repeated.
+    Tables hold what is irregular in a schedule, so that its ops need not be repeated. Their
+    elements are `i32` or `i16`.
 
     ```mlir
     %row = arith.constant 1 : index

@@ -15,7 +15,6 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     IntegerType,
     f32,
-    i32,
     i64,
 )
 from xdsl.dialects.linalg import ops as linalg
@@ -78,8 +77,8 @@ def filled(shape: Sequence[int], value: float, element: Attribute = f32) -> SSAV
 
 def table_row(table: ArrayLike, row: SSAValue) -> list[SSAValue]:
     constant = arith.ConstantOp(table_attr(table)).result
-    columns = range(shape_of(constant)[1])
-    cells = [tensor.ExtractOp(constant, [row, index(column)], i32) for column in columns]
+    columns, element = range(shape_of(constant)[1]), element_of(constant)
+    cells = [tensor.ExtractOp(constant, [row, index(column)], element) for column in columns]
     return [arith.IndexCastOp(cell, IndexType()).result for cell in cells]
 
 
