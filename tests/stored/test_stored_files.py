@@ -1,6 +1,6 @@
 """Files that an earlier pimdsl wrote still open. Add a folder for a new format; never edit one.
 
-The weights are made up: those of examples/small_conv.mlir, the numbers 0 to 299, six small
+The weights are made up: those of examples/small_conv.mlir, the numbers 0 to 299, a few small
 integers, and the matrix W below.
 """
 
@@ -75,6 +75,7 @@ def test_ir_on_integers(stage):
 W = (np.arange(16).reshape(4, 4) % 5 - 2) / 4
 IDS = np.array([3, -4])
 X = np.random.default_rng(0).normal(size=(3, 16))
+ROWS = np.arange(72).reshape(36, 2) % 7 - 3
 
 
 def _states():
@@ -94,8 +95,17 @@ SAMPLES = {
     "phases": ({"x": X[:2, :4]}, [np.maximum(X[:2, :4] @ W, 0) @ W.T]),
     "spill": ({"x": X[:2]}, [np.tanh(X[:2]) * np.tanh(X[:2]).max()]),
     "loop": ({"x": X[:, :4]}, [_states()[-1], np.maximum(_states(), 0)]),
+    "loaders": ({"input0": ROWS[None, None]}, [[[ROWS[:-1] @ [[1], [2]] + ROWS[1:] @ [[3], [4]]]]]),
+    "resident": ({"input0": X[:2, :4]}, [X[:2, :4] @ W]),
+    "written": ({"input0": W[:3, :3]}, [W[:3, :3] @ W[:3, :3].T + np.maximum(W[:3, :3], 0)]),
+    # The pool pads with 20, and after the shift the integers are [5, 3] and [25, 25].
+    "scales": ({"x": [[[[-9, 13]], [[100, 7]]]]}, [[[[[2, 1]], [[6.5, 6.5]]]]]),
+    "last_index": ({"x": np.array([[1, 1, 0], [1, 0, 1]], bool)}, [[[1], [2]]]),
 }
-"""For each folder, inputs and their outputs. Only `analog` has integer values."""
+"""For each folder, inputs and their outputs. Only `analog` and `scales` have integer values.
+
+`loaders/scheduled.mlir` also has tables of `i16`.
+"""
 
 
 @pytest.mark.parametrize(
