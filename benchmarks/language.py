@@ -3,6 +3,7 @@
 The sentences in `sentences.txt` are model-written. The first ones calibrate, and the rest judge.
 """
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,13 @@ def prepare(folder: Path) -> Path:
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer  # pyright: ignore[reportMissingImports]
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
-    tokenizer.enable_padding(length=TOKENS)
-    tokenizer.enable_truncation(TOKENS)
+    # The file's settings work in all versions of `tokenizers`; the methods for them changed in 1.0.
+    settings = json.loads(Path(hf_hub_download(REPOSITORY, "tokenizer.json")).read_bytes())
+    settings["padding"]["strategy"] = {"Fixed": TOKENS}
+    settings["truncation"]["max_length"] = TOKENS
+    tokenizer = Tokenizer.from_str(json.dumps(settings))
+    if hasattr(tokenizer, "compile"):  # from 1.0 on, only a compiled one encodes
+        tokenizer = tokenizer.compile()
     sentences = Path(__file__).with_name("sentences.txt").read_text().splitlines()
     encoded = tokenizer.encode_batch(sentences)
     for name, part in (
