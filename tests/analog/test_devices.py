@@ -81,3 +81,13 @@ def test_compensation_undoes_a_drift_that_all_cells_share(fields, monkeypatch):
 def test_a_faulty_device_is_named(conductances, fields, message, monkeypatch):
     with pytest.raises(PimError, match=message):
         run_on(monkeypatch, conductances, **fields)
+
+
+def test_a_device_that_extends_the_generic_one_has_its_own_errors(monkeypatch):
+    class Halving(devices.Generic):
+        def conductances(self, targets, analog, random):
+            return super().conductances(targets, analog, random) / 2
+
+    monkeypatch.setitem(devices._BUILT_IN, "halving", Halving())
+    program = one_mvmul(np.array([[10]]))
+    assert analog(program, [0], device="halving", adc_range="ideal") == 5 * 128 - 10 * 128

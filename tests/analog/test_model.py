@@ -103,3 +103,17 @@ def test_stuck_cells_are_at_the_ends_of_the_range():
     weights, counts = np.unique(results - 128, return_counts=True)
     assert list(weights) == [-2, -1, 1]
     assert counts / 1000 == pytest.approx([0.1, 0.6, 0.3], abs=0.04)
+
+
+@pytest.mark.parametrize("input_bits", [8, 24, 32])
+@pytest.mark.parametrize("adc_range", ["ideal", "full"])
+def test_read_noise_keeps_its_size_for_wide_inputs(input_bits, adc_range):
+    """All bits of all 64 inputs are set, so each pass reads two cells in each row."""
+    program = one_mvmul(np.zeros((64, 4), int), input_bits, 2, 56, activation_bits=input_bits)
+    fields = {"read_noise": 0.01, "on_off_ratio": 2, "adc_range": adc_range, "dac_resolution": 1}
+    if adc_range == "full":
+        fields |= {"adc_resolution": 32}
+    results = analog(program, np.full((200, 64), 2 ** (input_bits - 1) - 1), **fields)
+    weight_per_conductance, squares_of_passes = 3 / (1 - 1 / 2), (4**input_bits - 1) / 3
+    expected = 0.01 * weight_per_conductance * np.sqrt(2 * 64 * squares_of_passes)
+    assert results.std() == pytest.approx(expected, rel=0.1)

@@ -30,7 +30,7 @@ class ProgrammedGroups:
     def __init__(self, image: ProgramImage, programmer: Programmer) -> None:
         self._image, self._programmer = image, programmer
         analog = programmer.chip.analog
-        self._replicas_differ = not isinstance(programmer.device, Generic) or bool(
+        self._replicas_differ = type(programmer.device) is not Generic or bool(
             analog.programming_error or analog.stuck_off or analog.stuck_on
         )
         self._is_flawless = not (

@@ -9,6 +9,10 @@ import numpy as np
 
 from pimdsl.simulator.machine import Array
 
+_PART = 2.0**16
+"""Greater inputs go in parts of this size. Taken whole, they would need so coarse a grid that it
+would round small entries away."""
+
 
 class OrderFreeMatrix:
     """For inputs that are whole numbers from 0 to `greatest_input`.
@@ -17,14 +21,26 @@ class OrderFreeMatrix:
     """
 
     def __init__(self, matrix: Array, greatest_input: float, tolerance: float = 0.0) -> None:
+        self._greatest_input = greatest_input
         # With a margin, as the entries may be rounded up.
-        greatest_sums = 1.01 * greatest_input * np.abs(matrix).sum(axis=0)
+        greatest_sums = 1.01 * min(greatest_input, _PART) * np.abs(matrix).sum(axis=0)
         self._matrix = _on_grid(matrix, greatest_sums, np.float32)
         if np.abs(self._matrix - matrix).max() > tolerance:
             self._matrix = _on_grid(matrix, greatest_sums, np.float64)
 
     def __call__(self, inputs: Array) -> Array:
         """The last axis of `inputs` is the matrix's rows, and that of the result its columns."""
+        return self._in_parts(inputs, self._greatest_input)
+
+    def _in_parts(self, inputs: Array, greatest: float) -> Array:
+        if greatest <= _PART:
+            return self._product(inputs)
+        inputs = inputs.astype(np.float64, copy=False)
+        high = np.floor(inputs / _PART)
+        of_high = self._in_parts(high, greatest / _PART).astype(np.float64, copy=False)
+        return of_high * _PART + self._product(inputs - high * _PART)
+
+    def _product(self, inputs: Array) -> Array:
         vectors = inputs.astype(self._matrix.dtype, copy=False).reshape(-1, inputs.shape[-1])
         return (vectors @ self._matrix).reshape(*inputs.shape[:-1], -1)
 
