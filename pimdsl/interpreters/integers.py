@@ -19,6 +19,7 @@ UNDEFINED = np.iinfo(np.int64).min
 
 _EXACT_IN_FLOAT32 = 2.0**24
 _EXACT_IN_FLOAT64 = 2.0**53
+_SURELY_IN_INT64 = 0.99 * 2.0**63  # with a margin for an estimate in floats
 
 
 def computed(kernel: Kernel, operands: Sequence[Any], result: Attribute) -> Any:
@@ -39,6 +40,17 @@ def computed(kernel: Kernel, operands: Sequence[Any], result: Attribute) -> Any:
     exact = np.asarray(kernel(*arrays))
     fits = (np.abs(estimate - exact) < 2.0**63) & (exact >= low) & (exact <= high)
     return np.where(fits, exact, UNDEFINED)
+
+
+def without_wrapping(kernel: Kernel, values: Array, *others: Array) -> Array:
+    """For a requantiser. It shifts and clamps `values * multiplier + addend`, which would hide that
+    this has wrapped around."""
+    if values.dtype != np.int64:
+        return kernel(values, *others)
+    multiplier, addend = (*others, *(1, 0)[len(others) :])
+    if (abs(values.astype(np.float64) * multiplier + addend) > _SURELY_IN_INT64).any():
+        values = values.astype(object)
+    return np.asarray(kernel(values, *others), np.int64)
 
 
 def _as_floats(integers: Array) -> Array:

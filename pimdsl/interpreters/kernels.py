@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from xdsl.dialects.builtin import ContainerType, Float16Type, Float32Type, Float64Type, i1
+from xdsl.dialects.builtin import AnyFloat, ContainerType, Float16Type, Float32Type, Float64Type, i1
 from xdsl.ir import Attribute
 
+from pimdsl.errors import PimError
 from pimdsl.interpreters.integers import UNDEFINED
 from pimdsl.interpreters.windows import Array
 
@@ -16,7 +17,11 @@ def dtype_of(value_type: Attribute) -> type[np.generic]:
     """The numpy type of a scalar, or of the elements of a tensor or memref."""
     if isinstance(value_type, ContainerType):
         value_type = value_type.get_element_type()
-    return np.bool_ if value_type == i1 else _FLOATS.get(type(value_type), np.int64)
+    if type(value_type) in _FLOATS:
+        return _FLOATS[type(value_type)]
+    if isinstance(value_type, AnyFloat):
+        raise PimError(f"the interpreter cannot compute in {value_type}; use f16, f32 or f64")
+    return np.bool_ if value_type == i1 else np.int64
 
 
 def uninitialized(shape: Sequence[int], dtype: type[np.generic] = np.float32) -> Array:

@@ -10,7 +10,7 @@ from pimdsl.dialects import spatial as spat
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.interpreters.embeddings import picked_rows
 from pimdsl.interpreters.engine import impl_each
-from pimdsl.interpreters.integers import computed, narrowed
+from pimdsl.interpreters.integers import computed, narrowed, without_wrapping
 from pimdsl.interpreters.windows import REDUCTIONS, Array, convolve, pool
 from pimdsl.ir.elements import is_integer
 from pimdsl.ir.shapes import shape_of
@@ -56,7 +56,10 @@ class PlanFunctions(InterpreterFunctions):
     def run_pointwise(
         self, _: Interpreter, op: PointwisePlanOp, args: PythonValues
     ) -> PythonValues:
-        return _result(op, op.kernel, tuple(map(np.reshape, args, op.input_shapes())))
+        kernel = op.kernel
+        if isinstance(op, spat.RequantizePlanOp):
+            kernel = partial(without_wrapping, kernel)
+        return _result(op, kernel, tuple(map(np.reshape, args, op.input_shapes())))
 
     @impl(spat.ReducePlanOp)
     def run_reduce(self, _: Interpreter, op: spat.ReducePlanOp, args: PythonValues) -> PythonValues:

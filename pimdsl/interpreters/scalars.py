@@ -6,7 +6,14 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import affine, arith, cf, math
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr, IntegerType, i1
+from xdsl.dialects.builtin import (
+    DenseIntOrFPElementsAttr,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    IntegerType,
+    i1,
+)
 from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, impl, register_impls
 from xdsl.ir import Attribute, Operation
 
@@ -25,11 +32,15 @@ def _select(condition: Any, yes: Any, no: Any) -> Any:
 
 
 def _wrapped(number: Any, kind: Attribute) -> Any:
-    """A narrow integer wraps around at its width. An index never does."""
-    if not isinstance(kind, IntegerType) or not 1 < kind.bitwidth < 63:
+    """An integer wraps around at its width, alone or in a tensor. An index never does."""
+    if isinstance(kind, IndexType) or not isinstance(element := element_of(kind), IntegerType):
         return number
-    half = 1 << kind.bitwidth - 1
-    return (number + half) % (2 * half) - half
+    if element == i1:
+        return (number & 1) != 0
+    if element.bitwidth >= 64 and not isinstance(number, int):
+        return number  # numpy has wrapped it
+    half = 1 << element.bitwidth - 1
+    return ((number + half) & (2 * half - 1)) - half
 
 
 _BY_NAME = {op.name: op for op in (*arith.Arith.operations, *math.Math.operations)}
@@ -99,13 +110,6 @@ class ScalarFunctions(InterpreterFunctions):
         if not np.all(args[0]):
             raise IRError(op, "this assertion fails")
         return ()
-
-    @impl_each(arith.ExtSIOp, arith.TruncIOp)
-    def run_resize(self, _: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
-        """Both keep the bits of the narrower type, and repeat its sign."""
-        spare = 64 - min(width_of(op.operands[0]), width_of(op.results[0]))
-        resized = np.asarray(args[0], np.int64) << spare >> spare
-        return (resized & 1 if op.results[0].type == i1 else resized,)
 
     @impl(arith.CmpfOp)
     def run_compare_floats(

@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import i1
 from xdsl.ir import Operation
 
 from pimdsl.ir.diagnostics import IRError
+from pimdsl.ir.elements import element_of
 from pimdsl.ir.shapes import ceil_div
 
 _Function = Callable[..., Any]
@@ -66,7 +67,7 @@ INTEGER_OPS = frozenset((*_FUNCTIONS, arith.CmpiOp))
 def integer_result(op: Operation, operands: Sequence[Any]) -> Any:
     """The result of one of `INTEGER_OPS`, given the values of its operands."""
     kind = type(op)
-    if kind not in _BITWISE and op.operands[0].type == i1:
+    if kind not in _BITWISE and element_of(op.operands[0]) == i1:
         operands = [each * -1 for each in operands]  # as a signed number, `true` is -1
     if isinstance(op, arith.CmpiOp):
         return _COMPARISONS[op.predicate.value.data](*operands)
