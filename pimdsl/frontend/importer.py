@@ -17,6 +17,7 @@ from pimdsl.constants import Constants
 from pimdsl.dialects.onnx import ONNX, ConstantOp
 from pimdsl.dialects.pim.module import PortInfo, set_ports
 from pimdsl.errors import PimError, PimNote
+from pimdsl.frontend.ambiguities import require_one_meaning
 from pimdsl.frontend.cuts import advice_around
 from pimdsl.frontend.exactness import Exactness
 from pimdsl.frontend.fixing import advice_to_fix
@@ -265,6 +266,8 @@ class _Importer:
             branch = "then_branch" if node.constant(0).item() else "else_branch"
             return self._inline(layer, node.attributes[branch], node.output_count)
         reader = self.readers.get(name)
+        if defs.has(name):  # The attributes of other domains' ops may mean anything.
+            require_one_meaning(name, node)
         if schema and self._is_constant(proto) and not self._folds_itself(proto, schema, node):
             return [self._folded(each) for each in fold(proto, schema, node)]
         assert reader is not None

@@ -96,7 +96,7 @@ func.func @Abs(%x: tensor<2x3xf32>) -> tensor<2x3xf32> {
   func.return %r : tensor<2x3xf32>
 }
 // CHECK-LABEL: @Abs(
-// CHECK-NEXT: %0 = pim.constant #pim.values<[-1.0]> : tensor<1x1xf32>
-// CHECK-NEXT: %1 = spat.elementwise_plan mul %x, %0 : (tensor<2x3xf32>, tensor<1x1xf32>) -> tensor<2x3xf32>
+// CHECK-NEXT: %0 = pim.constant #pim.values<[0.0]> : tensor<1x1xf32>
+// CHECK-NEXT: %1 = spat.elementwise_plan sub %0, %x : (tensor<1x1xf32>, tensor<2x3xf32>) -> tensor<2x3xf32>
 // CHECK-NEXT: %r = spat.elementwise_plan max %x, %1 : (tensor<2x3xf32>, tensor<2x3xf32>) -> tensor<2x3xf32>
 // CHECK-NEXT: func.return %r : tensor<2x3xf32>

@@ -19,6 +19,9 @@ from pimdsl.ir.limits import MOST_ELEMENTS
 from pimdsl.ir.shapes import Shape, require
 
 _POLICIES = {"stretch": None, "not_larger": np.min, "not_smaller": np.max}
+_ROUNDED = (
+    "interpolated integers are rounded, as by ONNX's reference; onnxruntime can be a step off"
+)
 
 
 def _operand(node: Node, position: int) -> Array:
@@ -45,6 +48,7 @@ def _emit(node: Node, sizes: Sequence[int], scales: Floats, **more: Any) -> SSAV
     if is_float(dtype) or copies:
         return result
     require(dtype in INTEGER_RANGES, f"cannot interpolate {dtype}")
+    node.caveats.append(_ROUNDED)
     return node.emit(onnx.QuantizeLinearOp, result, 1, 0, output_dtype=dtype)
 
 

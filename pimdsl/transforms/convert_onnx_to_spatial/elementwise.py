@@ -63,7 +63,8 @@ LOWERINGS: dict[type[onnx.OnnxOp], Lowering] = {
     **dict.fromkeys(onnx.FUNCTION_OPS, _function),
     onnx.DivOp: _div,
     onnx.NegOp: lambda build, _, x: build.mul(x, -1),
-    onnx.AbsOp: lambda build, _, x: build.max(x, build.mul(x, -1)),
+    # Unlike -1 * x, 0 - x is never -0, whose reciprocal is minus infinity.
+    onnx.AbsOp: lambda build, _, x: build.max(x, build.sub(0, x)),
     onnx.ClipOp: lambda build, _, x, low, high: build.clip(x, low, high),
     onnx.LeakyReluOp: lambda build, op, x: leaky(build, x, op.alpha.value.data),
     onnx.PReluOp: lambda build, _, x, slope: leaky(build, x, slope),

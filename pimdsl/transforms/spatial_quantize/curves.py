@@ -14,6 +14,7 @@ from pimdsl.dialects.spatial import Function, Reduction
 from pimdsl.dialects.spatial.plans import PointwisePlanOp
 from pimdsl.ir.shapes import shape_of
 from pimdsl.target.integers import integer_range
+from pimdsl.transforms.spatial_quantize import coarseness
 from pimdsl.transforms.spatial_quantize.forms import Grid, Quantized, Reals
 from pimdsl.transforms.spatial_quantize.mask_constants import LEAST_MASK
 from pimdsl.transforms.spatial_quantize.quantizer import STATED, Quantizer
@@ -64,7 +65,9 @@ def _by_table(
     bits: int | None = None,
 ) -> Quantized:
     x, bits = quantizer.form(root), bits or _table_bits(quantizer)
+    small = np.clip(coarseness.SMALL_VALUES, *quantizer.build.real_range(x))
     if (grid := quantizer.own_grid(x, bits)) is not None:
+        small = grid.real(grid.nearest(small))  # It holds no others.
         index = quantizer.build.requantized(x, grid, STATED.steps)
     else:
         seen = 0 if quantizer.samples is None else reach_of(quantizer.samples[result])
@@ -83,6 +86,8 @@ def _by_table(
     )
     limits = extremes(used if is_stretched else values)
     result_grid = quantizer.grid_for(result, quantizer.bits_for_users(result), limits, False)
+    if quantizer.samples is None and not quantizer.is_stated:
+        coarseness.note_coarse_table(result, function, small, grid, result_grid)
     looked_up = quantizer.build.table(index.stored, result_grid.nearest(values), result_grid.bits)
     form = Quantized.on(result_grid, looked_up)
     quantizer.records.add_rounding(result, result_grid, form, quantizer.samples)
@@ -113,6 +118,8 @@ def power_or_logarithm(quantizer: Quantizer, op: PointwisePlanOp) -> Quantized:
     (value,) = quantizer.flow.sources(op)
     exponents = {Function.RECIP: -1, Function.SQRT: 0.5}
     exponent = -0.5 if quantizer.flow.is_inverse_root(op) else exponents.get(op.function)
+    if exponent is None:
+        coarseness.note_logarithm_of_softmax(quantizer, value, op.result)
     x = quantizer.form(value)
     least, greatest = quantizer.build.real_range(x)
     if quantizer.samples is not None:
