@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pimdsl.frontend.node import Node
+from pimdsl.frontend.node import Node, Tensor
 from pimdsl.frontend.source import is_float
 from pimdsl.ir.shapes import require
 
@@ -21,16 +21,18 @@ _FLAGS = (
     "reverse",
 )
 """These have a meaning only as 0 or 1. Some runtimes take a 2 for false, and some for true."""
+_EMPTY_AXES = "a Squeeze with empty axes drops every axis of 1, as in onnxruntime; ONNX drops none"
 
 
-def require_one_meaning(op_type: str, node: Node) -> None:
-    """For constant and run-time operands alike, whichever of them computes the node."""
+def settle_meaning(op_type: str, node: Node) -> None:
+    """Refuses the node, or restates it. That is done before it is either folded or read, so that
+    constant and run-time operands fare alike."""
+    if op_type == "Squeeze" and node.has(1) and 0 in node.shape(1) and 1 in node.shape(0):
+        node.replace_input(1, Tensor.constant(np.flatnonzero(np.equal(node.shape(0), 1))))
+        node.caveats.append(_EMPTY_AXES)
     for name in _FLAGS:
         value = node.attributes.get(name, 0)
         require(value in (0, 1), f"{name} must be 0 or 1, not {value}")
-    if op_type == "Squeeze" and node.has(1) and 0 in node.shape(1):
-        cause = "empty axes mean none to ONNX, and all to onnxruntime"
-        require(1 not in node.shape(0), f"{cause}; list the axes, or leave that input out")
     if op_type in ("ArgMax", "ArgMin", "Hardmax") and node.is_constant(0):
         has_nan = is_float(node.dtype(0)) and np.isnan(node.constant(0)).any()
         require(not has_nan, "its constant input holds NaN, which has no order; replace that")

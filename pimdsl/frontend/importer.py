@@ -17,7 +17,7 @@ from pimdsl.constants import Constants
 from pimdsl.dialects.onnx import ONNX, ConstantOp
 from pimdsl.dialects.pim.module import PortInfo, set_ports
 from pimdsl.errors import PimError, PimNote
-from pimdsl.frontend.ambiguities import require_one_meaning
+from pimdsl.frontend.ambiguities import settle_meaning
 from pimdsl.frontend.cuts import advice_around
 from pimdsl.frontend.exactness import Exactness
 from pimdsl.frontend.fixing import advice_to_fix
@@ -267,13 +267,17 @@ class _Importer:
             return self._inline(layer, node.attributes[branch], node.output_count)
         reader = self.readers.get(name)
         if defs.has(name):  # The attributes of other domains' ops may mean anything.
-            require_one_meaning(name, node)
+            settle_meaning(name, node)
         if schema and self._is_constant(proto) and not self._folds_itself(proto, schema, node):
-            return [self._folded(each) for each in fold(proto, schema, node)]
-        assert reader is not None
-        if schema and reader is READERS.get(name):
-            require_usable_types(schema, node)
-        return self._read(layer, name, reader, node)
+            results = [self._folded(each) for each in fold(proto, schema, node)]
+        else:
+            assert reader is not None
+            if schema and reader is READERS.get(name):
+                require_usable_types(schema, node)
+            results = self._read(layer, name, reader, node)
+        for caveat in node.caveats:
+            self.caveats[caveat].append(layer)
+        return results
 
     def _folds_itself(self, proto: NodeProto, schema: defs.OpSchema, node: Node) -> bool:
         """Our own ops know every opset's meaning, but only float32; onnx's evaluator, all types."""
@@ -298,8 +302,6 @@ class _Importer:
             self._in_its_type(layer, node, each, op_type)
             for each in ([built] if isinstance(built, SSAValue) else built)
         ]
-        for caveat in node.caveats:
-            self.caveats[caveat].append(layer)
         known = _evaluate_constants(node.ops)
         results = [self._tensor_for(each, known, node.result_dtype) for each in built]
         if any(isinstance(each.held, SSAValue) for each in results):

@@ -21,13 +21,22 @@ NO_AXES = np.array([], np.int64)
         (node("ReduceSum", ["x"], ["y"], keepdims=2), "keepdims must be 0 or 1, not 2"),
         (node("ArgMax", ["x"], ["y"], keepdims=-1), "keepdims must be 0 or 1, not -1"),
         (node("ReduceMax", ["x"], ["y"], noop_with_empty_axes=2), "must be 0 or 1"),
-        (node("Squeeze", ["x", "axes"], ["y"]), "list the axes"),
     ],
 )
 def test_constants_and_run_time_tensors_are_refused_alike(only, message, dtype):
     inputs, known = ({}, {"x": np.ones((2, 1), dtype)}) if dtype else ({"x": [2, 1]}, {})
     with pytest.raises(PimError, match=message):
-        import_onnx(model_of([only], inputs, known | {"axes": NO_AXES}))
+        import_onnx(model_of([only], inputs, known))
+
+
+@pytest.mark.parametrize("dtype", [None, np.float32, np.int32])
+def test_empty_axes_squeeze_as_in_onnxruntime(dtype):
+    x = np.arange(2, dtype=dtype or np.float32).reshape(1, 2, 1)
+    inputs, known = ({}, {"x": x}) if dtype else ({"x": x.shape}, {})
+    model = model_of([node("Squeeze", ["x", "axes"], ["y"])], inputs, known | {"axes": NO_AXES})
+    with pytest.warns(PimNote, match="drops every axis of 1"):
+        y = as_instructions(model, {} if dtype else {"x": x})["y"]
+    assert y.tolist() == [0, 1]
 
 
 def test_empty_axes_are_clear_where_nothing_can_be_squeezed():
