@@ -11,7 +11,7 @@ from pimdsl.dialects.pim.module import Options, entry_function
 from pimdsl.errors import PimError
 from pimdsl.transforms import spatial_plan_resources as planner
 from pimdsl.transforms.pim_merge_compute_nodes import schedule_function, tries
-from pimdsl.transforms.spatial_plan_resources import rounds
+from pimdsl.transforms.spatial_plan_resources import rounds, search
 from pimdsl.transforms.spatial_plan_resources.allocation import allocate
 from pimdsl.transforms.spatial_plan_resources.forecast import Forecaster
 from pimdsl.transforms.spatial_plan_resources.stages import least_period_ns
@@ -45,6 +45,18 @@ def test_the_search_comes_close_to_the_best_forecast(objective):
     few_groups = [np.flatnonzero(found.groups <= 3) for found in table.candidates]
     least = min(forecaster.aim(np.array(picks), objective) for picks in product(*few_groups))
     assert forecaster.aim(allocate(table, objective), objective) <= 1.03 * least
+
+
+def test_a_search_that_gains_outlasts_its_budget(monkeypatch):
+    def reached():
+        forecaster = Forecaster(table := table_for(16))
+        picks = search.Search(forecaster, "latency").improved(table.leanest)
+        return forecaster.aim(picks, "latency")
+
+    monkeypatch.setattr(search, "_BUDGET", 1)
+    with_earnings = reached()
+    monkeypatch.setattr(search, "_EARNED", 0)
+    assert with_earnings < 0.8 * reached()
 
 
 def test_trials_overrule_the_forecast_and_skip_what_the_scheduler_refuses():

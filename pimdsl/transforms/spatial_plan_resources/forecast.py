@@ -23,6 +23,8 @@ equally quick, the one with less energy wins, and the reverse."""
 _MANY_STRIPS, _SIZE_EXPONENT = 10_000, 0.3
 """A program with far more strips than this may double for a fifth less time. Each is a chance to
 wait that no forecast sees, and takes instructions and compile time."""
+_SIZE_EXPONENT_WITH_OVERLAP = 0.1
+"""A core that overlaps instructions works on while it waits, so it may double for 7% less."""
 
 
 class Figures(NamedTuple):
@@ -53,6 +55,8 @@ class Forecaster:
             for supplier in reader.suppliers
             if supplier in index and self._loaders[index[supplier]].any()
         ]
+        overlaps = table.chip.core_config.rob_size > 1
+        self._size_exponent = _SIZE_EXPONENT_WITH_OVERLAP if overlaps else _SIZE_EXPONENT
         self._known: dict[bytes, Figures | None] = {}
 
     def figures(self, picks: Ints) -> Figures | None:
@@ -65,7 +69,7 @@ class Forecaster:
         if (figures := self.figures(picks)) is None:
             return np.inf
         size = 1 + picked(self.table.strips, picks).sum() / _MANY_STRIPS
-        return figures.aim(objective) * size**_SIZE_EXPONENT
+        return figures.aim(objective) * size**self._size_exponent
 
     def _figures(self, picks: Ints) -> Figures | None:
         table, groups = self.table, picked(self.table.groups, picks)

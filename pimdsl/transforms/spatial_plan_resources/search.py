@@ -15,6 +15,9 @@ from pimdsl.transforms.spatial_plan_resources.table import CandidateTable, picke
 _BUDGET, _GROUPS_LIKE_AN_ACTOR = 14_000, 8
 """Forecasts x actors, which take about half a second. With many groups it ends sooner: the
 proposals are then nearly right, and later passes need the time."""
+_EARNED = 150_000
+"""Times the logarithm of a gain, so 1% earns about a tenth more. The search thus goes on where the
+proposals were far off, as they are when calls overlap."""
 _REACH = 2
 """An actor's groups change by at most this factor in one move."""
 _FREEING_MOVES = 3
@@ -28,6 +31,8 @@ class Search:
         self._forecaster, self._objective = forecaster, objective
         self._left = _BUDGET
         """For all starts together."""
+        self._record = np.inf
+        """The least aim of all starts. Only gains beyond it earn more time."""
 
     def improved(self, picks: Ints) -> Ints:
         """Takes each move that helps, the busiest actors first, until none does."""
@@ -43,7 +48,7 @@ class Search:
 
     def _best_move(self, picks: Ints, actor: int) -> Ints:
         forecaster, table = self._forecaster, self._forecaster.table
-        least = forecaster.aim(picks, self._objective)
+        at_first = least = forecaster.aim(picks, self._objective)
         price = len(picks) + picked(table.groups, picks).sum() / _GROUPS_LIKE_AN_ACTOR
         for moved in list(moves_of(forecaster, picks, actor)):
             self._left -= price
@@ -53,6 +58,9 @@ class Search:
             aim = forecaster.aim(moved, self._objective)
             if aim < _LEAST_GAIN * least and table.packs(moved):
                 picks, least = moved, aim
+        if least < (record := min(self._record, at_first)):
+            self._left += _EARNED * np.log(record / least)
+        self._record = min(record, least)
         return picks
 
 
