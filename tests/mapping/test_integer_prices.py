@@ -7,8 +7,10 @@ from xdsl.rewriter import Rewriter
 
 import pimdsl
 from pimdsl.dialects import pim, spatial
+from pimdsl.dialects.pim.module import entry_function
 from pimdsl.ir.elements import width_of
 from pimdsl.target.isa import Opcode
+from pimdsl.transforms.spatial_plan_resources.network import actors_of
 from tests.frontend.models import one_op
 from tests.inspecting import ops_of
 from tests.mapping.layers import assert_same_bits, lopsided_samples
@@ -120,9 +122,13 @@ def test_a_run_time_product_of_integers_uses_many_cores():
     assert sum(Opcode.VVDMUL in core.code["opcode"] for core in program.image.cores) > 2
 
 
-def test_a_long_chain_of_followers_goes_on_in_another_group(monkeypatch):
-    limit = "pimdsl.transforms.spatial_plan_resources.network._MOST_INTEGER_FOLLOWERS"
+def test_a_chain_with_many_tables_goes_on_in_another_group():
     model = network(f"a = Conv{SAME}(x, w) b = Tanh(a) c = Add(b, x) y = Tanh(c)", size=3)
-    before = str(compiled(model, cores=2)[0]).count('"spread"')
-    monkeypatch.setattr(limit, 2)
-    assert str(compiled(model, cores=2)[0]).count('"spread"') > before
+    plans = quantized(model, random_samples(model, 4), core_cnt=2)
+    block = entry_function(plans).body.block
+    (whole,) = [actor for actor in actors_of(block) if actor.table_bytes]
+    _, second = ops_of(plans, spatial.TablePlanOp)
+    assert whole.table_bytes == 256 * 2 + 256 * 3  # entries of 16 bits, and of 24
+    assert second in [actor.op for actor in actors_of(block, whole.table_bytes - 1)]
+    roomy, tight = (str(compiled(model, cores=2, local_memory=x)[0]) for x in (2**20, 2500))
+    assert tight.count('"spread"') > roomy.count('"spread"')

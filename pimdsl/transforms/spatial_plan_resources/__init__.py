@@ -31,6 +31,7 @@ from pimdsl.strategies import Candidates, conv_strategy
 from pimdsl.target.chip import Chip
 from pimdsl.target.costs import Costs
 from pimdsl.transforms.pim_merge_compute_nodes.list_scheduler import Schedule
+from pimdsl.transforms.spatial_plan_resources.capacity import most_table_bytes
 from pimdsl.transforms.spatial_plan_resources.network import actors_of
 from pimdsl.transforms.spatial_plan_resources.phases import Choice, plan_phases
 from pimdsl.transforms.spatial_plan_resources.pools import PoolBeforeRequantizing
@@ -93,7 +94,7 @@ def _map(
     ctx: IRContext, module: ModuleOp, options: Options, chip: Chip, spills: bool
 ) -> CandidateTable | None:
     """Gives the table that it chose from, or None if there was no choice to make."""
-    actors = actors_of(entry_function(module).body.block)
+    actors = actors_of(entry_function(module).body.block, most_table_bytes(chip, spills))
     for follower, strategy in (each for actor in actors for each in reversed(actor.followers)):
         if follower.mapping is None:
             follower.mapping = MappingAttr(Mapping(strategy, tile=default_tile(chip)))

@@ -58,6 +58,12 @@ def integer_ns(op: PlanOp, costs: Costs, length: Amount) -> Amount:
     return sum(each.costs.vector(length, each.operands) for each in instructions)
 
 
+def table_bytes_of(op: PlanOp) -> int:
+    if not isinstance(op, spatial.TablePlanOp):
+        return 0
+    return op.entries.size * bytes_for(width_of(op.result))
+
+
 def _receive_ns(value: SSAValue, costs: Costs) -> float:
     own = costs.at(bits_per_element(value, costs.chip))
     return own.receive(LONG_VECTOR, costs.chip.network.mean_latency)
@@ -101,10 +107,9 @@ def _with_integer_followers(context: Context, op: PlanOp, followers: list[PlanOp
             constant_bytes += share * each.constant_bytes
             both_bytes = each.costs.element_bytes + each.costs.output_bytes
             scratch_bytes = max(scratch_bytes, share * both_bytes)
-        if isinstance(plan, spatial.TablePlanOp):
-            own_bytes = plan.entries.size * bytes_for(width_of(plan.result))
-            # Tables that are spilled take turns in local memory.
-            table_bytes = max(table_bytes, own_bytes) if context.spills else table_bytes + own_bytes
+        # Tables that are spilled take turns in local memory.
+        own_bytes = table_bytes_of(plan)
+        table_bytes = max(table_bytes, own_bytes) if context.spills else table_bytes + own_bytes
     return replace(
         context,
         fused_ns=element_ns,

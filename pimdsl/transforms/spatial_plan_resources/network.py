@@ -30,13 +30,12 @@ from pimdsl.ir.shapes import size_of
 from pimdsl.strategies import Geometry
 from pimdsl.strategies.layer import WindowOp
 from pimdsl.target.integers import bytes_for
+from pimdsl.transforms.spatial_plan_resources.followers import table_bytes_of
 
 Fractions = NDArray[np.float64]
 
 _MOST_ROWS = 256
 """The pipeline model samples taller tensors, which bounds the time that it takes."""
-_MOST_INTEGER_FOLLOWERS = 1000
-"""Each brings multipliers or a table. A longer chain goes on in the memory of other cores."""
 
 
 @dataclass(eq=False)
@@ -49,6 +48,8 @@ class Actor:
     """For each row, the share of the sources' rows that must exist before it can be made."""
     followers: list[tuple[PlanOp, str]] = field(default_factory=list)
     """The plans that run on this actor's lanes, each with its strategy."""
+    table_bytes: int = 0
+    """Of its followers' tables, which each of its groups holds whole."""
     suppliers: "list[Actor]" = field(default_factory=list)
     """Those on whose lanes the op's first input was made: several, after a concatenation."""
     readers: int = 0
@@ -110,8 +111,9 @@ def _renames(op: PlanOp) -> bool:
     return isinstance(op, spatial.ReshapePlanOp | spatial.TransposePlanOp)
 
 
-def actors_of(block: Block) -> list[Actor]:
-    """The actors in dataflow order."""
+def actors_of(block: Block, most_table_bytes: float = np.inf) -> list[Actor]:
+    """The actors in dataflow order. A chain of followers with more tables than one actor may hold
+    goes on in another."""
     actors: list[Actor] = []
     # For each tensor: the actors whose rows it waits for, and the one on whose lanes it lies.
     sources: dict[SSAValue, list[Actor]] = {}
@@ -135,7 +137,7 @@ def actors_of(block: Block) -> list[Actor]:
                 joined[op.result] = [each for value in op.operands for each in makers(value)]
             continue
         leader = _leader(op, maker, sources)
-        if leader is not None and _is_full(maker[op.operands[leader]], op):
+        if leader is not None and _overfills(op, maker[op.operands[leader]], most_table_bytes):
             leader = None
         for value in op.operands:
             for each in makers(value):
@@ -149,6 +151,7 @@ def actors_of(block: Block) -> list[Actor]:
             if maker.get(other, owner) is not owner and size_of(other) == size_of(op.result):
                 _take_over(_widening(other), maker[other], owner)
         owner.followers.append((op, FOLLOW[leader]))
+        owner.table_bytes += table_bytes_of(op)
         # A reduction is a join too, since its result waits for all rows.
         if len(feeding) > 1 or isinstance(op, spatial.ReducePlanOp):
             actors.append(Actor(None, feeding, _needs(op)))
@@ -162,8 +165,10 @@ def actors_of(block: Block) -> list[Actor]:
     return actors
 
 
-def _is_full(actor: Actor, follower: PlanOp) -> bool:
-    return len(actor.followers) >= _MOST_INTEGER_FOLLOWERS and is_integer(follower.result)
+def _overfills(follower: PlanOp, actor: Actor, most_table_bytes: float) -> bool:
+    """The first table stays however large it is, since another actor could not hold it either."""
+    held, more = actor.table_bytes, table_bytes_of(follower)
+    return min(held, more) > 0 and held + more > most_table_bytes
 
 
 def _loop_join(op: scf.ForOp | scf.YieldOp, sources: dict[SSAValue, list[Actor]]) -> Actor:
