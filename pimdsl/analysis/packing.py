@@ -48,6 +48,40 @@ def worst_fit(needs: Sequence[int], core_count: int) -> tuple[Ints, Ints]:
     return np.array(cores, np.int64), totals.astype(np.int64)
 
 
+class Trades:
+    """A placement that changes by swapping two groups, within the capacity of their cores.
+
+    A move is a swap with an empty group, of which each core has one. Those are numbered last.
+    """
+
+    def __init__(self, cores: Ints, needs: Ints, capacity: Sequence[int], core_count: int):
+        self._count, self.cores = len(cores), np.append(cores, np.arange(core_count))
+        self._needs = np.pad(needs, ((0, core_count), (0, 0)))
+        self._room = np.tile(capacity, (core_count, 1))
+        np.subtract.at(self._room, self.cores, self._needs)
+
+    @property
+    def placement(self) -> Ints:
+        return self.cores[: self._count]
+
+    def open_to(self, core: int) -> tuple[Ints, Ints]:
+        """The pairs of a group on this core and one elsewhere that have room to change places."""
+        own = np.flatnonzero(self.placement == core)
+        given = self._needs[own, None] - self._needs
+        fits = ((given <= self._room[self.cores]) & (-given <= self._room[core])).all(axis=2)
+        rows, others = (fits & (self.cores != core)).nonzero()
+        return own[rows], others
+
+    def swap(self, group: int, other: int) -> None:
+        here, there = self.cores[group], self.cores[other]
+        given = self._needs[group] - self._needs[other]
+        self._room[here] += given
+        self._room[there] -= given
+        self.cores[group] = there
+        if other < self._count:
+            self.cores[other] = here
+
+
 def evened_out(
     cores: Ints, work: NDArray[np.float64], needs: Ints, capacity: Sequence[int], core_count: int
 ) -> Ints:
@@ -56,23 +90,12 @@ def evened_out(
     Where space is tight, a greedy placer's last groups find room only on cores that are busy
     already. Trading one of them for a lighter group of the same size mends that.
     """
-    # A move is a swap with an empty group, of which each core has one.
-    count, cores = len(cores), np.append(cores, np.arange(core_count))
-    work, needs = np.pad(work, (0, core_count)), np.pad(needs, ((0, core_count), (0, 0)))
-    room = np.tile(capacity, (core_count, 1))
-    np.subtract.at(room, cores, needs)
+    trades, work = Trades(cores, needs, capacity, core_count), np.pad(work, (0, core_count))
     while True:
-        totals = np.bincount(cores, work)
-        busiest = totals.argmax()
-        own = np.flatnonzero(cores[:count] == busiest)
-        given, taken = work[own, None] - work, needs[own, None] - needs
-        fits = ((taken <= room[cores]) & (-taken <= room[busiest])).all(axis=2)
-        peaks = np.where(fits, np.maximum(totals[busiest] - given, totals[cores] + given), np.inf)
+        totals = np.bincount(trades.cores, work)
+        own, others = trades.open_to(busiest := int(totals.argmax()))
+        given = work[own] - work[others]
+        peaks = np.maximum(totals[busiest] - given, totals[trades.cores[others]] + given)
         if peaks.min(initial=np.inf) >= _LEAST_GAIN * totals[busiest]:
-            return cores[:count]
-        row, other = np.unravel_index(peaks.argmin(), peaks.shape)
-        room[busiest] += taken[row, other]
-        room[cores[other]] -= taken[row, other]
-        cores[own[row]] = cores[other]
-        if other < count:
-            cores[other] = busiest
+            return trades.placement
+        trades.swap(own[peaks.argmin()], others[peaks.argmin()])

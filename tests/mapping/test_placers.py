@@ -97,7 +97,7 @@ def test_peft_inserts_a_task_into_idle_time():
 def independent_groups(crossbars, cores, objective="latency", **fields):
     """Groups that all run from 0 to 100 ns, on cores with 10 crossbars."""
     count, chip = len(crossbars), resolve_target(cores=cores)
-    time, zeros = np.full(count, 100.0), np.zeros(count)
+    time, zeros = np.full(count, 100.0), np.zeros(count, int)
     groups = GroupGraph(time, zeros, time, [{}] * count, zeros, time, np.ones((count, 1)), time)
     needs = np.column_stack([crossbars, np.ones(count, int)])
     return PlacementProblem(groups, needs, (10, 100), Costs(chip), objective, **fields)

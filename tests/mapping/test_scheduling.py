@@ -1,6 +1,6 @@
 """What planning and scheduling make of whole networks, and of chips that are too small."""
 
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import numpy as np
 import pytest
@@ -14,7 +14,9 @@ from pimdsl.errors import PimError
 from pimdsl.target.isa import Opcode
 from pimdsl.transforms import pim_merge_compute_nodes as scheduler
 from pimdsl.transforms.pim_merge_compute_nodes import list_scheduler
-from tests.frontend.models import model_of, node
+from pimdsl.transforms.pim_merge_compute_nodes.placement import PlacementProblem
+from pimdsl.transforms.pim_merge_compute_nodes.staggering import staggered
+from tests.frontend.models import model_of, node, one_op
 from tests.inspecting import ops_of
 from tests.mapping.layers import compile_right, conv
 
@@ -139,6 +141,42 @@ def test_evening_out_keeps_within_the_capacities_and_never_adds_to_the_busiest_c
 def test_full_cores_are_evened_out_by_a_swap():
     work, needs = np.array([9.0, 8, 1, 2]), np.full((4, 1), 5)
     assert np.bincount(evened_out(np.array([0, 0, 1, 1]), work, needs, [10], 2), work).max() == 10
+
+
+def early_and_late_groups(needs, capacity, core_count):
+    """Even groups are busy in the first of two windows, and odd ones in the second."""
+    count = len(needs)
+    load = np.resize(np.eye(2), (count, 2))
+    groups = Mock(window_load=load, first_compute=np.arange(count) % 2)
+    return PlacementProblem(groups, needs, capacity, Mock(chip=Mock(cores=core_count)), "latency")
+
+
+def test_groups_that_work_at_once_are_parted():
+    problem = early_and_late_groups(np.full((4, 2), 5), (10, 10), 2)
+    cores = staggered(problem, [np.array([0, 1, 0, 1])])
+    assert sorted(cores[::2]) == sorted(cores[1::2]) == [0, 1]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_staggering_stays_within_the_cores(seed):
+    needs, capacity = np.random.default_rng(seed).integers(0, (8, 60), (15, 2)), (10, 100)
+    packed = first_fit(needs, capacity)
+    cores = staggered(early_and_late_groups(needs, capacity, packed.max() + 1), [packed])
+    for column, most in zip(needs.T, capacity, strict=True):
+        assert np.bincount(cores, column).max() <= most
+    before, after = (
+        sum((np.bincount(each[parity::2]) ** 4).sum() for parity in (0, 1))
+        for each in (packed, cores)
+    )
+    assert after <= before
+
+
+@pytest.mark.parametrize(("kernel", "size", "cores", "relays"), [(1, 16, 16, 1), (3, 64, 4, 0)])
+def test_an_ideal_bias_is_relayed_if_its_loads_outlast_a_task(kernel, size, cores, relays):
+    weight, bias = np.ones((8, 8, kernel, kernel), "f4"), np.arange(8, dtype="f4")
+    model = one_op("Conv", [1, 8, size, size], weight, bias)
+    graph = pimdsl.lower(model, "graph", cores=cores)
+    assert sum(map(is_relay, ops_of(graph, GraphComputeBatchOp))) == relays
 
 
 def test_a_relay_does_not_make_its_group_seem_to_start_at_once():

@@ -24,6 +24,7 @@ from pimdsl.transforms.pim_merge_compute_nodes.placement import (
     first_that_fits,
     pinned_placements,
 )
+from pimdsl.transforms.pim_merge_compute_nodes.staggering import staggered
 
 _CRITICAL_TRAFFIC = 0.1
 """Most transfers are off the critical path, so only this share of their time counts. Tuned."""
@@ -61,6 +62,8 @@ def attempts(problem: PlacementProblem) -> Iterator[Ints | None]:
     if not problem.turns:
         limits = problem.needs, problem.capacity, problem.core_count
         found += [evened_out(cores, busy, *limits) for cores in (*found, problem.packed)]
+        if problem.objective != "throughput":
+            yield staggered(problem, found)
     yield from sorted(found, key=lambda cores: np.bincount(cores, busy).max())
     yield problem.packed
     yield np.arange(len(sizes))

@@ -30,7 +30,7 @@ class SpatialFuseComputesPass(ModulePass):
     Two computes merge if they have the same lanes and groups, each lane of the second reads exactly
     what the same lane of the first wrote, no cycle results, and a core's crossbars suffice. A ReLU
     that is then the only user of a product becomes a flag of its `vmm`. Where many groups need
-    the same integer constants, a few of them load those and pass them on.
+    the same constants and loading is slow, a few of them load those and pass them on.
 
     ```mlir
     func.func @main(%x: tensor<8xf32>) -> tensor<4xf32> {

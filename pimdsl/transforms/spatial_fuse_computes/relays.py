@@ -19,6 +19,7 @@ from xdsl.ir import BlockArgument, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern, op_type_rewrite_pattern
 from xdsl.rewriter import InsertPoint
 
+from pimdsl.analysis.task_costs import lane_times
 from pimdsl.analysis.task_graph import is_relay
 from pimdsl.building.emitter import Emitter
 from pimdsl.building.graph import Batch, GraphEmitter, Groups
@@ -27,7 +28,7 @@ from pimdsl.building.rewriting import set_operand
 from pimdsl.dialects.pim.constants import constant_array
 from pimdsl.dialects.pim.module import options_of
 from pimdsl.dialects.spatial.computes import GraphComputeBatchOp
-from pimdsl.ir.diagnostics import layer_of
+from pimdsl.ir.diagnostics import IRError, layer_of
 from pimdsl.ir.elements import bits_per_element, element_of, is_data, is_integer
 from pimdsl.ir.shapes import ceil_div, is_static, shape_of, size_of
 from pimdsl.ir.syntax import Ints
@@ -151,14 +152,22 @@ def _plan(constants: list[_Constant], costs: list[Costs]) -> _Plan | None:
 
 
 def _is_relayable(op: GraphComputeBatchOp, value: SSAValue, argument: BlockArgument) -> bool:
-    """Ideal values take one byte each and have no multipliers, so they load little. That matters
-    only when samples follow each other, and the next one's input waits for global memory."""
     if constant_array(value) is None or not is_data(value) or not shape_of(value):
-        return False
-    if not is_integer(value) and options_of(op).objective != "throughput":
         return False
     reads = reads_of(op, argument)
     return len(reads) == 1 and is_static(reads[0]) and size_of(reads[0]) > 0
+
+
+def _loads_matter(op: GraphComputeBatchOp, constants: list[_Constant], costs: Costs) -> bool:
+    """Ideal values take one byte each and have no multipliers, so most layers load them in less
+    time than a row takes. That matters only if the next sample's input waits for global memory."""
+    if options_of(op).objective == "throughput" or any(is_integer(x.read) for x in constants):
+        return True
+    loads_ns = sum(_loads_ns(each, costs) for each in constants) / _GLOBAL_WEIGHT
+    try:
+        return loads_ns > lane_times(op.frame(), costs).max()
+    except IRError:  # An op without a cost may still be lowered before the scheduler needs one.
+        return False
 
 
 @dataclass
@@ -184,7 +193,9 @@ class RelayConstants(RewritePattern):
             for each, own in zip(constants, costs, strict=True)
         )
         is_small = held_bytes <= _SHARE_OF_MEMORY * self.costs.chip.local_memory_bytes
-        if not is_small or (plan := _plan(constants, costs)) is None:
+        if not is_small or not _loads_matter(op, constants, self.costs):
+            return
+        if (plan := _plan(constants, costs)) is None:
             return
 
         graph = GraphEmitter(op, self.groups, layer_of(op), rewriter)
