@@ -171,10 +171,10 @@ def test_staggering_stays_within_the_cores(seed):
     assert after <= before
 
 
-@pytest.mark.parametrize(("kernel", "size", "cores", "relays"), [(1, 16, 16, 1), (3, 64, 4, 0)])
-def test_an_ideal_bias_is_relayed_if_its_loads_outlast_a_task(kernel, size, cores, relays):
-    weight, bias = np.ones((8, 8, kernel, kernel), "f4"), np.arange(8, dtype="f4")
-    model = one_op("Conv", [1, 8, size, size], weight, bias)
+@pytest.mark.parametrize(("width", "size", "cores", "relays"), [(128, 8, 16, 1), (8, 64, 4, 0)])
+def test_an_ideal_bias_is_relayed_if_its_loads_outlast_several_tasks(width, size, cores, relays):
+    weight, bias = np.ones((width, width, 3, 3), "f4"), np.arange(width, dtype="f4")
+    model = one_op("Conv", [1, width, size, size], weight, bias)
     graph = pimdsl.lower(model, "graph", cores=cores)
     assert sum(map(is_relay, ops_of(graph, GraphComputeBatchOp))) == relays
 

@@ -40,6 +40,8 @@ _GLOBAL_WEIGHT = 4
 """A load delays every core that waits for global memory, so its time counts this often. Tuned."""
 _LEAST_GAIN = 1.5
 """Relays add IR for all later passes, so they must be this many times as quick as loads. Tuned."""
+_HIDDEN_TASKS = 5
+"""Loads that take less than so many of a layer's tasks hardly delay it. Tuned."""
 _SHARE_OF_MEMORY = 1 / 16
 """A relay briefly holds its constants twice. Up to this share, the planner's margin covers that."""
 
@@ -159,13 +161,13 @@ def _is_relayable(op: GraphComputeBatchOp, value: SSAValue, argument: BlockArgum
 
 
 def _loads_matter(op: GraphComputeBatchOp, constants: list[_Constant], costs: Costs) -> bool:
-    """Ideal values take one byte each and have no multipliers, so most layers load them in less
-    time than a row takes. That matters only if the next sample's input waits for global memory."""
+    """Ideal values take one byte each and have no multipliers, so most layers load them while
+    they wait for their first rows. With `throughput`, that holds up the next sample's input."""
     if options_of(op).objective == "throughput" or any(is_integer(x.read) for x in constants):
         return True
     loads_ns = sum(_loads_ns(each, costs) for each in constants) / _GLOBAL_WEIGHT
     try:
-        return loads_ns > lane_times(op.frame(), costs).max()
+        return loads_ns > _HIDDEN_TASKS * lane_times(op.frame(), costs).max()
     except IRError:  # An op without a cost may still be lowered before the scheduler needs one.
         return False
 
