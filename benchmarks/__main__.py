@@ -19,7 +19,7 @@ _SECOND_CHIP = Path("chips", "pimsim-example.json")
 
 
 def _parser() -> argparse.ArgumentParser:
-    listing = "\n".join(f"  {name:<15} {suite.summary}" for name, suite in SUITES.items())
+    listing = "\n".join(f"  {name:<16} {suite.summary}" for name, suite in SUITES.items())
     parser = argparse.ArgumentParser(
         "python -m benchmarks",
         description=__doc__,

@@ -1,17 +1,15 @@
-"""Writes the stored results into the manual and its chart: python -m benchmarks.page"""
+"""Writes the stored results into the manual and its pictures: python -m benchmarks.page"""
 
 import re
 import sys
 from pathlib import Path
 
-from benchmarks.chart import chart
 from benchmarks.suites import SUITES, Suite
 from benchmarks.tables import Results, Table
 from benchmarks.workspace import ROOT, Workspace
 
 _SECTION = re.compile(r"(?s)(<!-- suite: (\S+) -->\n).*?(<!-- end -->)")
-_PAGES = ("performance.md", "language-models.md", "timing.md")
-_CHART = "images/speedups.svg"
+_PAGES = ("performance.md", "language-models.md", "study.md", "timing.md")
 
 
 def rewrite(page: Path, workspace: Workspace) -> list[str]:
@@ -31,10 +29,11 @@ def rewrite(page: Path, workspace: Workspace) -> list[str]:
         if missing := [key for key, result in stored.items() if not result]:
             blocks.append(f"Not measured: {', '.join(missing)}.")
             notes.append(blocks[-1])
-        if suite.name == "networks":
-            (page.parent / _CHART).parent.mkdir(exist_ok=True)
-            (page.parent / _CHART).write_text(chart(results))
-            blocks.insert(0, f"![The gains in latency and period, as in the table]({_CHART})")
+        if picture := suite.picture:
+            file = f"images/{picture.name}.svg"
+            (page.parent / file).parent.mkdir(exist_ok=True)
+            (page.parent / file).write_text(picture.svg(results))
+            blocks.insert(0, f"![{picture.description}]({file})")
         return match[1] + "\n" + "\n\n".join(blocks) + "\n\n" + match[3]
 
     page.write_text(_SECTION.sub(section, page.read_text()))

@@ -12,7 +12,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks import accuracy, analog, baselines, language, pimsim, probes, smoothness, tables
+from benchmarks import (
+    accuracy,
+    analog,
+    baselines,
+    generation,
+    language,
+    pimsim,
+    probes,
+    smoothness,
+    study,
+    tables,
+)
+from benchmarks.chart import chart
 from benchmarks.graphs import GRAPHS
 from benchmarks.networks import NETWORKS
 from benchmarks.processes import PIMDSL, in_fresh_process, on_one_thread, run_command
@@ -47,6 +59,13 @@ class Case(NamedTuple):
     measure: Callable[[Workspace], Result]
 
 
+class Picture(NamedTuple):
+    name: str
+    """Of its file in docs/images."""
+    description: str
+    svg: Callable[[Sequence[Result]], str]
+
+
 class Suite(NamedTuple):
     name: str
     summary: str
@@ -60,6 +79,7 @@ class Suite(NamedTuple):
     """What the suite needs and does not have."""
     own_variants: Mapping[str, Sequence[object]] = {}
     """For the subjects to which `variants` do not apply."""
+    picture: Picture | None = None
 
     def cases(self, networks: Sequence[str] = ()) -> Iterator[Case]:
         """`networks` replaces the suite's own, where the subjects are networks."""
@@ -265,6 +285,24 @@ def _sentence_encoder(workspace: Workspace, _: str, values: str) -> Result:
         return _refereed(figures | {"values": values}, program, model, "--data", judged)
 
 
+def _text_generator(_: Workspace, name: str) -> Result:
+    with tempfile.TemporaryDirectory() as folder:
+        model, program = Path(folder, f"{name}.onnx"), Path(folder, "program")
+        in_fresh_process(generation.export, model)
+        finished = run_command(PIMDSL, "compile", model, "-o", program, "--cores", "auto")
+        cost = {"compile_seconds": finished.seconds, "compile_bytes": finished.peak_bytes}
+        return cost | in_fresh_process(generation.continued, program, model)
+
+
+def _swept(workspace: Workspace, name: str) -> Result:
+    assert workspace.data
+    return study.swept(workspace.data / _MODELS, name)
+
+
+def _plot(results: Sequence[Result]) -> str:
+    return results[0]["plot"]
+
+
 def _analog_network(workspace: Workspace, case: str) -> Result:
     assert workspace.data
     models = workspace.data / _MODELS
@@ -279,6 +317,10 @@ def _beside_crosssim(workspace: Workspace, case: str) -> Result:
 
 def _lacks_chiptest(workspace: Workspace) -> str | None:
     return None if workspace.chiptest else "--chiptest"
+
+
+def _lacks_language(package: str, _: Workspace) -> str | None:
+    return None if find_spec(package) else "the extra `language`"
 
 
 def _lacks_data(workspace: Workspace, *paths: Path) -> str | None:
@@ -304,6 +346,7 @@ SUITES = {
             list(baselines.RRAM144),
             _network,
             tables.networks,
+            picture=Picture("speedups", "The gains in latency and period, as in the table", chart),
         ),
         Suite(
             "pimsim",
@@ -351,7 +394,15 @@ SUITES = {
             _sentence_encoder,
             tables.language,
             ("ideal", "integer"),
-            lacks=lambda _: None if find_spec("tokenizers") else "the extra `language`",
+            lacks=partial(_lacks_language, "tokenizers"),
+        ),
+        Suite(
+            "generation",
+            "text from distilgpt2, which must be onnxruntime's",
+            ["distilgpt2"],
+            _text_generator,
+            tables.generation,
+            lacks=partial(_lacks_language, "transformers"),
         ),
         Suite(
             "analog",
@@ -368,6 +419,38 @@ SUITES = {
             _beside_crosssim,
             tables.crosssim,
             lacks=lambda workspace: None if workspace.crosssim else "--crosssim",
+        ),
+        Suite(
+            "study",
+            "ResNet-8 over ADC bits, programming errors and encodings",
+            ["converters"],
+            _swept,
+            study.converter_tables,
+            lacks=_lacks_models,
+            picture=Picture(
+                "study",
+                "Top-1 accuracy and agreement over ADC bits, for each encoding and error",
+                _plot,
+            ),
+        ),
+        Suite(
+            "study-unrounded",
+            "the same errors with an ADC that does not round",
+            ["unrounded"],
+            _swept,
+            study.unrounded_tables,
+            lacks=_lacks_models,
+        ),
+        Suite(
+            "study-front",
+            "its accuracy, energy and area on a physical chip",
+            ["front"],
+            _swept,
+            study.front_tables,
+            lacks=_lacks_models,
+            picture=Picture(
+                "front", "Energy and area against top-1 accuracy, with the front filled", _plot
+            ),
         ),
         Suite(
             "placers",

@@ -314,6 +314,20 @@ def language(results: Results) -> list[Table]:
     ]
 
 
+def generation(results: Results) -> list[Table]:
+    return [
+        _table(results, ("Text", lambda r: "WRONG" if r["faults"] else r["text"])),
+        _table(
+            results,
+            _CORES,
+            _INSTRUCTIONS,
+            ("Latency a token, ms", lambda r: _figure(LATENCY.ours(r))),
+            ("Energy a token, mJ", lambda r: _figure(ENERGY.ours(r))),
+            *_COMPILING,
+        ),
+    ]
+
+
 def analog(results: Results) -> list[Table]:
     return [
         _table(

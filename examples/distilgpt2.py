@@ -20,6 +20,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import pimdsl
 
 MODEL, LENGTH = "distilbert/distilgpt2", 32
+PROMPT, NEW_TOKENS = "The best way to learn a language is", 8
 
 Inputs = dict[str, np.ndarray]
 
@@ -58,8 +59,8 @@ def greedy(scores: Callable[[Inputs], np.ndarray], prompt: list[int], count: int
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("prompt", nargs="?", default="The best way to learn a language is")
-    parser.add_argument("--new-tokens", type=int, default=8, metavar="N")
+    parser.add_argument("prompt", nargs="?", default=PROMPT)
+    parser.add_argument("--new-tokens", type=int, default=NEW_TOKENS, metavar="N")
     args = parser.parse_args()
     tokenizer = AutoTokenizer.from_pretrained(MODEL)
     prompt = tokenizer.encode(args.prompt)

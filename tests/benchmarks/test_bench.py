@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 import pimdsl
-from benchmarks import accuracy, networks, page, pimsim, probes, tables
+from benchmarks import accuracy, networks, page, pimsim, probes, study, tables
 from benchmarks.__main__ import main
 from benchmarks.suites import SUITES
 from benchmarks.workspace import ROOT, Workspace
@@ -146,3 +146,17 @@ def test_the_page_and_chart_follow_the_results(tmp_path):
 def test_every_suite_lists_its_cases_once():
     keys = [case.key for suite in SUITES.values() for case in suite.cases()]
     assert len(set(keys)) == len(keys) >= len(SUITES)
+
+
+def test_the_study_has_a_row_for_each_curve():
+    columns = "analog.encoding analog.programming_error adc_resolution top1 agreement clipped"
+    rows = ["offset 0 7 .4 .5 .001", "offset 0 8 .8 1 0", "offset .01 7 .3 .4 .002"]
+    rows.append("offset .01 8 .7 .9 0")
+    common = {"snr_db": "12.34", "reference_top1": "0.79"}
+    points = [dict(zip(columns.split(), row.split(), strict=True)) | common for row in rows]
+    accuracies, clipping = study.converter_tables([{"points": points}])
+    assert accuracies[1:3] == [
+        ["offset", "0%", "40% (50%)", "80% (100%)", "12.3"],
+        ["offset", "1%", "30% (40%)", "70% (90%)", "12.3"],
+    ]
+    assert clipping[1:] == [["offset", "0.1%", "0%"]]
