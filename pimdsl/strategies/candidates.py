@@ -8,7 +8,7 @@ is three mappings, which differ in their replicas and in how long each core is b
 """
 
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -181,6 +181,7 @@ class Candidates:
         return Mapping(**{name: self[name][row].item() for name in chosen})
 
 
+@lru_cache(maxsize=1024)
 def geometric_counts(most: int, ratio: float = 1.3) -> NDArray[np.int64]:
     """1, 2, 3, 4, 5, 6, 8, 11, 14 and so on up to `most`.
 
@@ -188,7 +189,9 @@ def geometric_counts(most: int, ratio: float = 1.3) -> NDArray[np.int64]:
     it is given, trades compile time against how finely a layer can be sized.
     """
     steps = ratio ** np.arange(np.log(max(most, 1)) / np.log(ratio) + 1)
-    return np.unique(np.minimum(np.append(np.round(steps), most), most).astype(np.int64))
+    counts = np.unique(np.minimum(np.append(np.round(steps), most), most).astype(np.int64))
+    counts.flags.writeable = False  # All callers share it.
+    return counts
 
 
 def part_counts(size: int, counts: Amount) -> NDArray[np.int64]:

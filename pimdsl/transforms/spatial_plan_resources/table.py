@@ -79,12 +79,12 @@ class CandidateTable:
 
     def column(self, name: str) -> Table:
         """One of the estimates or fields of `Candidates`, with 0 where it is left out."""
-        width = max(map(len, self.candidates))
-        columns = (
-            each.groups if name == "groups" else each.columns.get(name, 0)
-            for each in self.candidates
-        )
-        return np.array([np.resize(column, width) for column in columns], float)
+        places = np.arange(max(map(len, self.candidates)))
+        table = np.zeros((len(self.candidates), len(places)))
+        for row, each in zip(table, self.candidates, strict=True):
+            if (column := each.groups if name == "groups" else each.columns.get(name)) is not None:
+                row[:] = column[places % len(column)]
+        return table
 
     def of(self, actors: range) -> "CandidateTable":
         """For some of the actors, as if they had the chip to themselves."""
