@@ -45,6 +45,7 @@ _NEARLY_FULL_CORES = (12, 16)
 _GROWTH = 10
 _FEW_CORES, _BATCHES = 4, (1, 8)
 _FEW_NODES = 200
+_TIMED_COMPILES = 9
 _SMALL_NETWORKS = ("lenet", "resnet8", "vgg8", "squeezenet")
 # pimsim-nn executes about 100,000 instructions in a second.
 _LOOPED_INSTRUCTIONS, _FEWEST_ROUNDS = 200_000, 3
@@ -226,6 +227,12 @@ def _scaled(workspace: Workspace, subject: str, variant: str) -> Result:
     sizes = _FEW_NODES, _FEW_NODES * _GROWTH
     seconds = [in_fresh_process(probes.graph_seconds, subject, nodes, variant) for nodes in sizes]
     return {"values": variant, "nodes": sizes, "seconds": seconds}
+
+
+def _compile_times(workspace: Workspace, network: str) -> Result:
+    with tempfile.TemporaryDirectory() as folder:
+        command = PIMDSL, "compile", workspace.model(network), "-o", Path(folder, "program")
+        return {"seconds": [run_command(*command).seconds for _ in range(_TIMED_COMPILES)]}
 
 
 def _scaled_network(workspace: Workspace, network: str, grown: str) -> Result:
@@ -515,6 +522,13 @@ SUITES = {
             _NEARLY_FULL_CORES,
         ),
         Suite("large", "ResNet-50 and VGG-16", ["resnet50", "vgg16"], _large, tables.large),
+        Suite(
+            "compile-time",
+            "the same compile several times over",
+            ["resnet18"],
+            _compile_times,
+            tables.compile_times,
+        ),
         Suite(
             "scaling",
             "ResNet-18 with ten times the pixels or the cores, and graphs with ten times the nodes",

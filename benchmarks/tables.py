@@ -1,7 +1,7 @@
 """Each suite's results as tables: a heading, then a row for each result."""
 
 from collections.abc import Callable, Mapping, Sequence
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import NamedTuple
 
 from benchmarks.baselines import PIMSIM_EXAMPLE, RRAM144, Baseline
@@ -243,6 +243,19 @@ def placers(results: Results) -> list[Table]:
 def large(results: Results) -> list[Table]:
     latency = _compared(LATENCY, {})[0]
     return [_table(results, _NETWORK, _CORES, _INSTRUCTIONS, latency, *_COMPILING, _ERROR)]
+
+
+def compile_times(results: Results) -> list[Table]:
+    return [
+        _table(
+            results,
+            _NETWORK,
+            ("Runs", lambda r: str(len(r["seconds"]))),
+            ("Least, s", lambda r: f"{min(r['seconds']):.1f}"),
+            ("Median, s", lambda r: f"{median(r['seconds']):.1f}"),
+            ("Most, s", lambda r: f"{max(r['seconds']):.1f}"),
+        )
+    ]
 
 
 def scaling(results: Results) -> list[Table]:
