@@ -7,7 +7,7 @@ from pimdsl.analysis.loops import carried_by, collecting_op, yield_of
 
 
 class DropUnusedCollector(RewritePattern):
-    """A loop no longer carries a tensor that no step reads, and nothing after it uses."""
+    """Removes a tensor that a loop carries, if no step reads it and nothing after uses it."""
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: scf.ForOp, rewriter: PatternRewriter) -> None:
